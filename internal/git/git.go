@@ -1,0 +1,68 @@
+// Package git drives the git program on users' repositories.
+//
+// Every call drops the inherited variables that redirect git, and turns off hooks, fsmonitor
+// and lazy fetching, so that looking at a repository runs none of its programs.
+package git
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Repo is a working tree. With GitDir set, the .git entry inside Dir is not consulted,
+// because whoever may write the tree may also rewrite that.
+type Repo struct {
+	Dir    string
+	GitDir string
+}
+
+// command prepares git in its own process group, so that Ctrl-C cannot cut a step in half.
+func (r Repo) command(ctx context.Context, args ...string) *exec.Cmd {
+	all := []string{
+		"--no-pager", "--no-optional-locks", "--literal-pathspecs",
+		"-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null",
+		"-c", "core.untrackedCache=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false",
+	}
+	if r.GitDir != "" {
+		all = append(all, "--git-dir="+r.GitDir, "--work-tree=.")
+	}
+	cmd := exec.CommandContext(ctx, "git", append(all, args...)...)
+	cmd.Dir = r.Dir
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), redirects), "GIT_NO_LAZY_FETCH=1", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	return cmd
+}
+
+// redirects reports whether a variable could point git at other data than we name.
+// The user's identity and choice of configuration files stay.
+func redirects(variable string) bool {
+	for _, kept := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH="} {
+		if strings.HasPrefix(variable, kept) {
+			return false
+		}
+	}
+	return strings.HasPrefix(variable, "GIT_")
+}
+
+// output runs a prepared command and returns its stdout, also when it fails.
+func output(cmd *exec.Cmd, stdin io.Reader) (string, error) {
+	var stdout, stderr bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return stdout.String(), fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr.String()), err)
+	}
+	return stdout.String(), nil
+}
+
+// line runs git and returns its stdout without the final newline.
+func (r Repo) line(ctx context.Context, args ...string) (string, error) {
+	out, err := output(r.command(ctx, args...), nil)
+	return strings.TrimSuffix(out, "\n"), err
+}
