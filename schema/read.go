@@ -1,0 +1,109 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
+)
+
+// Document is a file that [Read] accepted. It remembers the line of each key.
+type Document struct {
+	name, file string
+	root       *node
+}
+
+// Read reads YAML or JSON from r, validates it against the named schema, and
+// decodes it into into with encoding/json, keeping the file's order of keys.
+// file names r in refusals, and must hold JSON if it ends in ".json".
+//
+// The encodings are those of [Text]. The limits are 1 MiB, 64 levels of nesting,
+// numbers within 64 bits, and 1 MiB of values repeated through YAML aliases.
+// A bad file is a [Refusal] with one [InvalidInput] for each problem, by line.
+func Read(name, file string, r io.Reader, into any) (*Document, error) {
+	d := &Document{name: name, file: file}
+	if err := d.check(parse(file, r)); err != nil {
+		return nil, err
+	}
+	data, err := d.root.appendJSON(nil)
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if _, ok := errors.AsType[*json.InvalidUnmarshalError](err); ok {
+		return nil, fmt.Errorf("read %s: %w", file, err)
+	}
+	if err != nil { // A field's own decoder may be stricter than the schema.
+		return nil, Refuse(d.Invalid(nil, "%v", err))
+	}
+	return d, nil
+}
+
+// Invalid returns a reason, in the form that [Read] gives, for a problem at a
+// path of keys and decimal list indexes. A path that is not in the file gets the
+// line of its nearest ancestor that is.
+func (d *Document) Invalid(at []string, format string, args ...any) Reason {
+	return d.reason(problem{d.root.find(at).line, fmt.Sprintf(format, args...)})
+}
+
+func (d *Document) reason(p problem) Reason {
+	return p.reason(d.file, "runagent schema "+d.name)
+}
+
+func parse(file string, r io.Reader) (*node, error) {
+	text, err := readText(r)
+	if err != nil {
+		return nil, err
+	}
+	if strings.EqualFold(filepath.Ext(file), ".json") || json.Valid([]byte(text)) {
+		return parseJSON(text)
+	}
+	return parseYAML(text)
+}
+
+// check takes a parser's results, and refuses unless they satisfy the schema.
+func (d *Document) check(root *node, parseErr error) error {
+	s, err := compile(d.name)
+	if err != nil {
+		return err
+	}
+	if p, ok := errors.AsType[problem](parseErr); ok {
+		return Refuse(d.reason(p))
+	}
+	if parseErr != nil {
+		return fmt.Errorf("read %s: %w", d.file, parseErr)
+	}
+	d.root = root
+	problems := root.duplicates()
+	err = s.Validate(root.plain())
+	if failure, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		problems = append(problems, explain(root, failure)...)
+	} else if err != nil {
+		return fmt.Errorf("validate %s: %w", d.file, err)
+	}
+	slices.SortFunc(problems, func(a, b problem) int {
+		return cmp.Or(cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text))
+	})
+	var reasons []Reason
+	for _, p := range slices.Compact(problems) {
+		reasons = append(reasons, d.reason(p))
+	}
+	return Refuse(reasons...)
+}
+
+// A problem is what is wrong on one line, with its fix.
+type problem struct {
+	line int
+	text string
+}
+
+func (p problem) Error() string { return p.text }
+
+func (p problem) reason(file, next string) Reason {
+	return Because(InvalidInput, next, "%s:%d: %s", file, p.line, p.text).About(file)
+}
