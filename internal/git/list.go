@@ -1,0 +1,163 @@
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// listLimit ends a listing that waits on something that blockingPipe cannot find.
+const listLimit = 5 * time.Minute
+
+// Listing is what git reports about a working tree. Paths are relative to its top, in no
+// promised order, and may repeat or be absent from the disk. A submodule or nested repository
+// is one path, without a final slash.
+type Listing struct {
+	Paths []string
+	// Unreadable holds the folders that git could not open. It only warns of them, and exits 0.
+	Unreadable []string
+}
+
+// PipeError reports that git was waiting on a named pipe where it expects a file.
+type PipeError struct{ Path string }
+
+func (e *PipeError) Error() string {
+	return fmt.Sprintf("git waits on the named pipe %q", e.Path)
+}
+
+// ListFiles lists what is tracked, or untracked and not ignored. Dir must be the top of the tree.
+// The patterns, in .gitignore syntax, are ignored as well.
+func (r Repo) ListFiles(ctx context.Context, ignore ...string) (Listing, error) {
+	args := []string{"--cached"}
+	for _, pattern := range ignore {
+		args = append(args, "--exclude="+pattern)
+	}
+	return r.listOthers(ctx, nil, args...)
+}
+
+// ListFolder lists what is beneath folder and not ignored, as if the index were empty.
+// That shows the files in a submodule that is not checked out, where git otherwise never looks.
+func (r Repo) ListFolder(ctx context.Context, folder string) (Listing, error) {
+	return r.listOthers(ctx, []string{"GIT_INDEX_FILE="}, "--", folder+"/")
+}
+
+// ListHead lists the files and submodules of HEAD, and nothing before the first commit.
+func (r Repo) ListHead(ctx context.Context) ([]string, error) {
+	paths, _, err := runListing(r.listCommand(ctx, "ls-tree", "-r", "-z", "--name-only", "HEAD"))
+	if err != nil {
+		_, verify := output(r.listCommand(ctx, "rev-parse", "--quiet", "--verify", "HEAD"), nil)
+		if exit, ok := errors.AsType[*exec.ExitError](verify); ok && exit.ExitCode() == 1 {
+			return nil, nil
+		}
+	}
+	return paths, err
+}
+
+// listCommand pins the tree to Dir, so that neither core.worktree nor an enclosing repository
+// can put another in its place, and keeps core.ignoreCase from hiding a file behind its twin.
+func (r Repo) listCommand(ctx context.Context, args ...string) *exec.Cmd {
+	r.GitDir = cmp.Or(r.GitDir, ".git")
+	cmd := r.command(ctx, append([]string{"-c", "core.ignoreCase=false"}, args...)...)
+	cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=", "GIT_FLUSH=0")
+	return cmd
+}
+
+func (r Repo) listOthers(ctx context.Context, env []string, args ...string) (Listing, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watch := time.AfterFunc(time.Second, func() { cancel(r.watchListing(ctx)) })
+	defer watch.Stop()
+
+	cmd := r.listCommand(ctx, append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, args...)...)
+	cmd.Env = append(cmd.Env, env...)
+	paths, warnings, err := runListing(cmd)
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
+		return Listing{}, err
+	}
+	return Listing{Paths: paths, Unreadable: unreadableFolders(warnings)}, nil
+}
+
+// runListing returns the NUL-terminated paths that cmd prints, and its warnings.
+func runListing(cmd *exec.Cmd) (paths []string, warnings string, err error) {
+	var stdout pathWriter
+	var stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return nil, "", fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr.String()), err)
+	}
+	return stdout.paths, stderr.String(), nil
+}
+
+// pathWriter splits output as it arrives, with one allocation for each write and none for each path.
+type pathWriter struct {
+	paths   []string
+	partial string
+}
+
+func (w *pathWriter) Write(data []byte) (int, error) {
+	w.partial += string(data)
+	for {
+		path, rest, ended := strings.Cut(w.partial, "\x00")
+		if !ended {
+			return len(data), nil
+		}
+		w.paths, w.partial = append(w.paths, strings.TrimSuffix(path, "/")), rest
+	}
+}
+
+func unreadableFolders(warnings string) (folders []string) {
+	for _, warning := range strings.Split(warnings, "warning: could not open directory '")[1:] {
+		folder, cause, _ := strings.Cut(warning, "': ")
+		if !strings.HasPrefix(cause, "No such file") { // Deleted during the listing, so it holds nothing.
+			folders = append(folders, strings.TrimSuffix(folder, "/"))
+		}
+	}
+	return folders
+}
+
+// watchListing returns why a slow listing will never end, or nil once it has ended.
+func (r Repo) watchListing(ctx context.Context) error {
+	for pause := time.Second; pause < listLimit/2; pause *= 2 {
+		if pipe := blockingPipe(ctx, r.Dir); pipe != "" {
+			return &PipeError{Path: pipe}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+	}
+	return fmt.Errorf("git did not finish listing the files of %s", r.Dir)
+}
+
+// blockingPipe returns a named pipe under dir that has the name of one of git's files and a reader.
+func blockingPipe(ctx context.Context, dir string) (pipe string) {
+	_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type() != fs.ModeNamedPipe {
+			return ctx.Err()
+		}
+		relative, _ := filepath.Rel(dir, path)
+		if entry.Name() != ".gitignore" && !strings.Contains("/"+relative, "/.git/") {
+			return nil
+		}
+		fd, err := syscall.Open(path, syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+		if errors.Is(err, syscall.ENXIO) {
+			return nil
+		}
+		if err == nil {
+			// Closing it any sooner would let git go on as if the file were empty.
+			context.AfterFunc(ctx, func() { _ = syscall.Close(fd) })
+		}
+		pipe = relative
+		return fs.SkipAll
+	})
+	return pipe
+}
