@@ -37,13 +37,15 @@ func (r Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd.Dir = r.Dir
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), redirects), "GIT_NO_LAZY_FETCH=1", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// SIGTERM lets git remove its lock files, and the group includes its filters.
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	return cmd
 }
 
 // redirects reports whether a variable could point git at other data than we name.
-// The user's identity and choice of configuration files stay.
+// The user's identity, choice of configuration files and way of reaching remotes stay.
 func redirects(variable string) bool {
-	for _, kept := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH="} {
+	for _, kept := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH=", "GIT_SSH", "GIT_SSL_", "GIT_ASKPASS="} {
 		if strings.HasPrefix(variable, kept) {
 			return false
 		}

@@ -1,0 +1,100 @@
+package git
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+// ErrNoIdentity means that git has not been told who the user is.
+var ErrNoIdentity = errors.New("git has no user.name and user.email")
+
+// ownIdentity signs the commits that nobody authored, and works where the user has no identity.
+var ownIdentity = []string{
+	"GIT_AUTHOR_NAME=runagent", "GIT_AUTHOR_EMAIL=runagent@localhost",
+	"GIT_COMMITTER_NAME=runagent", "GIT_COMMITTER_EMAIL=runagent@localhost",
+}
+
+// asUser keeps git from making up an address from the host's name.
+func (r Repo) asUser(ctx context.Context, args ...string) *exec.Cmd {
+	if os.Getenv("EMAIL") == "" {
+		args = append([]string{"-c", "user.useConfigOnly=true"}, args...)
+	}
+	return r.writing(ctx, args...)
+}
+
+func (r Repo) asRunagent(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := r.writing(ctx, args...)
+	cmd.Env = append(cmd.Env, ownIdentity...)
+	return cmd
+}
+
+// identified runs a command that needs an identity, and returns its one line.
+func identified(cmd *exec.Cmd, stdin string) (string, error) {
+	out, err := output(cmd, strings.NewReader(stdin))
+	if err != nil && (strings.Contains(err.Error(), "identity unknown") || strings.Contains(err.Error(), "empty ident name")) {
+		return "", fmt.Errorf("%s: %w", cmd.Dir, ErrNoIdentity)
+	}
+	return strings.TrimSuffix(out, "\n"), err
+}
+
+// Person returns the user as git would name a commit's author, "Name <email>", or ErrNoIdentity.
+func (r Repo) Person(ctx context.Context) (string, error) {
+	ident, err := identified(r.asUser(ctx, "var", "GIT_AUTHOR_IDENT"), "")
+	return ident[:strings.LastIndexByte(ident, '>')+1], err
+}
+
+// Commit stores a commit by the user, or returns ErrNoIdentity. It moves no ref.
+// An empty parent makes a root commit.
+func (r Repo) Commit(ctx context.Context, tree, parent, message string) (string, error) {
+	return identified(r.asUser(ctx, commitArgs(tree, parent)...), message)
+}
+
+// SaveCommit stores a commit by "runagent", and points ref at it so that git keeps it.
+func (r Repo) SaveCommit(ctx context.Context, ref, tree, parent, message string) (string, error) {
+	id, err := identified(r.asRunagent(ctx, commitArgs(tree, parent)...), message)
+	if err != nil {
+		return "", err
+	}
+	if _, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "--", ref, id), nil); err != nil {
+		return "", err
+	}
+	return id, nil
+}
+
+func commitArgs(tree, parent string) []string {
+	args := []string{"-c", "i18n.commitEncoding=UTF-8", "commit-tree"}
+	if parent != "" {
+		args = append(args, "-p", parent)
+	}
+	return append(args, "--", tree)
+}
+
+// Merge merges two commits with exactly that base, whatever their history. Conflicts are left in
+// the tree, with markers whose labels end in "ours" and "theirs". It needs git 2.38.
+func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (tree string, conflicts []string, err error) {
+	// Both sides become children of base, under refs that merge-tree then uses as labels.
+	folder := "runagent/merge-" + strings.ToLower(rand.Text()[:8])
+	left, right := folder+"/ours", folder+"/theirs"
+	defer func() {
+		drop := strings.NewReader("delete refs/" + left + "\ndelete refs/" + right + "\n")
+		_, _ = output(r.command(context.WithoutCancel(ctx), "update-ref", "--stdin"), drop)
+	}()
+	for label, commit := range map[string]string{left: ours, right: theirs} {
+		if _, err := r.SaveCommit(ctx, "refs/"+label, commit+"^{tree}", base, label+"\n"); err != nil {
+			return "", nil, err
+		}
+	}
+	// A new file stays where it was put, even if the other side moved its folder.
+	out, err := output(r.whole(ctx, "-c", "merge.directoryRenames=false",
+		"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", left, right), nil)
+	fields := splitNUL(out)
+	if err == nil && len(fields) == 1 || saidNo(err) && len(fields) > 1 {
+		return fields[0], fields[1:], nil
+	}
+	return "", nil, errors.Join(fmt.Errorf("cannot merge %s and %s", ours, theirs), err)
+}

@@ -1,0 +1,143 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+var (
+	// ErrNoRepo means that a folder is missing, or is in no working tree.
+	ErrNoRepo = errors.New("not in a git working tree")
+	// ErrNoCommit means that HEAD or a branch names no commit.
+	ErrNoCommit = errors.New("no such commit")
+)
+
+// Find returns the working tree that holds dir, and the git folder that it shares with the
+// repository's other working trees. Both paths are absolute and free of symlinks.
+func Find(ctx context.Context, dir string) (top Repo, commonDir string, err error) {
+	resolved, err := realPath(dir)
+	if err != nil {
+		return Repo{}, "", err
+	}
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
+		return Repo{}, "", fmt.Errorf("%s: %w", dir, ErrNoRepo)
+	}
+	// Only the last answer is a path of the user's, so a newline in it does no harm.
+	out, err := Repo{Dir: resolved}.line(ctx, "rev-parse", "--is-inside-work-tree", "--show-cdup", "--path-format=absolute", "--git-common-dir")
+	if err != nil && !strings.Contains(err.Error(), "not a git repository") {
+		return Repo{}, "", err
+	}
+	answers := strings.SplitN(out, "\n", 3)
+	if len(answers) < 3 || answers[0] != "true" {
+		return Repo{}, "", fmt.Errorf("%s: %w", dir, ErrNoRepo)
+	}
+	return Repo{Dir: filepath.Join(resolved, answers[1])}, answers[2], nil
+}
+
+func (r Repo) commonDir(ctx context.Context) (string, error) {
+	return r.line(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+}
+
+// saidNo reports whether git exited with 1, which its queries use for "no".
+func saidNo(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
+}
+
+// ask runs a query that answers with its exit code.
+func (r Repo) ask(ctx context.Context, args ...string) (bool, error) {
+	_, err := r.line(ctx, args...)
+	if saidNo(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Head returns the commit that is checked out, or ErrNoCommit.
+func (r Repo) Head(ctx context.Context) (string, error) {
+	id, err := r.line(ctx, "rev-parse", "-q", "--verify", "HEAD^{commit}")
+	if saidNo(err) {
+		return "", fmt.Errorf("HEAD of %s: %w", r.Dir, ErrNoCommit)
+	}
+	return id, err
+}
+
+// Branch returns the branch that is checked out, or "" if HEAD is detached.
+func (r Repo) Branch(ctx context.Context) (string, error) {
+	ref, err := r.line(ctx, "symbolic-ref", "-q", "HEAD")
+	if saidNo(err) {
+		return "", nil
+	}
+	return strings.TrimPrefix(ref, "refs/heads/"), err
+}
+
+// Tip returns a branch's commit, or ErrNoCommit. The name is taken literally: it is never a tag,
+// nor an expression such as main~1.
+func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
+	ref := "refs/heads/" + branch
+	out, err := r.line(ctx, "for-each-ref", "--format=%(objectname) %(refname)", ref)
+	if err != nil {
+		return "", err
+	}
+	for line := range strings.SplitSeq(out, "\n") {
+		if id, name, _ := strings.Cut(line, " "); name == ref {
+			return id, nil
+		}
+	}
+	return "", fmt.Errorf("branch %q of %s: %w", branch, r.Dir, ErrNoCommit)
+}
+
+// IsAncestor reports whether commit a is b or one of its ancestors.
+func (r Repo) IsAncestor(ctx context.Context, a, b string) (bool, error) {
+	return r.ask(ctx, "merge-base", "--is-ancestor", "--end-of-options", a, b)
+}
+
+// HasCommit reports whether the repository holds that commit.
+func (r Repo) HasCommit(ctx context.Context, id string) bool {
+	_, err := r.line(ctx, "cat-file", "-e", "--end-of-options", id+"^{commit}")
+	return err == nil
+}
+
+// Ignored reports whether git ignores a path, which need not exist. A tracked file is never ignored.
+func (r Repo) Ignored(ctx context.Context, path string) (bool, error) {
+	// check-ignore refuses literal pathspecs; "./" keeps a leading colon from being read as magic.
+	if !filepath.IsAbs(path) {
+		path = "./" + path
+	}
+	return r.ask(ctx, "--no-literal-pathspecs", "check-ignore", "-q", "--", path)
+}
+
+// CheckedOut returns the working tree, main or linked, that has the branch checked out.
+// One whose folder is gone does not count.
+func (r Repo) CheckedOut(ctx context.Context, branch string) (Repo, bool, error) {
+	if current, err := r.Branch(ctx); err != nil {
+		return Repo{}, false, err
+	} else if current == branch && branch != "" {
+		return r, true, nil
+	}
+	out, err := r.line(ctx, "worktree", "list", "--porcelain", "-z")
+	if err != nil {
+		return Repo{}, false, err
+	}
+	var dir string
+	for _, field := range splitNUL(out) {
+		if path, ok := strings.CutPrefix(field, "worktree "); ok {
+			dir = path
+		}
+		if field != "branch refs/heads/"+branch {
+			continue
+		}
+		if _, err := os.Stat(dir); isMissing(err) {
+			continue
+		}
+		// For a submodule, git lists its git folder in place of its working tree.
+		top, err := Repo{Dir: dir}.line(ctx, "rev-parse", "--show-toplevel")
+		return Repo{Dir: top}, err == nil, err
+	}
+	return Repo{}, false, nil
+}

@@ -1,0 +1,81 @@
+package git
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+const (
+	modeExecutable = "100755"
+	modeSymlink    = "120000"
+	modeGitlink    = "160000"
+)
+
+// treeEntry is what a tree or the index holds at a path. The zero value is an absent path.
+type treeEntry struct{ mode, id string }
+
+// treeEntries returns a tree's files, symlinks and gitlinks by path.
+func (r Repo) treeEntries(ctx context.Context, tree string, flags ...string) (map[string]treeEntry, error) {
+	args := slices.Concat([]string{"ls-tree", "-r", "-z", "--full-tree"}, flags, []string{"--end-of-options", tree})
+	out, err := r.line(ctx, args...)
+	if err != nil {
+		return nil, err
+	}
+	entries := map[string]treeEntry{}
+	for _, line := range splitNUL(out) {
+		about, name, _ := strings.Cut(line, "\t")
+		if fields := strings.Fields(about); len(fields) == 3 && fields[1] != "tree" {
+			entries[name] = treeEntry{fields[0], fields[2]}
+		}
+	}
+	return entries, nil
+}
+
+// gitlinks is treeEntries for the submodules alone, which is much less to list.
+func (r Repo) gitlinks(ctx context.Context, tree string) (map[string]treeEntry, error) {
+	return r.treeEntries(ctx, tree, "-d")
+}
+
+// gitlinkAbove returns the submodule that a path lies in, or "".
+func gitlinkAbove(entries map[string]treeEntry, path string) string {
+	for parent := range parentsOf(path) {
+		if entries[parent].mode == modeGitlink {
+			return parent
+		}
+	}
+	return ""
+}
+
+// Submodules returns the sorted paths of a commit's gitlinks.
+func (r Repo) Submodules(ctx context.Context, commit string) ([]string, error) {
+	links, err := r.gitlinks(ctx, commit)
+	return slices.Sorted(maps.Keys(links)), err
+}
+
+// ChangedPaths returns the paths that differ between two commits or trees. A rename is two paths.
+func (r Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, error) {
+	out, err := r.line(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", "--end-of-options", from, to, "--")
+	if err != nil {
+		return nil, err
+	}
+	return splitNUL(out), nil
+}
+
+// Diff writes a unified diff of two commits or trees, with paths shown as a/PREFIX/path.
+// It runs no external diff or textconv program.
+func (r Repo) Diff(ctx context.Context, from, to string, w io.Writer, prefix string) error {
+	cmd := r.whole(ctx, "diff-tree", "-r", "-p", "--no-renames", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", "--no-color",
+		"--src-prefix="+path.Join("a", prefix)+"/", "--dst-prefix="+path.Join("b", prefix)+"/", "--end-of-options", from, to, "--")
+	var stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = w, &stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("git in %s: %s: %w", r.Dir, strings.TrimSpace(stderr.String()), err)
+	}
+	return nil
+}
