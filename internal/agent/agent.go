@@ -1,0 +1,138 @@
+// Package agent runs a coding agent and reads what it prints.
+//
+// A runner knows one kind of program: how to configure and start it, and what its events mean.
+// The rest is shared: the clean environment, supervision, the log, redaction and the limits.
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Spec is one run of an agent.
+type Spec struct {
+	Runner   string
+	Command  []string // the program of runner "command"; for a CLI it replaces the executable
+	Model    string
+	Settings json.RawMessage // the CLI's own configuration, which cannot loosen our rules; may be nil
+
+	RolePrompt string // standing instructions
+	Prompt     string // this run's task
+
+	Dir   string   // where the run starts; OpenCode gets a neutral folder instead
+	Read  []string // absolute folders that it may read
+	Write []string // those that it may also write; a role with none still has a shell
+	State string   // kept between this role's runs, for the CLI's sessions
+	Temp  string   // this run's temporary folder
+
+	PassEnv []string // the caller's variables to pass on; values of six bytes or more are redacted
+	Env     []string // further NAME=value
+	Bin     string   // a folder to put first on PATH
+
+	Resume     string // a session id
+	Label, Tag string // for sandbox.Command
+
+	Log     io.Writer   // gets stdout and stderr in whole lines, redacted; may be nil
+	OnEvent func(Event) // called live, from one goroutine at a time; may be nil
+}
+
+// FullPrompt returns all that the agent is told, as runner "command" gets it on stdin.
+func (s Spec) FullPrompt() string { return s.RolePrompt + "\n\n" + s.Prompt }
+
+// The kinds of Event.
+const (
+	KindSession = "session"
+	KindText    = "text"
+	KindTool    = "tool"
+	KindDenied  = "denied"
+	KindError   = "error"
+	KindCost    = "cost"
+	KindLog     = "log"
+)
+
+// Event is something that the agent did. Text is redacted and cut to a few kilobytes, but it is
+// the agent's own and may hold control characters.
+type Event struct {
+	Kind    string
+	Text    string
+	CostUSD *float64 // the total so far
+}
+
+// Tokens counts what the model read, cache included, and wrote, reasoning included.
+type Tokens struct {
+	Input  int64 `json:"input"`
+	Output int64 `json:"output"`
+}
+
+// Result is what the stream and the exit code say of a run. What they do not state is nil.
+type Result struct {
+	Exit        int
+	Succeeded   bool     // the runner's proof of success, with some model output for a CLI
+	Errors      []string // the first error events; a CLI's empty stdout counts as one
+	SessionID   string
+	Model       *string
+	CostUSD     *float64
+	Tokens      *Tokens
+	RetryAt     *time.Time
+	RateLimited bool
+	Denied      []string // the first tool calls that a rule denied
+}
+
+// SetupError says that a run cannot start until a person changes something.
+type SetupError struct {
+	Problem string
+	Fix     string // a shell command
+}
+
+func (e *SetupError) Error() string { return e.Problem }
+
+// misconfigured is a SetupError that is mended in the role's configuration.
+func misconfigured(format string, args ...any) error {
+	return &SetupError{Problem: fmt.Sprintf(format, args...), Fix: "${EDITOR:-vi} campaign/campaign.yaml"}
+}
+
+// A runner is one kind of agent program.
+type runner interface {
+	// program returns the executable with its leading arguments, and the command that installs it.
+	program(s Spec) (args []string, install string)
+	// describe checks the spec, and adds what only this runner knows.
+	describe(ctx context.Context, s Spec, d *description) error
+	// prepare writes the files that the program needs. env is the environment due to the agent's shell.
+	prepare(s Spec, env []string) (invocation, error)
+	// decoder returns a reader for one run's output.
+	decoder(t *tally) decoder
+}
+
+var runners = map[string]runner{"command": command{}, "opencode": openCode{}}
+
+func findRunner(name string) (runner, error) {
+	r, ok := runners[name]
+	if !ok {
+		return nil, misconfigured("unknown runner %q: use one of %s", name, strings.Join(slices.Sorted(maps.Keys(runners)), ", "))
+	}
+	return r, nil
+}
+
+// invocation is how to start a program for one run.
+type invocation struct {
+	args      []string // follow those of runner.program
+	env       []string // added to the clean environment
+	dir       string
+	stdin     string
+	onSession func(id string) error // told the session id as soon as it is known; may be nil
+}
+
+// A decoder turns one run's output into calls of a tally.
+type decoder interface {
+	// stdout reports whether the line was an event that it knows. Any other line is log.
+	stdout(line []byte) bool
+	stderr(line []byte)
+	// end is called when the program has ended.
+	end()
+}

@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// command runs any program. It gets the prompt on stdin, and RUNAGENT_MODEL, RUNAGENT_SETTINGS
+// and RUNAGENT_RESUME where they have a value. It prints these lines, and others are log:
+//
+//	{"type":"session","id":"…","model":"…"}
+//	{"type":"error","message":"…","retry_at":"RFC 3339"}
+//	{"type":"done","cost_usd":0.1}
+type command struct{}
+
+func (command) program(s Spec) ([]string, string) { return s.Command, "" }
+
+func (command) check(s Spec) error {
+	if len(s.Command) == 0 || s.Command[0] == "" {
+		return misconfigured("runner command needs a program, such as command: [sh, /path/to/agent.sh]")
+	}
+	return nil
+}
+
+func (c command) describe(_ context.Context, s Spec, _ *description) error {
+	if err := c.check(s); err != nil {
+		return err
+	}
+	return findProgram(s, s.Command[0])
+}
+
+func (c command) prepare(s Spec, _ []string) (invocation, error) {
+	in := invocation{dir: s.Dir, stdin: s.FullPrompt()}
+	for _, v := range []struct{ name, value string }{
+		{"RUNAGENT_MODEL", s.Model}, {"RUNAGENT_SETTINGS", string(s.Settings)}, {"RUNAGENT_RESUME", s.Resume},
+	} {
+		if v.value != "" {
+			in.env = append(in.env, v.name+"="+v.value)
+		}
+	}
+	return in, c.check(s)
+}
+
+func (command) decoder(t *tally) decoder { return commandDecoder{t} }
+
+type commandDecoder struct{ *tally }
+
+func (d commandDecoder) stdout(line []byte) bool {
+	var e struct {
+		Type    string          `json:"type"`
+		ID      string          `json:"id"`
+		Model   string          `json:"model"`
+		Message string          `json:"message"`
+		RetryAt string          `json:"retry_at"`
+		CostUSD json.RawMessage `json:"cost_usd"`
+	}
+	if !decodeEvent(line, &e) {
+		return false
+	}
+	switch e.Type {
+	case "session":
+		d.model(e.Model)
+		d.session(e.ID)
+	case "error":
+		if at, err := time.Parse(time.RFC3339, e.RetryAt); err == nil {
+			d.RetryAt, d.RateLimited = &at, true
+		}
+		d.fail(e.Message)
+	case "done":
+		d.Succeeded = true
+		var cost *float64
+		if json.Unmarshal(e.CostUSD, &cost) == nil && cost != nil {
+			d.cost(*cost)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (commandDecoder) stderr([]byte) {}
+func (commandDecoder) end()          {}

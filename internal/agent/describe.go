@@ -1,0 +1,122 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/runagent/runagent/internal/sandbox"
+)
+
+// description is the effective configuration of a run. Its bytes are hashed, so a change to its
+// form changes every digest.
+type description struct {
+	Runner      string          `json:"runner"`
+	Command     []string        `json:"command"`
+	Version     string          `json:"cli_version,omitempty"`
+	Model       string          `json:"model,omitempty"`
+	Writes      bool            `json:"writes"`
+	Permissions json.RawMessage `json:"permissions,omitempty"`
+	Settings    any             `json:"settings,omitempty"`
+	Switches    []string        `json:"switches,omitempty"`
+	Env         []string        `json:"env,omitempty"`
+}
+
+// Describe returns the effective configuration as stable JSON, free of secrets, times and the
+// run's folders. It needs only Runner, Command, Model, Settings, PassEnv and whether Write is
+// empty. A missing program or an unusable spec is a *SetupError. Only a CLI is started, to ask
+// for its version.
+func Describe(ctx context.Context, s Spec) ([]byte, error) {
+	r, err := findRunner(s.Runner)
+	if err != nil {
+		return nil, err
+	}
+	d := description{
+		Runner: s.Runner,
+		Model:  s.Model,
+		Writes: len(s.Write) > 0,
+		Env:    slices.Compact(slices.Sorted(slices.Values(s.PassEnv))),
+	}
+	if d.Settings, err = parseSettings(s.Settings); err != nil {
+		return nil, err
+	}
+	if err := r.describe(ctx, s, &d); err != nil {
+		return nil, explain(r, s, err)
+	}
+	program, _ := r.program(s)
+	m := masker{passed: newRedactor(passedValues(s))}
+	d.Command, d.Settings = m.arguments(program), m.value(d.Settings, false)
+	data, err := json.MarshalIndent(d, "", "  ")
+	return append(data, '\n'), err
+}
+
+// findProgram checks that a program exists. A relative path can only be checked in the run's folder.
+func findProgram(s Spec, name string) error {
+	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		return nil
+	}
+	_, err := sandbox.LookPath(name, "", environ(s))
+	return err
+}
+
+// explain turns a failure to start the program into a *SetupError, and leaves other errors alone.
+func explain(r runner, s Spec, err error) error {
+	var failed *exec.Error
+	if !errors.As(err, &failed) {
+		return err
+	}
+	problem := fmt.Sprintf("runner %s cannot start %q: %v", s.Runner, failed.Name, failed.Err)
+	if errors.Is(err, os.ErrPermission) {
+		return &SetupError{Problem: problem, Fix: shellquote.Join("chmod", "+x", failed.Name)}
+	}
+	if _, install := r.program(s); len(s.Command) == 0 {
+		return &SetupError{Problem: problem, Fix: install}
+	}
+	return misconfigured("%s", problem)
+}
+
+// cliVersion asks a CLI for its version, in an empty home so that it leaves nothing behind.
+func cliVersion(ctx context.Context, r runner, s Spec) (string, error) {
+	home, err := os.MkdirTemp("", "runagent-version-")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(home) }()
+	limited, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+
+	program, install := r.program(s)
+	s.Temp = home
+	var stdout, stderr headWriter
+	exit, err := sandbox.Run(limited, sandbox.Command{
+		Args: slices.Concat(program, []string{"--version"}), Dir: home, Label: s.Label,
+		Env: slices.Concat(environ(s), homeVariables(home), []string{"PWD=" + home}), Stdout: &stdout, Stderr: &stderr,
+	})
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return "", err
+	}
+	secrets := newRedactor(passedValues(s))
+	version, _, _ := strings.Cut(strings.TrimSpace(string(stdout)), "\n")
+	if exit != 0 || version == "" {
+		return "", &SetupError{Fix: install, Problem: secrets.clean(fmt.Sprintf("%s --version gave no version (exit %d): %s",
+			program[0], exit, strings.TrimSpace(string(stderr))))}
+	}
+	return secrets.clean(version), nil
+}
+
+// headWriter keeps the start of what is written to it.
+type headWriter []byte
+
+func (w *headWriter) Write(p []byte) (int, error) {
+	*w = append(*w, p[:min(len(p), maxString-len(*w))]...)
+	return len(p), nil
+}

@@ -1,0 +1,181 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/runagent/runagent/internal/sandbox"
+)
+
+// Run runs the agent to its end. When ctx ends the agent is stopped, and its Result is still
+// returned with a nil error. An error is a *SetupError or a fault, such as a Log that cannot be
+// written; the Result then holds what was seen until then.
+func Run(ctx context.Context, s Spec) (Result, error) {
+	r, err := findRunner(s.Runner)
+	if err != nil {
+		return Result{}, err
+	}
+	secrets, err := secretsOf(s)
+	if err != nil {
+		return Result{}, err
+	}
+	env := environ(s)
+	in, err := r.prepare(s, env)
+	if err != nil {
+		return Result{}, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	t := &tally{secrets: secrets, on: s.OnEvent, onSession: in.onSession, stop: stop}
+	out := &output{tally: t, decoder: r.decoder(t), log: s.Log, temp: s.Temp}
+	stdout, stderr := out.open(true), out.open(false)
+
+	program, _ := r.program(s)
+	exit, err := sandbox.Run(ctx, sandbox.Command{
+		Args: slices.Concat(program, in.args),
+		Dir:  in.dir,
+		// OpenCode, for one, believes PWD over its real working directory.
+		Env:   slices.Concat(env, in.env, []string{"PWD=" + in.dir}),
+		Stdin: strings.NewReader(in.stdin), Stdout: stdout, Stderr: stderr,
+		Label: s.Label, Tag: s.Tag,
+	})
+	_, _ = stdout.Close(), stderr.Close()
+	out.readers.Wait()
+	t.Exit, t.stopped = exit, ctx.Err() != nil
+	if err == nil {
+		out.decoder.end()
+	}
+	if t.fault != nil {
+		return t.Result, t.fault
+	}
+	return t.Result, explain(r, s, err)
+}
+
+// environ is the environment that is due to the agent's shell.
+func environ(s Spec) []string {
+	env := append(sandbox.Environ(s.Temp, s.PassEnv), s.Env...)
+	if s.Bin == "" {
+		return env
+	}
+	path, _ := sandbox.Getenv(env, "PATH")
+	return append(env, "PATH="+strings.TrimSuffix(s.Bin+":"+path, ":"))
+}
+
+// homeVariables moves all that a CLI keeps in the user's home to another folder.
+func homeVariables(home string) []string {
+	return []string{
+		"HOME=" + home,
+		"XDG_CONFIG_HOME=" + filepath.Join(home, ".config"),
+		"XDG_CACHE_HOME=" + filepath.Join(home, ".cache"),
+		"XDG_DATA_HOME=" + filepath.Join(home, ".local", "share"),
+		"XDG_STATE_HOME=" + filepath.Join(home, ".local", "state"),
+	}
+}
+
+// Replay gives the events of a stored log. The log does not tell stdout from stderr.
+func Replay(runner string, log io.Reader, on func(Event)) error {
+	r, err := findRunner(runner)
+	if err != nil {
+		return err
+	}
+	t := &tally{on: on, stop: func() {}}
+	out := &output{tally: t, decoder: r.decoder(t)}
+	return eachLine(log, io.Discard, func(line []byte, _ bool) error {
+		out.decode(line, true)
+		return nil
+	})
+}
+
+// output joins a program's two streams, line by line, into one log and one tally.
+type output struct {
+	readers sync.WaitGroup
+	temp    string
+
+	mu      sync.Mutex
+	tally   *tally
+	decoder decoder
+	log     io.Writer
+}
+
+// open returns the writer for one stream. A fault stops the agent: it must not work unrecorded.
+func (o *output) open(stdout bool) io.WriteCloser {
+	r, w := io.Pipe()
+	o.readers.Go(func() {
+		if err := o.read(r, stdout); err != nil {
+			o.mu.Lock()
+			o.tally.abort(fmt.Errorf("write the run's log: %w", err))
+			o.mu.Unlock()
+			_, _ = io.Copy(io.Discard, r)
+		}
+	})
+	return w
+}
+
+func (o *output) read(r io.Reader, stdout bool) error {
+	overflow := &spool{dir: o.temp}
+	defer overflow.discard()
+	return eachLine(r, overflow, func(line []byte, long bool) error {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		defer overflow.discard()
+		o.decode(line, stdout)
+		if o.log == nil {
+			return nil
+		}
+		if long {
+			return o.tally.secrets.copy(o.log, overflow.reader())
+		}
+		_, err := o.log.Write(o.tally.secrets.redact(line))
+		return err
+	})
+}
+
+func (o *output) decode(line []byte, stdout bool) {
+	line = bytes.TrimRight(line, "\r\n")
+	if len(bytes.TrimSpace(line)) == 0 || stdout && o.decoder.stdout(line) {
+		return
+	}
+	if !stdout {
+		o.decoder.stderr(line)
+	}
+	o.tally.say(KindLog, string(line))
+}
+
+// spool holds one long line in a nameless file until it is whole, so that the other stream
+// neither waits for it nor lands in the middle of it.
+type spool struct {
+	dir  string
+	file *os.File
+	size int64
+}
+
+func (s *spool) Write(p []byte) (n int, err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.dir, "line-"); err != nil {
+			return 0, err
+		}
+		if err := os.Remove(s.file.Name()); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return 0, err
+		}
+	}
+	n, err = s.file.Write(p)
+	s.size += int64(n)
+	return n, err
+}
+
+func (s *spool) reader() io.Reader { return io.NewSectionReader(s.file, 0, s.size) }
+
+func (s *spool) discard() {
+	if s.file != nil {
+		_ = s.file.Close()
+		s.file, s.size = nil, 0
+	}
+}

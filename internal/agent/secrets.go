@@ -1,0 +1,183 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	redacted = "[redacted]"
+	// minSecret keeps values such as 1 and true from shredding the log.
+	minSecret = 6
+)
+
+// redactor is the forms in which secrets may be printed, longest first.
+type redactor [][]byte
+
+// newRedactor covers each value, each of its lines, and those as JSON would write them.
+func newRedactor(values []string) (r redactor) {
+	for _, value := range values {
+		for _, text := range append(strings.Split(value, "\n"), value) {
+			if text = strings.TrimSpace(text); len(text) >= minSecret {
+				r = append(r, []byte(text), jsonForm(text, true), jsonForm(text, false))
+			}
+		}
+	}
+	slices.SortFunc(r, func(a, b []byte) int {
+		if len(a) != len(b) {
+			return len(b) - len(a)
+		}
+		return bytes.Compare(a, b)
+	})
+	return slices.CompactFunc(r, bytes.Equal)
+}
+
+// jsonForm returns what stands between the quotes when text is written as JSON.
+func jsonForm(text string, escapeHTML bool) []byte {
+	var b bytes.Buffer
+	e := json.NewEncoder(&b)
+	e.SetEscapeHTML(escapeHTML)
+	_ = e.Encode(text) // A string always encodes.
+	return b.Bytes()[1 : b.Len()-2]
+}
+
+func passedValues(s Spec) (values []string) {
+	for _, name := range s.PassEnv {
+		values = append(values, os.Getenv(name))
+	}
+	return values
+}
+
+// secretsOf covers the passed variables, and the keys written out in the settings and the command.
+func secretsOf(s Spec) (redactor, error) {
+	settings, err := parseSettings(s.Settings)
+	if err != nil {
+		return nil, err
+	}
+	var m masker
+	m.value(settings, false)
+	m.arguments(s.Command)
+	return newRedactor(append(passedValues(s), m.found...)), nil
+}
+
+func (r redactor) redact(data []byte) []byte {
+	for _, secret := range r {
+		if bytes.Contains(data, secret) {
+			data = bytes.ReplaceAll(data, secret, []byte(redacted))
+		}
+	}
+	return data
+}
+
+// clean redacts a text before cutting it to maxText, so that the cut leaves no half of a secret.
+func (r redactor) clean(text string) string {
+	if len(r) > 0 {
+		text = string(r.redact([]byte(text)))
+	}
+	if len(text) > maxText {
+		text = text[:maxText] + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// copy redacts a stream, holding back as much as could be the start of a secret.
+func (r redactor) copy(w io.Writer, from io.Reader) error {
+	hold := 0
+	if len(r) > 0 {
+		hold = len(r[0]) - 1
+	}
+	var pending []byte
+	chunk := make([]byte, 256<<10)
+	for {
+		n, err := from.Read(chunk)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		pending = r.redact(append(pending, chunk[:n]...))
+		if err != nil {
+			_, err := w.Write(pending)
+			return err
+		}
+		ready := max(0, len(pending)-hold)
+		if _, err := w.Write(pending[:ready]); err != nil {
+			return err
+		}
+		pending = append(pending[:0], pending[ready:]...)
+	}
+}
+
+const secretWords = `(?:key|token|secret|password|passwd|passphrase|credentials?|auth|authorization|cookie)`
+
+var (
+	// secretName matches a setting that holds a secret, or a table that is likely to.
+	secretName = regexp.MustCompile(`(?i)` + secretWords + `$|headers$|^env(ironment)?$`)
+	secretFlag = regexp.MustCompile(`(?i)^--[\w-]*` + secretWords + `$`)
+	// secretParts find a secret inside a text: NAME=value, and the user's part of an address.
+	secretParts = []*regexp.Regexp{
+		regexp.MustCompile(`(?i)((?:^|[?&])[\w-]*` + secretWords + `=)([^&\s]+)()`),
+		regexp.MustCompile(`(://)([^/@\s]+)(@)`),
+	}
+	// envReference is a value that only names a variable.
+	envReference = regexp.MustCompile(`^(?:Bearer )?\{env:[^}]+\}$`)
+)
+
+// masker copies configuration without the secrets that are written out in it, and collects them.
+type masker struct {
+	passed redactor
+	found  []string
+}
+
+func (m *masker) value(v any, secret bool) any {
+	switch v := v.(type) {
+	case settings:
+		if len(v) == 0 {
+			return nil
+		}
+		return m.value(map[string]any(v), secret)
+	case map[string]any:
+		masked := map[string]any{}
+		for name, inner := range v {
+			masked[name] = m.value(inner, secret || secretName.MatchString(name))
+		}
+		return masked
+	case []any:
+		masked, afterFlag := make([]any, len(v)), false
+		for i, inner := range v {
+			masked[i] = m.value(inner, secret || afterFlag)
+			text, _ := inner.(string)
+			afterFlag = secretFlag.MatchString(text)
+		}
+		return masked
+	case string:
+		return m.text(v, secret)
+	}
+	return v
+}
+
+func (m *masker) arguments(args []string) []string {
+	masked := make([]string, len(args))
+	for i, arg := range args {
+		masked[i] = m.text(arg, i > 0 && secretFlag.MatchString(args[i-1]))
+	}
+	return masked
+}
+
+func (m *masker) text(text string, secret bool) string {
+	if secret && !envReference.MatchString(text) {
+		m.found = append(m.found, strings.TrimPrefix(text, "Bearer "))
+		return redacted
+	}
+	for _, part := range secretParts {
+		for _, match := range part.FindAllStringSubmatch(text, -1) {
+			m.found = append(m.found, match[2])
+		}
+		text = part.ReplaceAllString(text, "${1}"+redacted+"${3}")
+	}
+	return string(m.passed.redact([]byte(text)))
+}

@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+)
+
+const (
+	maxText    = 4 << 10 // bytes of an event's text
+	maxEntries = 20      // of Result.Errors and Result.Denied
+)
+
+// tally builds a Result and passes events on. Every text goes through it, and so is redacted and cut.
+type tally struct {
+	Result
+	secrets   redactor
+	on        func(Event)
+	onSession func(id string) error
+
+	stop    func() // ends the agent
+	stopped bool   // it did not end by itself
+	fault   error
+}
+
+func (t *tally) say(kind, text string) {
+	if t.on != nil {
+		t.on(Event{Kind: kind, Text: t.secrets.clean(text), CostUSD: t.CostUSD})
+	}
+}
+
+// session notes the session's id. The first one stands.
+func (t *tally) session(id string) {
+	if t.SessionID != "" || strings.TrimSpace(id) == "" {
+		return
+	}
+	t.SessionID = t.secrets.clean(id)
+	if t.onSession != nil {
+		if err := t.onSession(t.SessionID); err != nil {
+			t.abort(fmt.Errorf("keep session %s: %w", t.SessionID, err))
+		}
+	}
+	t.say(KindSession, id)
+}
+
+func (t *tally) model(name string) {
+	if name != "" {
+		t.Model = new(t.secrets.clean(name))
+	}
+}
+
+func (t *tally) fail(message string) {
+	t.note(&t.Errors, KindError, cmp.Or(message, "an error event with no message"))
+}
+
+func (t *tally) deny(call string) { t.note(&t.Denied, KindDenied, call) }
+
+func (t *tally) note(list *[]string, kind, text string) {
+	if len(*list) < maxEntries {
+		*list = append(*list, t.secrets.clean(text))
+	}
+	t.say(kind, text)
+}
+
+// cost sets the total so far. One that no record could hold is left out.
+func (t *tally) cost(total float64) {
+	if total >= 0 && !math.IsInf(total, 0) {
+		t.CostUSD = &total
+		t.say(KindCost, fmt.Sprintf("$%.4f", total))
+	}
+}
+
+func (t *tally) addTokens(input, output int64) {
+	if input <= 0 && output <= 0 {
+		return
+	}
+	if t.Tokens == nil {
+		t.Tokens = new(Tokens)
+	}
+	t.Tokens.Input += max(input, 0)
+	t.Tokens.Output += max(output, 0)
+}
+
+// abort stops the agent for a fault of ours.
+func (t *tally) abort(err error) {
+	if t.fault == nil {
+		t.fault = err
+	}
+	t.stop()
+}

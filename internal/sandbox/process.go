@@ -1,0 +1,127 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// identity tells a process from a later one with the same number.
+type identity struct {
+	pid     int
+	started int64
+}
+
+type process struct {
+	identity
+	parent, group int
+	zombie        bool
+}
+
+// descendants returns the processes below the roots, apart from the roots themselves.
+func descendants(all []process, roots map[int]bool) (found []process) {
+	children := map[int][]process{}
+	for _, p := range all {
+		if !roots[p.pid] {
+			children[p.parent] = append(children[p.parent], p)
+		}
+	}
+	for pid := range roots {
+		found = append(found, children[pid]...)
+	}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].pid]...)
+	}
+	return found
+}
+
+// supervisorLabel returns the label of a process that is a supervisor.
+func supervisorLabel(pid int) (label string, ok bool) {
+	if args := arguments(pid); len(args) > 1 && args[0] == supervisorName {
+		return args[1], true
+	}
+	return "", false
+}
+
+// Enclosing returns the labels of the supervisors above this process, nearest first. It goes by
+// ancestry, so a process that clears its environment is still known to be inside a command.
+func Enclosing() (labels []string) {
+	for pid := os.Getppid(); pid > 0; {
+		if label, ok := supervisorLabel(pid); ok {
+			labels = append(labels, label)
+		}
+		p, err := inspect(pid)
+		if err != nil {
+			break
+		}
+		pid = p.parent
+	}
+	return labels
+}
+
+// Sweep ends what is left of an earlier Run with this tag, and returns once it is gone: the
+// processes that carry the tag in their environment, and all their descendants.
+func Sweep(ctx context.Context, tag string) error {
+	if tag == "" {
+		return errors.New("sweep: the tag is empty")
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	known := map[identity]bool{}
+	for {
+		left, err := survivors(tag, known)
+		if err != nil || len(left) == 0 {
+			return err
+		}
+		for _, p := range nextVictims(tag, left) {
+			_ = syscall.Kill(p.pid, syscall.SIGKILL)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("wait for process %d to end: %w", left[0].pid, ctx.Err())
+		case <-time.After(poll):
+		}
+	}
+}
+
+// survivors lists the live processes of a tag. It remembers them in known, because one that
+// cleared its environment cannot be recognised again once its parent is dead.
+func survivors(tag string, known map[identity]bool) ([]process, error) {
+	all, err := processes()
+	if err != nil {
+		return nil, fmt.Errorf("list processes: %w", err)
+	}
+	var found []process
+	roots := map[int]bool{}
+	for _, p := range all {
+		if known[p.identity] || carries(p.pid, tag) {
+			roots[p.pid] = true
+			found = append(found, p)
+		}
+	}
+	found = append(found, descendants(all, roots)...)
+	for _, p := range found {
+		known[p.identity] = true
+	}
+	return slices.DeleteFunc(found, func(p process) bool { return p.zombie || p.pid == os.Getpid() }), nil
+}
+
+// nextVictims leaves the supervisor for last: while it lives, orphans stay where we can find them.
+func nextVictims(tag string, left []process) []process {
+	others := slices.DeleteFunc(slices.Clone(left), func(p process) bool {
+		_, supervisor := supervisorLabel(p.pid)
+		return supervisor && carries(p.pid, tag)
+	})
+	if len(others) == 0 {
+		return left
+	}
+	return others
+}
+
+func carries(pid int, tag string) bool {
+	return slices.Contains(environment(pid), tagVariable+"="+tag)
+}

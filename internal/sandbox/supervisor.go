@@ -1,0 +1,146 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// A supervisor's arguments are this name, the label, the program's path and its argv.
+const supervisorName = "runagent-supervisor"
+
+const stopFD, reportFD = 3, 4
+
+func init() {
+	if len(os.Args) < 4 || os.Args[0] != supervisorName {
+		return
+	}
+	syscall.CloseOnExec(stopFD)
+	syscall.CloseOnExec(reportFD)
+	r := supervise(os.Args[2], os.Args[3:])
+	_ = json.NewEncoder(os.NewFile(reportFD, "report")).Encode(r) // The caller may be dead.
+	syscall.Exit(0)                                               // The exit hooks of instrumented builds would print and sleep.
+}
+
+// report is a supervisor's last word.
+type report struct {
+	Exit  int
+	Errno syscall.Errno // why the program did not start
+	Fault string
+}
+
+func (r report) err(program string) error {
+	switch {
+	case r.Errno == syscall.ENOENT:
+		return &exec.Error{Name: program, Err: fmt.Errorf("its interpreter: %w", exec.ErrNotFound)}
+	case r.Errno != 0:
+		return &exec.Error{Name: program, Err: r.Errno}
+	case r.Fault != "":
+		return fmt.Errorf("supervise %s: %s", program, r.Fault)
+	}
+	return nil
+}
+
+func supervise(path string, args []string) (r report) {
+	stop := stopRequests()
+	if err := adoptOrphans(); err != nil {
+		return report{Fault: "adopt orphans: " + err.Error()}
+	}
+	pid, err := startCommand(path, args)
+	if err != nil {
+		errors.As(err, &r.Errno)
+		r.Fault = err.Error()
+		return r
+	}
+	exited, gone := make(chan struct{}), make(chan struct{})
+	var exit int
+	go reap(pid, &exit, exited, gone)
+	select {
+	case <-exited:
+	case <-stop:
+	}
+	if err := endAll(pid, gone); err != nil {
+		return report{Fault: err.Error()}
+	}
+	<-exited
+	return report{Exit: exit}
+}
+
+// stopRequests yields when the caller closes its pipe or dies, and when we are asked to end.
+func stopRequests() <-chan os.Signal {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.NewFile(stopFD, "stop"))
+		stop <- syscall.SIGHUP
+	}()
+	return stop
+}
+
+// startCommand gives the command a process group of its own, so that `kill 0` spares us.
+func startCommand(path string, args []string) (pid int, err error) {
+	return syscall.ForkExec(path, args, &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{0, 1, 2},
+		Sys:   commandAttributes(),
+	})
+}
+
+// reap collects every child, adopted ones too. It closes exited once the command's exit code is
+// stored, and gone once no process is left.
+func reap(command int, exit *int, exited, gone chan<- struct{}) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			break
+		}
+		if pid == command {
+			*exit = status.ExitStatus()
+			if status.Signaled() {
+				*exit = 128 + int(status.Signal())
+			}
+			close(exited)
+		}
+	}
+	for groupRemains(command) {
+		time.Sleep(poll)
+	}
+	close(gone)
+}
+
+// endAll repeats its SIGKILL, because a process can fork between the listing and the signal.
+func endAll(command int, gone <-chan struct{}) error {
+	signalAll(command, syscall.SIGTERM, syscall.SIGCONT)
+	wait, deadline := grace, time.Now().Add(patience)
+	for time.Now().Before(deadline) {
+		select {
+		case <-gone:
+			return nil
+		case <-time.After(wait):
+			signalAll(command, syscall.SIGKILL)
+			wait = poll
+		}
+	}
+	return errors.New("some of its processes survive SIGKILL")
+}
+
+// signalAll signals the command's group at one stroke, and each descendant outside that group.
+func signalAll(command int, signals ...syscall.Signal) {
+	all, _ := processes() // Without a list we still reach the group, and endAll reports survivors.
+	below := descendants(all, map[int]bool{os.Getpid(): true})
+	for _, sig := range signals {
+		_ = syscall.Kill(-command, sig)
+		for _, p := range below {
+			if p.group != command {
+				_ = syscall.Kill(p.pid, sig)
+			}
+		}
+	}
+}
