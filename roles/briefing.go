@@ -1,0 +1,66 @@
+package roles
+
+import (
+	_ "embed" // for the template
+	"fmt"
+	"strings"
+	"text/template"
+)
+
+// Briefing is what one run is told about its authority and its contract.
+type Briefing struct {
+	Role       string
+	Kind       Kind
+	Scope      Scope
+	Integrated bool // the run looks at the canonical checkouts, merged by hand
+
+	ContractID string
+	Contract   []byte // indented JSON; empty without a contract
+	Repos      []Repo
+	Inputs     []string // absolute paths
+
+	Checkpoint *Note // the last one
+	// Each list of notes is oldest first; of a long one, the latest are shown.
+	// Surprises are the open ones, with their ids as titles.
+	Surprises, Decisions, FailedChecks, Rejections []Note
+
+	Restore, Conflicts []string // "repo/path"
+	Request            string   // what the person who launched the run asked for
+}
+
+// Repo is one repository as a run sees it.
+type Repo struct {
+	Name, Dir, Baseline string
+	Write, Architecture []string // globs
+	Instructions        string   // the baseline's AGENTS.md or CLAUDE.md
+}
+
+// Note is a record's text, with a title that says which record it is.
+type Note struct{ Title, Text string }
+
+//go:embed briefing.tmpl
+var briefingText string
+
+var briefingTemplate = template.Must(template.New("briefing").Funcs(template.FuncMap{
+	"inline": inline, "fence": fence, "globs": globs, "paths": paths, "notes": notes, "note": note,
+}).Parse(briefingText))
+
+// A view is a briefing with the authority table's answers for it.
+type view struct {
+	Briefing
+	OnContract, Writes bool
+}
+
+// Render returns the run's own part of its prompt, as Markdown. Equal briefings
+// give equal text. What others wrote is fenced, and long lists and notes are cut
+// with a count of what is left out.
+func (b Briefing) Render() string {
+	scope, _ := b.Kind.Scope(false)
+	v := view{Briefing: b, OnContract: b.ContractID != ""}
+	v.Writes = v.OnContract && !b.Integrated && b.Scope == Write && scope == Write
+	var out strings.Builder
+	if err := briefingTemplate.Execute(&out, v); err != nil {
+		panic(fmt.Sprintf("roles: the built-in template is broken: %v", err))
+	}
+	return out.String()
+}
