@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -92,4 +93,40 @@ func Reasons(err error) []Reason {
 		return refusal
 	}
 	return []Reason{Because(Fault, "runagent status", "%v", err)}
+}
+
+// Findings gathers refusals, so that all are reported. A fault outranks them.
+// The zero value is ready to use.
+type Findings struct {
+	reasons []Reason
+	fault   error
+}
+
+// Add notes reasons, leaving out repeats.
+func (f *Findings) Add(reasons ...Reason) {
+	for _, r := range reasons {
+		same := func(o Reason) bool {
+			return o.Code == r.Code && o.Message == r.Message && slices.Equal(o.Paths, r.Paths)
+		}
+		if !slices.ContainsFunc(f.reasons, same) {
+			f.reasons = append(f.reasons, r)
+		}
+	}
+}
+
+// Take notes a refusal's reasons or a fault. It ignores nil.
+func (f *Findings) Take(err error) {
+	if refusal, ok := errors.AsType[Refusal](err); ok {
+		f.Add(refusal...)
+	} else if f.fault == nil {
+		f.fault = err
+	}
+}
+
+// Err returns the first fault, else a [Refusal] with every reason, else nil.
+func (f *Findings) Err() error {
+	if f.fault != nil {
+		return f.fault
+	}
+	return Refuse(f.reasons...)
 }

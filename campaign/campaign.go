@@ -1,0 +1,196 @@
+// Package campaign holds a campaign's configuration, its contracts, the ledger, and the state
+// folded from the ledger.
+//
+// Operations that say no return a [schema.Refusal]; any other error is a fault of the machine.
+// A Campaign is safe for concurrent use, also beside other processes.
+package campaign
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/ledger"
+	"github.com/runagent/runagent/schema"
+)
+
+// Campaign is an open campaign, with its configuration as it was when opened.
+type Campaign struct {
+	// Home is the top of the home repository, with symlinks resolved.
+	Home   string
+	Config Config
+	// Here is the contract whose candidate the campaign was opened from, if any.
+	Here string
+	// Progress, if set, hears how far the hashing of an input or artifact has come.
+	Progress func(path string, done, total int64)
+
+	document *schema.Document
+	store    ledger.Store
+
+	mu        sync.Mutex
+	checkouts map[string]Checkout
+	bases     map[string]evidence.Manifest
+}
+
+// pointerFile leads from a candidate, or from another repository's git folder, to the campaign.
+const pointerFile = "runagent-campaign.json"
+
+type pointer struct {
+	Version  int    `json:"version"`
+	Home     string `json:"home"`
+	Contract string `json:"contract,omitempty"`
+}
+
+// Open finds the campaign that dir belongs to: dir may be any folder of the home repository,
+// of another of its repositories, or of a candidate. It writes nothing.
+func Open(dir string) (*Campaign, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	at, ok := locate(dir)
+	if !ok {
+		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent init",
+			"there is no campaign/campaign.yaml in %s or above it", dir))
+	}
+	c := &Campaign{Home: at.Home, Here: at.Contract, checkouts: map[string]Checkout{}, bases: map[string]evidence.Manifest{}}
+	c.store = ledger.Store{Dir: filepath.Join(c.Dir(), "runtime")}
+	if err := c.readConfig(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// locate prefers a candidate's pointer to any configuration beneath it, because the candidate
+// of the home repository holds a copy of campaign/ that must never be used.
+func locate(dir string) (pointer, bool) {
+	var found pointer
+	for ; ; dir = filepath.Dir(dir) {
+		if p, ok := readPointer(dir); ok && p.Contract != "" {
+			return p, true
+		}
+		if found.Home == "" && ConfigFile(dir) != "" {
+			found.Home = dir
+		}
+		if p, ok := readPointer(filepath.Join(dir, ".git")); ok && found.Home == "" {
+			found = p
+		}
+		if dir == filepath.Dir(dir) {
+			return found, found.Home != ""
+		}
+	}
+}
+
+func readPointer(dir string) (p pointer, ok bool) {
+	data, err := os.ReadFile(filepath.Join(dir, pointerFile))
+	return p, err == nil && json.Unmarshal(data, &p) == nil && p.Version == 1
+}
+
+func (c *Campaign) writePointer(dir, contract string) error {
+	want := pointer{Version: 1, Home: c.Home, Contract: contract}
+	if have, _ := readPointer(dir); have == want {
+		return nil
+	}
+	data, err := json.Marshal(want)
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(filepath.Join(dir, pointerFile), data)
+}
+
+// Dir is the campaign's folder.
+func (c *Campaign) Dir() string { return filepath.Join(c.Home, "campaign") }
+
+func (c *Campaign) runtime(parts ...string) string {
+	return filepath.Join(append([]string{c.store.Dir}, parts...)...)
+}
+
+// Checkout is a canonical checkout.
+type Checkout struct {
+	git.Repo
+	// CommonDir is its .git folder, which its worktrees share.
+	CommonDir string
+}
+
+// Checkout returns the canonical checkout of a repository.
+func (c *Campaign) Checkout(ctx context.Context, name string) (Checkout, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known, ok := c.checkouts[name]; ok {
+		return known, nil
+	}
+	repo, ok := c.Config.Repos[name]
+	if !ok {
+		return Checkout{}, c.invalid([]string{"repos"}, "the repository %q is in use by a contract: add it again", name)
+	}
+	top, common, err := git.Find(ctx, repo.dir)
+	switch {
+	case errors.Is(err, git.ErrNoRepo):
+		return Checkout{}, c.invalid([]string{"repos", name}, "%s is not a git repository: correct the path, or run git init there", repo.dir)
+	case err != nil:
+		return Checkout{}, err
+	case top.Dir != repo.dir:
+		return Checkout{}, c.invalid([]string{"repos", name}, "%s is inside a repository: name its top folder, %s", repo.dir, top.Dir)
+	}
+	c.checkouts[name] = Checkout{top, common}
+	return c.checkouts[name], nil
+}
+
+// CheckRepos refuses unless every repository exists and has a commit.
+func (c *Campaign) CheckRepos(ctx context.Context) error {
+	var found schema.Findings
+	for _, name := range c.Config.RepoNames() {
+		checkout, err := c.Checkout(ctx, name)
+		if err == nil {
+			_, err = checkout.Head(ctx)
+		}
+		if errors.Is(err, git.ErrNoCommit) {
+			reason := c.document.Invalid([]string{"repos", name}, "the repository %s has no commit yet: make one", checkout.Dir)
+			reason.Next = Command("git", "-C", checkout.Dir, "commit", "--allow-empty", "-m", "Start")
+			err = schema.Refuse(reason)
+		}
+		found.Take(err)
+	}
+	return found.Err()
+}
+
+func (c *Campaign) invalid(at []string, format string, args ...any) error {
+	return schema.Refuse(c.document.Invalid(at, format, args...))
+}
+
+// Folder is where a contract's candidate, scratch checkout and agent sessions are kept:
+// under $XDG_STATE_HOME, outside every repository.
+func (c *Campaign) Folder(s *State) (string, error) {
+	if s.folder != "" {
+		return s.folder, nil
+	}
+	root, err := StateDir()
+	if err != nil {
+		return "", err
+	}
+	name := fmt.Sprintf("%s-%s", filepath.Base(c.Home), evidence.Digest([]byte(c.Home))[:8])
+	if s.ID == "" {
+		return filepath.Join(root, name, "_campaign"), nil
+	}
+	// The first record's hash keeps a new campaign at the same path out of an old one's work.
+	return filepath.Join(root, name, s.ID+"-"+s.first[:6]), nil
+}
+
+// StateDir is the folder beneath which every campaign of this user keeps its candidates.
+func StateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "runagent"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "runagent"), err
+}

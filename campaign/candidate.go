@@ -1,0 +1,234 @@
+package campaign
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/schema"
+)
+
+// Pin makes the candidate of a contract that has none, at the tips of its target branches, and
+// pins the inputs. It returns the new candidate's snapshot, and updates the claim's state.
+func (c *Campaign) Pin(ctx context.Context, by Caller, claim *Claim) (*Snapshot, error) {
+	s := claim.State
+	inputs, err := c.readInputs(ctx, s.Contract)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := c.Folder(s)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.writePointer(folder, s.ID); err != nil {
+		return nil, err
+	}
+	next := *s
+	if next.folder, err = filepath.EvalSymlinks(folder); err != nil {
+		return nil, err
+	}
+	next.Baselines = map[string]Baseline{}
+	manifests, err := c.addWorktrees(ctx, &next, c.Config.RepoNames())
+	if err != nil {
+		return nil, err
+	}
+	snap, err := c.Describe(&next, next.Worktrees(), manifests)
+	if err != nil {
+		return nil, err
+	}
+	identity := s.Identity
+	if identity.Source, err = c.Keep(snap); err != nil {
+		return nil, err
+	}
+	return snap, c.pin(ctx, claim, pinned{By: by, Folder: next.folder, Baselines: next.Baselines, Inputs: inputs, Identity: identity})
+}
+
+func (c *Campaign) pin(ctx context.Context, claim *Claim, record pinned) error {
+	return c.update(ctx, claim.State.ID, func(now *State) (entry, error) {
+		if now.Digest != claim.State.Digest {
+			return nil, schema.Refuse(busy(now))
+		}
+		claim.State = now
+		return record, schema.Refuse(now.whileOpen()...)
+	})
+}
+
+// addWorktrees makes and sets up fresh worktrees, notes their baselines in s, and returns their
+// manifests. What an interrupted attempt left is replaced: no run has worked there.
+func (c *Campaign) addWorktrees(ctx context.Context, s *State, names []string) (map[string]evidence.Manifest, error) {
+	dirs, repos, bases := map[string]string{}, map[string]git.Repo{}, map[string]evidence.Manifest{}
+	for _, name := range names {
+		repo, err := c.addWorktree(ctx, s, name)
+		if err != nil {
+			return nil, err
+		}
+		if bases[name], err = evidence.Scan(ctx, repo.Dir, evidence.ScanOptions{GitDir: repo.GitDir}); err != nil {
+			return nil, err
+		}
+		dirs[name], repos[name] = repo.Dir, repo
+	}
+	if err := c.Setup(ctx, s, dirs); err != nil {
+		return nil, err
+	}
+	prepared := slices.ContainsFunc(names, func(name string) bool { return c.Config.Repos[name].Prepared() })
+	manifests := map[string]evidence.Manifest{}
+	for _, name := range names {
+		base := bases[name]
+		var err error
+		if prepared {
+			if base, err = c.afterSetup(ctx, name, repos[name], base); err != nil {
+				return nil, err
+			}
+		}
+		baseline := s.Baselines[name]
+		if baseline.Manifest, err = c.keepBase(base); err != nil {
+			return nil, err
+		}
+		s.Baselines[name], manifests[name] = baseline, base.Without(c.Config.Exclude[name])
+	}
+	return manifests, nil
+}
+
+// Prepared reports whether a new checkout of the repository gets more than git puts there.
+func (r Repo) Prepared() bool { return r.Setup != "" || len(r.Copy) > 0 }
+
+func (c *Campaign) addWorktree(ctx context.Context, s *State, name string) (git.Repo, error) {
+	checkout, err := c.Checkout(ctx, name)
+	if err != nil {
+		return git.Repo{}, err
+	}
+	var baseline Baseline
+	if baseline.Branch, baseline.Commit, err = c.Target(ctx, s, name); err != nil {
+		return git.Repo{}, err
+	}
+	dir := filepath.Join(s.folder, "candidate", name)
+	if _, err := os.Lstat(dir); err == nil {
+		if err := checkout.RemoveWorktree(ctx, dir); err != nil {
+			return git.Repo{}, err
+		}
+	}
+	if baseline.Worktree, err = checkout.AddWorktree(ctx, dir, baseline.Commit); err != nil {
+		return git.Repo{}, err
+	}
+	s.Baselines[name] = baseline
+	return git.Worktree(checkout.CommonDir, baseline.Worktree, dir), nil
+}
+
+// afterSetup adds to a baseline's manifest the files that setup made and git does not ignore,
+// so that they are nobody's change and never land. Setup may not alter what git checked out.
+func (c *Campaign) afterSetup(ctx context.Context, name string, repo git.Repo, base evidence.Manifest) (evidence.Manifest, error) {
+	exclude := c.Config.Exclude[name]
+	now, err := evidence.Scan(ctx, repo.Dir, evidence.ScanOptions{GitDir: repo.GitDir, Baseline: base, Exclude: exclude})
+	if err != nil {
+		return nil, err
+	}
+	changes := base.Without(exclude).Changes(now)
+	var altered []evidence.Path
+	for _, change := range changes {
+		if base.State(change.Path) != "" {
+			altered = append(altered, change.Path.In(name))
+		}
+	}
+	if len(altered) > 0 {
+		return nil, schema.Refuse(about(c.document.Invalid([]string{"repos", name, "setup"},
+			"setup changed tracked files: make it leave them alone (npm ci, not npm install), or list them under `exclude`"), altered))
+	}
+	return base.Apply(changes)
+}
+
+func (c *Campaign) keepBase(m evidence.Manifest) (string, error) {
+	digest, err := c.Put(m.Encode())
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.bases[digest] = m
+	}
+	return digest, err
+}
+
+// withBaselines returns a copy of s whose baselines can be changed.
+func (s *State) withBaselines() *State {
+	next := *s
+	next.Baselines = maps.Clone(s.Baselines)
+	return &next
+}
+
+// ChangedPaths lists the files of one repository in which the snapshot differs from the baseline.
+func (snap *Snapshot) ChangedPaths(repo string) (paths []evidence.Path) {
+	for _, change := range snap.Source.Tree(repo).Changes {
+		paths = append(paths, change.Path)
+	}
+	return paths
+}
+
+// Lay returns a git tree: a commit's, with the given files as the snapshot has them. They go
+// through a private copy that is proved against the manifest, so no later edit can slip in.
+func (c *Campaign) Lay(ctx context.Context, snap *Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
+	checkout, err := c.Checkout(ctx, repo)
+	if err != nil {
+		return "", err
+	}
+	temp, err := os.MkdirTemp("", "runagent-lay-")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(temp) }()
+	paths = slices.Sorted(slices.Values(paths))
+	var wanted evidence.Manifest
+	for _, entry := range snap.Manifests[repo] {
+		if _, ok := slices.BinarySearch(paths, entry.Path); ok {
+			wanted = append(wanted, entry)
+		}
+	}
+	if err := evidence.Mirror(ctx, snap.Dirs[repo], temp, wanted); err != nil {
+		return "", err
+	}
+	return checkout.Lay(ctx, commit, temp, evidence.Strings(paths))
+}
+
+// InSubmodules refuses changes beneath a submodule, which a commit of this repository cannot hold.
+func (c *Campaign) InSubmodules(ctx context.Context, s *State, snap *Snapshot, repo string) error {
+	paths := snap.ChangedPaths(repo)
+	base, err := c.Base(s.Baselines[repo].Manifest)
+	if err != nil || len(paths) == 0 || base.State(".gitmodules") == "" {
+		return err
+	}
+	checkout, err := c.Checkout(ctx, repo)
+	if err != nil {
+		return err
+	}
+	submodules, err := checkout.Submodules(ctx, s.Baselines[repo].Commit)
+	if err != nil {
+		return err
+	}
+	if files := Overlapping(repo, paths, submodules); len(files) > 0 {
+		return schema.Refuse(about(schema.Because(schema.ScopeViolation, Command("git", "-C", snap.Dirs[repo], "submodule", "foreach", "git", "status", "--short"),
+			"these changes lie inside a submodule and cannot land from here: restore them, and list that repository under `repos` to work on it"), files))
+	}
+	return nil
+}
+
+// Overlapping returns, as REPO/PATH, the paths that are among others, or above or beneath one of them.
+func Overlapping(repo string, paths []evidence.Path, others []string) (files []evidence.Path) {
+	exact, folders := map[string]bool{}, map[string]bool{}
+	for _, other := range others {
+		exact[other] = true
+		for dir := other; dir != "."; dir = filepath.Dir(dir) {
+			folders[dir] = true
+		}
+	}
+	for _, path := range paths {
+		hit := folders[string(path)]
+		for dir := string(path); dir != "." && !hit; dir = filepath.Dir(dir) {
+			hit = exact[dir]
+		}
+		if hit {
+			files = append(files, path.In(repo))
+		}
+	}
+	return files
+}

@@ -1,0 +1,108 @@
+package campaign
+
+import (
+	"context"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Note is what the author of a checkpoint supplies.
+type Note struct {
+	Summary, Next string
+	Artifacts     []string
+	// Dir is the author's working folder, the last place where an artifact is looked for.
+	Dir        string
+	Integrated bool
+}
+
+// Checkpoint records a note with the binding of the source as it is now. A person's checkpoint
+// also answers for that source, the inputs and the artifacts, and is a handoff.
+func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note Note) (*Checkpoint, error) {
+	var found schema.Findings
+	found.Take(by.May(roles.Checkpoint))
+	found.Take(checkText("--summary", note.Summary, "checkpoint"))
+	found.Take(checkText("--next", "."+note.Next, "checkpoint"))
+	if err := found.Err(); err != nil {
+		return nil, err
+	}
+	if by.Run == "" {
+		claim, err := c.Claim(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		defer claim.Release()
+	}
+	s, snap, ref, err := c.look(ctx, by, id, note.Integrated)
+	if err != nil {
+		return nil, err
+	}
+	record := checkpointed{Checkpoint: Checkpoint{By: by, Summary: note.Summary, Next: note.Next, Source: ref, Integrated: snap.Integrated && id != ""}}
+	for _, path := range note.Artifacts {
+		file, err := c.cite(ctx, s, snap, note.Dir, path)
+		found.Take(err)
+		record.Artifacts = append(record.Artifacts, file)
+	}
+	if found.Err() == nil && by.Run == "" {
+		found.Take(c.answerFor(ctx, s, snap, &record))
+	}
+	if err := found.Err(); err != nil {
+		return nil, err
+	}
+	return &record.Checkpoint, c.update(ctx, id, func(now *State) (entry, error) {
+		if by.Run == "" && now.Digest != s.Digest {
+			return nil, schema.Refuse(busy(now))
+		}
+		return record, now.admitCall(by)
+	})
+}
+
+func (c *Campaign) answerFor(ctx context.Context, s *State, snap *Snapshot, record *checkpointed) (err error) {
+	identity := s.Identity
+	if !snap.Integrated {
+		if identity, err = c.adopt(s, record.By, record.Source, snap, true); err != nil {
+			return err
+		}
+	}
+	kept, err := c.reread(ctx, s, identity.Artifacts, func(evidence.File) bool { return true })
+	if err != nil {
+		return err
+	}
+	identity.Artifacts = latest(kept, record.Artifacts)
+	record.Identity = &identity
+	record.Inputs, err = c.readInputs(ctx, s.Contract)
+	return err
+}
+
+// look reads and stores the source that a call is about. For a run, the run says which that is.
+func (c *Campaign) look(ctx context.Context, by Caller, id string, integrated bool) (s *State, snap *Snapshot, ref SourceRef, err error) {
+	if s, err = c.State(id); err != nil {
+		return nil, nil, ref, err
+	}
+	if err := s.admitCall(by); err != nil {
+		return nil, nil, ref, err
+	}
+	if run := s.Run(by.Run); run != nil {
+		integrated = run.Integrated || id == ""
+	}
+	if snap, err = c.Observe(ctx, s, integrated); err != nil {
+		return nil, nil, ref, err
+	}
+	if id == "" {
+		return s, snap, SourceRef{Binding: snap.Binding}, nil
+	}
+	ref, err = c.Keep(snap)
+	return s, snap, ref, err
+}
+
+// admitCall lets a person act on an accepted contract, and a run only on its own and while it lives.
+func (s *State) admitCall(by Caller) error {
+	if by.Run == "" {
+		return schema.Refuse(s.WhileAccepted()...)
+	}
+	if run := s.Run(by.Run); run == nil || run.Outcome != Running {
+		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "run %s is not live on this contract", by.Run))
+	}
+	return nil
+}

@@ -1,0 +1,217 @@
+package campaign
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Config is campaign/campaign.yaml, with defaults filled in. `runagent schema campaign`
+// describes each key.
+type Config struct {
+	Version       int                 `json:"version"`
+	Repos         map[string]Repo     `json:"repos"`
+	Architecture  map[string][]string `json:"architecture"`
+	Exclude       map[string][]string `json:"exclude"`
+	HandoffMaxAge Duration            `json:"handoff_max_age"`
+	CheckTimeout  Duration            `json:"check_timeout"`
+	Roles         map[string]Role     `json:"roles"`
+}
+
+// Repo is one repository of the campaign.
+type Repo struct {
+	Path   string   `json:"path"`
+	Branch string   `json:"branch"`
+	Setup  string   `json:"setup"`
+	Copy   []string `json:"copy"`
+
+	dir string
+}
+
+// UnmarshalJSON also accepts the short form, a bare path.
+func (r *Repo) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &r.Path)
+	}
+	type long Repo
+	return json.Unmarshal(data, (*long)(r))
+}
+
+// Role says which agent does a kind of work, and how.
+type Role struct {
+	Kind     roles.Kind      `json:"kind"`
+	Runner   string          `json:"runner"`
+	Model    string          `json:"model,omitempty"`
+	Prompt   string          `json:"prompt,omitempty"`
+	Timeout  Duration        `json:"timeout"`
+	Command  []string        `json:"command,omitempty"`
+	Env      []string        `json:"env,omitempty"`
+	Settings json.RawMessage `json:"settings,omitempty"`
+}
+
+// Duration is written as in Go, with "d" for days too: 90s, 30m, 7d.
+type Duration time.Duration
+
+// UnmarshalText reads a duration.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := str2duration.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}
+
+// MarshalText writes what [Duration.UnmarshalText] reads.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+func (d Duration) String() string { return str2duration.String(time.Duration(d)) }
+
+// ConfigFile returns the configuration file of a home repository, or "" if it has none.
+func ConfigFile(home string) string {
+	entries, _ := os.ReadDir(filepath.Join(home, "campaign"))
+	for _, name := range []string{"campaign.yaml", "campaign.yml", "campaign.json"} {
+		for _, entry := range entries {
+			if strings.EqualFold(entry.Name(), name) {
+				return filepath.Join(home, "campaign", entry.Name())
+			}
+		}
+	}
+	return ""
+}
+
+func (c *Campaign) readConfig() error {
+	path := ConfigFile(c.Home)
+	if path == "" {
+		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help",
+			"the campaign is no longer in %s: run `runagent status` once where it is now", c.Home))
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	c.Config = Config{HandoffMaxAge: Duration(24 * time.Hour), CheckTimeout: Duration(30 * time.Minute)}
+	if c.document, err = schema.Read("campaign", "campaign/"+filepath.Base(path), file, &c.Config); err != nil {
+		return err
+	}
+	for name, role := range c.Config.Roles {
+		role.Timeout = cmp.Or(role.Timeout, Duration(time.Hour))
+		c.Config.Roles[name] = role
+	}
+	return schema.Refuse(slices.Concat(
+		c.resolveRepos(),
+		c.Config.checkGlobs(c.document, "architecture", c.Config.Architecture),
+		c.Config.checkGlobs(c.document, "exclude", c.Config.Exclude),
+	)...)
+}
+
+func (c *Campaign) resolveRepos() (reasons []schema.Reason) {
+	names := map[string]string{}
+	for _, name := range c.Config.RepoNames() {
+		repo, at := c.Config.Repos[name], []string{"repos", name}
+		dir, err := filepath.EvalSymlinks(c.Path(repo.Path))
+		if err != nil {
+			reasons = append(reasons, c.document.Invalid(at, "there is no repository at %s: give its path from %s", c.Path(repo.Path), c.Home))
+			continue
+		}
+		if other, taken := names[dir]; taken {
+			reasons = append(reasons, c.document.Invalid(at, "%q and %q are the same repository: keep one", other, name))
+		}
+		for i, path := range repo.Copy {
+			if !filepath.IsLocal(path) {
+				reasons = append(reasons, c.document.Invalid(append(at, "copy", strconv.Itoa(i)), "%q is not a path inside the repository", path))
+			}
+		}
+		names[dir], repo.dir = name, dir
+		c.Config.Repos[name] = repo
+	}
+	return reasons
+}
+
+// Path resolves a path from the configuration: absolute, beneath ~, or from the home repository.
+func (c *Campaign) Path(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return filepath.Join(home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(c.Home, path)
+}
+
+func (cfg Config) checkGlobs(doc *schema.Document, key string, byRepo map[string][]string) (reasons []schema.Reason) {
+	for _, repo := range slices.Sorted(maps.Keys(byRepo)) {
+		if _, ok := cfg.Repos[repo]; !ok {
+			reasons = append(reasons, doc.Invalid([]string{key, repo}, "%s", unknown("repository", repo, cfg.RepoNames())))
+		}
+		for i, glob := range byRepo[repo] {
+			if !doublestar.ValidatePattern(glob) || !filepath.IsLocal(glob) {
+				reasons = append(reasons, doc.Invalid([]string{key, repo, strconv.Itoa(i)},
+					"%q is not a glob inside the repository: write it from the top, as in src/**", glob))
+			}
+		}
+	}
+	return reasons
+}
+
+// unknown words a name that is not among the known ones.
+func unknown(what, name string, known []string) string {
+	if near := schema.Nearest(name, known); near != "" {
+		return fmt.Sprintf("unknown %s %q: did you mean %q?", what, name, near)
+	}
+	if len(known) == 0 || len(known) > 12 {
+		return fmt.Sprintf("unknown %s %q", what, name)
+	}
+	return fmt.Sprintf("unknown %s %q: use one of %s", what, name, strings.Join(known, ", "))
+}
+
+// RepoNames lists the repositories, sorted.
+func (cfg Config) RepoNames() []string { return slices.Sorted(maps.Keys(cfg.Repos)) }
+
+// RoleNames lists the roles, sorted.
+func (cfg Config) RoleNames() []string { return slices.Sorted(maps.Keys(cfg.Roles)) }
+
+// Role returns the named role, or refuses with the nearest name.
+func (c *Campaign) Role(name string) (Role, error) {
+	role, ok := c.Config.Roles[name]
+	if !ok {
+		reason := c.document.Invalid([]string{"roles"}, "%s", unknown("role", name, c.Config.RoleNames()))
+		reason.Next = "runagent launch --help"
+		return role, schema.Refuse(reason)
+	}
+	return role, nil
+}
+
+// RoleOf names a role of the first of the kinds that has one, preferring the role that is named
+// after its kind. It returns "" if there is none.
+func (cfg Config) RoleOf(kinds ...roles.Kind) string {
+	for _, kind := range kinds {
+		for _, name := range append([]string{string(kind)}, cfg.RoleNames()...) {
+			if cfg.Roles[name].Kind == kind {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// HomeRepo is the name under which the home repository is listed, or "".
+func (c *Campaign) HomeRepo() string {
+	for name, repo := range c.Config.Repos {
+		if repo.dir == c.Home {
+			return name
+		}
+	}
+	return ""
+}

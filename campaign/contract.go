@@ -1,0 +1,139 @@
+package campaign
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/schema"
+)
+
+// Contract is a bounded piece of work. `runagent schema contract` describes each key.
+type Contract struct {
+	Version   int                 `json:"version"`
+	ID        string              `json:"id"`
+	Goal      string              `json:"goal"`
+	Write     map[string][]string `json:"write"`
+	DependsOn []string            `json:"depends_on,omitempty"`
+	Inputs    []string            `json:"inputs,omitempty"`
+	Criteria  []Criterion         `json:"criteria"`
+}
+
+// Criterion is a condition of the work. Without Run, the reviewer alone judges it.
+type Criterion struct {
+	ID   string `json:"id"`
+	Text string `json:"text"`
+	Repo string `json:"repo,omitempty"`
+	Run  string `json:"run,omitempty"`
+}
+
+var contractID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+
+// digest names the contract's content, whatever the layout of the file that it came from.
+func (k Contract) digest() string {
+	data, _ := json.Marshal(k) // Strings, lists and maps of them cannot fail.
+	return evidence.Digest(data)
+}
+
+// Commands returns the criteria that runagent can run.
+func (k Contract) Commands() []Criterion {
+	return slices.DeleteFunc(slices.Clone(k.Criteria), func(c Criterion) bool { return c.Run == "" })
+}
+
+// StartRepo is where runs start, and criteria that name no repository: the first repository,
+// by name, that the contract may write, or else the first of all.
+func (k Contract) StartRepo(all []string) string {
+	for _, name := range slices.Sorted(maps.Keys(k.Write)) {
+		if len(k.Write[name]) > 0 {
+			return name
+		}
+	}
+	return all[0]
+}
+
+// ReadContract reads a contract and checks it against the campaign. It writes nothing.
+// The name is used in messages.
+func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (Contract, error) {
+	k := Contract{Version: 1}
+	doc, err := schema.Read("contract", name, r, &k)
+	if err != nil {
+		return k, err
+	}
+	var found schema.Findings
+	found.Take(c.CheckRepos(ctx))
+	found.Add(c.Config.checkGlobs(doc, "write", k.Write)...)
+	found.Add(c.checkCriteria(doc, k)...)
+	for _, input := range k.Inputs {
+		found.Take(evidence.CheckArtifactPath(c.Home, input))
+	}
+	found.Take(c.checkDependencies(doc, k))
+	return k, found.Err()
+}
+
+func (c *Campaign) checkCriteria(doc *schema.Document, k Contract) (reasons []schema.Reason) {
+	seen := map[string]bool{}
+	for i, criterion := range k.Criteria {
+		at := []string{"criteria", strconv.Itoa(i)}
+		if seen[criterion.ID] {
+			reasons = append(reasons, doc.Invalid(append(at, "id"), "two criteria are named %q: rename one", criterion.ID))
+		}
+		seen[criterion.ID] = true
+		if _, ok := c.Config.Repos[criterion.Repo]; !ok && criterion.Repo != "" {
+			reasons = append(reasons, doc.Invalid(append(at, "repo"), "%s", unknown("repository", criterion.Repo, c.Config.RepoNames())))
+		}
+	}
+	return reasons
+}
+
+// checkDependencies wants each dependency submitted first. So only an amendment can close a
+// cycle, and only then is the graph walked.
+func (c *Campaign) checkDependencies(doc *schema.Document, k Contract) error {
+	var found schema.Findings
+	amending := c.exists(k.ID)
+	for i, id := range k.DependsOn {
+		at := []string{"depends_on", strconv.Itoa(i)}
+		switch {
+		case id != k.ID && !c.exists(id):
+			known, err := c.Contracts()
+			found.Take(err)
+			found.Add(doc.Invalid(at, "%s (a dependency must be submitted first)", unknown("contract", id, known)))
+		case id == k.ID || amending:
+			cycle, err := c.route(id, k.ID, map[string]bool{})
+			found.Take(err)
+			if cycle != nil {
+				found.Add(doc.Invalid(at, "dependency cycle %s -> %s: remove one of these dependencies", k.ID, strings.Join(cycle, " -> ")))
+			}
+		}
+	}
+	return found.Err()
+}
+
+// route returns a chain of dependencies from one contract to another, or nil.
+func (c *Campaign) route(from, to string, seen map[string]bool) ([]string, error) {
+	if from == to {
+		return []string{to}, nil
+	}
+	if seen[from] {
+		return nil, nil
+	}
+	seen[from] = true
+	s, err := c.State(from)
+	if err != nil {
+		return nil, err
+	}
+	for _, next := range s.Contract.DependsOn {
+		if rest, err := c.route(next, to, seen); err != nil || rest != nil {
+			return append([]string{from}, rest...), err
+		}
+	}
+	return nil, nil
+}
+
+var errUnchanged = errors.New("nothing to record")

@@ -1,0 +1,46 @@
+package campaign
+
+import (
+	"context"
+
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/schema"
+)
+
+// Land finishes a promotion under the lock. gate sees the state as it is then, and may refuse.
+// The intent is recorded before move touches a branch, so that a crash leaves it to be finished.
+// The caller holds the [Claim]. With a nil move, nothing is to be committed.
+func (c *Campaign) Land(ctx context.Context, id string, p Promotion, gate func(*State) error, move func() error) error {
+	return c.update(ctx, id, func(s *State) (entry, error) {
+		if err := gate(s); err != nil || move == nil {
+			return promoted(p), err
+		}
+		if err := c.append(s, landing(p)); err != nil {
+			return nil, err
+		}
+		return promoted(p), move()
+	})
+}
+
+// DropLanding forgets an interrupted promotion that moved no branch.
+func (c *Campaign) DropLanding(ctx context.Context, id string) error {
+	return c.update(ctx, id, func(*State) (entry, error) { return landingDropped{}, nil })
+}
+
+// HoldScratch waits for the contract's scratch checkout, which one check uses at a time.
+func (c *Campaign) HoldScratch(ctx context.Context, id string) (release func(), err error) {
+	lock, err := disk.Acquire(ctx, c.runtime("locks", "scratch", id))
+	if err != nil {
+		return nil, err
+	}
+	return lock.Release, nil
+}
+
+// AddEvidence records the result of a check whose log is sealed, and brings s up to date with it.
+func (c *Campaign) AddEvidence(ctx context.Context, s *State, e Evidence) error {
+	err := c.update(ctx, s.ID, func(now *State) (entry, error) { return e, schema.Refuse(now.whileOpen()...) })
+	if err == nil {
+		s.Evidence = append(s.Evidence, e)
+	}
+	return err
+}

@@ -1,0 +1,271 @@
+package campaign
+
+import (
+	"time"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// entry is the data of one ledger record. state.go says how each changes the state.
+type entry interface {
+	apply(s *State, at time.Time)
+}
+
+type submitted struct {
+	By       Caller   `json:"by"`
+	Contract Contract `json:"contract"`
+	Digest   string   `json:"contract_digest"`
+}
+
+type amended struct {
+	By       Caller          `json:"by"`
+	Contract Contract        `json:"contract"`
+	Digest   string          `json:"contract_digest"`
+	Inputs   []evidence.File `json:"inputs,omitempty"`
+}
+
+type accepted struct {
+	By       Caller            `json:"by"`
+	Branches map[string]string `json:"branches"`
+}
+
+type cancelled struct {
+	By Caller `json:"by"`
+}
+
+// Baseline is the pinned starting point of one repository's worktree.
+type Baseline struct {
+	Branch string `json:"branch"`
+	Commit string `json:"commit"`
+	// Manifest is the digest of the fresh worktree's manifest.
+	Manifest string `json:"manifest"`
+	// Worktree is the worktree's name in the repository's git folder.
+	Worktree string `json:"worktree"`
+}
+
+type pinned struct {
+	By        Caller              `json:"by"`
+	Folder    string              `json:"folder"`
+	Baselines map[string]Baseline `json:"baselines"`
+	Inputs    []evidence.File     `json:"inputs,omitempty"`
+	Identity  Identity            `json:"identity"`
+}
+
+// rebasing is written before a rebase touches a worktree, so that it can be finished.
+type rebasing struct {
+	By       Caller           `json:"by"`
+	Repos    map[string]merge `json:"repos"`
+	Identity Identity         `json:"identity"`
+}
+
+type merge struct {
+	Branch string `json:"branch"`
+	Tip    string `json:"tip"`
+	// Work is a commit of the candidate before the rebase, and Tree is that merged onto Tip.
+	Work string `json:"work"`
+	Tree string `json:"tree"`
+}
+
+// SourceRef names a stored [evidence.Source] and its binding.
+type SourceRef struct {
+	Binding string `json:"binding"`
+	Object  string `json:"object,omitempty"`
+}
+
+// Identity is what a write-scope run must find when it starts, and who is answerable for it.
+type Identity struct {
+	Source    SourceRef       `json:"source"`
+	Artifacts []evidence.File `json:"artifacts,omitempty"`
+	// Violations are changes still left from a run that had no authority for them.
+	Violations []Mark `json:"violations,omitempty"`
+	// ByHand are changes still left from a person's own edits.
+	ByHand []Mark `json:"by_hand,omitempty"`
+	// Conflicts are files that a rebase could not merge and nobody has repaired.
+	Conflicts []evidence.Path `json:"conflicts,omitempty"`
+}
+
+// Mark follows a change to one file until it is undone.
+type Mark struct {
+	File evidence.Path `json:"file"`
+	By   Caller        `json:"by"`
+	// Before is the file's earlier state, if that was not the baseline's.
+	Before *string `json:"before,omitempty"`
+	// After is its state after the change; "" means deleted.
+	After string `json:"after"`
+}
+
+// RunStart is what is fixed when a run is reserved.
+type RunStart struct {
+	ID         string      `json:"id"`
+	By         Caller      `json:"by"`
+	Role       string      `json:"role"`
+	Kind       roles.Kind  `json:"kind"`
+	Runner     string      `json:"runner"`
+	Model      string      `json:"model,omitempty"`
+	Scope      roles.Scope `json:"scope"`
+	Integrated bool        `json:"integrated,omitempty"`
+	// Resumes is the run whose session this one continues.
+	Resumes        string `json:"resumes,omitempty"`
+	ContractDigest string `json:"contract_digest,omitempty"`
+	// The three digests name stored objects: the whole prompt, the role's own part of it, and
+	// the effective configuration.
+	PromptDigest     string `json:"prompt_digest"`
+	RolePromptDigest string `json:"role_prompt_digest"`
+	ConfigDigest     string `json:"config_digest"`
+	// Sandbox is the confinement that was in force.
+	Sandbox string `json:"sandbox"`
+	// Tag marks the run's processes.
+	Tag  string    `json:"tag,omitempty"`
+	From SourceRef `json:"from"`
+}
+
+// Outcome is how a run ended. The set may grow; only [Complete] means yes.
+type Outcome string
+
+// The outcomes, and Running for a run that has none yet.
+const (
+	Running    Outcome = "running"
+	Complete   Outcome = "complete"
+	Incomplete Outcome = "incomplete"
+	Failed     Outcome = "failed"
+)
+
+// RunResult is how a run ended. What the agent's stream did not state is null.
+type RunResult struct {
+	Outcome       Outcome         `json:"outcome,omitempty"`
+	Reasons       []schema.Reason `json:"reasons,omitempty"`
+	SessionID     *string         `json:"session_id"`
+	ObservedModel *string         `json:"observed_model"`
+	CostUSD       *float64        `json:"cost_usd"`
+	Tokens        *Tokens         `json:"tokens"`
+	RateLimited   bool            `json:"rate_limited,omitempty"`
+	RetryAt       *time.Time      `json:"retry_at,omitempty"`
+	Denied        []string        `json:"denied,omitempty"`
+	// Binding is that of the source at the end; Changed says that it is not the one at the start.
+	Binding   string `json:"binding"`
+	Changed   bool   `json:"changed"`
+	LogDigest string `json:"log_digest,omitempty"`
+}
+
+// Tokens counts a run's own use of its model.
+type Tokens struct {
+	Input  int64 `json:"input"`
+	Output int64 `json:"output"`
+}
+
+type runEnded struct {
+	Run string `json:"run"`
+	RunResult
+	Identity *Identity `json:"identity,omitempty"`
+	// Violations are those of a read-decide run, which records no identity.
+	Violations []Mark `json:"violations,omitempty"`
+}
+
+// Checkpoint is what a run or a person leaves for the next.
+type Checkpoint struct {
+	By         Caller          `json:"by"`
+	Summary    string          `json:"summary"`
+	Next       string          `json:"next,omitempty"`
+	Artifacts  []evidence.File `json:"artifacts,omitempty"`
+	Source     SourceRef       `json:"source"`
+	Integrated bool            `json:"integrated,omitempty"`
+	Time       time.Time       `json:"time,omitzero"`
+}
+
+type checkpointed struct {
+	Checkpoint
+	// Only a person's checkpoint records inputs and identity by itself.
+	Inputs   []evidence.File `json:"inputs,omitempty"`
+	Identity *Identity       `json:"identity,omitempty"`
+}
+
+type raised struct {
+	ID      string `json:"id"`
+	By      Caller `json:"by"`
+	Summary string `json:"summary"`
+}
+
+type decided struct {
+	Surprise string `json:"surprise"`
+	By       Caller `json:"by"`
+	Decision string `json:"decision"`
+}
+
+// Evidence is the result of a criterion's command, which runagent ran itself.
+type Evidence struct {
+	By             Caller    `json:"by"`
+	Criterion      string    `json:"criterion"`
+	ContractDigest string    `json:"contract_digest"`
+	InputsDigest   string    `json:"inputs_digest"`
+	Source         SourceRef `json:"source"`
+	Integrated     bool      `json:"integrated,omitempty"`
+	Passed         bool      `json:"passed"`
+	Exit           int       `json:"exit"`
+	TimedOut       bool      `json:"timed_out,omitempty"`
+	// Changed lists bound files that the command altered. Such a result proves nothing.
+	Changed []evidence.Path `json:"changed,omitempty"`
+	Sandbox string          `json:"sandbox"`
+	// Log names the output for [Campaign.LogFile].
+	Log       string    `json:"log"`
+	LogDigest string    `json:"log_digest"`
+	Time      time.Time `json:"time,omitzero"`
+}
+
+// Judgement is what a verdict says.
+type Judgement string
+
+// The judgements.
+const (
+	Approve  Judgement = "approve"
+	Reject   Judgement = "reject"
+	Escalate Judgement = "escalate"
+)
+
+// Verdict is a judgement of one binding under one version of the contract.
+type Verdict struct {
+	By             Caller    `json:"by"`
+	Verdict        Judgement `json:"verdict"`
+	Reason         string    `json:"reason"`
+	ContractDigest string    `json:"contract_digest"`
+	Source         SourceRef `json:"source"`
+	Integrated     bool      `json:"integrated,omitempty"`
+	Time           time.Time `json:"time,omitzero"`
+
+	void bool
+}
+
+// Promotion says what landed, or is about to.
+type Promotion struct {
+	By             Caller `json:"by"`
+	ContractDigest string `json:"contract_digest"`
+	Integrated     bool   `json:"integrated,omitempty"`
+	// Reviewed is the candidate, and Landed a checkout of the result.
+	Reviewed SourceRef `json:"reviewed"`
+	Landed   SourceRef `json:"landed"`
+	Repos    []Landing `json:"repos"`
+}
+
+// Landing moves one branch. From equals To where the contract changed nothing.
+type Landing struct {
+	Repo   string `json:"repo"`
+	Branch string `json:"branch"`
+	From   string `json:"from"`
+	To     string `json:"to"`
+	// Uncommitted are the files of an integrated promotion that To lacks; Tree holds them.
+	Uncommitted []evidence.Path `json:"uncommitted,omitempty"`
+	Tree        string          `json:"tree,omitempty"`
+}
+
+type (
+	landing        Promotion
+	landingDropped struct{}
+	promoted       Promotion
+)
+
+// indexed is the index's note that a contract exists, so that it cannot vanish unnoticed.
+type indexed struct {
+	Contract string `json:"contract"`
+	First    string `json:"first"`
+}

@@ -1,0 +1,223 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Caller is the run as the author of a call.
+func (r RunStart) Caller() Caller { return Caller{Run: r.ID, Role: r.Role, Kind: r.Kind} }
+
+// Again is the command that launches the same role on the same contract.
+func (r RunStart) Again() string {
+	words := []string{"launch", "--role", r.Role}
+	if contract := ContractOf(r.ID); contract != "" {
+		words = append(words, "--contract", contract)
+	}
+	return Subject{Integrated: r.Integrated}.Command(words...)
+}
+
+// StartRun reserves a run. Under the lock, admit sees the state as it is then, and may refuse.
+// The run counts as alive until release is called or this process dies.
+func (c *Campaign) StartRun(ctx context.Context, id string, start *RunStart, admit func(*State) error) (release func(), err error) {
+	var lock *disk.Lock
+	release = func() {
+		if lock != nil {
+			lock.Release()
+		}
+	}
+	err = c.update(ctx, id, func(s *State) (entry, error) {
+		if id != "" && len(s.Live()) > 0 {
+			return nil, schema.Refuse(busy(s))
+		}
+		if err := admit(s); err != nil {
+			return nil, err
+		}
+		start.ID = serial(id, "r", len(s.Runs)+1)
+		lock, err = disk.Acquire(ctx, c.runLock(start.ID))
+		return *start, err
+	})
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// Aftermath is what a run left behind, found after all its processes ended.
+type Aftermath struct {
+	// Binding is "" if the source could not be read.
+	Binding string
+	// Checkpoint is the last one that this run made, or nil.
+	Checkpoint *Checkpoint
+	// Reasons are the ways in which the run overstepped its authority.
+	Reasons []schema.Reason
+}
+
+// EndRun reads what a run left, asks judge for the outcome, and records both. The work is kept
+// whatever the outcome, and an outcome once recorded is never replaced.
+func (c *Campaign) EndRun(ctx context.Context, id, runID string, judge func(Aftermath) RunResult) (*Run, error) {
+	s, err := c.State(id)
+	if err != nil {
+		return nil, err
+	}
+	run := s.Run(runID)
+	seen, err := c.inspect(ctx, s, run)
+	if refusal, ok := errors.AsType[schema.Refusal](err); ok {
+		seen = &inspection{Aftermath: Aftermath{Reasons: refusal}}
+	} else if err != nil {
+		return nil, err
+	}
+	seen.Checkpoint = s.LastCheckpoint(runID)
+	record := runEnded{Run: runID, RunResult: judge(seen.Aftermath)}
+	record.Binding, record.Changed = seen.Binding, seen.Binding != run.From.Binding
+	if record.LogDigest, err = c.SealLog(runID); err != nil {
+		return nil, err
+	}
+	if seen.snap != nil && run.Scope == roles.Write {
+		if record.Identity, err = c.identityAfter(ctx, s, run, seen, record.Outcome == Complete); err != nil {
+			return nil, err
+		}
+	} else if id != "" && !run.Integrated {
+		record.Violations = seen.violations
+	}
+	err = c.update(ctx, id, func(s *State) (entry, error) {
+		if run = s.Run(runID); run.Outcome != Running {
+			return nil, errUnchanged
+		}
+		return record, nil
+	})
+	_ = os.Remove(c.stopFile(runID))
+	return run, err
+}
+
+type inspection struct {
+	Aftermath
+	snap       *Snapshot
+	rewritten  []evidence.Path
+	violations []Mark
+}
+
+func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection, error) {
+	canonical := run.Integrated || s.ID == ""
+	if err := c.relink(ctx, s); err != nil {
+		return nil, err
+	}
+	snap, err := c.Observe(ctx, s, canonical)
+	if err != nil {
+		return nil, err
+	}
+	seen := &inspection{Aftermath: Aftermath{Binding: snap.Binding}, snap: snap}
+	if run.From.Object == "" {
+		return seen, nil // Confined, and without a contract: whatever changed, a person changed.
+	}
+	changed, err := c.Differences(run.From, snap)
+	if err != nil {
+		return nil, err
+	}
+	before, err := c.Source(run.From)
+	if err != nil {
+		return nil, err
+	}
+	var forbidden []evidence.Path
+	for _, file := range changed {
+		if run.Scope == roles.Write && c.mayWrite(s.Contract, run.Kind, file) {
+			seen.rewritten = append(seen.rewritten, file)
+		} else if _, differs := snap.Source.Change(file); differs || canonical {
+			forbidden = append(forbidden, file)
+		}
+	}
+	seen.violations = mark(forbidden, run.Caller(), before, snap.Source)
+	if len(forbidden) > 0 {
+		next := Command("runagent", "diff", s.ID)
+		if canonical {
+			next = "git status"
+		}
+		seen.Reasons = append(seen.Reasons, about(schema.Because(schema.ScopeViolation, next,
+			"these files changed during run %s, which had no authority to change them; they must be restored", run.ID), forbidden))
+	}
+	if canonical {
+		return seen, nil
+	}
+	err = c.HeadsMoved(ctx, s, false)
+	if moved, ok := errors.AsType[schema.Refusal](err); ok {
+		for _, reason := range moved {
+			reason.Code, reason.Message = schema.ScopeViolation, "a run may not commit or switch: "+reason.Message
+			seen.Reasons = append(seen.Reasons, reason)
+		}
+		err = nil
+	}
+	return seen, err
+}
+
+func (c *Campaign) identityAfter(ctx context.Context, s *State, run *Run, seen *inspection, complete bool) (*Identity, error) {
+	ref, err := c.Keep(seen.snap)
+	if err != nil {
+		return nil, err
+	}
+	id := s.Identity.advance(ref, seen.snap, seen.rewritten, complete)
+	// The lead may have widened the scope since, to allow what was then a violation.
+	id.Violations = slices.DeleteFunc(id.Violations, func(m Mark) bool {
+		return complete && m.By.Kind == run.Kind && c.mayWrite(s.Contract, run.Kind, m.File)
+	})
+	id.Violations = append(id.Violations, seen.violations...)
+	for _, k := range s.Checkpoints {
+		if k.By.Run == run.ID {
+			id.Artifacts = latest(id.Artifacts, k.Artifacts)
+		}
+	}
+	// The run answers for the candidate only: a change to an artifact elsewhere must still show.
+	id.Artifacts, err = c.reread(ctx, s, id.Artifacts, func(f evidence.File) bool { return f.Repo != "" })
+	return &id, err
+}
+
+func (c *Campaign) stopFile(run string) string { return c.runtime("stop", run) }
+
+// StopAsked reports whether someone has asked a run to stop.
+func (c *Campaign) StopAsked(run string) bool {
+	_, err := os.Stat(c.stopFile(run))
+	return err == nil
+}
+
+// FindRun returns a run by its id.
+func (c *Campaign) FindRun(id string) (*Run, error) {
+	s, err := c.State(ContractOf(id))
+	if err != nil {
+		return nil, err
+	}
+	if run := s.Run(id); run != nil {
+		return run, nil
+	}
+	return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "unknown run %q: its id looks like CONTRACT.r1", id))
+}
+
+// Stop asks a run's launcher to end it, and waits for the outcome. The work is kept.
+func (c *Campaign) Stop(ctx context.Context, id string) (*Run, error) {
+	run, err := c.FindRun(id)
+	if err != nil || run.Outcome != Running {
+		return run, err
+	}
+	if err := disk.WriteFile(c.stopFile(id), nil); err != nil {
+		return nil, err
+	}
+	for disk.Held(c.runLock(id)) {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	s, err := c.Settle(ctx, ContractOf(id))
+	if err != nil {
+		return nil, err
+	}
+	return s.Run(id), nil
+}

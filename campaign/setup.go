@@ -1,0 +1,124 @@
+package campaign
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/schema"
+)
+
+// Shell runs a criterion's or a setup's command in dir, one of the checkouts side by side in its
+// parent folder, with a clean environment and for at most check_timeout.
+func (c *Campaign) Shell(ctx context.Context, dir, script string, output io.Writer) (exit int, timedOut bool, err error) {
+	temp, err := os.MkdirTemp("", "runagent-check-")
+	if err != nil {
+		return 0, false, err
+	}
+	defer func() { _ = disk.RemoveAll(temp) }()
+	limited, cancel := context.WithTimeout(ctx, time.Duration(c.Config.CheckTimeout))
+	defer cancel()
+	exit, err = sandbox.Run(limited, sandbox.Command{
+		Args: []string{"/bin/sh", "-c", script}, Dir: dir, Stdout: output, Stderr: output, Label: c.Home, Tag: rand.Text(),
+		Env: append(sandbox.Environ(temp, nil), "RUNAGENT_INPUTS="+c.Home, "GIT_CEILING_DIRECTORIES="+filepath.Dir(dir)),
+	})
+	if limited.Err() != nil {
+		return exit, true, ctx.Err()
+	}
+	return exit, false, err
+}
+
+// Setup prepares new checkouts, keyed by repository: first each one's `copy`, then each `setup`.
+func (c *Campaign) Setup(ctx context.Context, s *State, dirs map[string]string) error {
+	for _, name := range c.Config.RepoNames() {
+		for _, path := range c.Config.Repos[name].Copy {
+			if dirs[name] == "" {
+				continue
+			}
+			err := copyIgnored(c.Config.Repos[name].dir, dirs[name], filepath.Clean(path))
+			if errors.Is(err, fs.ErrNotExist) {
+				return c.invalid([]string{"repos", name, "copy"}, "%s is not in %s: create it, or remove it from `copy`", path, c.Config.Repos[name].dir)
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range c.Config.RepoNames() {
+		if script := c.Config.Repos[name].Setup; script != "" && dirs[name] != "" {
+			if err := c.runSetup(ctx, s, name, dirs[name], script); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Campaign) runSetup(ctx context.Context, s *State, name, dir, script string) error {
+	id := s.ID + ".setup"
+	log, err := c.CreateLog(id)
+	if err != nil {
+		return err
+	}
+	exit, timedOut, err := c.Shell(ctx, dir, script, log)
+	if err := errors.Join(err, log.Close()); err != nil || exit == 0 && !timedOut {
+		return err
+	}
+	return schema.Refuse(schema.Because(schema.CheckFailed, Command("cat", c.LogFile(id)),
+		"the setup of %s (%s) failed with exit code %d: %s", name, script, exit, c.LogTail(id, 500)))
+}
+
+// copyIgnored copies a file or folder. It replaces nothing, and no symlink leads it out of dst.
+func copyIgnored(src, dst, path string) error {
+	root, err := os.OpenRoot(dst)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	from := os.DirFS(src)
+	if err := root.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return fs.WalkDir(from, path, func(path string, entry fs.DirEntry, err error) error {
+		if _, missing := root.Lstat(path); err != nil || missing == nil {
+			return err
+		}
+		switch {
+		case entry.IsDir():
+			return root.Mkdir(path, 0o755)
+		case entry.Type() == fs.ModeSymlink:
+			target, err := fs.ReadLink(from, path)
+			if err != nil {
+				return err
+			}
+			return root.Symlink(target, path)
+		case entry.Type().IsRegular():
+			return copyFile(from, root, path)
+		}
+		return nil
+	})
+}
+
+func copyFile(from fs.FS, to *os.Root, path string) error {
+	in, err := from.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	out, err := to.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}

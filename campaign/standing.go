@@ -1,0 +1,243 @@
+package campaign
+
+import (
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// The functions here decide from the ledger alone. Each returns every reason to say no.
+
+func (s *State) whileOpen() []schema.Reason {
+	if !s.Closed() {
+		return nil
+	}
+	return []schema.Reason{schema.Because(schema.NotAccepted, Command("runagent", "status", s.ID),
+		"%s is %s, which is final: submit a new contract for further work", s.ID, s.Stage())}
+}
+
+// WhileAccepted refuses a contract that is only proposed, or closed, or in the middle of a rebase.
+func (s *State) WhileAccepted() []schema.Reason {
+	switch {
+	case s.Stage() == Proposed:
+		return []schema.Reason{schema.Because(schema.NotAccepted, Command("runagent", "contract", "accept", s.ID),
+			"%s is proposed, and the lead has not accepted it", s.ID)}
+	case s.rebasing != nil && !s.Closed():
+		return []schema.Reason{schema.Because(schema.BaselineMoved, Command("runagent", "rebase", s.ID),
+			"a rebase of %s was interrupted; its work is saved, and the same command finishes it", s.ID)}
+	}
+	return s.whileOpen()
+}
+
+// whileIdle refuses while a run other than the caller's is live.
+func (s *State) whileIdle(by Caller) []schema.Reason {
+	if live := s.Live(); len(live) > 0 && live[0].ID != by.Run {
+		return []schema.Reason{busy(s)}
+	}
+	return nil
+}
+
+func busy(s *State) schema.Reason {
+	if live := s.Live(); len(live) > 0 {
+		return schema.Because(schema.RunActive, Command("runagent", "stop", live[0].ID),
+			"run %s (%s) is live on %s: wait for it, or stop it", live[0].ID, live[0].Role, s.ID)
+	}
+	return schema.Because(schema.RunActive, Command("runagent", "status", s.ID), "another command is working on %s: try again when it ends", s.ID)
+}
+
+// WhileLanding refuses a contract that is half landed.
+func (s *State) WhileLanding() []schema.Reason {
+	if s.Landing == nil {
+		return nil
+	}
+	return []schema.Reason{schema.Because(schema.Blocked, Command("runagent", "promote", s.ID),
+		"%s is half landed: its promotion was interrupted and must be finished first", s.ID)}
+}
+
+// WhileBlocked gives a reason for each open surprise.
+func (s *State) WhileBlocked() (reasons []schema.Reason) {
+	for _, u := range s.openSurprises() {
+		reasons = append(reasons, schema.Because(schema.Blocked,
+			Command("runagent", "surprise", "resolve", u.ID, "--decision", "what was decided"),
+			"surprise %s is open: %s", u.ID, u.Summary))
+	}
+	return reasons
+}
+
+// Subject is the source that a decision is about.
+type Subject struct {
+	Binding string
+	// Integrated means the canonical checkouts, and not the candidate.
+	Integrated bool
+}
+
+// Command returns a runagent command line about the subject.
+func (of Subject) Command(words ...string) string {
+	if of.Integrated {
+		words = append(words, "--integrated")
+	}
+	return Command(append([]string{"runagent"}, words...)...)
+}
+
+// CheckpointCommand is the command by which a person answers for the subject as it is now.
+func (s *State) CheckpointCommand(of Subject) string {
+	return of.Command("checkpoint", "--contract", s.ID, "--summary", "checked by hand")
+}
+
+// Handoff returns the newest handoff with the subject's binding, however old, or nil.
+func (s *State) Handoff(of Subject) *Checkpoint {
+	for i, k := range slices.Backward(s.handoffs) {
+		if k.Source.Binding == of.Binding && k.Integrated == of.Integrated {
+			return &s.handoffs[i]
+		}
+	}
+	return nil
+}
+
+// LackOfHandoff refuses unless the subject has a handoff younger than maxAge.
+func (s *State) LackOfHandoff(of Subject, maxAge Duration, now time.Time) []schema.Reason {
+	k := s.Handoff(of)
+	switch {
+	case k == nil:
+		return []schema.Reason{schema.Because(schema.HandoffStale, s.CheckpointCommand(of),
+			"neither a completed write-scope run nor a person has checkpointed these bytes")}
+	case now.Sub(k.Time) >= time.Duration(maxAge):
+		return []schema.Reason{schema.Because(schema.HandoffStale, s.CheckpointCommand(of),
+			"the handoff of %s is older than handoff_max_age (%s); evidence and verdicts still count", k.Time.Format(time.DateTime), maxAge)}
+	}
+	return nil
+}
+
+// Result returns the newest result of a criterion for this binding, contract and inputs, or nil.
+func (s *State) Result(criterion, binding string) *Evidence {
+	inputs := s.InputsDigest()
+	for i, e := range slices.Backward(s.Evidence) {
+		if e.Criterion == criterion && e.Source.Binding == binding && e.ContractDigest == s.Digest && e.InputsDigest == inputs {
+			return &s.Evidence[i]
+		}
+	}
+	return nil
+}
+
+// LackOfEvidence refuses unless every command criterion passed on the subject.
+func (s *State) LackOfEvidence(of Subject) (reasons []schema.Reason) {
+	for _, criterion := range s.Contract.Commands() {
+		switch e := s.Result(criterion.ID, of.Binding); {
+		case e == nil || len(e.Changed) > 0:
+			reasons = append(reasons, schema.Because(schema.EvidenceMissing, of.Command("check", s.ID),
+				"criterion %s has no evidence for these bytes and this version of the contract", criterion.ID))
+		case !e.Passed:
+			reasons = append(reasons, e.Failure())
+		}
+	}
+	return reasons
+}
+
+// Objections returns the rejections and escalations that stand for a binding. Only a person's
+// later approval overrules them.
+func (s *State) Objections(binding string) (standing []Verdict) {
+	for _, v := range s.Verdicts {
+		switch {
+		case v.Source.Binding != binding || v.ContractDigest != s.Digest:
+		case v.Verdict != Approve:
+			standing = append(standing, v)
+		case v.By.Run == "" && v.By.Kind == "":
+			standing = nil
+		}
+	}
+	return standing
+}
+
+// LackOfApproval refuses unless an independent approval stands for the subject, and no objection.
+func (s *State) LackOfApproval(cfg Config, of Subject) (reasons []schema.Reason) {
+	for _, v := range s.Objections(of.Binding) {
+		reasons = append(reasons, schema.Because(schema.VerdictRejected, s.approveCommand(of),
+			"%s said %s: %s. Change the work, or overrule this as a person", v.By, v.Verdict, v.Reason))
+	}
+	missing := schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, of), "no approval stands for these bytes and this version of the contract")
+	doubts := []schema.Reason{}
+	for _, v := range s.Verdicts {
+		if v.Verdict != Approve || v.void || v.Source.Binding != of.Binding || v.ContractDigest != s.Digest {
+			continue
+		}
+		run := s.Run(v.By.Run)
+		if why := s.dependence(v.By, of.Binding); why != "" {
+			doubts = append(doubts, schema.Because(schema.NotIndependent, missing.Next, "the approval by %s does not count: %s", v.By, why))
+		} else if v.By.Run != "" && (run == nil || run.Outcome != Complete) {
+			missing.Message = "the approval by " + v.By.String() + " does not count, because its run did not complete"
+		} else {
+			return reasons
+		}
+	}
+	if len(reasons) > 0 {
+		return append(reasons, doubts...)
+	}
+	return append(doubts, missing)
+}
+
+// dependence says why an approval by this caller would not be independent, or "".
+func (s *State) dependence(by Caller, binding string) string {
+	if by.Run == "" {
+		if slices.ContainsFunc(s.editors[binding], func(p string) bool { return samePerson(p, by.Person) }) {
+			return "they put some of these bytes there by hand"
+		}
+		return ""
+	}
+	judge := s.Run(by.Run)
+	for _, author := range s.Runs {
+		switch {
+		case !author.Changed:
+		case author.Role == by.Role:
+			return "its role changed this candidate, in run " + author.ID
+		case judge != nil && judge.SessionID != nil && author.SessionID != nil && *judge.SessionID == *author.SessionID:
+			return "it shares a session with run " + author.ID + ", which changed this candidate"
+		}
+	}
+	return ""
+}
+
+func (s *State) approveCommand(of Subject) string {
+	return of.Command("verdict", "approve", "--contract", s.ID, "--reason", "why it may land")
+}
+
+// Reviewer names a reviewer role that has not changed the candidate, or "".
+func (s *State) Reviewer(cfg Config) string {
+	for _, name := range append([]string{cfg.RoleOf(roles.Reviewer)}, cfg.RoleNames()...) {
+		wrote := slices.ContainsFunc(s.Runs, func(r *Run) bool { return r.Changed && r.Role == name })
+		if cfg.Roles[name].Kind == roles.Reviewer && !wrote {
+			return name
+		}
+	}
+	return ""
+}
+
+func (s *State) reviewCommand(cfg Config, of Subject) string {
+	if role := s.Reviewer(cfg); role != "" {
+		return of.Command("launch", "--role", role, "--contract", s.ID)
+	}
+	return s.approveCommand(of)
+}
+
+// WorkCommand is the command that puts a role with write scope on the contract.
+func (s *State) WorkCommand(cfg Config) string {
+	if role := cfg.RoleOf(roles.Worker, roles.Architect, roles.Lead); role != "" {
+		return Command("runagent", "launch", "--role", role, "--contract", s.ID)
+	}
+	return Command("runagent", "rebase", s.ID)
+}
+
+// Failure words a result that did not pass.
+func (e Evidence) Failure() schema.Reason {
+	next := Command("runagent", "logs", e.Log)
+	switch {
+	case len(e.Changed) > 0:
+		reason := schema.Because(schema.CheckFailed, next,
+			"criterion %s changed bound files, so it yields no evidence: make it leave them alone, or list them under `exclude`", e.Criterion)
+		return about(reason, e.Changed)
+	case e.TimedOut:
+		return schema.Because(schema.CheckFailed, next, "criterion %s ran past check_timeout", e.Criterion)
+	}
+	return schema.Because(schema.CheckFailed, next, "criterion %s failed with exit code %d", e.Criterion, e.Exit)
+}

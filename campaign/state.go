@@ -1,0 +1,268 @@
+package campaign
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/ledger"
+	"github.com/runagent/runagent/roles"
+)
+
+// State is one contract, folded from its records.
+type State struct {
+	ID       string
+	Contract Contract
+	// Digest names the current version of the contract.
+	Digest string
+	// Branches is nil until the contract is accepted, and Baselines until it has a candidate.
+	Branches  map[string]string
+	Baselines map[string]Baseline
+	Inputs    []evidence.File
+	Identity  Identity
+
+	Runs        []*Run
+	Checkpoints []Checkpoint
+	Surprises   []Surprise
+	Evidence    []Evidence
+	Verdicts    []Verdict
+
+	// Landing is a promotion that has begun; Promotion one that is done.
+	Landing   *Promotion
+	Promotion *Promotion
+	// Records counts the records.
+	Records int
+
+	first     string
+	folder    string
+	cancelled bool
+	rebasing  *rebasing
+	handoffs  []Checkpoint
+	// editors holds every recorded binding, with the people whose own edits are in it.
+	editors map[string][]string
+	// sources lists every stored source that a record cites.
+	sources []SourceRef
+}
+
+// Run is one launch of one role.
+type Run struct {
+	RunStart
+	RunResult
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+// Surprise is a finding that contradicts the contract.
+type Surprise struct {
+	ID         string `json:"id"`
+	By         Caller `json:"by"`
+	Summary    string `json:"summary"`
+	Resolved   bool   `json:"resolved"`
+	Decision   string `json:"decision,omitempty"`
+	ResolvedBy Caller `json:"resolved_by,omitzero"`
+}
+
+// Stage is a contract's place in its life, which JSON calls its state. The set may grow.
+type Stage string
+
+// The stages.
+const (
+	Proposed  Stage = "proposed"
+	Accepted  Stage = "accepted"
+	Blocked   Stage = "blocked"
+	Promoted  Stage = "promoted"
+	Cancelled Stage = "cancelled"
+)
+
+// Stage returns the contract's place in its life.
+func (s *State) Stage() Stage {
+	switch {
+	case s.Promotion != nil:
+		return Promoted
+	case s.cancelled:
+		return Cancelled
+	case s.Branches == nil:
+		return Proposed
+	case len(s.openSurprises()) > 0:
+		return Blocked
+	}
+	return Accepted
+}
+
+// Closed reports whether the contract is promoted or cancelled. Nothing is recorded after that.
+func (s *State) Closed() bool { return s.Promotion != nil || s.cancelled }
+
+// Pinned reports whether the contract has a baseline and a candidate.
+func (s *State) Pinned() bool { return s.Baselines != nil }
+
+// RepoNames lists the candidate's repositories, sorted.
+func (s *State) RepoNames() []string { return slices.Sorted(maps.Keys(s.Baselines)) }
+
+// Run returns the run with this id, or nil.
+func (s *State) Run(id string) *Run {
+	for _, run := range slices.Backward(s.Runs) {
+		if run.ID == id {
+			return run
+		}
+	}
+	return nil
+}
+
+// Live returns the runs that have no outcome yet. A contract has at most one.
+func (s *State) Live() []*Run {
+	return slices.DeleteFunc(slices.Clone(s.Runs), func(r *Run) bool { return r.Outcome != Running })
+}
+
+// LastCheckpoint returns the newest checkpoint that a run made, or nil.
+func (s *State) LastCheckpoint(run string) *Checkpoint {
+	for i, k := range slices.Backward(s.Checkpoints) {
+		if k.By.Run == run {
+			return &s.Checkpoints[i]
+		}
+	}
+	return nil
+}
+
+// InputsDigest names the pinned inputs. Evidence counts only for the inputs that it saw.
+func (s *State) InputsDigest() string { return filesDigest(s.Inputs) }
+
+func filesDigest(files []evidence.File) string {
+	data, _ := json.Marshal(append([]evidence.File{}, files...)) // Strings and numbers cannot fail.
+	return evidence.Digest(data)
+}
+
+func (s *State) openSurprises() []Surprise {
+	return slices.DeleteFunc(slices.Clone(s.Surprises), func(u Surprise) bool { return u.Resolved })
+}
+
+func (s *State) take(r ledger.Record, data entry) {
+	if s.Records == 0 {
+		s.first, s.editors = r.Hash, map[string][]string{}
+	}
+	s.Records++
+	data.apply(s, r.Time)
+}
+
+// voidApprovals leaves rejections standing.
+func (s *State) voidApprovals() {
+	for i := range s.Verdicts {
+		s.Verdicts[i].void = s.Verdicts[i].Verdict == Approve
+	}
+}
+
+// pinInputs voids approvals that were given over other inputs.
+func (s *State) pinInputs(inputs []evidence.File) {
+	if !slices.Equal(s.Inputs, inputs) {
+		s.voidApprovals()
+	}
+	s.Inputs = inputs
+}
+
+// record voids approvals when an artifact that the reviewer could read was replaced.
+func (s *State) record(id Identity) {
+	if slices.ContainsFunc(s.Identity.Artifacts, func(f evidence.File) bool { return !slices.Contains(id.Artifacts, f) }) {
+		s.voidApprovals()
+	}
+	s.Identity = id
+	s.sources = append(s.sources, id.Source)
+	people := s.editors[id.Source.Binding]
+	for _, mark := range id.ByHand {
+		if !slices.Contains(people, mark.By.Person) {
+			people = append(people, mark.By.Person)
+		}
+	}
+	s.editors[id.Source.Binding] = people
+}
+
+func (r submitted) apply(s *State, _ time.Time) { s.Contract, s.Digest = r.Contract, r.Digest }
+func (r accepted) apply(s *State, _ time.Time)  { s.Branches = r.Branches }
+func (cancelled) apply(s *State, _ time.Time)   { s.cancelled = true }
+func (r rebasing) apply(s *State, _ time.Time)  { s.rebasing = &r }
+
+func (r amended) apply(s *State, _ time.Time) {
+	s.Contract, s.Digest = r.Contract, r.Digest
+	s.pinInputs(r.Inputs)
+}
+
+func (r pinned) apply(s *State, _ time.Time) {
+	s.folder, s.Baselines, s.rebasing, s.Landing = r.Folder, r.Baselines, nil, nil
+	if s.Branches == nil {
+		s.Branches = map[string]string{}
+	}
+	for name, baseline := range r.Baselines {
+		s.Branches[name] = baseline.Branch
+	}
+	s.pinInputs(r.Inputs)
+	s.record(r.Identity)
+}
+
+func (r RunStart) apply(s *State, at time.Time) {
+	s.Runs = append(s.Runs, &Run{RunStart: r, RunResult: RunResult{Outcome: Running}, Started: at})
+	s.sources = append(s.sources, r.From)
+	if r.Kind == roles.Reviewer || r.Integrated {
+		s.voidApprovals()
+	}
+}
+
+func (r runEnded) apply(s *State, at time.Time) {
+	run := s.Run(r.Run)
+	if run == nil || run.Outcome != Running {
+		return
+	}
+	run.RunResult, run.Ended = r.RunResult, at
+	s.Identity.Violations = slices.Concat(s.Identity.Violations, r.Violations)
+	if r.Identity == nil {
+		return
+	}
+	s.record(*r.Identity)
+	if last := s.LastCheckpoint(run.ID); last != nil && run.Outcome == Complete {
+		s.handoffs = append(s.handoffs, *last)
+	}
+}
+
+func (r checkpointed) apply(s *State, at time.Time) {
+	r.Time = at
+	s.Checkpoints = append(s.Checkpoints, r.Checkpoint)
+	s.sources = append(s.sources, r.Source)
+	if r.Identity == nil {
+		return
+	}
+	s.handoffs = append(s.handoffs, r.Checkpoint)
+	s.pinInputs(r.Inputs)
+	s.record(*r.Identity)
+	if r.Integrated {
+		s.editors[r.Source.Binding] = append(s.editors[r.Source.Binding], r.By.Person)
+	}
+}
+
+func (r raised) apply(s *State, _ time.Time) {
+	s.Surprises = append(s.Surprises, Surprise{ID: r.ID, By: r.By, Summary: r.Summary})
+}
+
+func (r decided) apply(s *State, _ time.Time) {
+	if i := slices.IndexFunc(s.Surprises, func(u Surprise) bool { return u.ID == r.Surprise }); i >= 0 {
+		s.Surprises[i].Resolved, s.Surprises[i].Decision, s.Surprises[i].ResolvedBy = true, r.Decision, r.By
+	}
+}
+
+func (r Evidence) apply(s *State, at time.Time) {
+	r.Time = at
+	s.Evidence = append(s.Evidence, r)
+	s.sources = append(s.sources, r.Source)
+}
+
+func (r Verdict) apply(s *State, at time.Time) {
+	r.Time = at
+	s.Verdicts = append(s.Verdicts, r)
+	s.sources = append(s.sources, r.Source)
+}
+
+func (r landing) apply(s *State, _ time.Time)      { s.Landing = (*Promotion)(&r) }
+func (landingDropped) apply(s *State, _ time.Time) { s.Landing = nil }
+
+func (r promoted) apply(s *State, _ time.Time) {
+	s.Landing, s.Promotion = nil, (*Promotion)(&r)
+	s.sources = append(s.sources, r.Reviewed, r.Landed)
+}

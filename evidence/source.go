@@ -1,0 +1,100 @@
+package evidence
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Source describes the bytes of several repositories at one moment, as changes to their
+// baselines. Its methods spell a file as "REPO/PATH".
+type Source struct {
+	Version int `json:"version"`
+	// Repos is sorted by name.
+	Repos []Tree `json:"repos"`
+}
+
+// Tree is one repository of a [Source].
+type Tree struct {
+	Name string `json:"name"`
+	// Digest is that of the manifest: Base, less Exclude, with Changes applied.
+	Digest  string   `json:"digest"`
+	Exclude []string `json:"exclude,omitempty"`
+	// Base is the digest of the baseline's manifest. Empty means no files.
+	Base    string   `json:"base,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Binding is the BLAKE3 digest of this text, with names and globs quoted as in Go:
+//
+//	runagent-binding 1
+//	repo "NAME" MANIFEST-DIGEST     for each repository, by name
+//	exclude "GLOB"                  for each of its exclusions, sorted
+func (s Source) Binding() string {
+	text := []byte("runagent-binding 1\n")
+	for _, t := range s.Repos {
+		text = fmt.Appendf(text, "repo %q %s\n", t.Name, t.Digest)
+		for _, glob := range slices.Sorted(slices.Values(t.Exclude)) {
+			text = fmt.Appendf(text, "exclude %q\n", glob)
+		}
+	}
+	return Digest(text)
+}
+
+// Tree returns the named repository, or the zero Tree.
+func (s Source) Tree(name string) Tree {
+	if i := slices.IndexFunc(s.Repos, func(t Tree) bool { return t.Name == name }); i >= 0 {
+		return s.Repos[i]
+	}
+	return Tree{}
+}
+
+// Changed lists the files that differ from the baseline.
+func (s Source) Changed() []Path {
+	var files []Path
+	for _, t := range s.Repos {
+		for _, c := range t.Changes {
+			files = append(files, c.Path.In(t.Name))
+		}
+	}
+	return files
+}
+
+// Change returns a file's state if it differs from the baseline.
+func (s Source) Change(file Path) (state string, changed bool) {
+	repo, path := file.Split()
+	changes := s.Tree(repo).Changes
+	i, ok := slices.BinarySearchFunc(changes, path, func(c Change, p Path) int { return cmp.Compare(c.Path, p) })
+	if !ok {
+		return "", false
+	}
+	return changes[i].State, true
+}
+
+// Manifest rebuilds the tree's manifest from its base, and proves it against the digest.
+func (t Tree) Manifest(base Manifest) (Manifest, error) {
+	m, err := base.Without(t.Exclude).Apply(t.Changes)
+	if err == nil && m.Digest() != t.Digest {
+		err = fmt.Errorf("the changes recorded for %s do not give its digest", t.Name)
+	}
+	return m, err
+}
+
+// In spells p as a file of a repository.
+func (p Path) In(repo string) Path { return Path(repo) + "/" + p }
+
+// Split undoes [Path.In].
+func (p Path) Split() (repo string, path Path) {
+	repo, rest, _ := strings.Cut(string(p), "/")
+	return repo, Path(rest)
+}
+
+// Strings converts paths for a message or for git.
+func Strings(paths []Path) []string {
+	out := make([]string, len(paths))
+	for i, p := range paths {
+		out[i] = string(p)
+	}
+	return out
+}

@@ -1,0 +1,31 @@
+package git
+
+import (
+	"context"
+	"strings"
+)
+
+// Commits lists the commits that to has and from lacks, oldest first.
+func (r Repo) Commits(ctx context.Context, from, to string) ([]string, error) {
+	out, err := r.line(ctx, "rev-list", "--reverse", from+".."+to)
+	return strings.Fields(out), err
+}
+
+// Keep points a ref at any object, so that git does not collect it.
+func (r Repo) Keep(ctx context.Context, ref, object string) error {
+	_, err := r.line(ctx, "update-ref", ref, object)
+	return err
+}
+
+// FirstFile returns the content of the first of the named files that a commit holds, or "".
+// Symlinks within the commit are followed.
+func (r Repo) FirstFile(ctx context.Context, commit string, names ...string) (string, error) {
+	for _, name := range names {
+		cmd := r.command(ctx, "cat-file", "--batch=%(objecttype)", "--follow-symlinks")
+		out, err := output(cmd, strings.NewReader(commit+":"+name+"\n"))
+		if content, ok := strings.CutPrefix(out, "blob\n"); ok || err != nil {
+			return strings.TrimSuffix(content, "\n"), err
+		}
+	}
+	return "", nil
+}
