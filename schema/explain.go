@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -45,7 +46,12 @@ func explain(root *node, failure *jsonschema.ValidationError) (problems []proble
 			rules[location] = ruleAt(location)
 		}
 		path := splitPointer(e.InstanceLocation)
-		problems = append(problems, rules[location].explain(keyword, label(root, path), root.find(path), e.Message)...)
+		r, where, n := rules[location], label(root, path), root.find(path)
+		if strings.Contains(e.KeywordLocation, "/propertyNames/") { // The key is at fault, not its value.
+			problems = append(problems, problem{n.line, where + " is not a usable name; " + cmp.Or(r.ErrorMessage, "rename it")})
+			return
+		}
+		problems = append(problems, r.explain(keyword, where, n, e.Message)...)
 	}
 	walk(failure)
 	return problems

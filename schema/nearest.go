@@ -20,8 +20,10 @@ func Nearest(word string, known []string) string {
 		longer, shorter := max(len(word), len(lower)), min(len(word), len(lower))
 		typo := distance <= max(2, longer/3) && 2*distance <= longer
 		prefix := shorter >= 3 && (strings.HasPrefix(word, lower) || strings.HasPrefix(lower, word))
-		if (typo || prefix) && (best == "" || distance < least) {
-			best, least = candidate, distance
+		// Swapped letters cost two edits, so a word of the same length is favoured.
+		score := 2*distance + min(1, longer-shorter)
+		if (typo || prefix) && (best == "" || score < least) {
+			best, least = candidate, score
 		}
 	}
 	return best

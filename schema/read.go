@@ -13,6 +13,9 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v5"
 )
 
+// maxProblems keeps the refusal of the wrong file altogether from flooding a terminal.
+const maxProblems = 200
+
 // Document is a file that [Read] accepted. It remembers the line of each key.
 type Document struct {
 	name, file string
@@ -25,7 +28,8 @@ type Document struct {
 //
 // The encodings are those of [Text]. The limits are 1 MiB, 64 levels of nesting,
 // numbers within 64 bits, and 1 MiB of values repeated through YAML aliases.
-// A bad file is a [Refusal] with one [InvalidInput] for each problem, by line.
+// A bad file is a [Refusal] with one [InvalidInput] for each problem, by line;
+// past 200 of them, the last reason counts the rest.
 func Read(name, file string, r io.Reader, into any) (*Document, error) {
 	d := &Document{name: name, file: file}
 	if err := d.check(parse(file, r)); err != nil {
@@ -89,8 +93,13 @@ func (d *Document) check(root *node, parseErr error) error {
 	slices.SortFunc(problems, func(a, b problem) int {
 		return cmp.Or(cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text))
 	})
+	if problems = slices.Compact(problems); len(problems) > maxProblems {
+		rest := problems[maxProblems:]
+		problems = append(problems[:maxProblems], problem{rest[0].line,
+			fmt.Sprintf("%d more from here on are not listed; fix the problems above first", len(rest))})
+	}
 	var reasons []Reason
-	for _, p := range slices.Compact(problems) {
+	for _, p := range problems {
 		reasons = append(reasons, d.reason(p))
 	}
 	return Refuse(reasons...)
