@@ -95,9 +95,13 @@ func (r Repo) refuseRebasing(ctx context.Context, branch string) error {
 }
 
 func (r Repo) forwardCheckout(ctx context.Context, branch, from, to string) error {
-	if own, err := r.obstacles(ctx, from, to); err != nil {
+	own, filesDone, err := r.obstacles(ctx, from, to)
+	switch {
+	case err != nil:
 		return err
-	} else if len(own) > 0 {
+	case filesDone:
+		return r.forwardRef(ctx, branch, from, to)
+	case len(own) > 0:
 		return &OverlapError{r.Dir, own}
 	}
 	// merge moves whatever HEAD is, and reading the files took time.
@@ -109,28 +113,25 @@ func (r Repo) forwardCheckout(ctx context.Context, branch, from, to string) erro
 	merge := r.writing(context.WithoutCancel(ctx), "--config-env=branch."+branch+".mergeOptions=RUNAGENT_NO_OPTIONS",
 		"merge", "-q", "--ff-only", "--strategy=ort", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-stat", "--end-of-options", to)
 	merge.Env = append(merge.Env, "RUNAGENT_NO_OPTIONS=", "GIT_REFLOG_ACTION=runagent")
-	_, err := output(merge, nil)
+	_, err = output(merge, nil)
 	return err
 }
 
-// obstacles is Overlap for one step. It lets pass what is staged and on disk just as in to, which
-// an interrupted merge leaves, and a submodule that stays one, whose files git does not touch.
-func (r Repo) obstacles(ctx context.Context, from, to string) ([]string, error) {
+// obstacles is Overlap for one step, less the submodules that stay, whose files git does not touch.
+// filesDone reports that index and files are already as in to, which a killed merge leaves.
+func (r Repo) obstacles(ctx context.Context, from, to string) (own []string, filesDone bool, err error) {
 	paths, err := r.ChangedPaths(ctx, from, to)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	own, err := r.overlap(ctx, from, paths)
-	if err != nil || len(own) == 0 {
-		return nil, err
+	if own, err = r.overlap(ctx, from, paths); err != nil || len(own) == 0 {
+		return nil, false, err
 	}
-	unfinished, err := r.overlap(ctx, to, paths)
-	if err != nil {
-		return nil, err
+	if unfinished, err := r.overlap(ctx, to, paths); err != nil || len(unfinished) == 0 {
+		return nil, err == nil, err
 	}
 	links, err := r.gitlinks(ctx, to)
 	return slices.DeleteFunc(own, func(path string) bool {
-		_, differs := slices.BinarySearch(unfinished, path)
-		return !differs || links[path].mode == modeGitlink && isFilled(r.Dir, path)
-	}), err
+		return links[path].mode == modeGitlink && isFilled(r.Dir, path)
+	}), false, err
 }

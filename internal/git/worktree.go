@@ -94,12 +94,18 @@ func (r Repo) fillWorktree(ctx context.Context, tree Repo, commit string) error 
 // RemoveWorktree removes a linked worktree's folder and registration, and those of its submodules.
 // Either may be gone already. It refuses a folder that holds r or its git folder.
 func (r Repo) RemoveWorktree(ctx context.Context, dir string) error {
+	if dir == "" {
+		return errors.New("no worktree was named for removal")
+	}
 	commonDir, err := r.commonDir(ctx)
 	if err != nil {
 		return err
 	}
 	// A symlink in the worktree's place is removed, not followed.
-	parent, err := realPath(filepath.Dir(filepath.Clean(dir)))
+	if dir, err = filepath.Abs(dir); err != nil {
+		return err
+	}
+	parent, err := realPath(filepath.Dir(dir))
 	if err != nil {
 		return err
 	}
