@@ -19,10 +19,10 @@ type reader struct {
 	cursor
 	stat   unix.Stat_t // Of the file opened last.
 	hasher *blake3.Hasher
-	buffer [128 << 10]byte
+	buffer []byte // Its own allocation, so that it is aligned for the kernel's copy and for vector loads.
 }
 
-var readers = sync.Pool{New: func() any { return &reader{hasher: blake3.New()} }}
+var readers = sync.Pool{New: func() any { return &reader{hasher: blake3.New(), buffer: make([]byte, 128<<10)} }}
 
 func newReader(root int) *reader {
 	r := readers.Get().(*reader)
@@ -55,11 +55,11 @@ func (r *reader) read(ctx context.Context, p Path, tee func([]byte) error) (Entr
 }
 
 func (r *reader) readAt(ctx context.Context, folder int, name string, tee func([]byte) error) (kind, error) {
-	fd, err := openAt(folder, name, fileFlags, 0)
+	fd, err := openFile(folder, name)
 	switch {
 	case err == nil:
 	case errors.Is(err, unix.ELOOP):
-		n, err := unix.Readlinkat(folder, name, r.buffer[:])
+		n, err := unix.Readlinkat(folder, name, r.buffer)
 		if err != nil {
 			return kindAbsent, err
 		}
@@ -69,8 +69,8 @@ func (r *reader) readAt(ctx context.Context, folder int, name string, tee func([
 	default:
 		return kindAbsent, err
 	}
-	defer func() { _ = unix.Close(fd) }()
-	if err := unix.Fstat(fd, &r.stat); err != nil {
+	defer closeFile(fd)
+	if err := statFile(fd, &r.stat); err != nil {
 		return kindAbsent, err
 	}
 	switch mode := r.stat.Mode; {
@@ -89,7 +89,7 @@ func (r *reader) readAt(ctx context.Context, folder int, name string, tee func([
 // which saves the read that would return nothing.
 func (r *reader) stream(ctx context.Context, fd int, tee func([]byte) error) error {
 	for total := int64(0); ; {
-		n, err := unix.Read(fd, r.buffer[:])
+		n, err := readFile(fd, r.buffer)
 		if err != nil && errors.Is(err, unix.EINTR) {
 			continue
 		}

@@ -101,15 +101,15 @@ func (s *scan) finish(ctx context.Context, err error) (Manifest, error) {
 // repository reads the repository at prefix. The paths known beforehand, from the baseline or
 // from HEAD, are hashed while git is still walking the tree for the others.
 func (s *scan) repository(ctx context.Context, repo git.Repo, prefix Path, known []Path) error {
-	var listing git.Listing
-	var folders []Path
+	var ignore []string
+	if prefix == "" {
+		ignore = []string{"/" + controlRecords + "/"}
+	}
+	var listed, folders []Path
 	group, both := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		if prefix == "" {
-			listing, err = repo.ListFiles(both, "/"+controlRecords+"/")
-		} else {
-			listing, err = repo.ListFiles(both)
-		}
+	group.Go(func() error {
+		listing, err := repo.ListFiles(both, ignore...)
+		listed = s.listed(prefix, listing)
 		return s.explain(err, prefix)
 	})
 	group.Go(func() (err error) {
@@ -126,7 +126,7 @@ func (s *scan) repository(ctx context.Context, repo git.Repo, prefix Path, known
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	more, err := s.read(ctx, notIn(s.listed(prefix, listing), known))
+	more, err := s.read(ctx, notIn(listed, known))
 	if err != nil {
 		return err
 	}
@@ -292,7 +292,9 @@ func notIn(paths, known []Path) []Path {
 		for len(known) > 0 && known[0] < p {
 			known = known[1:]
 		}
-		if len(known) == 0 || known[0] != p {
+		if len(known) > 0 && known[0] == p {
+			known = known[1:]
+		} else {
 			rest = append(rest, p)
 		}
 	}

@@ -51,7 +51,7 @@ func (r Repo) ListFolder(ctx context.Context, folder string) (Listing, error) {
 
 // ListHead lists the files and submodules of HEAD, and nothing before the first commit.
 func (r Repo) ListHead(ctx context.Context) ([]string, error) {
-	paths, _, err := runListing(r.listCommand(ctx, "ls-tree", "-r", "-z", "--name-only", "HEAD"))
+	paths, _, err := runListing(r.listCommand(ctx, "ls-tree", "-r", "-z", "--name-only", "HEAD"), &pathWriter{})
 	if err != nil {
 		_, verify := output(r.listCommand(ctx, "rev-parse", "--quiet", "--verify", "HEAD"), nil)
 		if exit, ok := errors.AsType[*exec.ExitError](verify); ok && exit.ExitCode() == 1 {
@@ -78,7 +78,7 @@ func (r Repo) listOthers(ctx context.Context, env []string, args ...string) (Lis
 
 	cmd := r.listCommand(ctx, append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, args...)...)
 	cmd.Env = append(cmd.Env, env...)
-	paths, warnings, err := runListing(cmd)
+	paths, warnings, err := runListing(cmd, &pathWriter{watch: watch})
 	if err := cmp.Or(context.Cause(ctx), err); err != nil {
 		return Listing{}, err
 	}
@@ -86,31 +86,45 @@ func (r Repo) listOthers(ctx context.Context, env []string, args ...string) (Lis
 }
 
 // runListing returns the NUL-terminated paths that cmd prints, and its warnings.
-func runListing(cmd *exec.Cmd) (paths []string, warnings string, err error) {
-	var stdout pathWriter
+func runListing(cmd *exec.Cmd, stdout *pathWriter) (paths []string, warnings string, err error) {
 	var stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		return nil, "", fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr.String()), err)
 	}
-	return stdout.paths, stderr.String(), nil
+	return stdout.paths(), stderr.String(), nil
 }
 
-// pathWriter splits output as it arrives, with one allocation for each write and none for each path.
+// pathWriter keeps output as the pieces in which it arrives, cut at the end of a path.
+// Unlike a growing buffer that leaves no garbage, and no path needs an allocation of its own.
 type pathWriter struct {
-	paths   []string
+	pieces  []string
 	partial string
+	count   int
+	watch   *time.Timer // Stopped by the first output, which git prints only after its walk.
 }
 
 func (w *pathWriter) Write(data []byte) (int, error) {
-	w.partial += string(data)
-	for {
-		path, rest, ended := strings.Cut(w.partial, "\x00")
-		if !ended {
-			return len(data), nil
-		}
-		w.paths, w.partial = append(w.paths, strings.TrimSuffix(path, "/")), rest
+	if w.watch != nil {
+		w.watch.Stop()
 	}
+	piece := w.partial + string(data)
+	end := strings.LastIndexByte(piece, 0) + 1
+	w.pieces, w.partial = append(w.pieces, piece[:end]), piece[end:]
+	w.count += bytes.Count(data, []byte{0})
+	return len(data), nil
+}
+
+func (w *pathWriter) paths() []string {
+	paths := make([]string, 0, w.count)
+	for _, rest := range w.pieces {
+		for rest != "" {
+			var path string
+			path, rest, _ = strings.Cut(rest, "\x00")
+			paths = append(paths, strings.TrimSuffix(path, "/"))
+		}
+	}
+	return paths
 }
 
 func unreadableFolders(warnings string) (folders []string) {
