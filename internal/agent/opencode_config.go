@@ -139,7 +139,8 @@ func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	for _, server := range slices.Sorted(maps.Keys(c.top.table("mcp"))) {
 		ps.add(unsafeInToolName.ReplaceAllString(server, "_")+"_*", rule{"*", allow})
 	}
-	for _, tool := range []string{"read", "glob", "grep", "bash", "todowrite", "webfetch"} {
+	// "invalid" is how OpenCode tells the model what was wrong with a call.
+	for _, tool := range []string{"read", "glob", "grep", "bash", "todowrite", "webfetch", "invalid"} {
 		ps.add(tool, rule{"*", allow})
 	}
 	ps.add("edit", append([]rule{{"*", deny}}, edit...)...)

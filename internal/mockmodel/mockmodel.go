@@ -21,7 +21,10 @@ import (
 )
 
 // Every answer reports these token counts.
-const TokensIn, TokensOut = 100, 20
+const (
+	TokensIn  = 100
+	TokensOut = 20
+)
 
 // Finish is a way for an answer to end other than normally.
 type Finish string
