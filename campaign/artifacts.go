@@ -74,7 +74,7 @@ func (c *Campaign) filesChanged(ctx context.Context, s *State, of Subject, what 
 		}
 	}
 	if len(changed) > 0 {
-		found.Add(about(schema.Because(schema.ArtifactChanged, s.CheckpointCommand(of),
+		found.Add(About(schema.Because(schema.ArtifactChanged, s.CheckpointCommand(of),
 			"these %s are missing or not as last recorded: put them back, or answer for them with a checkpoint", what), changed))
 	}
 	return found.Err()
@@ -151,4 +151,12 @@ func (c *Campaign) rootOf(s *State, path string) (repo, rel string, ok bool) {
 		}
 	}
 	return "", "", false
+}
+
+// FilePath is where an input or artifact lies on disk.
+func (c *Campaign) FilePath(s *State, f evidence.File) string {
+	if f.Repo != "" {
+		return filepath.Join(s.Worktrees()[f.Repo], string(f.Path))
+	}
+	return filepath.Join(c.Home, string(f.Path))
 }

@@ -63,12 +63,19 @@ func Open(dir string) (*Campaign, error) {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent init",
 			"there is no campaign/campaign.yaml in %s or above it", dir))
 	}
-	c := &Campaign{Home: at.Home, Here: at.Contract, checkouts: map[string]Checkout{}, bases: map[string]evidence.Manifest{}}
-	c.store = ledger.Store{Dir: filepath.Join(c.Dir(), "runtime")}
+	c := newCampaign(at.Home)
+	c.Here = at.Contract
 	if err := c.readConfig(); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+func newCampaign(home string) *Campaign {
+	return &Campaign{
+		Home: home, store: ledger.Store{Dir: filepath.Join(home, "campaign", "runtime")},
+		checkouts: map[string]Checkout{}, bases: map[string]evidence.Manifest{},
+	}
 }
 
 // locate prefers a candidate's pointer to any configuration beneath it, because the candidate
@@ -155,7 +162,7 @@ func (c *Campaign) CheckRepos(ctx context.Context) error {
 			_, err = checkout.Head(ctx)
 		}
 		if errors.Is(err, git.ErrNoCommit) {
-			reason := c.document.Invalid([]string{"repos", name}, "the repository %s has no commit yet: make one", checkout.Dir)
+			reason := c.Invalid([]string{"repos", name}, "the repository %s has no commit yet: make one", checkout.Dir)
 			reason.Next = Command("git", "-C", checkout.Dir, "commit", "--allow-empty", "-m", "Start")
 			err = schema.Refuse(reason)
 		}
@@ -164,8 +171,13 @@ func (c *Campaign) CheckRepos(ctx context.Context) error {
 	return found.Err()
 }
 
+// Invalid words a problem with the configuration, with the line of the key at the given path.
+func (c *Campaign) Invalid(at []string, format string, args ...any) schema.Reason {
+	return c.document.Invalid(at, format, args...)
+}
+
 func (c *Campaign) invalid(at []string, format string, args ...any) error {
-	return schema.Refuse(c.document.Invalid(at, format, args...))
+	return schema.Refuse(c.Invalid(at, format, args...))
 }
 
 // Folder is where a contract's candidate, scratch checkout and agent sessions are kept:

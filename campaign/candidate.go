@@ -50,7 +50,7 @@ func (c *Campaign) Pin(ctx context.Context, by Caller, claim *Claim) (*Snapshot,
 func (c *Campaign) pin(ctx context.Context, claim *Claim, record pinned) error {
 	return c.update(ctx, claim.State.ID, func(now *State) (entry, error) {
 		if now.Digest != claim.State.Digest {
-			return nil, schema.Refuse(busy(now))
+			return nil, schema.Refuse(now.Busy())
 		}
 		claim.State = now
 		return record, schema.Refuse(now.whileOpen()...)
@@ -134,7 +134,7 @@ func (c *Campaign) afterSetup(ctx context.Context, name string, repo git.Repo, b
 		}
 	}
 	if len(altered) > 0 {
-		return nil, schema.Refuse(about(c.document.Invalid([]string{"repos", name, "setup"},
+		return nil, schema.Refuse(About(c.Invalid([]string{"repos", name, "setup"},
 			"setup changed tracked files: make it leave them alone (npm ci, not npm install), or list them under `exclude`"), altered))
 	}
 	return base.Apply(changes)
@@ -206,7 +206,7 @@ func (c *Campaign) InSubmodules(ctx context.Context, s *State, snap *Snapshot, r
 		return err
 	}
 	if files := Overlapping(repo, paths, submodules); len(files) > 0 {
-		return schema.Refuse(about(schema.Because(schema.ScopeViolation, Command("git", "-C", snap.Dirs[repo], "submodule", "foreach", "git", "status", "--short"),
+		return schema.Refuse(About(schema.Because(schema.ScopeViolation, Command("git", "-C", snap.Dirs[repo], "submodule", "foreach", "git", "status", "--short"),
 			"these changes lie inside a submodule and cannot land from here: restore them, and list that repository under `repos` to work on it"), files))
 	}
 	return nil

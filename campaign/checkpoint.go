@@ -52,7 +52,7 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 	}
 	return &record.Checkpoint, c.update(ctx, id, func(now *State) (entry, error) {
 		if by.Run == "" && now.Digest != s.Digest {
-			return nil, schema.Refuse(busy(now))
+			return nil, schema.Refuse(now.Busy())
 		}
 		return record, now.admitCall(by)
 	})

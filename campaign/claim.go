@@ -41,7 +41,7 @@ func (c *Campaign) Claim(ctx context.Context, id string) (*Claim, error) {
 			return nil, err
 		}
 		if len(s.Live()) > 0 || time.Now().After(patience) {
-			return nil, schema.Refuse(busy(s))
+			return nil, schema.Refuse(s.Busy())
 		}
 	}
 	if err != nil {
@@ -119,6 +119,7 @@ func (c *Campaign) abandon(ctx context.Context, id, runID string) error {
 	if err := sandbox.Sweep(ctx, run.Tag); err != nil {
 		return err
 	}
+	_ = disk.RemoveAll(run.TempDir())
 	_, err = c.EndRun(ctx, id, runID, func(after Aftermath) RunResult {
 		result := c.salvage(run)
 		result.Outcome = Incomplete

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -94,15 +95,19 @@ func (c *Campaign) readConfig() error {
 	path := ConfigFile(c.Home)
 	if path == "" {
 		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help",
-			"the campaign is no longer in %s: run `runagent status` once where it is now", c.Home))
+			"the campaign is no longer in %s: run this command where it is now", c.Home))
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
+	return c.parseConfig("campaign/"+filepath.Base(path), file)
+}
+
+func (c *Campaign) parseConfig(name string, file io.Reader) (err error) {
 	c.Config = Config{HandoffMaxAge: Duration(24 * time.Hour), CheckTimeout: Duration(30 * time.Minute)}
-	if c.document, err = schema.Read("campaign", "campaign/"+filepath.Base(path), file, &c.Config); err != nil {
+	if c.document, err = schema.Read("campaign", name, file, &c.Config); err != nil {
 		return err
 	}
 	for name, role := range c.Config.Roles {
@@ -122,15 +127,15 @@ func (c *Campaign) resolveRepos() (reasons []schema.Reason) {
 		repo, at := c.Config.Repos[name], []string{"repos", name}
 		dir, err := filepath.EvalSymlinks(c.Path(repo.Path))
 		if err != nil {
-			reasons = append(reasons, c.document.Invalid(at, "there is no repository at %s: give its path from %s", c.Path(repo.Path), c.Home))
+			reasons = append(reasons, c.Invalid(at, "there is no repository at %s: give its path from %s", c.Path(repo.Path), c.Home))
 			continue
 		}
 		if other, taken := names[dir]; taken {
-			reasons = append(reasons, c.document.Invalid(at, "%q and %q are the same repository: keep one", other, name))
+			reasons = append(reasons, c.Invalid(at, "%q and %q are the same repository: keep one", other, name))
 		}
 		for i, path := range repo.Copy {
 			if !filepath.IsLocal(path) {
-				reasons = append(reasons, c.document.Invalid(append(at, "copy", strconv.Itoa(i)), "%q is not a path inside the repository", path))
+				reasons = append(reasons, c.Invalid(append(at, "copy", strconv.Itoa(i)), "%q is not a path inside the repository", path))
 			}
 		}
 		names[dir], repo.dir = name, dir
@@ -186,7 +191,7 @@ func (cfg Config) RoleNames() []string { return slices.Sorted(maps.Keys(cfg.Role
 func (c *Campaign) Role(name string) (Role, error) {
 	role, ok := c.Config.Roles[name]
 	if !ok {
-		reason := c.document.Invalid([]string{"roles"}, "%s", unknown("role", name, c.Config.RoleNames()))
+		reason := c.Invalid([]string{"roles"}, "%s", unknown("role", name, c.Config.RoleNames()))
 		reason.Next = "runagent launch --help"
 		return role, schema.Refuse(reason)
 	}

@@ -84,6 +84,6 @@ func (c *Campaign) uncommitted(ctx context.Context, id string, l Landing) error 
 	}
 	next := Command(append([]string{"git", "-C", checkout.Dir, "add", "-A", "--"}, paths...)...) +
 		" && " + Command("git", "-C", checkout.Dir, "commit", "-m", id)
-	return schema.Refuse(about(schema.Because(schema.DependencyPending, next,
+	return schema.Refuse(About(schema.Because(schema.DependencyPending, next,
 		"%s was promoted as integrated, and these bytes are not committed on %s yet", id, l.Branch), files))
 }

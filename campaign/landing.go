@@ -27,12 +27,19 @@ func (c *Campaign) DropLanding(ctx context.Context, id string) error {
 	return c.update(ctx, id, func(*State) (entry, error) { return landingDropped{}, nil })
 }
 
-// HoldScratch waits for the contract's scratch checkout, which one check uses at a time.
-func (c *Campaign) HoldScratch(ctx context.Context, id string) (release func(), err error) {
-	lock, err := disk.Acquire(ctx, c.runtime("locks", "scratch", id))
+// HoldScratch waits for the contract's scratch checkout, which one check uses at a time, and
+// brings the evidence in s up to date with the checks that went first.
+func (c *Campaign) HoldScratch(ctx context.Context, s *State) (release func(), err error) {
+	lock, err := disk.Acquire(ctx, c.runtime("locks", "scratch", s.ID))
 	if err != nil {
 		return nil, err
 	}
+	now, err := c.State(s.ID)
+	if err != nil {
+		lock.Release()
+		return nil, err
+	}
+	s.Evidence = now.Evidence
 	return lock.Release, nil
 }
 

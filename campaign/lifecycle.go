@@ -52,7 +52,7 @@ func (c *Campaign) Amend(ctx context.Context, by Caller, k Contract) error {
 	}
 	return c.update(ctx, k.ID, func(s *State) (entry, error) {
 		if s.Pinned() != pinned {
-			return nil, schema.Refuse(busy(s))
+			return nil, schema.Refuse(s.Busy())
 		}
 		return record, schema.Refuse(append(s.whileOpen(), s.whileIdle(by)...)...)
 	})
@@ -119,7 +119,7 @@ func (c *Campaign) Target(ctx context.Context, s *State, name string) (branch, t
 	}
 	tip, err = checkout.Tip(ctx, branch)
 	if errors.Is(err, git.ErrNoCommit) {
-		reason := c.document.Invalid([]string{"repos", name}, "the target branch %q does not exist in %s", branch, checkout.Dir)
+		reason := c.Invalid([]string{"repos", name}, "the target branch %q does not exist in %s", branch, checkout.Dir)
 		reason.Next = Command("git", "-C", checkout.Dir, "branch", branch)
 		err = schema.Refuse(reason)
 	}

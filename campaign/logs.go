@@ -82,3 +82,20 @@ func (c *Campaign) salvage(run *Run) (result RunResult) {
 	})
 	return result
 }
+
+// OpenLog opens the log of a run, which it returns too, or of a check.
+func (c *Campaign) OpenLog(id string) (*Run, io.ReadCloser, error) {
+	s, err := c.State(ContractOf(id))
+	if err != nil {
+		return nil, nil, err
+	}
+	run := s.Run(id)
+	if run == nil && s.Logs()[id] == "" {
+		return nil, nil, unknownRun(id)
+	}
+	f, err := os.Open(c.LogFile(id))
+	if errors.Is(err, fs.ErrNotExist) && s.Logs()[id] == "" {
+		return run, io.NopCloser(strings.NewReader("")), nil // It died before it printed anything.
+	}
+	return run, f, err
+}

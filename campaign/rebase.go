@@ -190,7 +190,7 @@ func (c *Campaign) moveWorktree(ctx context.Context, s *State, name string, m me
 	}
 	// Work that lies above or beneath a moved path is displaced by it, and comes back with the merge.
 	touched := slices.Concat(moved, merged)
-	for _, file := range Overlapping(name, paths(worked), moved) {
+	for _, file := range Overlapping(name, evidence.Paths(worked), moved) {
 		_, path := file.Split()
 		touched = append(touched, string(path))
 	}
@@ -226,19 +226,11 @@ func (c *Campaign) moveWorktree(ctx context.Context, s *State, name string, m me
 	return baseline, repo.Restore(ctx, m.Tree, touched)
 }
 
-func paths(names []string) []evidence.Path {
-	out := make([]evidence.Path, len(names))
-	for i, name := range names {
-		out[i] = evidence.Path(name)
-	}
-	return out
-}
-
 // Conflicted refuses a contract whose last rebase left conflicts.
 func (c *Campaign) Conflicted(s *State) error {
 	if len(s.Identity.Conflicts) == 0 {
 		return nil
 	}
-	return schema.Refuse(about(schema.Because(schema.Conflict, s.WorkCommand(c.Config),
+	return schema.Refuse(About(schema.Because(schema.Conflict, s.WorkCommand(c.Config),
 		"the rebase left conflicts in these files: repair them and checkpoint, or launch a worker, who is told to"), s.Identity.Conflicts))
 }

@@ -4,17 +4,22 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
 // Caller is the run as the author of a call.
 func (r RunStart) Caller() Caller { return Caller{Run: r.ID, Role: r.Role, Kind: r.Kind} }
+
+// TempDir is the run's own temporary folder.
+func (r RunStart) TempDir() string { return filepath.Join(socket.Root(), "run-"+r.Tag) }
 
 // Again is the command that launches the same role on the same contract.
 func (r RunStart) Again() string {
@@ -36,7 +41,7 @@ func (c *Campaign) StartRun(ctx context.Context, id string, start *RunStart, adm
 	}
 	err = c.update(ctx, id, func(s *State) (entry, error) {
 		if id != "" && len(s.Live()) > 0 {
-			return nil, schema.Refuse(busy(s))
+			return nil, schema.Refuse(s.Busy())
 		}
 		if err := admit(s); err != nil {
 			return nil, err
@@ -58,6 +63,8 @@ type Aftermath struct {
 	Binding string
 	// Checkpoint is the last one that this run made, or nil.
 	Checkpoint *Checkpoint
+	// SinceCheckpoint lists the files that changed after it.
+	SinceCheckpoint []evidence.Path
 	// Reasons are the ways in which the run overstepped its authority.
 	Reasons []schema.Reason
 }
@@ -127,6 +134,11 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 	if err != nil {
 		return nil, err
 	}
+	if last := s.LastCheckpoint(run.ID); last != nil && last.Source.Object != "" {
+		if seen.SinceCheckpoint, err = c.Differences(last.Source, snap); err != nil {
+			return nil, err
+		}
+	}
 	var forbidden []evidence.Path
 	for _, file := range changed {
 		if run.Scope == roles.Write && c.mayWrite(s.Contract, run.Kind, file) {
@@ -141,7 +153,7 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 		if canonical {
 			next = "git status"
 		}
-		seen.Reasons = append(seen.Reasons, about(schema.Because(schema.ScopeViolation, next,
+		seen.Reasons = append(seen.Reasons, About(schema.Because(schema.ScopeViolation, next,
 			"these files changed during run %s, which had no authority to change them; they must be restored", run.ID), forbidden))
 	}
 	if canonical {
@@ -187,8 +199,7 @@ func (c *Campaign) StopAsked(run string) bool {
 	return err == nil
 }
 
-// FindRun returns a run by its id.
-func (c *Campaign) FindRun(id string) (*Run, error) {
+func (c *Campaign) findRun(id string) (*Run, error) {
 	s, err := c.State(ContractOf(id))
 	if err != nil {
 		return nil, err
@@ -196,12 +207,16 @@ func (c *Campaign) FindRun(id string) (*Run, error) {
 	if run := s.Run(id); run != nil {
 		return run, nil
 	}
-	return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "unknown run %q: its id looks like CONTRACT.r1", id))
+	return nil, unknownRun(id)
+}
+
+func unknownRun(id string) error {
+	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "unknown run %q: its id looks like CONTRACT.r1", id))
 }
 
 // Stop asks a run's launcher to end it, and waits for the outcome. The work is kept.
 func (c *Campaign) Stop(ctx context.Context, id string) (*Run, error) {
-	run, err := c.FindRun(id)
+	run, err := c.findRun(id)
 	if err != nil || run.Outcome != Running {
 		return run, err
 	}

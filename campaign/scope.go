@@ -47,7 +47,7 @@ func (c *Campaign) OutOfScope(s *State, src evidence.Source) error {
 	if len(files) == 0 {
 		return nil
 	}
-	return schema.Refuse(about(schema.Because(schema.ScopeViolation, s.WorkCommand(c.Config),
+	return schema.Refuse(About(schema.Because(schema.ScopeViolation, s.WorkCommand(c.Config),
 		"these files were changed outside the scope or without authority: restore them, or launch a worker, who is told to"), files))
 }
 
@@ -133,4 +133,10 @@ func (c *Campaign) adopt(s *State, by Caller, ref SourceRef, snap *Snapshot, rep
 	id := s.Identity.advance(ref, snap, edited, repaired)
 	id.ByHand = append(id.ByHand, mark(edited, by, before, snap.Source)...)
 	return id, nil
+}
+
+// MayNeedToWrite reports whether a write-scope run has business in a repository: it is in the
+// scope, or holds a file to restore.
+func (s *State) MayNeedToWrite(src evidence.Source, repo string) bool {
+	return len(s.Contract.Write[repo]) > 0 || len(src.Tree(repo).Changes) > 0
 }

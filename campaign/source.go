@@ -195,13 +195,14 @@ func (c *Campaign) SourceChanged(s *State, from SourceRef, to *Snapshot) error {
 	if len(files) == 0 {
 		what = "`repos` or `exclude` is not as last recorded: undo that, or answer for it with a checkpoint"
 	}
-	return schema.Refuse(about(schema.Because(schema.SourceChanged, s.CheckpointCommand(to.Subject), "%s", what), files))
+	return schema.Refuse(About(schema.Because(schema.SourceChanged, s.CheckpointCommand(to.Subject), "%s", what), files))
 }
 
 // maxPaths bounds the files that one reason names.
 const maxPaths = 1000
 
-func about(reason schema.Reason, files []evidence.Path) schema.Reason {
+// About returns a reason with the files that it concerns, cut to a bearable number.
+func About(reason schema.Reason, files []evidence.Path) schema.Reason {
 	if len(files) > maxPaths {
 		reason.Message += fmt.Sprintf(" (the first %d of %d files)", maxPaths, len(files))
 		files = files[:maxPaths]

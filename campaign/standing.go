@@ -34,12 +34,13 @@ func (s *State) WhileAccepted() []schema.Reason {
 // whileIdle refuses while a run other than the caller's is live.
 func (s *State) whileIdle(by Caller) []schema.Reason {
 	if live := s.Live(); len(live) > 0 && live[0].ID != by.Run {
-		return []schema.Reason{busy(s)}
+		return []schema.Reason{s.Busy()}
 	}
 	return nil
 }
 
-func busy(s *State) schema.Reason {
+// Busy is the reason to give while a run or another command holds the contract.
+func (s *State) Busy() schema.Reason {
 	if live := s.Live(); len(live) > 0 {
 		return schema.Because(schema.RunActive, Command("runagent", "stop", live[0].ID),
 			"run %s (%s) is live on %s: wait for it, or stop it", live[0].ID, live[0].Role, s.ID)
@@ -220,9 +221,14 @@ func (s *State) reviewCommand(cfg Config, of Subject) string {
 	return s.approveCommand(of)
 }
 
+// Worker names the role that does the contract's work, or "".
+func (s *State) Worker(cfg Config) string {
+	return cfg.RoleOf(roles.Worker, roles.Architect, roles.Lead)
+}
+
 // WorkCommand is the command that puts a role with write scope on the contract.
 func (s *State) WorkCommand(cfg Config) string {
-	if role := cfg.RoleOf(roles.Worker, roles.Architect, roles.Lead); role != "" {
+	if role := s.Worker(cfg); role != "" {
 		return Command("runagent", "launch", "--role", role, "--contract", s.ID)
 	}
 	return Command("runagent", "rebase", s.ID)
@@ -235,7 +241,7 @@ func (e Evidence) Failure() schema.Reason {
 	case len(e.Changed) > 0:
 		reason := schema.Because(schema.CheckFailed, next,
 			"criterion %s changed bound files, so it yields no evidence: make it leave them alone, or list them under `exclude`", e.Criterion)
-		return about(reason, e.Changed)
+		return About(reason, e.Changed)
 	case e.TimedOut:
 		return schema.Because(schema.CheckFailed, next, "criterion %s ran past check_timeout", e.Criterion)
 	}

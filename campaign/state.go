@@ -40,6 +40,8 @@ type State struct {
 	cancelled bool
 	rebasing  *rebasing
 	handoffs  []Checkpoint
+	// reopened is set from a surprise or an amendment until the next handoff with no surprise open.
+	reopened bool
 	// editors holds every recorded binding, with the people whose own edits are in it.
 	editors map[string][]string
 	// sources lists every stored source that a record cites.
@@ -145,6 +147,10 @@ func (s *State) take(r ledger.Record, data entry) {
 	data.apply(s, r.Time)
 }
 
+func (s *State) handOff(k Checkpoint) {
+	s.handoffs, s.reopened = append(s.handoffs, k), len(s.openSurprises()) > 0
+}
+
 // voidApprovals leaves rejections standing.
 func (s *State) voidApprovals() {
 	for i := range s.Verdicts {
@@ -182,6 +188,7 @@ func (cancelled) apply(s *State, _ time.Time)   { s.cancelled = true }
 func (r rebasing) apply(s *State, _ time.Time)  { s.rebasing = &r }
 
 func (r amended) apply(s *State, _ time.Time) {
+	s.reopened = s.reopened || s.Digest != r.Digest
 	s.Contract, s.Digest = r.Contract, r.Digest
 	s.pinInputs(r.Inputs)
 }
@@ -218,7 +225,7 @@ func (r runEnded) apply(s *State, at time.Time) {
 	}
 	s.record(*r.Identity)
 	if last := s.LastCheckpoint(run.ID); last != nil && run.Outcome == Complete {
-		s.handoffs = append(s.handoffs, *last)
+		s.handOff(*last)
 	}
 }
 
@@ -229,7 +236,7 @@ func (r checkpointed) apply(s *State, at time.Time) {
 	if r.Identity == nil {
 		return
 	}
-	s.handoffs = append(s.handoffs, r.Checkpoint)
+	s.handOff(r.Checkpoint)
 	s.pinInputs(r.Inputs)
 	s.record(*r.Identity)
 	if r.Integrated {
@@ -238,6 +245,7 @@ func (r checkpointed) apply(s *State, at time.Time) {
 }
 
 func (r raised) apply(s *State, _ time.Time) {
+	s.reopened = true
 	s.Surprises = append(s.Surprises, Surprise{ID: r.ID, By: r.By, Summary: r.Summary})
 }
 

@@ -98,3 +98,12 @@ func Strings(paths []Path) []string {
 	}
 	return out
 }
+
+// Paths undoes [Strings].
+func Paths(names []string) []Path {
+	out := make([]Path, len(names))
+	for i, name := range names {
+		out[i] = Path(name)
+	}
+	return out
+}

@@ -29,3 +29,12 @@ func (r Repo) FirstFile(ctx context.Context, commit string, names ...string) (st
 	}
 	return "", nil
 }
+
+// CommitAs makes a commit by a person, given as "Name <email>", and moves no ref.
+func (r Repo) CommitAs(ctx context.Context, person, tree, parent, message string) (string, error) {
+	name, email, _ := strings.Cut(strings.TrimSuffix(person, ">"), " <")
+	cmd := r.command(ctx, "commit-tree", tree, "-p", parent)
+	cmd.Env = append(cmd.Env, "GIT_AUTHOR_NAME="+name, "GIT_AUTHOR_EMAIL="+email, "GIT_COMMITTER_NAME="+name, "GIT_COMMITTER_EMAIL="+email)
+	out, err := output(cmd, strings.NewReader(message))
+	return strings.TrimSpace(out), err
+}

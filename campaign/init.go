@@ -1,0 +1,109 @@
+package campaign
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/samples"
+)
+
+// InitOptions shape the configuration of a new campaign. All are optional.
+type InitOptions struct {
+	// Repos are further repositories: paths from the home repository, by name.
+	Repos         map[string]string
+	Runner, Model string
+}
+
+// Created says what [Init] did. Its files are relative to the home repository.
+type Created struct {
+	Written []string `json:"written"`
+	Kept    []string `json:"kept"`
+	Notes   []string `json:"notes"`
+	Next    string   `json:"next"`
+}
+
+// defaultModels holds a starting model for each agent CLI.
+var defaultModels = map[string]string{"opencode": "openai/gpt-6-astra"}
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+// Init writes a configuration, a prompt for each kind of role and an example contract into the
+// home repository. It overwrites nothing, and writes nothing if the result would be refused.
+func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
+	if at, ok := locate(home); ok && at.Contract != "" {
+		home = at.Home // Never a second campaign inside a candidate.
+	}
+	created := &Created{Written: []string{}, Kept: []string{}, Notes: []string{}}
+	configFile := cmp.Or(ConfigFile(home), filepath.Join(home, "campaign", "campaign.yaml"))
+	config, err := os.ReadFile(configFile)
+	if os.IsNotExist(err) {
+		config, err = newConfig(home, o, created), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := newCampaign(home)
+	if err := c.parseConfig("campaign/"+filepath.Base(configFile), bytes.NewReader(config)); err != nil {
+		return nil, err
+	}
+	if err := c.CheckRepos(ctx); err != nil {
+		return nil, err
+	}
+	example := filepath.Join(c.Dir(), "contracts", "example.yaml")
+	files := map[string][]byte{configFile: config, example: samples.Contract(cmp.Or(c.HomeRepo(), c.Config.RepoNames()[0]))}
+	for _, kind := range roles.Kinds() {
+		files[filepath.Join(c.Dir(), "roles", string(kind)+".md")] = []byte(roles.DefaultPrompt(kind))
+	}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		name := strings.TrimPrefix(path, home+"/")
+		if _, err := os.Lstat(path); err == nil {
+			created.Kept = append(created.Kept, name)
+		} else if err := disk.WriteFile(path, files[path]); err != nil {
+			return nil, err
+		} else {
+			created.Written = append(created.Written, name)
+		}
+	}
+	if here, err := os.Getwd(); err == nil {
+		example, _ = filepath.Rel(here, example)
+	}
+	created.Next = Command("runagent", "contract", "submit", example)
+	if err := c.prepare(); err != nil {
+		return nil, err
+	}
+	return created, c.Announce(ctx)
+}
+
+func newConfig(home string, o InitOptions, created *Created) []byte {
+	repos := map[string]string{}
+	maps.Copy(repos, o.Repos)
+	if !slices.ContainsFunc(slices.Collect(maps.Values(repos)), func(path string) bool { return filepath.Clean(path) == "." }) {
+		name := strings.Trim(unsafeInName.ReplaceAllString(filepath.Base(home), "-"), "-_")
+		if name == "" || len(name) > 64 || repos[name] != "" {
+			name = "home"
+		}
+		repos[name] = "."
+	}
+	for _, cli := range slices.Backward(slices.Sorted(maps.Keys(defaultModels))) {
+		if _, err := exec.LookPath(cli); err == nil && o.Runner == "" {
+			o.Runner = cli
+		}
+	}
+	if o.Runner == "" {
+		o.Runner = "opencode"
+		created.Notes = append(created.Notes, "No agent CLI is on PATH: install one before the first launch.")
+	}
+	o.Model = cmp.Or(o.Model, defaultModels[o.Runner])
+	created.Notes = append(created.Notes, "The roles use "+strings.TrimSpace(o.Runner+" "+o.Model)+": check that in campaign/campaign.yaml, and name your API key's variable under `env`.")
+	return samples.Config(repos, o.Runner, o.Model)
+}

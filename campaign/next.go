@@ -1,0 +1,145 @@
+package campaign
+
+import (
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Action is the kind of thing that a contract needs next. The set may grow.
+type Action string
+
+// The actions.
+const (
+	ToAccept  Action = "accept"
+	ToWait    Action = "wait"
+	ToResolve Action = "resolve"
+	ToWork    Action = "work"
+	ToCheck   Action = "check"
+	ToReview  Action = "review"
+	ToRebase  Action = "rebase"
+	ToPromote Action = "promote"
+	// ToDecide is for a person alone: an escalation, a stale handoff, damage.
+	ToDecide Action = "decide"
+)
+
+// Step is what a contract needs next, as far as the ledger tells.
+type Step struct {
+	Action Action `json:"action"`
+	// Person is set where no role can take the step.
+	Person bool `json:"person"`
+	// Role is the role to launch, where the step is a run.
+	Role string `json:"role,omitempty"`
+	// Reason says why the contract is not promoted yet; its Next is the command for the step.
+	Reason schema.Reason `json:"reason"`
+}
+
+// Next plans the contract's next step, or returns nil if it is closed. pending are the reasons
+// from [Campaign.DependenciesPending]. It reads no file, so it assumes the source as last recorded.
+func (s *State) Next(cfg Config, pending []schema.Reason, now time.Time) *Step {
+	switch {
+	case s.Closed():
+		return nil
+	case s.Stage() == Proposed:
+		return &Step{Action: ToAccept, Person: true, Reason: s.WhileAccepted()[0]}
+	case len(s.Live()) > 0:
+		reason := s.Busy()
+		reason.Message, reason.Next = s.Live()[0].Caller().String()+" is working", Command("runagent", "logs", s.Live()[0].ID)
+		return &Step{Action: ToWait, Reason: reason}
+	case s.rebasing != nil:
+		return &Step{Action: ToRebase, Person: true, Reason: s.WhileAccepted()[0]}
+	case s.Landing != nil:
+		return &Step{Action: ToPromote, Person: true, Reason: s.WhileLanding()[0]}
+	case s.Stage() == Blocked:
+		return &Step{Action: ToResolve, Person: true, Role: cfg.RoleOf(roles.Resolver), Reason: s.WhileBlocked()[0]}
+	case len(pending) > 0:
+		return &Step{Action: ToWait, Reason: pending[0]}
+	}
+	return s.nextOnSource(cfg, s.Recorded(), now)
+}
+
+// Recorded is the source that the work is about now: the canonical checkouts if the newest
+// handoff is integrated, and otherwise the candidate as last recorded.
+func (s *State) Recorded() Subject {
+	if n := len(s.handoffs); n > 0 && s.handoffs[n-1].Integrated {
+		return Subject{Binding: s.handoffs[n-1].Source.Binding, Integrated: true}
+	}
+	return Subject{Binding: s.Identity.Source.Binding}
+}
+
+// LastSource returns the source last recorded for the candidate or, when integrated, for the
+// canonical checkouts.
+func (s *State) LastSource(integrated bool) (ref SourceRef, ok bool) {
+	if !integrated {
+		return s.Identity.Source, s.Pinned()
+	}
+	for _, k := range slices.Backward(s.handoffs) {
+		if k.Integrated {
+			return k.Source, true
+		}
+	}
+	return ref, false
+}
+
+func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
+	work := func(reason schema.Reason) *Step {
+		role := s.Worker(cfg)
+		if of.Integrated {
+			return &Step{Action: ToDecide, Person: true, Reason: reason}
+		}
+		reason.Next = s.WorkCommand(cfg)
+		return &Step{Action: ToWork, Role: role, Person: role == "", Reason: reason}
+	}
+	if reason, unfinished := s.unfinished(of); unfinished {
+		return work(reason)
+	}
+	evidence, approval := s.LackOfEvidence(of), s.LackOfApproval(cfg, of)
+	if i := slices.IndexFunc(evidence, func(r schema.Reason) bool { return r.Code == schema.CheckFailed }); i >= 0 {
+		return work(evidence[i])
+	}
+	if objections := s.Objections(of.Binding); len(objections) > 0 {
+		if i := slices.IndexFunc(objections, func(v Verdict) bool { return v.Verdict == Escalate }); i >= 0 {
+			return &Step{Action: ToDecide, Person: true, Reason: approval[i]}
+		}
+		return work(approval[0])
+	}
+	stale := s.LackOfHandoff(of, cfg.HandoffMaxAge, now)
+	switch {
+	case len(evidence) > 0:
+		return &Step{Action: ToCheck, Reason: evidence[0]}
+	case len(approval) > 0:
+		role := s.Reviewer(cfg)
+		return &Step{Action: ToReview, Role: role, Person: role == "", Reason: approval[0]}
+	case len(stale) > 0:
+		return &Step{Action: ToDecide, Person: true, Reason: stale[0]}
+	}
+	return &Step{Action: ToPromote, Person: true, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "checked and approved: ready to land")}
+}
+
+// unfinished says why the candidate still needs a write-scope run.
+func (s *State) unfinished(of Subject) (schema.Reason, bool) {
+	switch {
+	case of.Integrated:
+		return schema.Reason{}, false
+	case len(s.Identity.Conflicts) > 0:
+		return About(schema.Because(schema.Conflict, "", "the rebase left conflicts"), s.Identity.Conflicts), true
+	case len(s.Identity.Violations) > 0:
+		return schema.Because(schema.ScopeViolation, "", "%s changed files without authority", s.Identity.Violations[0].By), true
+	}
+	// A run that ended over an open surprise, or under another contract, was not the last word.
+	if k := s.Handoff(of); k != nil && !s.reopened {
+		return schema.Reason{}, false
+	}
+	for _, run := range slices.Backward(s.Runs) {
+		if run.Scope == roles.Write && len(run.Reasons) > 0 {
+			reason := run.Reasons[0]
+			reason.Message = "run " + run.ID + " was " + string(run.Outcome) + ": " + reason.Message
+			return reason, true
+		} else if run.Scope == roles.Write {
+			break
+		}
+	}
+	return schema.Because(schema.HandoffStale, "", "the work is still to be done or handed off"), true
+}

@@ -1,0 +1,86 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/schema"
+)
+
+// Status is one contract as `runagent status` reports it.
+type Status struct {
+	ID     string `json:"id"`
+	State  Stage  `json:"state"`
+	Goal   string `json:"goal"`
+	Digest string `json:"contract_digest"`
+	// Baselines (commits) and Worktrees (folders) are keyed by repository.
+	Baselines map[string]string `json:"baselines"`
+	Worktrees map[string]string `json:"worktrees"`
+	// Binding is the candidate's as last recorded.
+	Binding    string          `json:"binding,omitempty"`
+	DependsOn  []string        `json:"depends_on,omitempty"`
+	Surprises  []Surprise      `json:"surprises"`
+	Runs       []*Run          `json:"runs"`
+	Checkpoint *Checkpoint     `json:"checkpoint,omitempty"`
+	Conflicts  []evidence.Path `json:"conflicts,omitempty"`
+	HalfLanded bool            `json:"half_landed,omitempty"`
+	Promotion  *Promotion      `json:"promotion,omitempty"`
+	// Step is nil once the contract is closed.
+	Step *Step `json:"step,omitempty"`
+}
+
+// Status reports on one contract, after closing any run whose launcher died.
+func (c *Campaign) Status(ctx context.Context, id string) (*Status, error) {
+	s, err := c.Settle(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return c.StatusOf(ctx, s)
+}
+
+// StatusOf reports on a state that is already read. It writes nothing.
+func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
+	status := &Status{
+		ID: s.ID, State: s.Stage(), Goal: s.Contract.Goal, Digest: s.Digest, Binding: s.Identity.Source.Binding,
+		Baselines: map[string]string{}, Worktrees: s.Worktrees(), DependsOn: s.Contract.DependsOn,
+		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
+		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion,
+	}
+	for name, baseline := range s.Baselines {
+		status.Baselines[name] = baseline.Commit
+	}
+	if n := len(s.Checkpoints); n > 0 {
+		status.Checkpoint = new(s.Checkpoints[n-1])
+	}
+	if s.Closed() {
+		return status, nil
+	}
+	err := c.DependenciesPending(ctx, s)
+	pending, refused := errors.AsType[schema.Refusal](err)
+	if err != nil && !refused {
+		return nil, err
+	}
+	status.Step = s.Next(c.Config, pending, time.Now())
+	return status, nil
+}
+
+// Statuses reports on every contract that can be read, and refuses for those that cannot.
+func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
+	ids, err := c.Contracts()
+	if err != nil {
+		return nil, err
+	}
+	all := []*Status{}
+	var found schema.Findings
+	for _, id := range ids {
+		status, err := c.Status(ctx, id)
+		if err == nil {
+			all = append(all, status)
+		} else if c.exists(id) { // A submission that died before its first record left nothing.
+			found.Take(err)
+		}
+	}
+	return all, found.Err()
+}

@@ -1,0 +1,220 @@
+// Package cli parses a command line, calls one operation and prints its result.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/socket"
+	"github.com/runagent/runagent/schema"
+)
+
+// app is one invocation.
+type app struct {
+	stdin    io.Reader
+	out, err *printer
+	json     bool
+	// result is what --json prints. A command sets it, also when it refuses.
+	result answer
+	// ran is set once a command's own code starts; an error before that is one of usage.
+	ran bool
+	// started is set once a run is recorded; whatever happens to it is no usage error.
+	started bool
+}
+
+// answer is any struct that embeds [call.Answer].
+type answer interface{ Set(error) }
+
+// Main runs the command line of this process and returns its exit code.
+func Main() int {
+	// The first signal ends the work cleanly; later ones must not cut that short.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	a := &app{stdin: os.Stdin, out: newPrinter(os.Stdout), err: newPrinter(os.Stderr), result: &call.Answer{}}
+	root := a.root()
+	root.SetOut(os.Stdout)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil && !a.ran {
+		return 0 // Help or completion.
+	}
+	if !a.ran {
+		a.json = a.json || slices.Contains(os.Args, "--json")
+		err = schema.Refuse(schema.Because(schema.InvalidInput, cmd.CommandPath()+" --help", "%v", err))
+	} else if _, refused := errors.AsType[schema.Refusal](err); err != nil && !refused && ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	return a.finish(err)
+}
+
+func (a *app) finish(err error) int {
+	if a.json {
+		a.result.Set(err)
+		a.out.json(a.result)
+	} else {
+		a.err.reasons(schema.Reasons(err))
+	}
+	has := func(code schema.Code) bool {
+		return slices.ContainsFunc(schema.Reasons(err), func(r schema.Reason) bool { return r.Code == code })
+	}
+	switch {
+	case has(schema.Fault) || a.out.failed != nil:
+		return 3
+	case has(schema.InvalidInput) && !a.started:
+		return 2
+	case err != nil:
+		return 1
+	}
+	return 0
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "runagent",
+		Short: "Run coding agents as a campaign, and land only the bytes that were checked and reviewed",
+		Long: "Run coding agents as a campaign, and land only the bytes that were checked and reviewed.\n\n" +
+			"Exit codes: 0 yes; 1 refused, or a run that is not complete; 2 bad usage or input; 3 a fault of the machine.",
+		Example:       "  runagent demo\n  runagent init",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object on stdout, also on failure")
+	group := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = id
+			root.AddCommand(cmd)
+		}
+	}
+	group("start", "Start:", a.demoCommand(), a.initCommand(), a.schemaCommand())
+	group("work", "Work:", a.contractCommand(), a.launchCommand(), a.stopCommand(), a.checkpointCommand(), a.surpriseCommand())
+	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand())
+	group("look", "Look:", a.statusCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
+	return root
+}
+
+// run adapts a command's own code to cobra.
+func (a *app) run(fn func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a.ran = true
+		a.out.quiet = a.json
+		return fn(cmd.Context(), args)
+	}
+}
+
+// parent is a command that only groups others, and refuses an unknown one.
+func parent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(*cobra.Command, []string) error { return errors.New("a subcommand is needed") }
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+func personOnly() error {
+	if socket.Inside() {
+		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "a run cannot use this command: it is for a person"))
+	}
+	return nil
+}
+
+// open returns the campaign of the working folder, for a command that is not for runs.
+func (a *app) open() (*campaign.Campaign, error) {
+	if err := personOnly(); err != nil {
+		return nil, err
+	}
+	c, err := campaign.Open(".")
+	if err == nil {
+		c.Progress = a.hashingProgress()
+	}
+	return c, err
+}
+
+// openAsPerson also returns who is acting.
+func (a *app) openAsPerson(ctx context.Context) (*campaign.Campaign, campaign.Caller, error) {
+	c, err := a.open()
+	if err != nil {
+		return nil, campaign.Caller{}, err
+	}
+	by, err := c.Person(ctx)
+	return c, by, err
+}
+
+// call carries out a request: through the launcher inside a run, and directly for a person.
+// The reply is never nil.
+func (a *app) call(ctx context.Context, req call.Request) (*call.Reply, error) {
+	reply, err := a.send(ctx, req)
+	if err != nil {
+		return &call.Reply{}, err
+	}
+	a.result = reply
+	return reply, reply.Err()
+}
+
+func (a *app) send(ctx context.Context, req call.Request) (*call.Reply, error) {
+	if socket.Inside() {
+		return call.Send(ctx, req)
+	}
+	c, err := a.open()
+	if err != nil {
+		return nil, err
+	}
+	session := call.Session{Campaign: c, OnCheck: a.announceCheck}
+	if !slices.Contains([]call.Op{call.Status, call.Verify, call.Diff, call.Validate}, req.Op) {
+		if session.By, err = c.Person(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if req.Op != call.Status && req.Op != call.Verify {
+		req.Contract = cmp.Or(req.Contract, c.Here)
+	}
+	return session.Do(ctx, req), nil
+}
+
+// target is the contract that a command is about: its argument, or --contract.
+type target struct {
+	contract   string
+	integrated bool
+}
+
+func (t *target) flag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&t.contract, "contract", "", "the contract's `ID`; in a run or a candidate, its own by default")
+	return cmd
+}
+
+// argument lets the contract be the command's one optional argument too.
+func (t *target) argument(cmd *cobra.Command) *cobra.Command {
+	cmd.Args = cobra.MatchAll(cobra.MaximumNArgs(1), func(_ *cobra.Command, args []string) error {
+		if len(args) == 1 && t.contract != "" && t.contract != args[0] {
+			return errors.New("the argument and --contract name different contracts")
+		}
+		t.contract = cmp.Or(append(args, t.contract)...)
+		return nil
+	})
+	return t.flag(cmd)
+}
+
+func (t *target) integratedFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&t.integrated, "integrated", false, "work on the canonical checkouts, merged by hand, instead of the candidate")
+	return cmd
+}
+
+func (t *target) request(op call.Op) call.Request {
+	return call.Request{Op: op, Contract: t.contract, Integrated: t.integrated}
+}
+
+// required returns the named contract, or the one whose candidate holds the working folder.
+func (t *target) required(c *campaign.Campaign) (string, error) {
+	if id := cmp.Or(t.contract, c.Here); id != "" {
+		return id, nil
+	}
+	return "", schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "name the contract: give its ID"))
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/socket"
+	"github.com/runagent/runagent/schema"
+)
+
+func (a *app) contractCommand() *cobra.Command {
+	return parent(&cobra.Command{
+		Use: "contract", Short: "Propose, accept, change or cancel a bounded piece of work",
+		Example: "  runagent contract submit fix-rounding.yaml\n  runagent contract accept fix-rounding",
+	},
+		a.contractFileCommand(call.Validate, "Check a contract against its schema and the campaign, and record nothing"),
+		a.contractFileCommand(call.Submit, "Propose a contract, for the lead to accept"),
+		a.contractFileCommand(call.Amend, "Replace a contract; the candidate stays, and evidence and verdicts start over"),
+		a.contractIDCommand(call.Accept, "Accept a proposed contract, so that work on it can start"),
+		a.contractIDCommand(call.Cancel, "Close a contract for good; its candidate stays on disk"),
+	)
+}
+
+func (a *app) contractFileCommand(op call.Op, summary string) *cobra.Command {
+	return &cobra.Command{
+		Use: string(op) + " FILE|-", Short: summary, Args: cobra.ExactArgs(1),
+		Example: "  runagent contract " + string(op) + " fix-rounding.yaml",
+		RunE: a.run(func(ctx context.Context, args []string) (err error) {
+			req := call.Request{Op: op}
+			if req.File, req.Body, err = a.readContract(args[0]); err != nil {
+				return err
+			}
+			reply, err := a.call(ctx, req)
+			switch {
+			case err != nil:
+			case op == call.Validate:
+				a.out.line("%s is a valid contract", req.File)
+			default:
+				a.printStage(reply.Contract)
+			}
+			return err
+		}),
+	}
+}
+
+// readContract reads just past the size limit, so that the one reader can refuse a larger file.
+func (a *app) readContract(path string) (name string, body []byte, err error) {
+	const pastLimit = 1<<20 + 1
+	name, in := "stdin", a.stdin
+	if path != "-" {
+		var file *os.File
+		if file, err = os.Open(path); err == nil {
+			defer func() { _ = file.Close() }()
+		}
+		name, in = path, file
+	}
+	if err == nil {
+		body, err = io.ReadAll(io.LimitReader(in, pastLimit))
+	}
+	if err != nil {
+		err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent schema contract", "cannot read the contract: %v", err).About(name))
+	}
+	return name, body, err
+}
+
+func (a *app) contractIDCommand(op call.Op, summary string) *cobra.Command {
+	var t target
+	return t.argument(&cobra.Command{
+		Use: string(op) + " ID", Short: summary, Example: "  runagent contract " + string(op) + " fix-rounding",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			reply, err := a.call(ctx, t.request(op))
+			if err == nil {
+				a.printStage(reply.Contract)
+			}
+			return err
+		}),
+	})
+}
+
+func (a *app) printStage(status *campaign.Status) {
+	a.out.line("%s is %s", bold.of("%s", status.ID), status.State)
+	a.printStep(status)
+}
+
+// printStep tells a person what comes next. A run is not told: the step is not its own.
+func (a *app) printStep(status *campaign.Status) {
+	if status.Step != nil && !socket.Inside() {
+		a.out.next(status.Step.Reason.Next)
+	}
+}
+
+// printNext looks the step up after a command that has already succeeded.
+func (a *app) printNext(ctx context.Context, c *campaign.Campaign, id string) {
+	if status, err := c.Status(ctx, id); err == nil && id != "" {
+		a.printStep(status)
+	}
+}

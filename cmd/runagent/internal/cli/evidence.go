@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/promotion"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var t target
+	return t.integratedFlag(t.argument(&cobra.Command{
+		Use: "check ID", Short: "Run the criteria's commands on the bound files, and record the evidence", Example: "  runagent check fix-rounding",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			reply, err := a.call(ctx, t.request(call.Check))
+			for _, e := range reply.Evidence {
+				a.out.line("%s %s on binding %s", mark(e.Passed), e.Criterion, short(e.Source.Binding))
+				if output := reply.Output[e.Criterion]; output != "" {
+					a.out.line("    | %s", output)
+				}
+			}
+			if err == nil && len(reply.Evidence) == 0 {
+				a.out.line("no criterion has a command: the reviewer judges them all")
+			}
+			return err
+		}),
+	}))
+}
+
+func mark(ok bool) styled {
+	if ok {
+		return green.of("ok  ")
+	}
+	return red.of("FAIL")
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var t target
+	return t.integratedFlag(t.argument(&cobra.Command{
+		Use: "verify-evidence [ID]", Short: "Recompute the records, bindings, inputs, artifacts and logs",
+		Long: "Recompute the records, bindings, inputs, artifacts and logs. It runs nothing and writes nothing.\n\n" +
+			"With an ID, every command criterion must have passed on the source as it is now.\n" +
+			"Without one, the whole campaign is checked, and unfinished work is no finding.",
+		Example: "  runagent verify-evidence fix-rounding",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			reply, err := a.call(ctx, t.request(call.Verify))
+			a.printClaims(reply.Claims)
+			return err
+		}),
+	}))
+}
+
+func (a *app) printClaims(claims []promotion.Claim) {
+	for _, claim := range claims {
+		a.out.line("%s %s", mark(claim.OK), claim.Text)
+	}
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	var t target
+	return t.integratedFlag(t.argument(&cobra.Command{
+		Use: "diff ID", Short: "Show how the candidate differs from its baseline, new files included", Example: "  runagent diff fix-rounding",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			reply, err := a.call(ctx, t.request(call.Diff))
+			if err != nil {
+				return err
+			}
+			a.out.line("changed files: %d", len(reply.Diff.Files))
+			for _, file := range reply.Diff.Files {
+				a.out.line("  %s", file)
+			}
+			a.out.block(reply.Diff.Patch)
+			return nil
+		}),
+	}))
+}

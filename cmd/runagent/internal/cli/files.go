@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/schema"
+)
+
+type manifestResult struct {
+	call.Answer
+	Digest string `json:"digest"`
+	Files  int    `json:"files"`
+	// Entries are given with --list.
+	Entries []evidence.Change `json:"entries,omitempty"`
+}
+
+func (a *app) manifestCommand() *cobra.Command {
+	var list bool
+	cmd := &cobra.Command{
+		Use: "manifest [DIR]", Short: "Hash the actual bytes of a repository; needs no campaign", Args: cobra.MaximumNArgs(1),
+		Long: "Hash the actual bytes of the repository that holds DIR: every file that is tracked, or untracked\n" +
+			"and not ignored, submodules included. It needs no campaign, and applies no campaign's `exclude`.",
+		Example: "  runagent manifest\n  runagent manifest --list | b3sum --check",
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			top, err := topOf(ctx, append(args, ".")[0])
+			if err != nil {
+				return err
+			}
+			m, err := evidence.Scan(ctx, top, evidence.ScanOptions{})
+			if err != nil {
+				return err
+			}
+			result := &manifestResult{Digest: m.Digest(), Files: len(m)}
+			a.result = result
+			switch {
+			case list && a.json:
+				result.Entries = evidence.Manifest{}.Changes(m)
+			case list && a.out.terminal:
+				var text strings.Builder
+				err = m.WriteChecksums(&text)
+				a.out.block(text.String())
+			case list:
+				w := bufio.NewWriter(a.out.w)
+				err = errors.Join(m.WriteChecksums(w), w.Flush())
+			default:
+				a.out.line("%s  %d files", result.Digest, result.Files)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&list, "list", false, "print each regular file's hash, as b3sum --check reads them")
+	return cmd
+}
+
+// topOf returns the top folder of the repository that holds dir.
+func topOf(ctx context.Context, dir string) (string, error) {
+	top, _, err := git.Find(ctx, dir)
+	if errors.Is(err, git.ErrNoRepo) {
+		err = schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("git", "init", dir), "%s is not in a git repository", dir).About(dir))
+	}
+	return top.Dir, err
+}
+
+type schemaResult struct {
+	call.Answer
+	Names  []string        `json:"names,omitempty"`
+	Schema json.RawMessage `json:"schema,omitempty"`
+}
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema [NAME]", Short: "Print the JSON Schema of a file or a record, or list them", Args: cobra.MaximumNArgs(1),
+		ValidArgs: schema.Names(), Example: "  runagent schema contract",
+		RunE: a.run(func(_ context.Context, args []string) error {
+			if len(args) == 0 {
+				a.result = &schemaResult{Names: schema.Names()}
+				a.out.block(strings.Join(schema.Names(), "\n") + "\n")
+				return nil
+			}
+			text, err := schema.JSON(args[0])
+			a.result = &schemaResult{Schema: text}
+			a.out.block(string(text))
+			return err
+		}),
+	}
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/launch"
+)
+
+type runResult struct {
+	call.Answer
+	Run    *campaign.Run `json:"run,omitempty"`
+	Prompt string        `json:"prompt,omitempty"`
+}
+
+func (a *app) launchCommand() *cobra.Command {
+	var t target
+	var req launch.Request
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use: "launch --role NAME", Short: "Run one role, on a contract or without one", Args: cobra.NoArgs,
+		Long: "Run one role, on a contract or without one.\n\n" +
+			"The first launch pins the baseline and makes the candidate. Ctrl-C ends the run and keeps its work.",
+		Example: "  runagent launch --role worker --contract fix-rounding\n  runagent launch --role pilot --prompt \"Plan the move to decimal money\"",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			c, by, err := a.openAsPerson(ctx)
+			if err != nil {
+				return err
+			}
+			req.By, req.Contract, req.Integrated = by, cmp.Or(t.contract, c.Here), t.integrated
+			result := &runResult{}
+			a.result = result
+			if dryRun {
+				result.Run, result.Prompt, err = launch.Preview(ctx, c, req)
+				a.out.block(result.Prompt)
+				return err
+			}
+			req.Serve, req.OnEvent = call.Serve(c), a.follow()
+			if result.Run, err = launch.Run(ctx, c, req); result.Run != nil {
+				a.started = true
+				a.printRun(result.Run)
+			}
+			if err == nil {
+				a.printNext(ctx, c, req.Contract)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&req.Prompt, "prompt", "", "`TEXT` to add to the run's prompt")
+	cmd.Flags().BoolVar(&req.Resume, "resume", false, "continue this role's last session on the contract")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the prompt, and start nothing")
+	return t.integratedFlag(t.flag(requiredText(cmd, &req.Role, "role", "the role's `NAME` in campaign.yaml")))
+}
+
+// follow shows a run's events on stderr, each with the elapsed time and the cost so far.
+func (a *app) follow() func(launch.Event) {
+	var began time.Time
+	spent := ""
+	return func(e launch.Event) {
+		if e.CostUSD != nil {
+			spent = " " + cost(e.CostUSD)
+		}
+		if e.Kind == "start" {
+			began = time.Now()
+			a.err.line("run %s started with scope %s", bold.of("%s", e.Run), e.Text)
+			return
+		}
+		elapsed := int(time.Since(began).Seconds())
+		printEvent(a.err, fmt.Sprintf("%d:%02d%s ", elapsed/60, elapsed%60, spent), e.Kind, e.Text)
+	}
+}
+
+func printEvent(p *printer, stamp, kind, text string) {
+	if text == "" {
+		return
+	}
+	look := cmp.Or(map[string]style{"error": red, "denied": yellow}[kind], dim)
+	p.line("  %s%s %s", dim.of("%s", stamp), look.of("%-7s", kind), text)
+}
+
+func (a *app) printRun(run *campaign.Run) {
+	look := cmp.Or(map[campaign.Outcome]style{campaign.Complete: green, campaign.Failed: red}[run.Outcome], yellow)
+	took := cmp.Or(run.Ended, time.Now()).Sub(run.Started).Round(100 * time.Millisecond)
+	a.out.line("run %s (%s) is %s after %s, %s", bold.of("%s", run.ID), run.Role, look.of("%s", run.Outcome), took, cost(run.CostUSD))
+	for _, denied := range run.Denied {
+		a.out.line("  %s %s", yellow.of("denied:"), denied)
+	}
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "stop RUN", Short: "End a live run and keep its work", Args: cobra.ExactArgs(1), Example: "  runagent stop fix-rounding.r1",
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			c, _, err := a.openAsPerson(ctx)
+			if err != nil {
+				return err
+			}
+			run, err := c.Stop(ctx, args[0])
+			if err == nil {
+				a.result = &runResult{Run: run}
+				a.printRun(run)
+			}
+			return err
+		}),
+	}
+}

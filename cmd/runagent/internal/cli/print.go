@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/schema"
+)
+
+// printer writes text for people. Every string that it formats is made inert, since almost
+// any of them may come from an agent.
+type printer struct {
+	w        io.Writer
+	terminal bool
+	colour   bool
+	// quiet drops text, because stdout is kept for JSON.
+	quiet  bool
+	failed error
+}
+
+func newPrinter(f *os.File) *printer {
+	terminal := term.IsTerminal(int(f.Fd()))
+	return &printer{w: f, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// style is an SGR parameter.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	dim    style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+)
+
+// styled is text that [printer.line] colours after making it inert.
+type styled struct {
+	style style
+	text  string
+}
+
+func (s style) of(format string, args ...any) styled { return styled{s, fmt.Sprintf(format, args...)} }
+
+// inert spells out control characters and bidirectional overrides. Tabs and line ends stay.
+func inert(text string) string {
+	var out strings.Builder
+	for i, r := range text {
+		if r == '\n' || r == '\t' || strings.HasPrefix(text[i:], "\r\n") || !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// line prints one line. Further lines inside an argument are set off, so that they cannot
+// pose as runagent's own.
+func (p *printer) line(format string, args ...any) {
+	for i, arg := range args {
+		s, ok := arg.(styled)
+		if _, number := arg.(int); number {
+			continue
+		} else if !ok {
+			s = styled{plain, fmt.Sprint(arg)}
+		}
+		text := strings.ReplaceAll(inert(strings.TrimRight(s.text, "\r\n")), "\n", "\n    | ")
+		if p.colour && s.style != plain {
+			text = "\x1b[" + string(s.style) + "m" + text + "\x1b[0m"
+		}
+		args[i] = text
+	}
+	p.write(fmt.Sprintf(format, args...) + "\n")
+}
+
+// block prints a text of many lines, such as a diff or a prompt.
+func (p *printer) block(text string) { p.write(inert(text)) }
+
+func (p *printer) write(text string) {
+	if !p.quiet && p.failed == nil {
+		_, p.failed = io.WriteString(p.w, text)
+	}
+}
+
+func (p *printer) json(value any) {
+	encoder := json.NewEncoder(p.w)
+	encoder.SetEscapeHTML(false)
+	p.failed = encoder.Encode(value)
+}
+
+// shownPaths bounds the files listed under one reason; --json has more.
+const shownPaths = 20
+
+func (p *printer) reasons(reasons []schema.Reason) {
+	for _, r := range reasons {
+		p.line("%s: %s", red.of("%s", r.Code), r.Message)
+		for i, path := range r.Paths {
+			if i == shownPaths {
+				p.line("    and %d more", len(r.Paths)-i)
+				break
+			}
+			if !strings.HasPrefix(r.Message, path+":") {
+				p.line("    %s", path)
+			}
+		}
+		p.line("  %s %s", dim.of("next:"), r.Next)
+	}
+}
+
+func (p *printer) next(command string) { p.line("%s %s", dim.of("next:"), command) }
+
+func cost(usd *float64) string {
+	if usd == nil {
+		return "cost unknown"
+	}
+	return "$" + strconv.FormatFloat(*usd, 'f', 4, 64)
+}
+
+func short(digest string) string { return digest[:min(len(digest), 12)] }
+
+func (a *app) announceCheck(criterion campaign.Criterion) {
+	a.err.line("%s", dim.of("checking %s: %s", criterion.ID, criterion.Run))
+}
+
+// hashingProgress draws a bar on a terminal while a large file is hashed.
+func (a *app) hashingProgress() func(path string, done, total int64) {
+	if !a.err.terminal {
+		return nil
+	}
+	var drawn time.Time
+	return func(path string, done, total int64) {
+		const width, large = 24, 256 << 20
+		switch {
+		case total < large:
+		case done >= total:
+			a.err.write("\r\x1b[K")
+		case time.Since(drawn) > 100*time.Millisecond:
+			drawn = time.Now()
+			a.err.write(fmt.Sprintf("\r\x1b[Khashing %q [%-*s] %s of %s", path, width, strings.Repeat("#", int(done*width/total)),
+				humanize.IBytes(uint64(done)), humanize.IBytes(uint64(total))))
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/promotion"
+)
+
+type promoteResult struct {
+	call.Answer
+	Promotion *campaign.Promotion `json:"promotion,omitempty"`
+}
+
+func (a *app) promoteCommand() *cobra.Command {
+	var t target
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use: "promote ID", Short: "Land the work, if its evidence and approval are about exactly these bytes",
+		Example: "  runagent promote fix-rounding --dry-run\n  runagent promote fix-rounding",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			c, by, err := a.openAsPerson(ctx)
+			if err != nil {
+				return err
+			}
+			req := promotion.Request{By: by, Integrated: t.integrated, OnCheck: a.announceCheck}
+			if req.Contract, err = t.required(c); err != nil {
+				return err
+			}
+			promote, done := promotion.Promote, "is promoted"
+			if dryRun {
+				promote, done = promotion.Preview, "passes the gate; nothing has moved"
+			}
+			p, err := promote(ctx, c, req)
+			if err != nil {
+				return err
+			}
+			a.result = &promoteResult{Promotion: p}
+			a.out.line("%s %s", bold.of("%s", req.Contract), green.of("%s", done))
+			a.printPromotion(p)
+			if dryRun && p.Landed.Binding != p.Reviewed.Binding {
+				a.out.line("  the result differs from the candidate, so promote will run the checks on it")
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "run the gate, and land nothing")
+	return t.integratedFlag(t.argument(cmd))
+}
+
+func (a *app) printPromotion(p *campaign.Promotion) {
+	for _, l := range p.Repos {
+		switch {
+		case len(l.Uncommitted) > 0:
+			a.out.line("  %s: %d files are yours to commit on %s", l.Repo, len(l.Uncommitted), l.Branch)
+		case l.From == l.To:
+			a.out.line("  %s: %s stays at %s", l.Repo, l.Branch, short(l.To))
+		default:
+			a.out.line("  %s: %s %s -> %s", l.Repo, l.Branch, short(l.From), short(l.To))
+		}
+	}
+}
+
+func (a *app) rebaseCommand() *cobra.Command {
+	var t target
+	return t.argument(&cobra.Command{
+		Use: "rebase ID", Short: "Merge the candidate onto the tips of its branches, and pin them as the baseline",
+		Long: "Merge the candidate onto the tips of its branches, and pin them as the baseline.\n\n" +
+			"Conflicts and hand-made commits are left as uncommitted changes. The work as it was is kept\n" +
+			"in refs/runagent/before-rebase/ID. A contract with no candidate gets one.",
+		Example: "  runagent rebase fix-rounding",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			c, by, err := a.openAsPerson(ctx)
+			if err != nil {
+				return err
+			}
+			id, err := t.required(c)
+			if err != nil {
+				return err
+			}
+			s, err := c.Rebase(ctx, by, id)
+			if err != nil {
+				return err
+			}
+			status, err := c.StatusOf(ctx, s)
+			if err != nil {
+				return err
+			}
+			a.result = &call.Reply{Contract: status}
+			a.out.line("%s is rebased", bold.of("%s", id))
+			a.printWorktrees(status)
+			for _, file := range status.Conflicts {
+				a.out.line("  %s %s", yellow.of("conflict:"), file)
+			}
+			a.printStep(status)
+			return nil
+		}),
+	})
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var t target
+	return t.argument(&cobra.Command{
+		Use: "status [ID]", Short: "Say what needs a person, then where every contract stands", Example: "  runagent status\n  runagent status fix-rounding --json",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			reply, err := a.call(ctx, t.request(call.Status))
+			if reply.Contract != nil {
+				a.printContract(reply.Contract)
+			} else if reply.Contracts != nil {
+				a.printCampaign(reply.Contracts, reply.Runs)
+			}
+			return err
+		}),
+	})
+}
+
+func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
+	if len(all) == 0 {
+		a.out.line("There are no contracts yet. Write one, or launch a pilot to propose some.")
+		a.out.next("runagent contract submit --help")
+	}
+	a.printSteps("Needs a person", all, func(step *campaign.Step) bool { return step.Person })
+	a.printSteps("Can go on", all, func(step *campaign.Step) bool { return !step.Person && step.Action != campaign.ToWait })
+	a.printSteps("Working or waiting", all, func(step *campaign.Step) bool { return !step.Person && step.Action == campaign.ToWait })
+	for _, run := range loose {
+		if run.Outcome == campaign.Running {
+			a.printRun(run)
+		}
+	}
+	for _, stage := range []campaign.Stage{campaign.Promoted, campaign.Cancelled} {
+		var ids []string
+		for _, status := range all {
+			if status.State == stage {
+				ids = append(ids, status.ID)
+			}
+		}
+		if n := len(ids); n > shownPaths {
+			ids = append(ids[:shownPaths], "...")
+			a.out.line("%s (%d): %s", bold.of("%s", stage), n, strings.Join(ids, " "))
+		} else if n > 0 {
+			a.out.line("%s: %s", bold.of("%s", stage), strings.Join(ids, " "))
+		}
+	}
+}
+
+func (a *app) printSteps(title string, all []*campaign.Status, wanted func(*campaign.Step) bool) {
+	chosen := slices.DeleteFunc(slices.Clone(all), func(s *campaign.Status) bool { return s.Step == nil || !wanted(s.Step) })
+	if len(chosen) == 0 {
+		return
+	}
+	a.out.line("%s", bold.of("%s", title))
+	for _, status := range chosen {
+		a.out.line("  %s (%s): %s", bold.of("%s", status.ID), status.State, status.Step.Reason.Message)
+		a.out.line("      %s", status.Step.Reason.Next)
+	}
+}
+
+func (a *app) printContract(status *campaign.Status) {
+	a.out.line("%s is %s: %s", bold.of("%s", status.ID), status.State, status.Goal)
+	if step := status.Step; step != nil {
+		a.out.line("%s", yellow.of("%s", step.Reason.Message))
+		a.printStep(status)
+	}
+	if status.Promotion != nil {
+		a.printPromotion(status.Promotion)
+	} else {
+		a.printWorktrees(status)
+	}
+	for _, run := range status.Runs {
+		a.printRun(run)
+	}
+	for _, u := range status.Surprises {
+		a.out.line("surprise %s by %s: %s", bold.of("%s", u.ID), u.By, u.Summary)
+		if u.Resolved {
+			a.out.line("  decided by %s: %s", u.ResolvedBy, u.Decision)
+		}
+	}
+	if k := status.Checkpoint; k != nil {
+		a.out.line("last checkpoint by %s: %s", k.By, k.Summary)
+		if k.Next != "" {
+			a.out.line("  then: %s", k.Next)
+		}
+	}
+}
+
+func (a *app) printWorktrees(status *campaign.Status) {
+	for _, name := range slices.Sorted(maps.Keys(status.Worktrees)) {
+		a.out.line("  %s at %s: %s", name, short(status.Baselines[name]), status.Worktrees[name])
+	}
+}

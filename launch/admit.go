@@ -1,0 +1,102 @@
+package launch
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// admission decides from the ledger alone whether a kind may start, and with which scope.
+// No checkpoint's age takes part: last month's starts today's run.
+func admission(s *campaign.State, kind roles.Kind, integrated bool) (roles.Scope, []schema.Reason) {
+	if s.ID == "" {
+		return roles.ReadDecide, nil
+	}
+	reasons := s.WhileAccepted()
+	scope, may := kind.Scope(s.Stage() == campaign.Blocked)
+	if !may {
+		reasons = append(reasons, s.WhileBlocked()...)
+	}
+	if integrated {
+		scope = roles.ReadDecide
+	}
+	if scope == roles.Write {
+		reasons = append(reasons, s.WhileLanding()...)
+	}
+	return scope, reasons
+}
+
+// admit gathers every reason not to start, before anything is made or spent.
+func (l *launcher) admit(ctx context.Context) error {
+	var found schema.Findings
+	scope, reasons := admission(l.s, l.role.Kind, l.Integrated)
+	found.Add(reasons...)
+	l.start.Scope, l.start.ContractDigest = scope, l.s.Digest
+	if l.Contract != "" && slices.ContainsFunc(l.s.Live(), l.c.Alive) {
+		found.Add(l.s.Busy())
+	}
+	var err error
+	if l.given, err = resolve(ctx, l.c, l.Role, scope); err != nil {
+		found.Take(err)
+	} else {
+		l.start.RolePromptDigest, l.start.ConfigDigest = digest(l.given.prompt), digest(string(l.given.config))
+		if l.Resume {
+			found.Add(l.resume()...)
+		}
+	}
+	if !l.s.Pinned() {
+		found.Take(l.c.CheckRepos(ctx))
+	}
+	found.Take(l.c.DependenciesPending(ctx, l.s))
+	if len(l.s.WhileAccepted()) == 0 || l.Contract == "" {
+		found.Take(l.observe(ctx))
+	}
+	return found.Err()
+}
+
+// observe reads the source. Only a write-scope run needs it to be as last recorded: a run that
+// reads and decides must be able to look at whatever went wrong.
+func (l *launcher) observe(ctx context.Context) (err error) {
+	if !l.canonical() && !l.s.Pinned() {
+		return nil
+	}
+	var found schema.Findings
+	if !l.canonical() {
+		found.Take(l.c.HeadsMoved(ctx, l.s, false))
+	}
+	l.snap, err = l.c.Observe(ctx, l.s, l.canonical())
+	found.Take(err)
+	if err == nil && l.start.Scope == roles.Write {
+		found.Take(l.c.SourceChanged(l.s, l.s.Identity.Source, l.snap))
+		found.Take(l.c.FilesChanged(ctx, l.s, l.snap.Subject))
+	}
+	return found.Err()
+}
+
+// resume picks this role's last session on this contract. A session remembers the instructions
+// and the authority that it began with, so both must be the same.
+func (l *launcher) resume() []schema.Reason {
+	for _, run := range slices.Backward(l.s.Runs) {
+		if run.Role != l.Role || run.SessionID == nil {
+			continue
+		}
+		what := ""
+		switch {
+		case run.Scope != l.start.Scope || run.Integrated != l.Integrated:
+			what = "scope"
+		case run.RolePromptDigest != l.start.RolePromptDigest:
+			what = "role prompt"
+		case run.ConfigDigest != l.start.ConfigDigest:
+			what = "configuration"
+		default:
+			l.start.Resumes, l.session = run.ID, *run.SessionID
+			return nil
+		}
+		return []schema.Reason{schema.Because(schema.ConfigChanged, l.again(),
+			"the session of run %s had another %s, so it cannot be resumed: start a new one", run.ID, what).About(l.given.files...)}
+	}
+	return []schema.Reason{schema.Because(schema.InvalidInput, l.again(), "the role %s has no session here to resume", l.Role)}
+}

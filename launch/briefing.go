@@ -1,0 +1,151 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/roles"
+)
+
+// brief renders this run's part of the prompt.
+func (l *launcher) brief(ctx context.Context) (err error) {
+	b := roles.Briefing{Role: l.Role, Kind: l.role.Kind, Scope: l.start.Scope, Integrated: l.Integrated, ContractID: l.Contract, Request: l.Prompt}
+	if b.Repos, err = l.repos(ctx); err != nil {
+		return err
+	}
+	if l.Contract != "" {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(l.s.Contract); err != nil {
+			return err
+		}
+		b.Contract = text.Bytes()
+		for _, input := range l.s.Contract.Inputs {
+			b.Inputs = append(b.Inputs, l.c.Path(input))
+		}
+	}
+	if l.snap != nil && !l.canonical() {
+		b.Restore = evidence.Strings(l.c.ToRestore(l.s, l.snap.Source))
+		b.Conflicts = evidence.Strings(l.s.Identity.Conflicts)
+	}
+	l.history(&b)
+	l.briefing = b.Render()
+	l.start.PromptDigest = digest(l.fullPrompt())
+	return nil
+}
+
+func (l *launcher) fullPrompt() string {
+	return agent.Spec{RolePrompt: l.given.prompt, Prompt: l.briefing}.FullPrompt()
+}
+
+// repos describes the folders that the run sees. Instructions come from a commit, never from
+// the candidate, where an earlier run could have planted them.
+func (l *launcher) repos(ctx context.Context) (repos []roles.Repo, err error) {
+	names := l.c.Config.RepoNames()
+	if l.s.Pinned() && !l.canonical() {
+		names = l.s.RepoNames()
+	}
+	folder, err := l.c.Folder(l.s)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		checkout, err := l.c.Checkout(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		repo := roles.Repo{
+			Name: name, Dir: filepath.Join(folder, "candidate", name), Baseline: l.s.Baselines[name].Commit,
+			Write: l.s.Contract.Write[name], Architecture: l.c.Config.Architecture[name],
+		}
+		if l.canonical() {
+			repo.Dir = checkout.Dir
+		}
+		if repo.Baseline == "" && l.canonical() {
+			repo.Baseline, err = checkout.Head(ctx)
+		} else if repo.Baseline == "" {
+			_, repo.Baseline, err = l.c.Target(ctx, l.s, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		base, err := l.c.Base(l.s.Baselines[name].Manifest)
+		if err != nil {
+			return nil, err
+		}
+		files := slices.DeleteFunc([]string{"AGENTS.md", "CLAUDE.md"}, func(f string) bool { return base != nil && base.State(evidence.Path(f)) == "" })
+		if repo.Instructions, err = checkout.FirstFile(ctx, repo.Baseline, files...); err != nil {
+			return nil, err
+		}
+		repos = append(repos, repo)
+	}
+	return repos, nil
+}
+
+// history adds what earlier runs and people left for this one.
+func (l *launcher) history(b *roles.Briefing) {
+	b.Checkpoint = l.lastCheckpoint()
+	for _, u := range l.s.Surprises {
+		if u.Resolved {
+			b.Decisions = append(b.Decisions, roles.Note{Title: u.ID, Text: fmt.Sprintf("Surprise: %s\nDecision: %s", u.Summary, u.Decision)})
+		} else {
+			b.Surprises = append(b.Surprises, roles.Note{Title: u.ID, Text: u.Summary})
+		}
+	}
+	for _, criterion := range l.s.Contract.Commands() {
+		for _, e := range slices.Backward(l.s.Evidence) {
+			if e.Criterion != criterion.ID {
+				continue
+			}
+			if !e.Passed {
+				b.FailedChecks = append(b.FailedChecks, roles.Note{Title: e.Criterion, Text: e.Failure().Message + "\n" + l.c.LogTail(e.Log, 3000)})
+			}
+			break
+		}
+	}
+	for _, v := range l.s.Verdicts {
+		if v.Verdict != campaign.Approve {
+			b.Rejections = append(b.Rejections, roles.Note{Title: fmt.Sprintf("%s by %s", v.Verdict, v.By), Text: v.Reason})
+		} else if v.By.Run == "" {
+			b.Rejections = nil
+		}
+	}
+}
+
+// lastCheckpoint gives the newest note, and with it the newest note on the work itself, which a
+// resolver's or a reviewer's must not hide.
+func (l *launcher) lastCheckpoint() *roles.Note {
+	var note *roles.Note
+	for _, k := range slices.Backward(l.s.Checkpoints) {
+		run := l.s.Run(k.By.Run)
+		onWork := run == nil || run.Scope == roles.Write
+		if l.Contract == "" && k.By.Role != l.Role || note != nil && !onWork {
+			continue
+		}
+		text := k.Summary
+		if k.Next != "" {
+			text += "\nNext: " + k.Next
+		}
+		for _, file := range k.Artifacts {
+			text += "\nArtifact: " + l.c.FilePath(l.s, file)
+		}
+		if note == nil {
+			note = &roles.Note{Title: "by " + k.By.String(), Text: text}
+		} else {
+			note.Text += "\n\nBefore that, by " + k.By.String() + ":\n" + text
+		}
+		if onWork || l.Contract == "" {
+			break
+		}
+	}
+	return note
+}

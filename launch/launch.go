@@ -1,0 +1,176 @@
+// Package launch admits, reserves and runs one role, and judges the outcome.
+package launch
+
+import (
+	"context"
+	"crypto/rand"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Request says which run is wanted.
+type Request struct {
+	By   campaign.Caller
+	Role string
+	// Contract may be empty for a lead, an architect or a pilot.
+	Contract string
+	// Prompt is added to the rendered prompt.
+	Prompt string
+	// Resume continues this role's last session on the contract.
+	Resume bool
+	// Integrated reviews the canonical checkouts instead of the candidate.
+	Integrated bool
+
+	// Serve answers the calls that the run makes over its socket.
+	Serve func(ctx context.Context, run campaign.RunStart, request []byte) []byte
+	// OnEvent, if set, hears what the run does, from one goroutine at a time.
+	OnEvent func(Event)
+}
+
+// Event is something that a run did. Text is the agent's own and may hold any character.
+type Event struct {
+	Run string
+	// Kind is start, session, text, tool, denied, error, cost or log. The set may grow.
+	Kind string
+	Text string
+	// CostUSD is the total so far, where it is known.
+	CostUSD *float64
+}
+
+// launcher carries one request from admission to the outcome.
+type launcher struct {
+	Request
+	c     *campaign.Campaign
+	s     *campaign.State
+	role  campaign.Role
+	start campaign.RunStart
+	// given is what the role gets on every run, and briefing what it gets on this one.
+	given    provenance
+	briefing string
+	session  string
+	snap     *campaign.Snapshot
+}
+
+// Preview returns the prompt that a launch would send, and what is known of its run. It refuses
+// as the launch would, and makes neither a record nor a worktree.
+func Preview(ctx context.Context, c *campaign.Campaign, req Request) (run *campaign.Run, prompt string, err error) {
+	l, err := newLauncher(c, req)
+	if err != nil {
+		return nil, "", err
+	}
+	if l.s, err = c.State(req.Contract); err != nil {
+		return nil, "", err
+	}
+	if err := l.admit(ctx); err != nil {
+		return nil, "", err
+	}
+	if err := l.brief(ctx); err != nil {
+		return nil, "", err
+	}
+	run = &campaign.Run{RunStart: l.start}
+	if l.snap != nil {
+		run.Binding = l.snap.Binding
+	}
+	return run, l.fullPrompt(), nil
+}
+
+// Run launches a role and returns its run once every process of it has ended. If the run is not
+// complete, the error is a refusal with its reasons. If it never started, the run is nil.
+// When ctx ends the agent is stopped, and the outcome is still recorded.
+func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run, error) {
+	l, err := newLauncher(c, req)
+	if err != nil {
+		return nil, err
+	}
+	claim, err := c.Claim(ctx, req.Contract)
+	if err != nil {
+		return nil, err
+	}
+	defer claim.Release()
+	l.s = claim.State
+	if err := l.admit(ctx); err != nil {
+		return nil, err
+	}
+	if !l.canonical() && !l.s.Pinned() {
+		if l.snap, err = c.Pin(ctx, req.By, claim); err != nil {
+			return nil, err
+		}
+		l.s = claim.State
+	}
+	if err := l.brief(ctx); err != nil {
+		return nil, err
+	}
+	release, err := l.reserve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	run, err := l.execute(ctx)
+	if err != nil {
+		return run, err
+	}
+	return run, schema.Refuse(run.Reasons...)
+}
+
+func newLauncher(c *campaign.Campaign, req Request) (*launcher, error) {
+	role, err := c.Role(req.Role)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case req.Contract == "" && (role.Kind.NeedsContract() || req.Integrated):
+		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "this launch needs a contract: add --contract ID"))
+	case req.Integrated && !role.Kind.May(roles.Judge):
+		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, campaign.Command("runagent", "launch", "--role", req.Role, "--contract", req.Contract),
+			"--integrated is for reviews, and a %s gives no verdicts", role.Kind))
+	}
+	return &launcher{Request: req, c: c, role: role, start: campaign.RunStart{
+		By: req.By, Role: req.Role, Kind: role.Kind, Runner: role.Runner, Model: role.Model, Integrated: req.Integrated, Sandbox: "none",
+	}}, nil
+}
+
+// canonical reports whether the run reads the canonical checkouts instead of a candidate.
+func (l *launcher) canonical() bool { return l.Integrated || l.Contract == "" }
+
+// reserve stores what the agent will get, then records the run if, under the lock, the contract
+// and the worktrees' HEADs are still those that it was admitted on.
+func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
+	for _, data := range []string{l.fullPrompt(), l.given.prompt, string(l.given.config)} {
+		if _, err := l.c.Put([]byte(data)); err != nil {
+			return nil, err
+		}
+	}
+	if l.start.From, err = l.c.Keep(l.snap); err != nil {
+		return nil, err
+	}
+	l.start.Tag = rand.Text()[:16]
+	return l.c.StartRun(ctx, l.Contract, &l.start, func(now *campaign.State) error {
+		if l.Contract == "" {
+			return nil
+		}
+		var found schema.Findings
+		scope, reasons := admission(now, l.role.Kind, l.Integrated)
+		found.Add(reasons...)
+		if len(reasons) == 0 && (scope != l.start.Scope || now.Digest != l.s.Digest || now.InputsDigest() != l.s.InputsDigest()) {
+			found.Add(schema.Because(schema.ConfigChanged, l.again(), "the contract changed while the run was being prepared"))
+		}
+		if !l.Integrated {
+			found.Take(l.c.HeadsMoved(ctx, now, false))
+		}
+		return found.Err()
+	})
+}
+
+// again is the command that makes this request anew.
+func (l *launcher) again() string {
+	words := []string{"launch", "--role", l.Role}
+	if l.Contract != "" {
+		words = append(words, "--contract", l.Contract)
+	}
+	return campaign.Subject{Integrated: l.Integrated}.Command(words...)
+}
+
+func digest(text string) string { return evidence.Digest([]byte(text)) }

@@ -1,0 +1,85 @@
+package launch
+
+import (
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/schema"
+)
+
+// ending holds the facts about a run whose processes are gone.
+type ending struct {
+	run    campaign.RunStart
+	result agent.Result
+	// stopped says why runagent ended the run, if it did; drift how the role changed meanwhile.
+	stopped, drift []schema.Reason
+}
+
+// judge calls a run complete only when nothing speaks against it and everything is proved.
+func (e ending) judge(after campaign.Aftermath) campaign.RunResult {
+	r := e.result
+	out := campaign.RunResult{
+		ObservedModel: r.Model, CostUSD: r.CostUSD, Tokens: (*campaign.Tokens)(r.Tokens),
+		RateLimited: r.RateLimited, RetryAt: r.RetryAt, Denied: r.Denied,
+	}
+	if r.SessionID != "" {
+		out.SessionID = &r.SessionID
+	}
+	failures := slices.Concat(after.Reasons, e.drift, e.errors())
+	out.Reasons = slices.Concat(e.stopped, failures, e.unproved(), e.unsaved(after))
+	switch {
+	case len(failures) > 0:
+		out.Outcome = campaign.Failed
+	case len(out.Reasons) > 0:
+		out.Outcome = campaign.Incomplete
+	default:
+		out.Outcome = campaign.Complete
+	}
+	return out
+}
+
+func (e ending) logs() string { return campaign.Command("runagent", "logs", e.run.ID) }
+
+// errors are the agent's own, whatever its exit code. Being stopped makes some CLIs report one.
+func (e ending) errors() (reasons []schema.Reason) {
+	if e.stopped != nil {
+		return nil
+	}
+	for _, message := range e.result.Errors {
+		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "the agent reported an error: %s", message))
+	}
+	if reasons == nil && e.run.Runner == "command" && e.result.Exit > 0 && e.result.Exit < 128 {
+		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "the agent exited with code %d", e.result.Exit))
+	}
+	return reasons
+}
+
+func (e ending) unproved() []schema.Reason {
+	var why schema.Reason
+	switch r := e.result; {
+	case e.stopped != nil || e.errors() != nil:
+		return nil
+	case r.Exit != 0:
+		why = schema.Because(schema.AgentUnfinished, e.logs(), "the agent exited with code %d", r.Exit)
+	case !r.Succeeded:
+		why = schema.Because(schema.AgentUnfinished, e.logs(), "the agent exited without its runner's success event")
+	case r.SessionID == "":
+		why = schema.Because(schema.AgentUnfinished, e.logs(), "the agent never named its session")
+	default:
+		return nil
+	}
+	return []schema.Reason{why}
+}
+
+// unsaved wants a checkpoint from this run, about the source as the run left it.
+func (e ending) unsaved(after campaign.Aftermath) []schema.Reason {
+	switch {
+	case after.Checkpoint == nil:
+		return []schema.Reason{schema.Because(schema.NoCheckpoint, e.run.Again(), "run %s made no checkpoint", e.run.ID)}
+	case after.Checkpoint.Source.Binding != after.Binding && e.run.From.Object != "":
+		return []schema.Reason{campaign.About(schema.Because(schema.NoCheckpoint, e.run.Again(),
+			"the source changed after the last checkpoint of run %s", e.run.ID), after.SinceCheckpoint)}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// provenance is what a role gets on every run, read from the canonical checkout.
+type provenance struct {
+	prompt string
+	// files are those that the prompt was read from, relative to the home repository.
+	files  []string
+	config []byte
+}
+
+// effective is the stored form of a run's configuration.
+type effective struct {
+	Version int               `json:"version"`
+	Kind    roles.Kind        `json:"kind"`
+	Scope   roles.Scope       `json:"scope"`
+	Timeout campaign.Duration `json:"timeout"`
+	Agent   json.RawMessage   `json:"agent"`
+}
+
+// roleSpec is the part of an agent's spec that does not depend on the contract.
+func roleSpec(c *campaign.Campaign, role campaign.Role) agent.Spec {
+	command := slices.Clone(role.Command)
+	if len(command) > 0 && strings.Contains(command[0], "/") {
+		command[0] = c.Path(command[0]) // Never a program that the candidate supplies.
+	}
+	return agent.Spec{Runner: role.Runner, Command: command, Model: role.Model, Settings: role.Settings, PassEnv: role.Env}
+}
+
+func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope) (p provenance, err error) {
+	role, err := c.Role(name)
+	if err != nil {
+		return p, err
+	}
+	var found schema.Findings
+	p.prompt, p.files, err = roles.Instructions(c.Dir(), role.Prompt, role.Kind)
+	found.Take(err)
+	for i, file := range p.files {
+		p.files[i], _ = filepath.Rel(c.Home, file)
+	}
+	spec := roleSpec(c, role)
+	if scope == roles.Write {
+		spec.Write = []string{c.Home}
+	}
+	described, err := agent.Describe(ctx, spec)
+	found.Take(setupRefusal(c, name, err))
+	if err := found.Err(); err != nil {
+		return p, err
+	}
+	p.config, err = json.MarshalIndent(effective{Version: 1, Kind: role.Kind, Scope: scope, Timeout: role.Timeout, Agent: described}, "", "  ")
+	return p, err
+}
+
+// setupRefusal points a runner's complaint at the role's line. Other errors pass through.
+func setupRefusal(c *campaign.Campaign, role string, err error) error {
+	setup, ok := errors.AsType[*agent.SetupError](err)
+	if !ok {
+		return err
+	}
+	reason := c.Invalid([]string{"roles", role}, "role %s: %s", role, setup.Problem)
+	reason.Next = setup.Fix
+	return schema.Refuse(reason)
+}
+
+// drift reads the role again from disk, and refuses if it is no longer what the agent got.
+func (l *launcher) drift(ctx context.Context) []schema.Reason {
+	configFile, _ := filepath.Rel(l.c.Home, campaign.ConfigFile(l.c.Home))
+	var now provenance
+	c, err := campaign.Open(l.c.Home)
+	if err == nil {
+		now, err = resolve(ctx, c, l.Role, l.start.Scope)
+	}
+	changed := func(what string, files ...string) schema.Reason {
+		return schema.Because(schema.ConfigChanged, l.again(), "the %s of role %s changed during the run", what, l.Role).About(files...)
+	}
+	if err != nil {
+		reason := changed("prompt or configuration", append([]string{configFile}, l.given.files...)...)
+		reason.Message += ", and can no longer be read: " + schema.Reasons(err)[0].Message
+		return []schema.Reason{reason}
+	}
+	var reasons []schema.Reason
+	if now.prompt != l.given.prompt {
+		reasons = append(reasons, changed("prompt", l.given.files...))
+	}
+	if string(now.config) != string(l.given.config) {
+		reasons = append(reasons, changed("configuration", configFile))
+	}
+	return reasons
+}

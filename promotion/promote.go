@@ -1,0 +1,257 @@
+package promotion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/schema"
+)
+
+// errTipMoved means that another commit reached a target branch first.
+var errTipMoved = errors.New("a target branch moved")
+
+// attempts bounds how often one promotion starts over on a new tip.
+const attempts = 5
+
+// Preview passes the gate and prepares the commits, but records nothing, runs no check and
+// moves no branch.
+func Preview(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Promotion, error) {
+	return promote(ctx, c, req, true)
+}
+
+// Promote lands a contract's work if it passes the gate. It finishes a promotion that was
+// interrupted, and returns the earlier result for a contract that is already promoted.
+func Promote(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Promotion, error) {
+	return promote(ctx, c, req, false)
+}
+
+func promote(ctx context.Context, c *campaign.Campaign, req Request, preview bool) (*campaign.Promotion, error) {
+	if req.By.Person == "" || req.By.Kind != "" {
+		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "only a person promotes"))
+	}
+	claim, err := c.Claim(ctx, req.Contract)
+	if err != nil {
+		return nil, err
+	}
+	defer claim.Release()
+	for range attempts {
+		s, err := c.State(req.Contract)
+		if err != nil {
+			return nil, err
+		}
+		if s.Promotion != nil {
+			return s.Promotion, nil
+		}
+		p := &promoter{Request: req, c: c, s: s, preview: preview}
+		if result, err := p.attempt(ctx); !errors.Is(err, errTipMoved) {
+			return result, err
+		}
+	}
+	return nil, schema.Refuse(schema.Because(schema.BaselineMoved, campaign.Command("runagent", "promote", req.Contract),
+		"the target branch moved %d times while the result was being checked", attempts))
+}
+
+// promoter is one attempt to land on the tips as they are now.
+type promoter struct {
+	Request
+	c       *campaign.Campaign
+	s       *campaign.State
+	preview bool
+	// landed holds the repositories that an interrupted promotion has already moved.
+	landed map[string]campaign.Landing
+	snap   *campaign.Snapshot
+}
+
+func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
+	if p.s.Landing != nil {
+		if result, err := p.resume(ctx); result != nil || err != nil {
+			return result, err
+		}
+	}
+	var found schema.Findings
+	var err error
+	p.snap, err = gate(ctx, p.c, p.s, p.Integrated)
+	if p.snap == nil || err != nil && p.Integrated {
+		return nil, err
+	}
+	found.Take(err)
+	work, err := p.workDir()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = disk.RemoveAll(work) }()
+	if p.Integrated {
+		return p.integrated(ctx, work)
+	}
+	repos, err := p.targets(ctx)
+	found.Take(err)
+	if err := found.Err(); err != nil {
+		return nil, err
+	}
+	result, err := p.build(ctx, repos, work)
+	if err != nil {
+		return nil, err
+	}
+	promotion, err := p.promotion(result, repos)
+	if err != nil || p.preview {
+		return promotion, err
+	}
+	if err := p.checkResult(ctx, result); err != nil {
+		return nil, err
+	}
+	return promotion, p.land(ctx, *promotion, result.Subject)
+}
+
+// workDir is an empty folder for checkouts of the result. The claim makes it ours alone.
+func (p *promoter) workDir() (string, error) {
+	folder, err := p.c.Folder(p.s)
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(folder, "result")
+	if err := disk.RemoveAll(dir); err != nil {
+		return "", err
+	}
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing) (out *campaign.Promotion, err error) {
+	out = &campaign.Promotion{By: p.By, ContractDigest: p.s.Digest, Integrated: p.Integrated, Repos: repos}
+	out.Reviewed.Binding, out.Landed.Binding = p.snap.Binding, result.Binding
+	if p.preview {
+		return out, nil
+	}
+	if out.Reviewed, err = p.c.Keep(p.snap); err != nil {
+		return nil, err
+	}
+	out.Landed, err = p.c.Keep(result)
+	return out, err
+}
+
+// checkResult tests the tree that will land, unless evidence for exactly those bytes exists.
+func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot) error {
+	if p.s.LackOfEvidence(result.Subject) == nil {
+		return nil
+	}
+	_, err := check(ctx, p.c, p.s, p.Request, result)
+	if refusal, ok := errors.AsType[schema.Refusal](err); ok {
+		for i, reason := range refusal {
+			if reason.Code == schema.CheckFailed {
+				refusal[i].Message = "on the tip with this work laid over it, " + reason.Message + " (see " + reason.Next + ")"
+				refusal[i].Next = campaign.Command("runagent", "rebase", p.Contract)
+			}
+		}
+	}
+	return err
+}
+
+// land runs the gate again under the lock, and compares every tip before any branch moves.
+func (p *promoter) land(ctx context.Context, promotion campaign.Promotion, result campaign.Subject) error {
+	again := func(s *campaign.State) error {
+		snap, err := gate(ctx, p.c, s, p.Integrated)
+		if err != nil {
+			return err
+		}
+		if err := p.c.SourceChanged(s, promotion.Reviewed, snap); err != nil {
+			return err
+		}
+		if s.Digest != p.s.Digest {
+			return errTipMoved
+		}
+		if err := schema.Refuse(s.LackOfEvidence(result)...); err != nil || p.Integrated {
+			return err
+		}
+		return p.ready(ctx, promotion.Repos)
+	}
+	if p.Integrated {
+		return p.c.Land(ctx, p.Contract, promotion, again, nil)
+	}
+	return p.c.Land(ctx, p.Contract, promotion, again, func() error { return p.move(ctx, promotion.Repos) })
+}
+
+// ready refuses unless every branch that is still to move can be fast-forwarded now.
+func (p *promoter) ready(ctx context.Context, repos []campaign.Landing) error {
+	var found schema.Findings
+	for _, l := range repos {
+		if _, done := p.landed[l.Repo]; done {
+			continue
+		}
+		_, tip, err := p.c.Target(ctx, p.s, l.Repo)
+		if err != nil {
+			return err
+		}
+		if tip != l.From {
+			return errTipMoved
+		}
+		if l.From != l.To {
+			found.Take(p.overlap(ctx, l))
+		}
+	}
+	return found.Err()
+}
+
+// move fast-forwards the branches. Once it has begun, Ctrl-C waits.
+func (p *promoter) move(ctx context.Context, repos []campaign.Landing) error {
+	ctx = context.WithoutCancel(ctx)
+	for _, l := range repos {
+		if _, done := p.landed[l.Repo]; done || l.From == l.To {
+			continue
+		}
+		checkout, err := p.c.Checkout(ctx, l.Repo)
+		if err != nil {
+			return err
+		}
+		if err := checkout.FastForward(ctx, l.Branch, l.From, l.To); errors.Is(err, git.ErrMoved) {
+			return errTipMoved
+		} else if err != nil {
+			return fmt.Errorf("landing in %s stopped, and `runagent promote %s` will finish it: %w", l.Repo, p.Contract, err)
+		}
+	}
+	return nil
+}
+
+// resume deals with an interrupted promotion. If the other tips stand still, the commits that
+// passed the gate are landed. It returns nil when the rest must be planned and checked again.
+func (p *promoter) resume(ctx context.Context) (*campaign.Promotion, error) {
+	pending := *p.s.Landing
+	p.landed = map[string]campaign.Landing{}
+	for _, l := range pending.Repos {
+		checkout, err := p.c.Checkout(ctx, l.Repo)
+		if err != nil {
+			return nil, err
+		}
+		if l.From == l.To || !checkout.HasCommit(ctx, l.To) {
+			continue
+		}
+		if on, err := checkout.IsAncestor(ctx, l.To, "refs/heads/"+l.Branch); err != nil {
+			return nil, err
+		} else if on {
+			p.landed[l.Repo] = l
+		}
+	}
+	if p.preview {
+		return &pending, nil
+	}
+	if len(p.landed) == 0 {
+		return nil, p.c.DropLanding(ctx, p.Contract)
+	}
+	finished := !slices.ContainsFunc(pending.Repos, func(l campaign.Landing) bool { return l.From != l.To && p.landed[l.Repo].To == "" })
+	stand := func(*campaign.State) error {
+		if finished {
+			return nil
+		}
+		return p.ready(ctx, pending.Repos)
+	}
+	err := p.c.Land(ctx, p.Contract, pending, stand, func() error { return p.move(ctx, pending.Repos) })
+	if errors.Is(err, errTipMoved) {
+		return nil, nil
+	}
+	return &pending, err
+}

@@ -1,0 +1,224 @@
+package promotion
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/schema"
+)
+
+// targets reads each tip, and refuses where the work cannot simply be laid over it.
+func (p *promoter) targets(ctx context.Context) (repos []campaign.Landing, err error) {
+	var found schema.Findings
+	for _, name := range p.s.RepoNames() {
+		l := campaign.Landing{Repo: name}
+		if l.Branch, l.From, err = p.c.Target(ctx, p.s, name); err != nil {
+			return nil, err
+		}
+		l.To = l.From
+		repos = append(repos, l)
+		if _, done := p.landed[name]; done {
+			// Only the very bytes that landed may be passed over.
+			if reviewed, err := p.c.Source(p.s.Landing.Reviewed); err != nil {
+				return nil, err
+			} else if reviewed.Tree(name).Digest == p.snap.Source.Tree(name).Digest {
+				continue
+			}
+			delete(p.landed, name)
+		}
+		found.Take(p.conflicts(ctx, l))
+		found.Take(p.c.InSubmodules(ctx, p.s, p.snap, name))
+		if p.preview || found.Err() != nil {
+			found.Take(p.overlap(ctx, l)) // Otherwise this is asked once, under the lock.
+		}
+	}
+	return repos, found.Err()
+}
+
+// conflicts refuses to merge within a file: nobody would have reviewed the merged bytes.
+func (p *promoter) conflicts(ctx context.Context, l campaign.Landing) error {
+	baseline, paths := p.s.Baselines[l.Repo].Commit, p.snap.ChangedPaths(l.Repo)
+	if baseline == l.From || len(paths) == 0 {
+		return nil
+	}
+	checkout, err := p.c.Checkout(ctx, l.Repo)
+	if err != nil {
+		return err
+	}
+	rebase := campaign.Command("runagent", "rebase", p.Contract)
+	if on, err := checkout.IsAncestor(ctx, baseline, l.From); err != nil {
+		return err
+	} else if !on {
+		return schema.Refuse(schema.Because(schema.BaselineMoved, rebase, "%s of %s was rewritten, and no longer holds the baseline %.12s", l.Branch, l.Repo, baseline))
+	}
+	moved, err := checkout.ChangedPaths(ctx, baseline, l.From)
+	if err != nil {
+		return err
+	}
+	if files := campaign.Overlapping(l.Repo, paths, moved); len(files) > 0 {
+		return schema.Refuse(campaign.About(schema.Because(schema.Conflict, rebase,
+			"%s of %s has changed, moved or deleted these files since the baseline", l.Branch, l.Repo), files))
+	}
+	return nil
+}
+
+// overlap refuses to land over the user's own uncommitted or ignored files.
+func (p *promoter) overlap(ctx context.Context, l campaign.Landing) error {
+	checkout, err := p.c.Checkout(ctx, l.Repo)
+	if err != nil {
+		return err
+	}
+	var paths []string
+	if l.From != l.To {
+		paths, err = checkout.ChangedPaths(ctx, l.From, l.To)
+	} else {
+		paths = evidence.Strings(p.snap.ChangedPaths(l.Repo))
+	}
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	holder, ok, err := checkout.CheckedOut(ctx, l.Branch)
+	if err != nil || !ok {
+		return err
+	}
+	inTheWay, err := holder.Overlap(ctx, paths)
+	if err != nil || len(inTheWay) == 0 {
+		return err
+	}
+	var files []evidence.Path
+	for _, path := range inTheWay {
+		files = append(files, evidence.Path(path).In(l.Repo))
+	}
+	stash := campaign.Command(append([]string{"git", "-C", holder.Dir, "--literal-pathspecs", "stash", "push", "--all", "--"}, inTheWay...)...)
+	return schema.Refuse(campaign.About(schema.Because(schema.Conflict, stash,
+		"your own uncommitted or ignored files in %s are in the way: move or stash them, and promote again", holder.Dir), files))
+}
+
+// build commits the work over each tip, sets To in repos, and returns a checkout of the result.
+func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work string) (*campaign.Snapshot, error) {
+	dirs, manifests := map[string]string{}, map[string]evidence.Manifest{}
+	for i, l := range repos {
+		paths := p.snap.ChangedPaths(l.Repo)
+		if earlier, done := p.landed[l.Repo]; done {
+			paths, repos[i] = nil, earlier
+		}
+		if len(paths) == 0 && l.From == p.s.Baselines[l.Repo].Commit && !p.c.Config.Repos[l.Repo].Prepared() {
+			dirs[l.Repo], manifests[l.Repo] = p.snap.Dirs[l.Repo], p.snap.Manifests[l.Repo]
+			continue
+		}
+		tree, err := l.From, error(nil)
+		if len(paths) > 0 {
+			if tree, err = p.c.Lay(ctx, p.snap, l.Repo, l.From, paths); err != nil {
+				return nil, err
+			}
+		}
+		dirs[l.Repo] = filepath.Join(work, l.Repo)
+		m, err := p.export(ctx, l.Repo, tree, dirs[l.Repo])
+		if err != nil {
+			return nil, err
+		}
+		manifests[l.Repo] = m.Without(p.c.Config.Exclude[l.Repo])
+		if len(paths) > 0 {
+			if repos[i].To, err = p.commit(ctx, l, tree, m.Digest()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return p.c.Describe(p.s, dirs, manifests)
+}
+
+// export checks a tree out afresh, and returns what `runagent manifest` would find there.
+func (p *promoter) export(ctx context.Context, repo, tree, dir string) (evidence.Manifest, error) {
+	checkout, err := p.c.Checkout(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	names, err := checkout.Export(ctx, tree, dir)
+	if err != nil {
+		return nil, err
+	}
+	m, err := evidence.Hash(ctx, dir, evidence.Paths(names))
+	return m.Without([]string{"campaign/runtime"}), err
+}
+
+func (p *promoter) commit(ctx context.Context, l campaign.Landing, tree, digest string) (string, error) {
+	checkout, err := p.c.Checkout(ctx, l.Repo)
+	if err != nil {
+		return "", err
+	}
+	return checkout.CommitAs(ctx, p.By.Person, tree, l.From, message(p.s.Contract, digest, p.snap.Binding))
+}
+
+// message keeps the goal on one line, so that it cannot pose as a trailer or move a cursor.
+func message(k campaign.Contract, digest, reviewed string) string {
+	goal := strings.Join(strings.FieldsFunc(k.Goal, func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) }), " ")
+	subject := k.ID + ": " + goal
+	if runes := []rune(subject); len(runes) > 72 {
+		subject = string(runes[:71]) + "…\n\nThe goal was: " + goal
+	}
+	return fmt.Sprintf("%s\n\nRunagent-Contract: %s\nRunagent-Digest: %s\nRunagent-Reviewed: %s\n", subject, k.ID, digest, reviewed)
+}
+
+// integrated promotes what a person merged by hand. It commits nothing, and notes which files
+// are not committed yet, so that dependants can wait for them.
+func (p *promoter) integrated(ctx context.Context, work string) (*campaign.Promotion, error) {
+	var repos []campaign.Landing
+	for _, tree := range p.snap.Source.Repos {
+		l, err := p.uncommitted(ctx, tree.Name, filepath.Join(work, tree.Name))
+		if err != nil {
+			return nil, err
+		}
+		repos = append(repos, l)
+	}
+	promotion, err := p.promotion(p.snap, repos)
+	if err != nil || p.preview {
+		return promotion, err
+	}
+	return promotion, p.land(ctx, *promotion, p.snap.Subject)
+}
+
+// uncommitted counts every changed tracked file, and the new files in the contract's scope.
+// The lead's stray notes and the campaign's own files hold nobody up.
+func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaign.Landing, err error) {
+	checkout, err := p.c.Checkout(ctx, repo)
+	if err != nil {
+		return l, err
+	}
+	l.Repo = repo
+	if l.Branch, _, err = p.c.Target(ctx, p.s, repo); err != nil {
+		return l, err
+	}
+	if l.From, err = checkout.Head(ctx); err != nil {
+		return l, err
+	}
+	l.To = l.From
+	committed, err := p.export(ctx, repo, l.To, dir)
+	if err != nil {
+		return l, err
+	}
+	var paths []evidence.Path
+	for _, change := range committed.Without(p.c.Config.Exclude[repo]).Changes(p.snap.Manifests[repo]) {
+		paths = append(paths, change.Path)
+	}
+	paths = slices.DeleteFunc(paths, func(path evidence.Path) bool {
+		return repo == p.c.HomeRepo() && evidence.Match([]string{"campaign"}, path) ||
+			committed.State(path) == "" && !evidence.Match(p.s.Contract.Write[repo], path)
+	})
+	if len(paths) == 0 {
+		return l, nil
+	}
+	if l.Tree, err = p.c.Lay(ctx, p.snap, repo, l.To, paths); err != nil {
+		return l, err
+	}
+	differing, err := checkout.ChangedPaths(ctx, l.To, l.Tree)
+	if l.Uncommitted = evidence.Paths(differing); err != nil || p.preview {
+		return l, err
+	}
+	return l, checkout.Keep(ctx, "refs/runagent/integrated/"+p.Contract, l.Tree)
+}
