@@ -40,6 +40,9 @@ func (a *app) contractFileCommand(op call.Op, summary string) *cobra.Command {
 			case err != nil:
 			case op == call.Validate:
 				a.out.line("%s is a valid contract", req.File)
+			case op == call.Amend:
+				a.out.line("%s is amended, and is %s", bold.of("%s", reply.Contract.ID), reply.Contract.State)
+				a.printStep(reply.Contract)
 			default:
 				a.printStage(reply.Contract)
 			}

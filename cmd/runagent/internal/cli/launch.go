@@ -86,8 +86,8 @@ func printEvent(p *printer, stamp, kind, text string) {
 
 func (a *app) printRun(run *campaign.Run) {
 	look := cmp.Or(map[campaign.Outcome]style{campaign.Complete: green, campaign.Failed: red}[run.Outcome], yellow)
-	took := cmp.Or(run.Ended, time.Now()).Sub(run.Started).Round(100 * time.Millisecond)
-	a.out.line("run %s (%s) is %s after %s, %s", bold.of("%s", run.ID), run.Role, look.of("%s", run.Outcome), took, cost(run.CostUSD))
+	took := cmp.Or(run.Ended, time.Now()).Sub(run.Started).Seconds()
+	a.out.line("run %s (%s): %s, %s, %s", bold.of("%s", run.ID), run.Role, look.of("%s", run.Outcome), fmt.Sprintf("%.1f s", took), cost(run.CostUSD))
 	for _, denied := range run.Denied {
 		a.out.line("  %s %s", yellow.of("denied:"), denied)
 	}

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/promotion"
 )
 
@@ -55,7 +57,7 @@ func (a *app) printPromotion(p *campaign.Promotion) {
 	for _, l := range p.Repos {
 		switch {
 		case len(l.Uncommitted) > 0:
-			a.out.line("  %s: %d files are yours to commit on %s", l.Repo, len(l.Uncommitted), l.Branch)
+			a.out.line("  %s: yours to commit on %s: %s", l.Repo, l.Branch, strings.Join(evidence.Strings(l.Uncommitted), " "))
 		case l.From == l.To:
 			a.out.line("  %s: %s stays at %s", l.Repo, l.Branch, short(l.To))
 		default:
