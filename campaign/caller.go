@@ -74,3 +74,12 @@ func checkText(flag, text, help string) error {
 	}
 	return nil
 }
+
+// allReasons joins refusals into one, so that none hides another.
+func allReasons(errs ...error) error {
+	var found schema.Findings
+	for _, err := range errs {
+		found.Take(err)
+	}
+	return found.Err()
+}

@@ -28,13 +28,17 @@ func (k *Claim) Release() {
 // Claim takes a contract, and closes a run that its last holder abandoned. It refuses at once
 // while a run is live, and waits a moment for any other command.
 func (c *Campaign) Claim(ctx context.Context, id string) (*Claim, error) {
-	s, err := c.State(id)
-	if err != nil || id == "" {
+	if id == "" { // Runs without a contract do not exclude each other.
+		s, err := c.Settle(ctx, id)
 		return &Claim{State: s}, err
+	}
+	s, err := c.State(id)
+	if err != nil {
+		return nil, err
 	}
 	claim := &Claim{}
 	for patience := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		if claim.lock, err = disk.Try(c.runtime("locks", "contracts", id)); !errors.Is(err, disk.ErrHeld) {
+		if claim.lock, err = disk.Try(c.claimLock(id)); !errors.Is(err, disk.ErrHeld) {
 			break
 		}
 		if s, err = c.State(id); err != nil {
@@ -72,6 +76,8 @@ func (c *Campaign) relink(ctx context.Context, s *State) error {
 	}
 	return c.writePointer(s.folder, s.ID)
 }
+
+func (c *Campaign) claimLock(id string) string { return c.runtime("locks", "contracts", id) }
 
 // runLock is held by a run's launcher for as long as it lives.
 func (c *Campaign) runLock(run string) string { return c.runtime("locks", "runs", run) }

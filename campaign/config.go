@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -63,14 +62,22 @@ type Role struct {
 	Settings json.RawMessage `json:"settings,omitempty"`
 }
 
+// UnmarshalJSON fills in the default timeout.
+func (r *Role) UnmarshalJSON(data []byte) error {
+	type plain Role
+	r.Timeout = Duration(time.Hour)
+	return json.Unmarshal(data, (*plain)(r))
+}
+
 // Duration is written as in Go, with "d" for days too: 90s, 30m, 7d.
 type Duration time.Duration
 
-// UnmarshalText reads a duration.
+// UnmarshalText reads a duration. One that cannot be held reads as zero, which [Open] refuses
+// with its line.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := str2duration.ParseDuration(string(text))
+	parsed, _ := str2duration.ParseDuration(string(text))
 	*d = Duration(parsed)
-	return err
+	return nil
 }
 
 // MarshalText writes what [Duration.UnmarshalText] reads.
@@ -110,15 +117,26 @@ func (c *Campaign) parseConfig(name string, file io.Reader) (err error) {
 	if c.document, err = schema.Read("campaign", name, file, &c.Config); err != nil {
 		return err
 	}
-	for name, role := range c.Config.Roles {
-		role.Timeout = cmp.Or(role.Timeout, Duration(time.Hour))
-		c.Config.Roles[name] = role
-	}
 	return schema.Refuse(slices.Concat(
+		c.checkDurations(),
 		c.resolveRepos(),
 		c.Config.checkGlobs(c.document, "architecture", c.Config.Architecture),
 		c.Config.checkGlobs(c.document, "exclude", c.Config.Exclude),
 	)...)
+}
+
+func (c *Campaign) checkDurations() (reasons []schema.Reason) {
+	check := func(d Duration, at ...string) {
+		if d <= 0 {
+			reasons = append(reasons, c.Invalid(at, "%s must be more than zero and less than 290 years: write one such as 30m, or leave it out", strings.Join(at, ".")))
+		}
+	}
+	check(c.Config.HandoffMaxAge, "handoff_max_age")
+	check(c.Config.CheckTimeout, "check_timeout")
+	for _, name := range c.Config.RoleNames() {
+		check(c.Config.Roles[name].Timeout, "roles", name, "timeout")
+	}
+	return reasons
 }
 
 func (c *Campaign) resolveRepos() (reasons []schema.Reason) {

@@ -77,6 +77,12 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 	return k, found.Err()
 }
 
+// CheckInputs refuses unless a contract's inputs could be pinned now. It writes nothing.
+func (c *Campaign) CheckInputs(ctx context.Context, k Contract) error {
+	_, err := c.readInputs(ctx, k)
+	return err
+}
+
 func (c *Campaign) checkCriteria(doc *schema.Document, k Contract) (reasons []schema.Reason) {
 	seen := map[string]bool{}
 	for i, criterion := range k.Criteria {

@@ -139,7 +139,7 @@ func (c *Campaign) locked(ctx context.Context, fn func() error) error {
 
 // update reads the state under the lock, and appends the record that decide returns for it.
 func (c *Campaign) update(ctx context.Context, id string, decide func(*State) (entry, error)) error {
-	if !c.exists(id) && id != "" {
+	if id != "" && (!contractID.MatchString(id) || !c.exists(id)) {
 		_, err := c.State(id) // Refuse before the lock file is made.
 		return err
 	}
@@ -172,8 +172,17 @@ func (c *Campaign) append(s *State, data entry) error {
 	return fmt.Errorf("%T is not a record", data)
 }
 
-// index notes a new contract. Repeating it after a crash is harmless.
+// index notes a new contract, unless that is the last note already. Repeating it after a crash
+// is harmless.
 func (c *Campaign) index(s *State) error {
+	var note indexed
+	if last, ok, _ := c.store.Last("index"); ok && json.Unmarshal(last.Data, &note) == nil && note.First == s.first {
+		return nil
+	}
+	// With the claim's file made now, a command that is refused later leaves nothing behind.
+	if lock, err := disk.Try(c.claimLock(s.ID)); err == nil {
+		lock.Release()
+	}
 	_, err := c.store.Append("index", time.Now().UTC(), "indexed", indexed{Contract: s.ID, First: s.first})
 	return c.corrupt(err)
 }

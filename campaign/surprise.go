@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +23,7 @@ func ContractOf(id string) string { return id[:max(strings.LastIndex(id, "."), 0
 
 // Raise records a surprise, which blocks the contract until it is resolved.
 func (c *Campaign) Raise(ctx context.Context, by Caller, id, summary string) (surprise Surprise, err error) {
-	if err := errors.Join(by.May(roles.Raise), checkText("--summary", summary, "surprise raise")); err != nil {
+	if err := allReasons(by.May(roles.Raise), checkText("--summary", summary, "surprise raise")); err != nil {
 		return surprise, err
 	}
 	err = c.update(ctx, id, func(s *State) (entry, error) {
@@ -36,14 +35,18 @@ func (c *Campaign) Raise(ctx context.Context, by Caller, id, summary string) (su
 
 // Resolve records the decision on a surprise. Later prompts carry it.
 func (c *Campaign) Resolve(ctx context.Context, by Caller, id, decision string) (surprise Surprise, err error) {
-	if err := errors.Join(by.May(roles.Resolve), checkText("--decision", decision, "surprise resolve")); err != nil {
+	if err := allReasons(by.May(roles.Resolve), checkText("--decision", decision, "surprise resolve")); err != nil {
 		return surprise, err
+	}
+	noSuch := schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "unknown surprise %q: its id looks like CONTRACT.s1", id))
+	if ContractOf(id) == "" {
+		return surprise, noSuch
 	}
 	err = c.update(ctx, ContractOf(id), func(s *State) (entry, error) {
 		i := slices.IndexFunc(s.Surprises, func(u Surprise) bool { return u.ID == id })
 		switch {
 		case i < 0:
-			return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "unknown surprise %q: its id looks like CONTRACT.s1", id))
+			return nil, noSuch
 		case s.Surprises[i].Resolved:
 			return nil, schema.Refuse(schema.Because(schema.InvalidInput, Command("runagent", "status", s.ID),
 				"%s has already resolved %s: %s", s.Surprises[i].ResolvedBy, id, s.Surprises[i].Decision))

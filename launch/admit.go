@@ -69,7 +69,9 @@ func (l *launcher) observe(ctx context.Context) (err error) {
 	}
 	l.snap, err = l.c.Observe(ctx, l.s, l.canonical())
 	found.Take(err)
-	if err == nil && l.start.Scope == roles.Write {
+	// A dry run can meet a write-scope run that has no outcome yet, whose end will record the source.
+	unrecorded := slices.ContainsFunc(l.s.Live(), func(r *campaign.Run) bool { return r.Scope == roles.Write })
+	if err == nil && l.start.Scope == roles.Write && !unrecorded {
 		found.Take(l.c.SourceChanged(l.s, l.s.Identity.Source, l.snap))
 		found.Take(l.c.FilesChanged(ctx, l.s, l.snap.Subject))
 	}

@@ -21,9 +21,19 @@ import (
 func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	l.emit(agent.Event{Kind: "start", Text: string(l.start.Scope)})
 	watched, stopWatching := l.watch(ctx)
-	result, fault := l.runAgent(watched)
+	ownErrors := 0
+	result, fault := l.runAgent(watched, func(e agent.Event) {
+		if e.Kind == agent.KindError && watched.Err() == nil {
+			ownErrors++
+		}
+		l.emit(e)
+	})
 	facts := ending{run: l.start, result: result, stopped: l.stopReason(watched)}
 	stopWatching()
+	if facts.stopped != nil {
+		// Being stopped makes some CLIs report an error, which is not the agent's own.
+		facts.result.Errors = result.Errors[:min(ownErrors, len(result.Errors))]
+	}
 
 	ctx = context.WithoutCancel(ctx)
 	fault = setupRefusal(l.c, l.Role, fault)
@@ -38,7 +48,7 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	return run, fault
 }
 
-func (l *launcher) runAgent(ctx context.Context) (result agent.Result, err error) {
+func (l *launcher) runAgent(ctx context.Context, on func(agent.Event)) (result agent.Result, err error) {
 	server, err := socket.Listen(func(ctx context.Context, request []byte) []byte { return l.Serve(ctx, l.start, request) })
 	if err != nil {
 		return result, err
@@ -54,7 +64,7 @@ func (l *launcher) runAgent(ctx context.Context) (result agent.Result, err error
 	if err != nil {
 		return result, err
 	}
-	spec.Log, spec.Env = log, append(spec.Env, server.Env()...)
+	spec.Log, spec.OnEvent, spec.Env = log, on, append(spec.Env, server.Env()...)
 	result, err = agent.Run(ctx, spec)
 	return result, errors.Join(err, log.Close())
 }
@@ -71,7 +81,7 @@ func (l *launcher) spec() (spec agent.Spec, err error) {
 	}
 	spec = roleSpec(l.c, l.role)
 	spec.RolePrompt, spec.Prompt, spec.Resume = l.given.prompt, l.briefing, l.session
-	spec.Label, spec.Tag, spec.OnEvent = l.c.Home, l.start.Tag, l.emit
+	spec.Label, spec.Tag = l.c.Home, l.start.Tag
 	spec.State = filepath.Join(folder, "roles", l.Role)
 	spec.Temp, spec.Bin = filepath.Join(l.start.TempDir(), "tmp"), filepath.Join(l.start.TempDir(), "bin")
 	spec.Env = []string{"RUNAGENT_RUN=" + l.start.ID, "RUNAGENT_ROLE=" + l.Role, "RUNAGENT_CONTRACT=" + l.Contract, "RUNAGENT_INPUTS=" + l.c.Home}

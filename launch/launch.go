@@ -67,6 +67,11 @@ func Preview(ctx context.Context, c *campaign.Campaign, req Request) (run *campa
 	if err := l.admit(ctx); err != nil {
 		return nil, "", err
 	}
+	if !l.canonical() && !l.s.Pinned() {
+		if err := c.CheckInputs(ctx, l.s.Contract); err != nil {
+			return nil, "", err
+		}
+	}
 	if err := l.brief(ctx); err != nil {
 		return nil, "", err
 	}

@@ -41,15 +41,12 @@ func (e ending) judge(after campaign.Aftermath) campaign.RunResult {
 
 func (e ending) logs() string { return campaign.Command("runagent", "logs", e.run.ID) }
 
-// errors are the agent's own, whatever its exit code. Being stopped makes some CLIs report one.
+// errors are the agent's own, whatever its exit code.
 func (e ending) errors() (reasons []schema.Reason) {
-	if e.stopped != nil {
-		return nil
-	}
 	for _, message := range e.result.Errors {
 		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "the agent reported an error: %s", message))
 	}
-	if reasons == nil && e.run.Runner == "command" && e.result.Exit > 0 && e.result.Exit < 128 {
+	if reasons == nil && e.stopped == nil && e.run.Runner == "command" && e.result.Exit > 0 && e.result.Exit < 128 {
 		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "the agent exited with code %d", e.result.Exit))
 	}
 	return reasons

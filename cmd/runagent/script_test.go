@@ -25,7 +25,15 @@ import (
 //	capture NAME PATH        set $NAME from the last stdout
 //	agent ROLE LINE...       set what the role's scripted agent does, one shell line each
 //	worktrees ID             set $ENGINE and $RESEARCH to the contract's worktrees
-//	await FILE               wait until a background process has made the file
+//	await GLOB               wait until a background process has made the file
+//	codes CODES              the last stdout is a refusal with exactly these codes
+//	invalid REGEXP ARG...    runagent ARG... --json must exit 2 with such a message, and write nothing
+//	[!] written ARG...       runagent ARG... must succeed, and change some file or none
+//	[!] locked               take or release the campaign's lock
+//	gone FILE                the process whose id is in the file has ended
+//	redate ID DURATION       move a contract's records into the past, and chain them again
+//
+// As a line of an agent, $PAUSE makes out/paused and waits for the script to make out/go.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"campaign": campaignCommand,
 	"exits": func(ts *testscript.TestScript, _ bool, args []string) {
@@ -35,17 +43,14 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	},
 	"refused": func(ts *testscript.TestScript, _ bool, args []string) {
 		mustExit(ts, 1, "runagent", append(args[1:], "--json")...)
-		var got []string
-		for _, reason := range lastJSON(ts).Get("reasons").Array() {
-			if got = append(got, reason.Get("code").String()); reason.Get("next").String() == "" || !reason.Get("paths").IsArray() {
-				ts.Fatalf("a reason lacks its next command or its paths: %s", reason)
-			}
-		}
-		slices.Sort(got)
-		if want := slices.Sorted(strings.SplitSeq(args[0], ",")); !slices.Equal(slices.Compact(got), want) || lastJSON(ts).Get("ok").Bool() {
-			ts.Fatalf("refused with %v, want %v", got, want)
-		}
+		mustHaveCodes(ts, args[0])
 	},
+	"codes":   func(ts *testscript.TestScript, _ bool, args []string) { mustHaveCodes(ts, args[0]) },
+	"invalid": invalidCommand,
+	"written": writtenCommand,
+	"locked":  lockedCommand,
+	"gone":    goneCommand,
+	"redate":  redateCommand,
 	"field": func(ts *testscript.TestScript, negated bool, args []string) {
 		value := lastJSON(ts).Get(args[0])
 		if equal := value.Raw == args[1] || value.String() == args[1]; !value.Exists() || equal == negated {
@@ -63,12 +68,25 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	},
 	"await": func(ts *testscript.TestScript, _ bool, args []string) {
 		for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-			if _, err := os.Stat(ts.MkAbs(args[0])); err == nil {
+			if found, _ := filepath.Glob(ts.MkAbs(args[0])); found != nil {
 				return
 			}
 		}
 		ts.Fatalf("%s never appeared", args[0])
 	},
+}
+
+func mustHaveCodes(ts *testscript.TestScript, codes string) {
+	var got []string
+	for _, reason := range lastJSON(ts).Get("reasons").Array() {
+		if got = append(got, reason.Get("code").String()); reason.Get("next").String() == "" || !reason.Get("paths").IsArray() {
+			ts.Fatalf("a reason lacks its next command or its paths: %s", reason)
+		}
+	}
+	slices.Sort(got)
+	if want := slices.Sorted(strings.SplitSeq(codes, ",")); !slices.Equal(slices.Compact(got), want) || lastJSON(ts).Get("ok").Bool() {
+		ts.Fatalf("refused with %v, want %v", got, want)
+	}
 }
 
 func mustExit(ts *testscript.TestScript, want int, program string, args ...string) {
@@ -100,6 +118,7 @@ func capture(ts *testscript.TestScript, name, path string) {
 func campaignCommand(ts *testscript.TestScript, _ bool, _ []string) {
 	work := ts.Getenv("WORK")
 	ts.Check(unpackCampaign(work))
+	ts.Setenv("PAUSE", `: > "$OUT/paused"; until [ -e "$OUT/go" ]; do sleep 0.02; done; rm "$OUT/paused" "$OUT/go"`)
 	ts.Check(ts.Chdir(filepath.Join(work, "research")))
 }
 
