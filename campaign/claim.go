@@ -32,7 +32,7 @@ func (c *Campaign) Claim(ctx context.Context, id string) (*Claim, error) {
 		s, err := c.Settle(ctx, id)
 		return &Claim{State: s}, err
 	}
-	s, err := c.State(id)
+	_, err := c.State(id) // Refuse an unknown id before a lock file is made for it.
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,8 @@ func (c *Campaign) Claim(ctx context.Context, id string) (*Claim, error) {
 		if claim.lock, err = disk.Try(c.claimLock(id)); !errors.Is(err, disk.ErrHeld) {
 			break
 		}
-		if s, err = c.State(id); err != nil {
+		s, err := c.State(id)
+		if err != nil {
 			return nil, err
 		}
 		if len(s.Live()) > 0 || time.Now().After(patience) {
