@@ -54,15 +54,14 @@ func (c *Campaign) FilesChanged(ctx context.Context, s *State, of Subject) error
 
 // InputsChanged refuses unless the inputs are as pinned.
 func (c *Campaign) InputsChanged(ctx context.Context, s *State, of Subject) error {
-	if !s.Pinned() && len(s.Inputs) < len(s.Contract.Inputs) {
-		return schema.Refuse(schema.Because(schema.ArtifactChanged, s.CheckpointCommand(of),
-			"the inputs are not pinned yet").About(s.Contract.Inputs...))
-	}
 	return c.filesChanged(ctx, s, of, "inputs", s.Inputs)
 }
 
 func (c *Campaign) filesChanged(ctx context.Context, s *State, of Subject, what string, files []evidence.File) error {
 	var found schema.Findings
+	if of.Integrated && !s.Pinned() && len(s.Inputs) < len(s.Contract.Inputs) {
+		found.Add(schema.Because(schema.ArtifactChanged, s.CheckpointCommand(of), "the inputs are not pinned yet").About(s.Contract.Inputs...))
+	}
 	var changed []evidence.Path
 	for _, recorded := range files {
 		now, err := c.readFile(ctx, s, recorded.Repo, string(recorded.Path))
@@ -130,8 +129,8 @@ func (c *Campaign) cite(ctx context.Context, s *State, snap *Snapshot, dir, path
 			}
 		}
 	}
-	if _, rel, ok := c.rootOf(s, inside); ok {
-		inside = rel
+	if r, rel, ok := c.rootOf(s, inside); ok {
+		repo, inside = r, rel
 	}
 	file, err := c.readFile(ctx, s, repo, inside)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -192,28 +192,37 @@ func (c *Campaign) Lay(ctx context.Context, snap *Snapshot, repo, commit string,
 
 // InSubmodules refuses changes beneath a submodule, which a commit of this repository cannot hold.
 func (c *Campaign) InSubmodules(ctx context.Context, s *State, snap *Snapshot, repo string) error {
-	paths := snap.ChangedPaths(repo)
-	base, err := c.Base(s.Baselines[repo].Manifest)
-	if err != nil || len(paths) == 0 || base.State(".gitmodules") == "" {
+	files, err := c.SubmoduleFiles(ctx, repo, s.Baselines[repo].Commit, snap.ChangedPaths(repo))
+	if err != nil || len(files) == 0 {
 		return err
 	}
+	stash := Command("git", "-C", snap.Dirs[repo], "submodule", "foreach", "--recursive", "git", "stash", "push", "--include-untracked")
+	return schema.Refuse(About(schema.Because(schema.ScopeViolation, stash,
+		"these changes lie inside a submodule and cannot land from here: stash or restore them, and list that repository under `repos` to work on it"), files))
+}
+
+// SubmoduleFiles returns, as REPO/PATH, those of the paths that lie in a submodule of a commit.
+func (c *Campaign) SubmoduleFiles(ctx context.Context, repo, commit string, paths []evidence.Path) ([]evidence.Path, error) {
 	checkout, err := c.Checkout(ctx, repo)
-	if err != nil {
-		return err
+	if err != nil || len(paths) == 0 {
+		return nil, err
 	}
-	submodules, err := checkout.Submodules(ctx, s.Baselines[repo].Commit)
-	if err != nil {
-		return err
-	}
-	if files := Overlapping(repo, paths, submodules); len(files) > 0 {
-		return schema.Refuse(About(schema.Because(schema.ScopeViolation, Command("git", "-C", snap.Dirs[repo], "submodule", "foreach", "git", "status", "--short"),
-			"these changes lie inside a submodule and cannot land from here: restore them, and list that repository under `repos` to work on it"), files))
-	}
-	return nil
+	submodules, err := checkout.Submodules(ctx, commit)
+	return Overlapping(repo, paths, submodules), err
 }
 
 // Overlapping returns, as REPO/PATH, the paths that are among others, or above or beneath one of them.
 func Overlapping(repo string, paths []evidence.Path, others []string) (files []evidence.Path) {
+	hit := overlaps(others)
+	for _, path := range paths {
+		if hit(path) {
+			files = append(files, path.In(repo))
+		}
+	}
+	return files
+}
+
+func overlaps(others []string) func(evidence.Path) bool {
 	exact, folders := map[string]bool{}, map[string]bool{}
 	for _, other := range others {
 		exact[other] = true
@@ -221,14 +230,11 @@ func Overlapping(repo string, paths []evidence.Path, others []string) (files []e
 			folders[dir] = true
 		}
 	}
-	for _, path := range paths {
+	return func(path evidence.Path) bool {
 		hit := folders[string(path)]
 		for dir := string(path); dir != "." && !hit; dir = filepath.Dir(dir) {
 			hit = exact[dir]
 		}
-		if hit {
-			files = append(files, path.In(repo))
-		}
+		return hit
 	}
-	return files
 }

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -55,35 +56,48 @@ func (c *Campaign) uncommitted(ctx context.Context, id string, l Landing) error 
 	if err != nil {
 		return err
 	}
-	if on, err := checkout.IsAncestor(ctx, l.To, tip); err != nil {
-		return err
-	} else if !on {
-		return schema.Refuse(schema.Because(schema.DependencyPending, Command("git", "-C", checkout.Dir, "log", "--oneline", l.Branch+".."+l.To),
-			"%s was promoted on commit %.12s of %s, which is not on %s yet: merge it", id, l.To, l.Repo, l.Branch))
-	}
-	if len(l.Uncommitted) == 0 {
-		return nil
-	}
-	commits, err := checkout.Commits(ctx, l.To, tip)
+	// The commit that was promoted on may since have been amended, squashed or rebased.
+	shared, err := checkout.MergeBase(ctx, l.To, tip)
 	if err != nil {
 		return err
 	}
-	paths := evidence.Strings(l.Uncommitted)
-	for _, commit := range commits {
-		differing, err := checkout.ChangedPaths(ctx, commit, l.Tree)
-		if err != nil {
+	if shared != "" {
+		if done, err := checkout.held(ctx, shared, tip, cmp.Or(l.Tree, l.To)); done || err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(differing, func(p string) bool { return slices.Contains(paths, p) }) {
-			return nil
-		}
+	}
+	if shared != l.To {
+		next := Command("git", "-C", checkout.Dir, "switch", l.Branch) + " && " + Command("git", "-C", checkout.Dir, "merge", "--no-edit", l.To)
+		return schema.Refuse(schema.Because(schema.DependencyPending, next,
+			"%s was promoted on commit %.12s of %s, which is not on %s yet: merge it", id, l.To, l.Repo, l.Branch))
 	}
 	var files []evidence.Path
 	for _, path := range l.Uncommitted {
 		files = append(files, path.In(l.Repo))
 	}
-	next := Command(append([]string{"git", "-C", checkout.Dir, "add", "-A", "--"}, paths...)...) +
-		" && " + Command("git", "-C", checkout.Dir, "commit", "-m", id)
-	return schema.Refuse(About(schema.Because(schema.DependencyPending, next,
-		"%s was promoted as integrated, and these bytes are not committed on %s yet", id, l.Branch), files))
+	onPaths := func(words ...string) string {
+		return Command(slices.Concat([]string{"git", "-C", checkout.Dir, "--literal-pathspecs"}, words, []string{"--"}, evidence.Strings(l.Uncommitted))...)
+	}
+	return schema.Refuse(About(schema.Because(schema.DependencyPending, onPaths("add", "-A")+" && "+onPaths("commit", "-m", id),
+		"%s was promoted as integrated, and these bytes are not committed on %s yet: commit them as they were approved, or amend depends_on", id, l.Branch), files))
+}
+
+// held reports whether one commit after base, up to tip, has all that tree changes in base.
+func (k Checkout) held(ctx context.Context, base, tip, tree string) (bool, error) {
+	paths, err := k.ChangedPaths(ctx, base, tree)
+	if err != nil || len(paths) == 0 {
+		return err == nil, err
+	}
+	commits, err := k.Commits(ctx, base, tip)
+	if err != nil {
+		return false, err
+	}
+	wanted := overlaps(paths)
+	for _, commit := range commits {
+		differing, err := k.ChangedPaths(ctx, commit, tree)
+		if err != nil || !slices.ContainsFunc(evidence.Paths(differing), wanted) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }

@@ -50,19 +50,49 @@ func (c *Campaign) Rebase(ctx context.Context, by Caller, id string) (*State, er
 			return nil, err
 		}
 		s.rebasing = plan
+	} else if err := c.saveInterrupted(ctx, s); err != nil {
+		return nil, err
 	}
 	// From here the worktrees are between two states, so Ctrl-C waits.
-	err = c.finishRebase(context.WithoutCancel(ctx), claim, inputs)
+	err = c.finishRebase(context.WithoutCancel(ctx), by, claim, inputs)
 	return claim.State, err
 }
 
-// planRebase saves the work as commits and merges them in git's object store. No worktree changes.
-func (c *Campaign) planRebase(ctx context.Context, by Caller, s *State) (*rebasing, error) {
+// withWorktrees returns a copy of s without the repositories whose worktree is gone.
+func (c *Campaign) withWorktrees(ctx context.Context, s *State) *State {
 	present := s.withBaselines()
 	maps.DeleteFunc(present.Baselines, func(name string, _ Baseline) bool {
 		_, err := c.Worktree(ctx, s, name)
 		return err != nil
 	})
+	return present
+}
+
+// saveInterrupted keeps the worktrees as they are now, because finishing a rebase overwrites any
+// edit that was made to a merged file since it stopped.
+func (c *Campaign) saveInterrupted(ctx context.Context, s *State) error {
+	present := c.withWorktrees(ctx, s)
+	snap, err := c.Observe(ctx, present, false)
+	if err != nil {
+		return err
+	}
+	for _, name := range present.RepoNames() {
+		paths := snap.ChangedPaths(name)
+		inside, err := c.SubmoduleFiles(ctx, name, s.Baselines[name].Commit, paths)
+		if err != nil {
+			return err
+		}
+		paths = slices.DeleteFunc(paths, func(path evidence.Path) bool { return slices.Contains(inside, path.In(name)) })
+		if _, err := c.save(ctx, s, snap, name, paths, "refs/runagent/interrupted-rebase/"+s.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// planRebase saves the work as commits and merges them in git's object store. No worktree changes.
+func (c *Campaign) planRebase(ctx context.Context, by Caller, s *State) (*rebasing, error) {
+	present := c.withWorktrees(ctx, s)
 	snap, err := c.Observe(ctx, present, false)
 	if err != nil {
 		return nil, err
@@ -97,7 +127,7 @@ func (c *Campaign) mergeRepo(ctx context.Context, s *State, snap *Snapshot, name
 	if err := c.InSubmodules(ctx, s, snap, name); err != nil {
 		return m, nil, err
 	}
-	if m.Work, err = c.Save(ctx, s, snap, name, "refs/runagent/before-rebase/"+s.ID); err != nil {
+	if m.Work, err = c.save(ctx, s, snap, name, snap.ChangedPaths(name), "refs/runagent/before-rebase/"+s.ID); err != nil {
 		return m, nil, err
 	}
 	checkout, err := c.Checkout(ctx, name)
@@ -108,10 +138,10 @@ func (c *Campaign) mergeRepo(ctx context.Context, s *State, snap *Snapshot, name
 	return m, conflicts, err
 }
 
-// Save commits one repository's changes on top of its baseline, and points a ref at the commit.
-func (c *Campaign) Save(ctx context.Context, s *State, snap *Snapshot, repo, ref string) (commit string, err error) {
+// save commits some of one repository's files on top of its baseline, and points a ref at the commit.
+func (c *Campaign) save(ctx context.Context, s *State, snap *Snapshot, repo string, paths []evidence.Path, ref string) (commit string, err error) {
 	baseline := s.Baselines[repo].Commit
-	tree, err := c.Lay(ctx, snap, repo, baseline, snap.ChangedPaths(repo))
+	tree, err := c.Lay(ctx, snap, repo, baseline, paths)
 	if err != nil {
 		return "", err
 	}
@@ -123,36 +153,68 @@ func (c *Campaign) Save(ctx context.Context, s *State, snap *Snapshot, repo, ref
 }
 
 // finishRebase can be repeated from any point: all that it needs is in the record and in git.
-func (c *Campaign) finishRebase(ctx context.Context, claim *Claim, inputs []evidence.File) error {
+func (c *Campaign) finishRebase(ctx context.Context, by Caller, claim *Claim, inputs []evidence.File) error {
 	plan, next := claim.State.rebasing, claim.State.withBaselines()
-	var missing []string
-	for _, name := range c.Config.RepoNames() {
-		var err error
-		if m, ok := plan.Repos[name]; ok {
-			next.Baselines[name], err = c.moveWorktree(ctx, claim.State, name, m)
-		} else {
-			missing, err = append(missing, name), setAside(filepath.Join(next.folder, "candidate", name))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if _, err := c.addWorktrees(ctx, next, missing); err != nil {
+	written, err := c.moveWorktrees(ctx, next, plan)
+	if err != nil {
 		return err
 	}
 	snap, err := c.Observe(ctx, next, false)
 	if err != nil {
 		return err
 	}
-	ref, err := c.Keep(snap)
+	identity, err := c.rebased(by, plan, snap, written)
 	if err != nil {
 		return err
 	}
-	identity := plan.Identity.advance(ref, snap, nil, false)
 	if identity.Artifacts, err = c.reread(ctx, next, identity.Artifacts, func(evidence.File) bool { return true }); err != nil {
 		return err
 	}
 	return c.pin(ctx, claim, pinned{By: plan.By, Folder: next.folder, Baselines: next.Baselines, Inputs: inputs, Identity: identity})
+}
+
+// moveWorktrees moves the planned worktrees, starts the others afresh, and notes the new
+// baselines in s. It returns the paths that it wrote, by planned repository.
+func (c *Campaign) moveWorktrees(ctx context.Context, s *State, plan *rebasing) (written map[string][]string, err error) {
+	written = map[string][]string{}
+	var missing []string
+	for _, name := range c.Config.RepoNames() {
+		if m, ok := plan.Repos[name]; ok {
+			written[name], err = c.moveWorktree(ctx, s, name, m)
+		} else {
+			missing, err = append(missing, name), setAside(filepath.Join(s.folder, "candidate", name))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	_, err = c.addWorktrees(ctx, s, missing)
+	return written, err
+}
+
+// rebased is the identity of the merged source. A file that changed since the plan, and that the
+// rebase did not write, is the work of the person who finishes it.
+func (c *Campaign) rebased(by Caller, plan *rebasing, snap *Snapshot, written map[string][]string) (Identity, error) {
+	ref, err := c.Keep(snap)
+	if err != nil {
+		return Identity{}, err
+	}
+	before, err := c.Source(plan.Identity.Source)
+	if err != nil {
+		return Identity{}, err
+	}
+	identity := plan.Identity.advance(ref, snap, nil, false)
+	for name, paths := range written {
+		merged := Overlapping(name, snap.ChangedPaths(name), paths)
+		for _, change := range snap.Source.Tree(name).Changes {
+			file := change.Path.In(name)
+			state, changed := before.Change(file)
+			if _, own := slices.BinarySearch(merged, file); !own && (!changed || state != change.State) {
+				identity.ByHand = append(identity.ByHand, mark([]evidence.Path{file}, by, before, snap.Source)...)
+			}
+		}
+	}
+	return identity, nil
 }
 
 // setAside keeps a folder that git no longer knows as a worktree: it may hold work.
@@ -162,68 +224,6 @@ func setAside(dir string) error {
 		return nil
 	}
 	return err
-}
-
-// moveWorktree touches only the paths that the tip changed: first as the tip has them, which
-// gives the new baseline's manifest, then as merged. The rest of the work keeps its exact bytes.
-func (c *Campaign) moveWorktree(ctx context.Context, s *State, name string, m merge) (Baseline, error) {
-	baseline := s.Baselines[name]
-	repo, err := c.Worktree(ctx, s, name)
-	if err != nil {
-		return baseline, err
-	}
-	moved, err := repo.ChangedPaths(ctx, baseline.Commit, m.Tip)
-	if err != nil {
-		return baseline, err
-	}
-	merged, err := repo.ChangedPaths(ctx, m.Work, m.Tree)
-	if err != nil {
-		return baseline, err
-	}
-	worked, err := repo.ChangedPaths(ctx, baseline.Commit, m.Work)
-	if err != nil {
-		return baseline, err
-	}
-	base, err := c.Base(baseline.Manifest)
-	if err != nil {
-		return baseline, err
-	}
-	// Work that lies above or beneath a moved path is displaced by it, and comes back with the merge.
-	touched := slices.Concat(moved, merged)
-	for _, file := range Overlapping(name, evidence.Paths(worked), moved) {
-		_, path := file.Split()
-		touched = append(touched, string(path))
-	}
-	slices.Sort(touched)
-	touched = slices.Compact(touched)
-	if err := repo.Restore(ctx, m.Tip, touched); err != nil {
-		return baseline, err
-	}
-	if err := repo.Detach(ctx, m.Tip); err != nil {
-		return baseline, err
-	}
-	atTip, err := evidence.Scan(ctx, repo.Dir, evidence.ScanOptions{GitDir: repo.GitDir})
-	if err != nil {
-		return baseline, err
-	}
-	changes := base.Changes(atTip)
-	var changedPaths []evidence.Path
-	for _, change := range changes {
-		changedPaths = append(changedPaths, change.Path)
-	}
-	fromTip := Overlapping(name, changedPaths, moved)
-	changes = slices.DeleteFunc(changes, func(change evidence.Change) bool {
-		_, found := slices.BinarySearch(fromTip, change.Path.In(name))
-		return !found
-	})
-	if base, err = base.Apply(changes); err != nil {
-		return baseline, err
-	}
-	baseline.Branch, baseline.Commit = m.Branch, m.Tip
-	if baseline.Manifest, err = c.keepBase(base); err != nil {
-		return baseline, err
-	}
-	return baseline, repo.Restore(ctx, m.Tree, touched)
 }
 
 // Conflicted refuses a contract whose last rebase left conflicts.

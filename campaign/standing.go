@@ -168,6 +168,8 @@ func (s *State) LackOfApproval(cfg Config, of Subject) (reasons []schema.Reason)
 			doubts = append(doubts, schema.Because(schema.NotIndependent, missing.Next, "the approval by %s does not count: %s", v.By, why))
 		} else if v.By.Run != "" && (run == nil || run.Outcome != Complete) {
 			missing.Message = "the approval by " + v.By.String() + " does not count, because its run did not complete"
+		} else if run != nil && run.From.Binding != of.Binding {
+			doubts = append(doubts, schema.Because(schema.NotIndependent, missing.Next, "the approval by %s does not count: it made these bytes itself", v.By))
 		} else {
 			return reasons
 		}

@@ -240,7 +240,8 @@ func (r checkpointed) apply(s *State, at time.Time) {
 	s.pinInputs(r.Inputs)
 	s.record(*r.Identity)
 	if r.Integrated {
-		s.editors[r.Source.Binding] = append(s.editors[r.Source.Binding], r.By.Person)
+		// Whoever edited the candidate by hand has a part in what was merged from it.
+		s.editors[r.Source.Binding] = slices.Concat(s.editors[r.Source.Binding], s.editors[s.Identity.Source.Binding], []string{r.By.Person})
 	}
 }
 

@@ -46,9 +46,16 @@ func (s *State) admitPersonsApproval(cfg Config, by Caller, of Subject) []schema
 		return []schema.Reason{schema.Because(schema.NotIndependent, s.CheckpointCommand(of),
 			"these bytes were put there by hand: their author must checkpoint them, and someone else approve them")}
 	}
-	if why := s.dependence(by, of.Binding); why != "" {
-		return []schema.Reason{schema.Because(schema.NotIndependent, s.reviewCommand(cfg, of),
-			"%s cannot approve: %s. Ask a reviewer role or another person", by, why)}
+	why := s.dependence(by, of.Binding)
+	if why == "" {
+		return nil
 	}
-	return nil
+	next, advice := s.reviewCommand(cfg, of), "Ask a reviewer role or another person"
+	if len(s.Objections(of.Binding)) > 0 { // No reviewer role can lift these.
+		next, advice = s.WorkCommand(cfg), "Change the work, or ask another person to overrule the objection"
+		if of.Integrated {
+			next = of.Command("diff", s.ID)
+		}
+	}
+	return []schema.Reason{schema.Because(schema.NotIndependent, next, "%s cannot approve: %s. %s", by, why, advice)}
 }

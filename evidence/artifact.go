@@ -30,11 +30,30 @@ type File struct {
 }
 
 // CheckArtifactPath returns a [schema.Refusal] if p, as written or through any symlink on its way,
-// leaves root or reaches .git, the control records or a file named like a secret.
-// The file need not exist.
+// leaves root or reaches .git, the control records, a file named like a secret or one that starts
+// like a private key. The file need not exist, and only its start is read.
 func CheckArtifactPath(root, p string) error {
-	_, err := resolveArtifact(root, p)
-	return err
+	resolved, err := resolveArtifact(root, p)
+	if err != nil {
+		return err
+	}
+	top, err := openRoot(root)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(top) }()
+	r := newReader(top)
+	defer r.release()
+	_, err = r.read(context.Background(), resolved, func(data []byte) error {
+		if startsLikeKey(data) {
+			return errPrivateKey
+		}
+		return fs.SkipAll
+	})
+	if errors.Is(err, errPrivateKey) {
+		return forbidden(p, errPrivateKey.Error())
+	}
+	return nil
 }
 
 // ReadArtifact checks p as [CheckArtifactPath] does and hashes the file in constant memory.

@@ -48,13 +48,13 @@ func gate(ctx context.Context, c *campaign.Campaign, s *campaign.State, integrat
 func unproved(s *campaign.State, cfg campaign.Config, of campaign.Subject, now time.Time) []schema.Reason {
 	reasons := slices.Concat(s.LackOfEvidence(of), s.LackOfApproval(cfg, of), s.LackOfHandoff(of, cfg.HandoffMaxAge, now))
 	if of.Integrated && len(reasons) > 0 {
-		return append(disagreement(s, of), reasons...)
+		return append(disagreement(s, cfg, of), reasons...)
 	}
 	return reasons
 }
 
 // disagreement names the parts of the integrated proof that are about other bytes.
-func disagreement(s *campaign.State, of campaign.Subject) []schema.Reason {
+func disagreement(s *campaign.State, cfg campaign.Config, of campaign.Subject) []schema.Reason {
 	var parts []string
 	next := ""
 	note := func(what, binding, fix string) {
@@ -75,7 +75,9 @@ func disagreement(s *campaign.State, of campaign.Subject) []schema.Reason {
 		}
 	}
 	if n := len(s.Verdicts); n > 0 && s.Verdicts[n-1].Integrated {
-		note("the verdict", s.Verdicts[n-1].Source.Binding, campaign.Command("runagent", "status", s.ID))
+		if lacking := s.LackOfApproval(cfg, of); len(lacking) > 0 {
+			note("the verdict", s.Verdicts[n-1].Source.Binding, lacking[0].Next)
+		}
 	}
 	if parts == nil {
 		return nil

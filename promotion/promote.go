@@ -90,7 +90,7 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 	if p.Integrated {
 		return p.integrated(ctx, work)
 	}
-	repos, err := p.targets(ctx)
+	repos, err := p.targets(ctx, p.preview || found.Err() != nil)
 	found.Take(err)
 	if err := found.Err(); err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 	if err != nil || p.preview {
 		return promotion, err
 	}
-	if err := p.checkResult(ctx, result); err != nil {
+	if err := p.checkResult(ctx, result, repos); err != nil {
 		return nil, err
 	}
 	return promotion, p.land(ctx, *promotion, result.Subject)
@@ -136,16 +136,21 @@ func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing
 }
 
 // checkResult tests the tree that will land, unless evidence for exactly those bytes exists.
-func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot) error {
+func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot, repos []campaign.Landing) error {
 	if p.s.LackOfEvidence(result.Subject) == nil {
 		return nil
 	}
 	_, err := check(ctx, p.c, p.s, p.Request, result)
+	// With no tip moved, the result differs only as git stores it, and a rebase would change nothing.
+	where, next := "on a fresh checkout of this work, ", p.s.WorkCommand(p.c.Config)
+	if slices.ContainsFunc(repos, func(l campaign.Landing) bool { return l.From != p.s.Baselines[l.Repo].Commit }) {
+		where, next = "on the tip with this work laid over it, ", campaign.Command("runagent", "rebase", p.Contract)
+	}
 	if refusal, ok := errors.AsType[schema.Refusal](err); ok {
 		for i, reason := range refusal {
 			if reason.Code == schema.CheckFailed {
-				refusal[i].Message = "on the tip with this work laid over it, " + reason.Message + " (see " + reason.Next + ")"
-				refusal[i].Next = campaign.Command("runagent", "rebase", p.Contract)
+				refusal[i].Message = where + reason.Message + " (see " + reason.Next + ")"
+				refusal[i].Next = next
 			}
 		}
 	}
@@ -236,10 +241,9 @@ func (p *promoter) resume(ctx context.Context) (*campaign.Promotion, error) {
 			p.landed[l.Repo] = l
 		}
 	}
-	if p.preview {
-		return &pending, nil
-	}
-	if len(p.landed) == 0 {
+	if len(p.landed) == 0 && p.preview {
+		return nil, nil
+	} else if len(p.landed) == 0 {
 		return nil, p.c.DropLanding(ctx, p.Contract)
 	}
 	finished := !slices.ContainsFunc(pending.Repos, func(l campaign.Landing) bool { return l.From != l.To && p.landed[l.Repo].To == "" })
@@ -249,7 +253,12 @@ func (p *promoter) resume(ctx context.Context) (*campaign.Promotion, error) {
 		}
 		return p.ready(ctx, pending.Repos)
 	}
-	err := p.c.Land(ctx, p.Contract, pending, stand, func() error { return p.move(ctx, pending.Repos) })
+	var err error
+	if p.preview {
+		err = stand(p.s)
+	} else {
+		err = p.c.Land(ctx, p.Contract, pending, stand, func() error { return p.move(ctx, pending.Repos) })
+	}
 	if errors.Is(err, errTipMoved) {
 		return nil, nil
 	}

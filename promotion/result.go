@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -13,9 +12,11 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// targets reads each tip, and refuses where the work cannot simply be laid over it.
-func (p *promoter) targets(ctx context.Context) (repos []campaign.Landing, err error) {
+// targets reads each tip, and refuses where the work cannot simply be laid over it. The user's
+// own files are looked at under the lock; where it will not come to that, last says to look now.
+func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Landing, err error) {
 	var found schema.Findings
+	var moving []campaign.Landing
 	for _, name := range p.s.RepoNames() {
 		l := campaign.Landing{Repo: name}
 		if l.Branch, l.From, err = p.c.Target(ctx, p.s, name); err != nil {
@@ -33,9 +34,15 @@ func (p *promoter) targets(ctx context.Context) (repos []campaign.Landing, err e
 			delete(p.landed, name)
 		}
 		found.Take(p.conflicts(ctx, l))
-		found.Take(p.c.InSubmodules(ctx, p.s, p.snap, name))
-		if p.preview || found.Err() != nil {
-			found.Take(p.overlap(ctx, l)) // Otherwise this is asked once, under the lock.
+		if err := p.c.InSubmodules(ctx, p.s, p.snap, name); err != nil {
+			found.Take(err) // A submodule's files would all look like the user's.
+		} else {
+			moving = append(moving, l)
+		}
+	}
+	if last || found.Err() != nil {
+		for _, l := range moving {
+			found.Take(p.overlap(ctx, p.begun(l)))
 		}
 	}
 	return repos, found.Err()
@@ -68,26 +75,34 @@ func (p *promoter) conflicts(ctx context.Context, l campaign.Landing) error {
 	return nil
 }
 
+// begun returns the step that an interrupted promotion began from the same tip, or else l.
+func (p *promoter) begun(l campaign.Landing) campaign.Landing {
+	if p.s.Landing != nil {
+		for _, earlier := range p.s.Landing.Repos {
+			if earlier.Repo == l.Repo && earlier.From == l.From {
+				return earlier
+			}
+		}
+	}
+	return l
+}
+
 // overlap refuses to land over the user's own uncommitted or ignored files.
 func (p *promoter) overlap(ctx context.Context, l campaign.Landing) error {
 	checkout, err := p.c.Checkout(ctx, l.Repo)
 	if err != nil {
 		return err
 	}
-	var paths []string
-	if l.From != l.To {
-		paths, err = checkout.ChangedPaths(ctx, l.From, l.To)
-	} else {
-		paths = evidence.Strings(p.snap.ChangedPaths(l.Repo))
-	}
-	if err != nil || len(paths) == 0 {
-		return err
-	}
 	holder, ok, err := checkout.CheckedOut(ctx, l.Branch)
 	if err != nil || !ok {
 		return err
 	}
-	inTheWay, err := holder.Overlap(ctx, paths)
+	var inTheWay []string
+	if l.From != l.To {
+		inTheWay, err = holder.Obstacles(ctx, l.From, l.To)
+	} else {
+		inTheWay, err = holder.Overlap(ctx, evidence.Strings(p.snap.ChangedPaths(l.Repo)))
+	}
 	if err != nil || len(inTheWay) == 0 {
 		return err
 	}
@@ -163,62 +178,4 @@ func message(k campaign.Contract, digest, reviewed string) string {
 		subject = string(runes[:71]) + "…\n\nThe goal was: " + goal
 	}
 	return fmt.Sprintf("%s\n\nRunagent-Contract: %s\nRunagent-Digest: %s\nRunagent-Reviewed: %s\n", subject, k.ID, digest, reviewed)
-}
-
-// integrated promotes what a person merged by hand. It commits nothing, and notes which files
-// are not committed yet, so that dependants can wait for them.
-func (p *promoter) integrated(ctx context.Context, work string) (*campaign.Promotion, error) {
-	var repos []campaign.Landing
-	for _, tree := range p.snap.Source.Repos {
-		l, err := p.uncommitted(ctx, tree.Name, filepath.Join(work, tree.Name))
-		if err != nil {
-			return nil, err
-		}
-		repos = append(repos, l)
-	}
-	promotion, err := p.promotion(p.snap, repos)
-	if err != nil || p.preview {
-		return promotion, err
-	}
-	return promotion, p.land(ctx, *promotion, p.snap.Subject)
-}
-
-// uncommitted counts every changed tracked file, and the new files in the contract's scope.
-// The lead's stray notes and the campaign's own files hold nobody up.
-func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaign.Landing, err error) {
-	checkout, err := p.c.Checkout(ctx, repo)
-	if err != nil {
-		return l, err
-	}
-	l.Repo = repo
-	if l.Branch, _, err = p.c.Target(ctx, p.s, repo); err != nil {
-		return l, err
-	}
-	if l.From, err = checkout.Head(ctx); err != nil {
-		return l, err
-	}
-	l.To = l.From
-	committed, err := p.export(ctx, repo, l.To, dir)
-	if err != nil {
-		return l, err
-	}
-	var paths []evidence.Path
-	for _, change := range committed.Without(p.c.Config.Exclude[repo]).Changes(p.snap.Manifests[repo]) {
-		paths = append(paths, change.Path)
-	}
-	paths = slices.DeleteFunc(paths, func(path evidence.Path) bool {
-		return repo == p.c.HomeRepo() && evidence.Match([]string{"campaign"}, path) ||
-			committed.State(path) == "" && !evidence.Match(p.s.Contract.Write[repo], path)
-	})
-	if len(paths) == 0 {
-		return l, nil
-	}
-	if l.Tree, err = p.c.Lay(ctx, p.snap, repo, l.To, paths); err != nil {
-		return l, err
-	}
-	differing, err := checkout.ChangedPaths(ctx, l.To, l.Tree)
-	if l.Uncommitted = evidence.Paths(differing); err != nil || p.preview {
-		return l, err
-	}
-	return l, checkout.Keep(ctx, "refs/runagent/integrated/"+p.Contract, l.Tree)
 }

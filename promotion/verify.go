@@ -55,7 +55,7 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 	r.claim(c.FilesChanged(ctx, s, snap.Subject), "the inputs (%d) and artifacts (%d) are unchanged", len(s.Inputs), len(s.Identity.Artifacts))
 	lacking := s.LackOfEvidence(snap.Subject)
 	if snap.Integrated && lacking != nil {
-		lacking = append(disagreement(s, snap.Subject), lacking...)
+		lacking = append(disagreement(s, c.Config, snap.Subject), lacking...)
 	}
 	r.claim(schema.Refuse(lacking...), "every command criterion (%d) passed on these bytes", len(s.Contract.Commands()))
 	return r.claims, r.Err()

@@ -54,6 +54,31 @@ func (r Repo) Detach(ctx context.Context, commit string) error {
 	return err
 }
 
+// TrackIgnored notes in the index, as files to be added, those of the paths that exist and that
+// git would otherwise ignore.
+func (r Repo) TrackIgnored(ctx context.Context, paths []string) error {
+	var files []string
+	for _, name := range paths {
+		if info, err := lstatIn(r.Dir, name); err != nil {
+			return err
+		} else if info != nil && !info.IsDir() {
+			// check-ignore refuses literal pathspecs; "./" keeps a leading colon from being read as magic.
+			files = append(files, "./"+name)
+		}
+	}
+	if len(files) == 0 {
+		return nil
+	}
+	ignored, err := output(r.command(ctx, "--no-literal-pathspecs", "check-ignore", "-z", "--stdin"), joinNUL(files))
+	if saidNo(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = output(r.whole(ctx, "add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"), strings.NewReader(ignored))
+	return err
+}
+
 // Restore makes just these paths of the working tree as they are in tree. A path that tree lacks is
 // removed, along with the folders that this empties; a filled submodule is moved to its commit.
 // It never writes through a symlink, leaves the index alone, and can be repeated.

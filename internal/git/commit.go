@@ -48,10 +48,13 @@ func (r Repo) Person(ctx context.Context) (string, error) {
 	return ident[:strings.LastIndexByte(ident, '>')+1], err
 }
 
-// Commit stores a commit by the user, or returns ErrNoIdentity. It moves no ref.
+// CommitAs stores a commit by a person, given as "Name <email>". It moves no ref.
 // An empty parent makes a root commit.
-func (r Repo) Commit(ctx context.Context, tree, parent, message string) (string, error) {
-	return identified(r.asUser(ctx, commitArgs(tree, parent)...), message)
+func (r Repo) CommitAs(ctx context.Context, person, tree, parent, message string) (string, error) {
+	name, email, _ := strings.Cut(strings.TrimSuffix(person, ">"), " <")
+	cmd := r.writing(ctx, commitArgs(tree, parent)...)
+	cmd.Env = append(cmd.Env, "GIT_AUTHOR_NAME="+name, "GIT_AUTHOR_EMAIL="+email, "GIT_COMMITTER_NAME="+name, "GIT_COMMITTER_EMAIL="+email)
+	return identified(cmd, message)
 }
 
 // SaveCommit stores a commit by "runagent", and points ref at it so that git keeps it.
@@ -60,10 +63,7 @@ func (r Repo) SaveCommit(ctx context.Context, ref, tree, parent, message string)
 	if err != nil {
 		return "", err
 	}
-	if _, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "--", ref, id), nil); err != nil {
-		return "", err
-	}
-	return id, nil
+	return id, r.Keep(ctx, ref, id)
 }
 
 func commitArgs(tree, parent string) []string {

@@ -117,6 +117,13 @@ func (r Repo) forwardCheckout(ctx context.Context, branch, from, to string) erro
 	return err
 }
 
+// Obstacles returns the user's own work that keeps [Repo.FastForward] from moving this working tree.
+// Files that a killed fast-forward has already moved are not the user's.
+func (r Repo) Obstacles(ctx context.Context, from, to string) ([]string, error) {
+	own, _, err := r.obstacles(ctx, from, to)
+	return own, err
+}
+
 // obstacles is Overlap for one step, less the submodules that stay, whose files git does not touch.
 // filesDone reports that index and files are already as in to, which a killed merge leaves.
 func (r Repo) obstacles(ctx context.Context, from, to string) (own []string, filesDone bool, err error) {

@@ -13,7 +13,7 @@ func (r Repo) Commits(ctx context.Context, from, to string) ([]string, error) {
 
 // Keep points a ref at any object, so that git does not collect it.
 func (r Repo) Keep(ctx context.Context, ref, object string) error {
-	_, err := r.line(ctx, "update-ref", ref, object)
+	_, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "--", ref, object), nil)
 	return err
 }
 
@@ -30,11 +30,11 @@ func (r Repo) FirstFile(ctx context.Context, commit string, names ...string) (st
 	return "", nil
 }
 
-// CommitAs makes a commit by a person, given as "Name <email>", and moves no ref.
-func (r Repo) CommitAs(ctx context.Context, person, tree, parent, message string) (string, error) {
-	name, email, _ := strings.Cut(strings.TrimSuffix(person, ">"), " <")
-	cmd := r.command(ctx, "commit-tree", tree, "-p", parent)
-	cmd.Env = append(cmd.Env, "GIT_AUTHOR_NAME="+name, "GIT_AUTHOR_EMAIL="+email, "GIT_COMMITTER_NAME="+name, "GIT_COMMITTER_EMAIL="+email)
-	out, err := output(cmd, strings.NewReader(message))
-	return strings.TrimSpace(out), err
+// MergeBase returns the newest commit that two commits share, or "" if they share none.
+func (r Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
+	id, err := r.line(ctx, "merge-base", "--end-of-options", a, b)
+	if saidNo(err) {
+		return "", nil
+	}
+	return id, err
 }

@@ -103,15 +103,6 @@ func (r Repo) HasCommit(ctx context.Context, id string) bool {
 	return err == nil
 }
 
-// Ignored reports whether git ignores a path, which need not exist. A tracked file is never ignored.
-func (r Repo) Ignored(ctx context.Context, path string) (bool, error) {
-	// check-ignore refuses literal pathspecs; "./" keeps a leading colon from being read as magic.
-	if !filepath.IsAbs(path) {
-		path = "./" + path
-	}
-	return r.ask(ctx, "--no-literal-pathspecs", "check-ignore", "-q", "--", path)
-}
-
 // CheckedOut returns the working tree, main or linked, that has the branch checked out.
 // One whose folder is gone does not count.
 func (r Repo) CheckedOut(ctx context.Context, branch string) (Repo, bool, error) {

@@ -65,15 +65,16 @@ func TestRefs(t *testing.T) {
 	})
 }
 
-func TestIgnored(t *testing.T) {
+func TestTrackIgnored(t *testing.T) {
 	isolateGit(t)
 	s := newScene(t)
 	s.commit(".gitignore", "*.log\nruntime/\n", "kept.log", "")
-	for path, want := range map[string]bool{"a.log": true, ":(x).log": true, "-a.log": true, "c/runtime/": true, "c/runtime/x": true, "kept.log": false, "a.txt": false} {
-		if got, err := s.Ignored(t.Context(), path); got != want || err != nil {
-			t.Errorf("%q: %v, %v", path, got, err)
-		}
+	files := []string{"a.log", ":(x).log", "-a.log", "a.txt", "other.log"}
+	for _, name := range files {
+		s.ok(os.WriteFile(s.Dir+"/"+name, nil, 0o644))
 	}
+	s.ok(s.TrackIgnored(t.Context(), append(files[:4:4], "kept.log", "missing.log")))
+	s.same(s.git("ls-files"), "-a.log\n.gitignore\n:(x).log\na.log\nkept.log")
 }
 
 func TestCommitsAndIdentity(t *testing.T) {
@@ -85,14 +86,14 @@ func TestCommitsAndIdentity(t *testing.T) {
 	s.ok(err)
 	s.same(person, "Test <test@example.com>")
 	const message = "--amend $(x)\n\n# kept\n"
-	id, err := s.Commit(ctx, tree, base, message)
+	id, err := s.CommitAs(ctx, person, tree, base, message)
 	s.ok(err)
 	s.same(s.git("log", "-1", "--format=%an %P %T %B", id), "Test "+base+" "+tree+" "+message)
 
 	s.ok(os.Remove(os.Getenv("HOME") + "/.gitconfig"))
 	_, err = s.Person(ctx)
-	if _, commitErr := s.Commit(ctx, tree, base, "x"); !errors.Is(err, ErrNoIdentity) || !errors.Is(commitErr, ErrNoIdentity) {
-		t.Errorf("without an identity: %v, %v", err, commitErr)
+	if !errors.Is(err, ErrNoIdentity) {
+		t.Errorf("without an identity: %v", err)
 	}
 	id, err = s.SaveCommit(ctx, "refs/runagent/saved", tree, base, "x")
 	s.ok(err)

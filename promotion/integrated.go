@@ -1,0 +1,84 @@
+package promotion
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/schema"
+)
+
+// integrated promotes what a person merged by hand. It commits nothing, and notes which files
+// are not committed yet, so that dependants can wait for them.
+func (p *promoter) integrated(ctx context.Context, work string) (*campaign.Promotion, error) {
+	var repos []campaign.Landing
+	for _, tree := range p.snap.Source.Repos {
+		l, err := p.uncommitted(ctx, tree.Name, filepath.Join(work, tree.Name))
+		if err != nil {
+			return nil, err
+		}
+		repos = append(repos, l)
+	}
+	promotion, err := p.promotion(p.snap, repos)
+	if err != nil || p.preview {
+		return promotion, err
+	}
+	return promotion, p.land(ctx, *promotion, p.snap.Subject)
+}
+
+// uncommitted describes one canonical checkout, and keeps the approved bytes that HEAD lacks.
+func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaign.Landing, err error) {
+	checkout, err := p.c.Checkout(ctx, repo)
+	if err != nil {
+		return l, err
+	}
+	l.Repo = repo
+	if l.Branch, _, err = p.c.Target(ctx, p.s, repo); err != nil {
+		return l, err
+	}
+	if l.From, err = checkout.Head(ctx); err != nil {
+		return l, err
+	}
+	l.To = l.From
+	paths, err := p.awaited(ctx, checkout, l, dir)
+	if err != nil || len(paths) == 0 {
+		return l, err
+	}
+	if files, err := p.c.SubmoduleFiles(ctx, repo, l.To, paths); err != nil {
+		return l, err
+	} else if len(files) > 0 {
+		return l, schema.Refuse(campaign.About(schema.Because(schema.ScopeViolation, campaign.Command("git", "-C", checkout.Dir, "status"),
+			"these files of a submodule are not as %s has committed it: commit them there, then the submodule itself; the evidence still counts", repo), files))
+	}
+	if l.Tree, err = p.c.Lay(ctx, p.snap, repo, l.To, paths); err != nil {
+		return l, err
+	}
+	differing, err := checkout.ChangedPaths(ctx, l.To, l.Tree)
+	if l.Uncommitted = evidence.Paths(differing); err != nil || p.preview {
+		return l, err
+	}
+	return l, checkout.Keep(ctx, "refs/runagent/integrated/"+p.Contract, l.Tree)
+}
+
+// awaited lists every changed tracked file, and the new files in the contract's scope. The lead's
+// stray notes, the campaign's own files and those that a sparse checkout leaves out hold nobody up.
+func (p *promoter) awaited(ctx context.Context, checkout campaign.Checkout, l campaign.Landing, dir string) ([]evidence.Path, error) {
+	committed, err := p.export(ctx, l.Repo, l.To, dir)
+	if err != nil {
+		return nil, err
+	}
+	var paths []evidence.Path
+	for _, change := range committed.Without(p.c.Config.Exclude[l.Repo]).Changes(p.snap.Manifests[l.Repo]) {
+		ours := l.Repo == p.c.HomeRepo() && evidence.Match([]string{"campaign"}, change.Path)
+		if !ours && (committed.State(change.Path) != "" || evidence.Match(p.s.Contract.Write[l.Repo], change.Path)) {
+			paths = append(paths, change.Path)
+		}
+	}
+	own, err := checkout.Overlap(ctx, evidence.Strings(paths))
+	return slices.DeleteFunc(paths, func(path evidence.Path) bool {
+		_, found := slices.BinarySearch(own, string(path))
+		return !found
+	}), err
+}
