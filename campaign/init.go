@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"os/exec"
@@ -15,6 +16,7 @@ import (
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/samples"
+	"github.com/runagent/runagent/schema"
 )
 
 // InitOptions shape the configuration of a new campaign. All are optional.
@@ -42,6 +44,9 @@ var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	if at, ok := locate(home); ok && at.Contract != "" {
 		home = at.Home // Never a second campaign inside a candidate.
+	} else if ok && ConfigFile(home) == "" && lists(at.Home, home) {
+		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
+			"this repository is part of the campaign in %s, which a second one here would hide: use that, or remove it from `repos` there", at.Home))
 	}
 	created := &Created{Written: []string{}, Kept: []string{}, Notes: []string{}}
 	configFile := cmp.Or(ConfigFile(home), filepath.Join(home, "campaign", "campaign.yaml"))
@@ -53,10 +58,12 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 		return nil, err
 	}
 	c := newCampaign(home)
-	if err := c.parseConfig("campaign/"+filepath.Base(configFile), bytes.NewReader(config)); err != nil {
-		return nil, err
+	if err = c.parseConfig("campaign/"+filepath.Base(configFile), bytes.NewReader(config)); err == nil {
+		err = c.CheckRepos(ctx)
 	}
-	if err := c.CheckRepos(ctx); err != nil {
+	if refusal, ok := errors.AsType[schema.Refusal](err); ok && ConfigFile(home) == "" {
+		return nil, aboutOptions(refusal)
+	} else if err != nil {
 		return nil, err
 	}
 	example := filepath.Join(c.Dir(), "contracts", "example.yaml")
@@ -82,6 +89,24 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 		return nil, err
 	}
 	return created, c.Announce(ctx)
+}
+
+// lists reports whether the campaign in home has dir among its repositories.
+func lists(home, dir string) bool {
+	c, err := Open(home)
+	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(c.Config.Repos)), func(r Repo) bool { return r.dir == dir })
+}
+
+// aboutOptions takes the file and line out of a refusal of a configuration that was never written.
+func aboutOptions(refusal schema.Refusal) error {
+	for i, reason := range refusal {
+		_, refusal[i].Message, _ = strings.Cut(reason.Message, ": ")
+		refusal[i].Paths = []string{}
+		if reason.Next == "runagent schema campaign" {
+			refusal[i].Next = "runagent init --help"
+		}
+	}
+	return refusal
 }
 
 func newConfig(home string, o InitOptions, created *Created) []byte {

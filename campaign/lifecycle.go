@@ -24,7 +24,7 @@ func (c *Campaign) Submit(ctx context.Context, by Caller, k Contract) error {
 			err = c.append(s, submitted{By: by, Contract: k, Digest: k.digest()})
 		case s.Digest != k.digest() || s.Closed():
 			return schema.Refuse(schema.Because(schema.InvalidInput, Command("runagent", "status", k.ID),
-				"the id %q is taken by a contract that is %s: choose another id, or change that one with `runagent contract amend FILE`", k.ID, s.Stage()))
+				"the id %q is taken by a contract that is %s: choose another id, or, while that one is open, change it with `runagent contract amend FILE`", k.ID, s.Stage()))
 		}
 		if err != nil || s.Records > 1 {
 			return err

@@ -91,7 +91,7 @@ func (c *Campaign) OpenLog(id string) (*Run, io.ReadCloser, error) {
 	}
 	run := s.Run(id)
 	if run == nil && s.Logs()[id] == "" {
-		return nil, nil, unknownRun(id)
+		return nil, nil, c.unknownRun(id)
 	}
 	f, err := os.Open(c.LogFile(id))
 	if errors.Is(err, fs.ErrNotExist) && s.Logs()[id] == "" {

@@ -2,10 +2,12 @@ package campaign
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/schema"
 )
 
 // moveWorktree touches only the paths that the tip changed: first as the tip has them, which
@@ -40,6 +42,34 @@ func (c *Campaign) moveWorktree(ctx context.Context, s *State, name string, m me
 	}
 	// A bound file must stay bound, though the index was reset and the tip may ignore it.
 	return touched, repo.TrackIgnored(ctx, slices.Concat(paths.worked, paths.merged))
+}
+
+// unboundInTheWay refuses a rebase that would overwrite an ignored or excluded file of the
+// candidate, which no commit of the work holds.
+func (c *Campaign) unboundInTheWay(ctx context.Context, s *State, snap *Snapshot, name, tip string) error {
+	repo, err := c.Worktree(ctx, s, name)
+	if err != nil {
+		return err
+	}
+	base, err := c.Base(s.Baselines[name].Manifest)
+	if err != nil {
+		return err
+	}
+	moved, err := repo.ChangedPaths(ctx, s.Baselines[name].Commit, tip)
+	if err != nil {
+		return err
+	}
+	present, err := evidence.Hash(ctx, repo.Dir, evidence.Paths(moved))
+	var found schema.Findings
+	found.Take(err)
+	for _, file := range present {
+		if snap.Manifests[name].State(file.Path) == "" && base.State(file.Path) != file.State() {
+			path := filepath.Join(repo.Dir, string(file.Path))
+			found.Add(schema.Because(schema.Conflict, Command("mv", "-n", path, filepath.Join(s.folder, filepath.Base(path)+".kept")),
+				"the tip would overwrite this ignored or excluded file of the candidate: move it away, and rebase again").About(string(file.Path.In(name))))
+		}
+	}
+	return found.Err()
 }
 
 // recoverWorktree brings back, from the saved work, a worktree that was lost during a rebase.

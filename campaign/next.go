@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/runagent/runagent/roles"
@@ -55,9 +56,21 @@ func (s *State) Next(cfg Config, pending []schema.Reason, now time.Time) *Step {
 	case s.Stage() == Blocked:
 		return &Step{Action: ToResolve, Person: true, Role: cfg.RoleOf(roles.Resolver), Reason: s.WhileBlocked()[0]}
 	case len(pending) > 0:
-		return &Step{Action: ToWait, Reason: pending[0]}
+		return waitFor(pending)
+	case s.displaced != nil:
+		return &Step{Action: ToRebase, Reason: *s.displaced}
 	}
 	return s.nextOnSource(cfg, s.Recorded(), now)
+}
+
+// waitFor leaves to a person a dependency that no amount of waiting will satisfy.
+func waitFor(pending []schema.Reason) *Step {
+	for _, reason := range pending {
+		if !strings.HasPrefix(reason.Next, "runagent status") {
+			return &Step{Action: ToDecide, Person: true, Reason: reason}
+		}
+	}
+	return &Step{Action: ToWait, Reason: pending[0]}
 }
 
 // Recorded is the source that the work is about now: the canonical checkouts if the newest
@@ -111,11 +124,18 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 		return &Step{Action: ToCheck, Reason: evidence[0]}
 	case len(approval) > 0:
 		role := s.Reviewer(cfg)
+		if n := len(s.Runs); n > 0 && s.Runs[n-1].Kind == roles.Reviewer && s.Runs[n-1].Binding == of.Binding && !s.judgedBy(s.Runs[n-1].ID) {
+			approval[0].Message = "run " + s.Runs[n-1].ID + " gave no verdict"
+		}
 		return &Step{Action: ToReview, Role: role, Person: role == "", Reason: approval[0]}
 	case len(stale) > 0:
 		return &Step{Action: ToDecide, Person: true, Reason: stale[0]}
 	}
-	return &Step{Action: ToPromote, Person: true, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "checked and approved: ready to land")}
+	return &Step{Action: ToPromote, Person: true, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "checked and approved as last recorded; promote reads the bytes and the tips again")}
+}
+
+func (s *State) judgedBy(run string) bool {
+	return slices.ContainsFunc(s.Verdicts, func(v Verdict) bool { return v.By.Run == run })
 }
 
 // unfinished says why the candidate still needs a write-scope run.
@@ -135,11 +155,14 @@ func (s *State) unfinished(of Subject) (schema.Reason, bool) {
 	for _, run := range slices.Backward(s.Runs) {
 		if run.Scope == roles.Write && len(run.Reasons) > 0 {
 			reason := run.Reasons[0]
-			reason.Message = "run " + run.ID + " was " + string(run.Outcome) + ": " + reason.Message
+			reason.Message = "run " + run.ID + " did not complete: " + reason.Message
 			return reason, true
 		} else if run.Scope == roles.Write {
 			break
 		}
+	}
+	if s.Handoff(of) != nil {
+		return schema.Because(schema.HandoffStale, "", "the last handoff is from before a decision or an amendment"), true
 	}
 	return schema.Because(schema.HandoffStale, "", "the work is still to be done or handed off"), true
 }

@@ -127,6 +127,9 @@ func (c *Campaign) mergeRepo(ctx context.Context, s *State, snap *Snapshot, name
 	if err := c.InSubmodules(ctx, s, snap, name); err != nil {
 		return m, nil, err
 	}
+	if err := c.unboundInTheWay(ctx, s, snap, name, m.Tip); err != nil {
+		return m, nil, err
+	}
 	if m.Work, err = c.save(ctx, s, snap, name, snap.ChangedPaths(name), "refs/runagent/before-rebase/"+s.ID); err != nil {
 		return m, nil, err
 	}

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -149,7 +150,10 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 	}
 	seen.violations = mark(forbidden, run.Caller(), before, snap.Source)
 	if len(forbidden) > 0 {
-		next := Command("runagent", "diff", s.ID)
+		next := s.WorkCommand(c.Config) // The worker is told what to restore.
+		if run.Scope != roles.Write {
+			next = Command("runagent", "diff", s.ID)
+		}
 		if canonical {
 			next = "git status"
 		}
@@ -207,11 +211,19 @@ func (c *Campaign) findRun(id string) (*Run, error) {
 	if run := s.Run(id); run != nil {
 		return run, nil
 	}
-	return nil, unknownRun(id)
+	return nil, c.unknownRun(id)
 }
 
-func unknownRun(id string) error {
-	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "unknown run %q: its id looks like CONTRACT.r1", id))
+func (c *Campaign) unknownRun(id string) error {
+	return schema.Refuse(schema.Because(schema.InvalidInput, c.statusCommand(cmp.Or(ContractOf(id), id)), "there is no run %q: status lists a contract's runs", id))
+}
+
+// statusCommand shows the contract if it exists, and otherwise the campaign.
+func (c *Campaign) statusCommand(id string) string {
+	if contractID.MatchString(id) && c.exists(id) {
+		return Command("runagent", "status", id)
+	}
+	return "runagent status"
 }
 
 // Stop asks a run's launcher to end it, and waits for the outcome. The work is kept.

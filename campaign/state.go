@@ -9,6 +9,7 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/ledger"
 	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
 )
 
 // State is one contract, folded from its records.
@@ -42,6 +43,8 @@ type State struct {
 	handoffs  []Checkpoint
 	// reopened is set from a surprise or an amendment until the next handoff with no surprise open.
 	reopened bool
+	// displaced is the reason why the last run left a worktree off its baseline, until a rebase.
+	displaced *schema.Reason
 	// editors holds every recorded binding, with the people whose own edits are in it.
 	editors map[string][]string
 	// sources lists every stored source that a record cites.
@@ -194,6 +197,7 @@ func (r amended) apply(s *State, _ time.Time) {
 }
 
 func (r pinned) apply(s *State, _ time.Time) {
+	s.displaced = nil
 	s.folder, s.Baselines, s.rebasing, s.Landing = r.Folder, r.Baselines, nil, nil
 	if s.Branches == nil {
 		s.Branches = map[string]string{}
@@ -218,7 +222,10 @@ func (r runEnded) apply(s *State, at time.Time) {
 	if run == nil || run.Outcome != Running {
 		return
 	}
-	run.RunResult, run.Ended = r.RunResult, at
+	run.RunResult, run.Ended, s.displaced = r.RunResult, at, nil
+	if i := slices.IndexFunc(r.Reasons, func(why schema.Reason) bool { return why.Next == Command("runagent", "rebase", s.ID) }); i >= 0 {
+		s.displaced = &r.Reasons[i]
+	}
 	s.Identity.Violations = slices.Concat(s.Identity.Violations, r.Violations)
 	if r.Identity == nil {
 		return
@@ -265,6 +272,7 @@ func (r Evidence) apply(s *State, at time.Time) {
 func (r Verdict) apply(s *State, at time.Time) {
 	r.Time = at
 	s.Verdicts = append(s.Verdicts, r)
+	s.reopened = s.reopened && r.Verdict != Approve
 	s.sources = append(s.sources, r.Source)
 }
 

@@ -38,7 +38,7 @@ func (c *Campaign) Resolve(ctx context.Context, by Caller, id, decision string) 
 	if err := allReasons(by.May(roles.Resolve), checkText("--decision", decision, "surprise resolve")); err != nil {
 		return surprise, err
 	}
-	noSuch := schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "unknown surprise %q: its id looks like CONTRACT.s1", id))
+	noSuch := schema.Refuse(schema.Because(schema.InvalidInput, c.statusCommand(ContractOf(id)), "there is no surprise %q: status lists a contract's surprises", id))
 	if ContractOf(id) == "" {
 		return surprise, noSuch
 	}

@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"context"
-	"errors"
 
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -14,7 +13,7 @@ func (c *Campaign) Judge(ctx context.Context, by Caller, id string, judgement Ju
 	if judgement != Approve && judgement != Reject && judgement != Escalate {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent verdict --help", "%q is no verdict: say approve, reject or escalate", judgement))
 	}
-	if err := errors.Join(by.May(roles.Judge), checkText("--reason", reason, "verdict")); err != nil {
+	if err := allReasons(by.May(roles.Judge), checkText("--reason", reason, "verdict")); err != nil {
 		return nil, err
 	}
 	if by.Run == "" {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,8 +48,12 @@ func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles
 		return p, err
 	}
 	var found schema.Findings
-	p.prompt, p.files, err = roles.Instructions(c.Dir(), role.Prompt, role.Kind)
-	found.Take(err)
+	if _, err := os.Lstat(filepath.Join(c.Dir(), role.Prompt)); errors.Is(err, fs.ErrNotExist) && filepath.IsLocal(role.Prompt) {
+		found.Add(c.Invalid([]string{"roles", name, "prompt"}, "the prompt campaign/%s does not exist: give its path from campaign/, or leave it out", role.Prompt))
+	} else {
+		p.prompt, p.files, err = roles.Instructions(c.Dir(), role.Prompt, role.Kind)
+		found.Take(err)
+	}
 	for i, file := range p.files {
 		p.files[i], _ = filepath.Rel(c.Home, file)
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -49,7 +50,7 @@ func Main() int {
 	}
 	if !a.ran {
 		a.json = a.json || slices.Contains(os.Args, "--json")
-		err = schema.Refuse(schema.Because(schema.InvalidInput, cmd.CommandPath()+" --help", "%v", err))
+		err = schema.Refuse(schema.Because(schema.InvalidInput, cmd.CommandPath()+" --help", "%s", strings.Join(strings.Fields(err.Error()), " ")))
 	} else if _, refused := errors.AsType[schema.Refusal](err); err != nil && !refused && ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}

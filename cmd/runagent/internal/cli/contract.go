@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -66,7 +67,7 @@ func (a *app) readContract(path string) (name string, body []byte, err error) {
 		body, err = io.ReadAll(io.LimitReader(in, pastLimit))
 	}
 	if err != nil {
-		err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent schema contract", "cannot read the contract: %v", err).About(name))
+		err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent schema contract", "cannot read the contract: %v; give its file, or - for stdin", err).About(name))
 	}
 	return name, body, err
 }
@@ -99,7 +100,18 @@ func (a *app) printStep(status *campaign.Status) {
 
 // printNext looks the step up after a command that has already succeeded.
 func (a *app) printNext(ctx context.Context, c *campaign.Campaign, id string) {
-	if status, err := c.Status(ctx, id); err == nil && id != "" {
+	if status, err := c.Status(ctx, id); err == nil && id != "" && status.Step != nil {
+		a.out.line("%s: %s", id, status.Step.Reason.Message)
 		a.printStep(status)
+	}
+}
+
+// printNextForPerson is printNext after a call, which a run may have made instead.
+func (a *app) printNextForPerson(ctx context.Context, t target) {
+	if a.json {
+		return
+	}
+	if c, err := a.open(); err == nil {
+		a.printNext(ctx, c, cmp.Or(t.contract, c.Here))
 	}
 }

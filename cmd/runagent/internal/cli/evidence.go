@@ -24,6 +24,9 @@ func (a *app) checkCommand() *cobra.Command {
 			if err == nil && len(reply.Evidence) == 0 {
 				a.out.line("no criterion has a command: the reviewer judges them all")
 			}
+			if err == nil {
+				a.printNextForPerson(ctx, t)
+			}
 			return err
 		}),
 	}))

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -24,7 +25,13 @@ func (a *app) launchCommand() *cobra.Command {
 	var req launch.Request
 	var dryRun bool
 	cmd := &cobra.Command{
-		Use: "launch --role NAME", Short: "Run one role, on a contract or without one", Args: cobra.NoArgs,
+		Use: "launch --role NAME", Short: "Run one role, on a contract or without one",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("launch takes no arguments: write --role NAME --contract ID")
+			}
+			return nil
+		},
 		Long: "Run one role, on a contract or without one.\n\n" +
 			"The first launch pins the baseline and makes the candidate. Ctrl-C ends the run and keeps its work.",
 		Example: "  runagent launch --role worker --contract fix-rounding\n  runagent launch --role pilot --prompt \"Plan the move to decimal money\"",
@@ -46,7 +53,7 @@ func (a *app) launchCommand() *cobra.Command {
 				a.started = true
 				a.printRun(result.Run)
 			}
-			if err == nil {
+			if err == nil && !a.json {
 				a.printNext(ctx, c, req.Contract)
 			}
 			return err
@@ -70,6 +77,9 @@ func (a *app) follow() func(launch.Event) {
 			began = time.Now()
 			a.err.line("run %s started with scope %s", bold.of("%s", e.Run), e.Text)
 			return
+		}
+		if e.Kind == "cost" {
+			return // Every later line carries it.
 		}
 		elapsed := int(time.Since(began).Seconds())
 		printEvent(a.err, fmt.Sprintf("%d:%02d%s ", elapsed/60, elapsed%60, spent), e.Kind, e.Text)

@@ -26,7 +26,7 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "logs RUN", Short: "Show what a run or a check printed", Args: cobra.ExactArgs(1),
 		Example: "  runagent logs fix-rounding.r1\n  runagent logs fix-rounding.r1 --prompt\n  runagent logs fix-rounding.c1",
-		RunE: a.run(func(_ context.Context, args []string) error {
+		RunE: a.run(func(ctx context.Context, args []string) error {
 			c, err := a.open()
 			if err != nil {
 				return err
@@ -44,7 +44,10 @@ func (a *app) logsCommand() *cobra.Command {
 				result.Log = string(text)
 				a.out.block(result.Log)
 				return err
-			case raw || run == nil:
+			case raw:
+				return a.printText(log)
+			case run == nil:
+				defer a.printNext(ctx, c, campaign.ContractOf(args[0]))
 				return a.printText(log)
 			}
 			err = agent.Replay(run.Runner, log, func(e agent.Event) { printEvent(a.out, "", e.Kind, e.Text) })

@@ -21,7 +21,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 	var t target
 	var note campaign.Note
 	cmd := &cobra.Command{
-		Use: "checkpoint --summary TEXT", Short: "Leave a note for the next run, bound to the source as it is now", Args: cobra.NoArgs,
+		Use: "checkpoint [ID] --summary TEXT", Short: "Leave a note for the next run, bound to the source as it is now",
 		Long: "Leave a note for the next run, bound to the source as it is now.\n\n" +
 			"A run is complete only if it checkpoints after its last edit. A person's checkpoint answers for\n" +
 			"edits made by hand, and for changed inputs and artifacts, and is a fresh handoff.",
@@ -33,13 +33,14 @@ func (a *app) checkpointCommand() *cobra.Command {
 			reply, err := a.call(ctx, req)
 			if err == nil {
 				a.out.line("checkpoint recorded at binding %s", short(reply.Checkpoint.Source.Binding))
+				a.printNextForPerson(ctx, t)
 			}
 			return err
 		}),
 	}
 	cmd.Flags().StringVar(&note.Next, "next", "", "what the next run should do")
 	cmd.Flags().StringArrayVar(&note.Artifacts, "artifact", nil, "a file to cite by hash, in the home repository or the candidate; repeat for each `PATH`")
-	return t.integratedFlag(t.flag(requiredText(cmd, &note.Summary, "summary", "what was done")))
+	return t.integratedFlag(t.argument(requiredText(cmd, &note.Summary, "summary", "what was done")))
 }
 
 func (a *app) surpriseCommand() *cobra.Command {
@@ -67,6 +68,7 @@ func (a *app) surpriseCommand() *cobra.Command {
 			reply, err := a.call(ctx, req)
 			if err == nil {
 				a.out.line("surprise %s resolved", bold.of("%s", reply.Surprise.ID))
+				a.printNextForPerson(ctx, target{contract: campaign.ContractOf(args[0])})
 			}
 			return err
 		}),
@@ -92,6 +94,7 @@ func (a *app) verdictCommand() *cobra.Command {
 			reply, err := a.call(ctx, req)
 			if err == nil {
 				a.out.line("verdict %s recorded for binding %s", bold.of("%s", reply.Verdict.Verdict), short(reply.Verdict.Source.Binding))
+				a.printNextForPerson(ctx, t)
 			}
 			return err
 		}),

@@ -104,7 +104,7 @@ func (p *printer) json(value any) {
 const shownPaths = 20
 
 func (p *printer) reasons(reasons []schema.Reason) {
-	for _, r := range reasons {
+	for i, r := range reasons {
 		p.line("%s: %s", red.of("%s", r.Code), r.Message)
 		for i, path := range r.Paths {
 			if i == shownPaths {
@@ -115,7 +115,9 @@ func (p *printer) reasons(reasons []schema.Reason) {
 				p.line("    %s", path)
 			}
 		}
-		p.line("  %s %s", dim.of("next:"), r.Next)
+		if i+1 == len(reasons) || reasons[i+1].Next != r.Next {
+			p.line("  %s %s", dim.of("next:"), r.Next)
+		}
 	}
 }
 
