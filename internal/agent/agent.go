@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/runagent/runagent/internal/sandbox"
 )
 
 // Spec is one run of an agent.
@@ -35,12 +37,30 @@ type Spec struct {
 	Env     []string // further NAME=value
 	Bin     string   // a folder to put first on PATH
 
+	MCP       []string // the command of our stdio MCP server, which needs Env; may be nil
+	BudgetUSD float64  // for a CLI that can stop itself there; 0 is no limit
+
+	// Policy confines the run; nil leaves it unconfined. Run adds Write, State, Temp and what the
+	// CLI needs for its login to what may be written.
+	Policy *sandbox.Policy
+
+	// Earlier is what the resumed session used before this run, for a CLI that reports session totals.
+	Earlier    Usage
 	Resume     string // a session id
 	Label, Tag string // for sandbox.Command
 
 	Log     io.Writer   // gets stdout and stderr in whole lines, redacted; may be nil
 	OnEvent func(Event) // called live, from one goroutine at a time; may be nil
 }
+
+// Usage is what runs have used. What is not known is nil.
+type Usage struct {
+	CostUSD *float64
+	Tokens  *Tokens
+}
+
+// MCPServer is the name under which a CLI knows Spec.MCP.
+const MCPServer = "runagent"
 
 // FullPrompt returns all that the agent is told, as runner "command" gets it on stdin.
 func (s Spec) FullPrompt() string { return s.RolePrompt + "\n\n" + s.Prompt }
@@ -54,6 +74,7 @@ const (
 	KindError   = "error"
 	KindCost    = "cost"
 	KindLog     = "log"
+	KindStep    = "step" // one answer of the model; it has no text
 )
 
 // Event is something that the agent did. Text is redacted and cut to a few kilobytes, but it is
@@ -126,6 +147,8 @@ type invocation struct {
 	dir       string
 	stdin     string
 	onSession func(id string) error // told the session id as soon as it is known; may be nil
+	write     []string              // further paths that the sandbox must let the CLI write
+	after     func() error          // called once every process has ended; may be nil
 }
 
 // A decoder turns one run's output into calls of a tally.

@@ -34,7 +34,7 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	t := &tally{secrets: secrets, on: s.OnEvent, onSession: in.onSession, stop: stop}
+	t := &tally{earlier: s.Earlier, secrets: secrets, on: s.OnEvent, onSession: in.onSession, stop: stop}
 	out := &output{tally: t, decoder: r.decoder(t), log: s.Log, temp: s.Temp}
 	stdout, stderr := out.open(true), out.open(false)
 
@@ -45,8 +45,11 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 		// OpenCode, for one, believes PWD over its real working directory.
 		Env:   slices.Concat(env, in.env, []string{"PWD=" + in.dir}),
 		Stdin: strings.NewReader(in.stdin), Stdout: stdout, Stderr: stderr,
-		Label: s.Label, Tag: s.Tag,
+		Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
 	})
+	if in.after != nil {
+		err = errors.Join(err, in.after())
+	}
 	_, _ = stdout.Close(), stderr.Close()
 	out.readers.Wait()
 	t.Exit, t.stopped = exit, ctx.Err() != nil
@@ -57,6 +60,15 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 		return t.Result, t.fault
 	}
 	return t.Result, explain(r, s, err)
+}
+
+func policy(s Spec, in invocation) *sandbox.Policy {
+	if s.Policy == nil {
+		return nil
+	}
+	p := *s.Policy
+	p.Write = slices.Concat(p.Write, s.Write, []string{s.State, s.Temp}, in.write)
+	return &p
 }
 
 // environ is the environment that is due to the agent's shell.

@@ -15,6 +15,7 @@ const (
 // tally builds a Result and passes events on. Every text goes through it, and so is redacted and cut.
 type tally struct {
 	Result
+	earlier   Usage // see Spec.Earlier
 	secrets   redactor
 	on        func(Event)
 	onSession func(id string) error

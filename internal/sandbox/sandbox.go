@@ -31,6 +31,8 @@ type Command struct {
 
 	Label string // shown by Enclosing
 	Tag   string // a unique random id, put in the environment for Sweep
+
+	Policy *Policy // nil leaves the command unconfined
 }
 
 const (
