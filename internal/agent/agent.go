@@ -51,6 +51,8 @@ type Spec struct {
 
 	Log     io.Writer   // gets stdout and stderr in whole lines, redacted; may be nil
 	OnEvent func(Event) // called live, from one goroutine at a time; may be nil
+	// OnOutput is called on any output, even half a line, from one goroutine at a time; may be nil.
+	OnOutput func()
 }
 
 // Usage is what runs have used. What is not known is nil.
@@ -102,6 +104,7 @@ type Result struct {
 	Tokens      *Tokens
 	RetryAt     *time.Time
 	RateLimited bool
+	OverBudget  bool     // the CLI stopped itself at Spec.BudgetUSD
 	Denied      []string // the first tool calls that a rule denied
 }
 
@@ -128,6 +131,11 @@ type runner interface {
 	prepare(s Spec, env []string) (invocation, error)
 	// decoder returns a reader for one run's output.
 	decoder(t *tally) decoder
+}
+
+// A resolver is a runner whose CLI can say, without calling a model, what it makes of a spec.
+type resolver interface {
+	resolve(ctx context.Context, s Spec) error
 }
 
 var runners = map[string]runner{"command": command{}, "opencode": openCode{}}

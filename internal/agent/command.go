@@ -10,6 +10,9 @@ import (
 // and RUNAGENT_RESUME where they have a value. It prints these lines, and others are log:
 //
 //	{"type":"session","id":"…","model":"…"}
+//	{"type":"text","text":"…"}
+//	{"type":"tool","text":"…"}, which counts as a step
+//	{"type":"cost","cost_usd":0.05}, the total so far
 //	{"type":"error","message":"…","retry_at":"RFC 3339"}
 //	{"type":"done","cost_usd":0.1}
 type command struct{}
@@ -51,6 +54,7 @@ func (d commandDecoder) stdout(line []byte) bool {
 		Type    string          `json:"type"`
 		ID      string          `json:"id"`
 		Model   string          `json:"model"`
+		Text    string          `json:"text"`
 		Message string          `json:"message"`
 		RetryAt string          `json:"retry_at"`
 		CostUSD json.RawMessage `json:"cost_usd"`
@@ -62,6 +66,13 @@ func (d commandDecoder) stdout(line []byte) bool {
 	case "session":
 		d.model(e.Model)
 		d.session(e.ID)
+	case "text":
+		d.say(KindText, e.Text)
+	case "tool":
+		d.say(KindTool, e.Text)
+		d.say(KindStep, "")
+	case "cost":
+		d.total(e.CostUSD)
 	case "error":
 		if at, err := time.Parse(time.RFC3339, e.RetryAt); err == nil {
 			d.RetryAt, d.RateLimited = &at, true
@@ -69,14 +80,19 @@ func (d commandDecoder) stdout(line []byte) bool {
 		d.fail(e.Message)
 	case "done":
 		d.Succeeded = true
-		var cost *float64
-		if json.Unmarshal(e.CostUSD, &cost) == nil && cost != nil {
-			d.cost(*cost)
-		}
+		d.total(e.CostUSD)
 	default:
 		return false
 	}
 	return true
+}
+
+// total notes a cost, if it is a number.
+func (d commandDecoder) total(raw json.RawMessage) {
+	var cost *float64
+	if json.Unmarshal(raw, &cost) == nil && cost != nil {
+		d.cost(*cost)
+	}
 }
 
 func (commandDecoder) stderr([]byte) {}

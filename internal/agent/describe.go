@@ -59,6 +59,20 @@ func Describe(ctx context.Context, s Spec) ([]byte, error) {
 	return append(data, '\n'), err
 }
 
+// Resolve returns a *SetupError unless the model, the role and the grants of a full spec resolve
+// in the CLI, as far as it can tell without calling a model. That may take seconds, and leaves
+// files in State and Temp.
+func Resolve(ctx context.Context, s Spec) error {
+	if _, err := Describe(ctx, s); err != nil {
+		return err
+	}
+	r := runners[s.Runner]
+	if cli, ok := r.(resolver); ok {
+		return explain(r, s, cli.resolve(ctx, s))
+	}
+	return nil
+}
+
 // findProgram checks that a program exists. A relative path can only be checked in the run's folder.
 func findProgram(s Spec, name string) error {
 	if strings.Contains(name, "/") && !filepath.IsAbs(name) {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // openCodeConfig is the role's settings with our rules laid over them.
@@ -32,6 +33,7 @@ func newOpenCodeConfig(s Spec) (c openCodeConfig, err error) {
 	maps.Copy(c.top, settings{"autoupdate": false, "share": "disabled", "snapshot": false, "formatter": false, "lsp": false})
 	delete(c.top, "mode") // An older name for "agent", which OpenCode merges over it.
 	delete(c.top, "shell")
+	delete(c.top.table("mcp"), MCPServer)
 
 	agents := c.top.table("agent")
 	c.agent = agents.table(openCodeAgent)
@@ -72,7 +74,32 @@ func (c openCodeConfig) render(s Spec, start, shell string) ([]byte, error) {
 	c.agent["permission"] = c.permissions(reach, edit)
 	c.agent["prompt"], c.top["shell"] = literal(s.RolePrompt), literal(shell)
 	delete(c.agent, "tools")
+	if len(s.MCP) > 0 {
+		servers := c.top.table("mcp")
+		servers[MCPServer], c.top["mcp"] = newOpenCodeServer(s), map[string]any(servers)
+	}
 	return json.Marshal(c.top)
+}
+
+// openCodeServer is a stdio MCP server in OpenCode's configuration.
+type openCodeServer struct {
+	Type        string             `json:"type"`
+	Command     []literal          `json:"command"`
+	Environment map[string]literal `json:"environment"`
+	Timeout     int64              `json:"timeout"` // of one call, in milliseconds
+}
+
+func newOpenCodeServer(s Spec) openCodeServer {
+	// One call may run every check of a contract, so it is left to the run's own timeout.
+	server := openCodeServer{Type: "local", Environment: map[string]literal{}, Timeout: (24 * time.Hour).Milliseconds()}
+	for _, arg := range s.MCP {
+		server.Command = append(server.Command, literal(arg))
+	}
+	for _, variable := range s.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		server.Environment[name] = literal(value)
+	}
+	return server
 }
 
 // literal is a string in which OpenCode finds no {env:} or {file:}: it expands those in the
@@ -133,7 +160,7 @@ func (ps *permissions) add(tool string, rules ...rule) {
 
 // permissions denies all that it does not name, and so subagents, whose calls are not in the
 // stream, and questions. The tools of the settings' MCP servers are allowed. Of the settings'
-// own permissions, only the denials count.
+// own permissions, only the denials count, and none of them reaches our own server's tools.
 func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	ps.add("*", rule{"*", deny})
 	for _, server := range slices.Sorted(maps.Keys(c.top.table("mcp"))) {
@@ -147,6 +174,7 @@ func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	ps.add("external_directory", append([]rule{{"*", deny}}, reach...)...)
 	ps.addDenials(c.top)
 	ps.addDenials(c.agent)
+	ps.add(MCPServer+"_*", rule{"*", allow})
 	return ps
 }
 

@@ -117,6 +117,7 @@ func (d *openCodeDecoder) stepFinish(p openCodePart) {
 		d.spent += p.Cost
 		d.cost(d.spent)
 	}
+	d.say(KindStep, "")
 	if d.unfinished++; p.Reason != "unknown" {
 		d.unfinished = 0
 	}

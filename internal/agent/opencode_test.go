@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,15 +32,23 @@ func playing(t *testing.T, capture, exit string) Spec {
 
 func TestCaptures(t *testing.T) {
 	rows := strings.Split(strings.TrimSpace(read(t, "testdata/cases.tsv")), "\n")[1:]
+	rows = slices.DeleteFunc(rows, func(row string) bool {
+		_, err := os.Stat(filepath.Join("testdata", strings.Split(row, "\t")[1]))
+		return err != nil
+	})
 	files, _ := filepath.Glob("testdata/*/*.jsonl")
 	equal(t, "rows in cases.tsv", len(rows), len(files))
 	for _, row := range rows {
 		fields := strings.Split(row, "\t")
 		file, cli, exit, want := fields[0], fields[1], fields[3], fields[4]
 		t.Run(file, func(t *testing.T) {
-			r, live, log := run(t, playing(t, file, exit))
+			s := playing(t, file, exit)
+			s.Runner = cli
+			r, live, log := run(t, s)
 			equal(t, "outcome", outcome(r), want)
-			equal(t, "model", r.Model, nil)
+			if cli != "claude" { // No other stream names the model that answered.
+				equal(t, "model", r.Model, nil)
+			}
 			equal(t, "log", log, read(t, "testdata/"+file))
 			if log == "" {
 				return
@@ -58,8 +67,8 @@ func TestOpenCodeDetails(t *testing.T) {
 		shown = append(shown, e.Kind+" "+e.Text)
 	}
 	equal(t, "events", shown, []string{
-		"session ses_d5201f5daffepfDrBOjLBledmV", "tool write /campaign/wt/a.txt", "cost $0.0006",
-		"tool bash cat a.txt", "cost $0.0012", "text Done.", "cost $0.0018",
+		"session ses_d5201f5daffepfDrBOjLBledmV", "tool write /campaign/wt/a.txt", "cost $0.0006", "step ",
+		"tool bash cat a.txt", "cost $0.0012", "step ", "text Done.", "cost $0.0018", "step ",
 	})
 	equal(t, "tokens", r.Tokens, &Tokens{300, 60})
 	for capture, want := range map[string]string{"edit-denied": "write", "external-dir-ask": "read /campaign/pair/x.txt", "subagent-writes": "bash touch f.txt"} {
@@ -101,7 +110,7 @@ func TestSettingsOnlyTightenPermissions(t *testing.T) {
 		`"read":"allow","glob":"allow","grep":"allow","todowrite":"allow","invalid":"allow",` +
 		`"edit":{"*":"deny","../a/*":"allow","../a/ro/*":"deny","../t/*":"allow"},` +
 		`"external_directory":{"*":"deny","/w/a/*":"allow","/w/a/ro/*":"allow","/w/t/*":"allow"},` +
-		`"bash":{"*":"allow","rm *":"deny"},"webfetch":"deny"},"prompt":"\u007benv:X}","temperature":0.25}},` +
+		`"bash":{"*":"allow","rm *":"deny"},"webfetch":"deny","runagent_*":"allow"},"prompt":"\u007benv:X}","temperature":0.25}},` +
 		`"autoupdate":false,"formatter":false,"lsp":false,"mcp":{"my.docs":{}},` +
 		`"permission":{"*":"deny","bash":{"*":"allow","rm *":"deny"},"read":"ask","task":"allow"},` +
 		`"share":"disabled","shell":"sh","snapshot":false}`

@@ -27,23 +27,21 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	env := environ(s)
-	in, err := r.prepare(s, env)
+	in, err := r.prepare(s, environ(s))
 	if err != nil {
 		return Result{}, err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	t := &tally{earlier: s.Earlier, secrets: secrets, on: s.OnEvent, onSession: in.onSession, stop: stop}
-	out := &output{tally: t, decoder: r.decoder(t), log: s.Log, temp: s.Temp}
+	out := &output{tally: t, decoder: r.decoder(t), log: s.Log, temp: s.Temp, onOutput: s.OnOutput}
 	stdout, stderr := out.open(true), out.open(false)
 
 	program, _ := r.program(s)
 	exit, err := sandbox.Run(ctx, sandbox.Command{
-		Args: slices.Concat(program, in.args),
-		Dir:  in.dir,
-		// OpenCode, for one, believes PWD over its real working directory.
-		Env:   slices.Concat(env, in.env, []string{"PWD=" + in.dir}),
+		Args:  slices.Concat(program, in.args),
+		Dir:   in.dir,
+		Env:   in.environ(s),
 		Stdin: strings.NewReader(in.stdin), Stdout: stdout, Stderr: stderr,
 		Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
 	})
@@ -81,6 +79,11 @@ func environ(s Spec) []string {
 	return append(env, "PATH="+strings.TrimSuffix(s.Bin+":"+path, ":"))
 }
 
+// environ is the program's environment. OpenCode, for one, believes PWD over its working directory.
+func (in invocation) environ(s Spec) []string {
+	return slices.Concat(environ(s), in.env, []string{"PWD=" + in.dir})
+}
+
 // homeVariables moves all that a CLI keeps in the user's home to another folder.
 func homeVariables(home string) []string {
 	return []string{
@@ -111,17 +114,34 @@ type output struct {
 	readers sync.WaitGroup
 	temp    string
 
-	mu      sync.Mutex
-	tally   *tally
-	decoder decoder
-	log     io.Writer
+	mu       sync.Mutex
+	tally    *tally
+	decoder  decoder
+	log      io.Writer
+	onOutput func()
+}
+
+// heard tells an output's onOutput of all that is read.
+type heard struct {
+	io.Reader
+	by *output
+}
+
+func (h heard) Read(p []byte) (int, error) {
+	n, err := h.Reader.Read(p)
+	if n > 0 && h.by.onOutput != nil {
+		h.by.mu.Lock()
+		defer h.by.mu.Unlock()
+		h.by.onOutput()
+	}
+	return n, err
 }
 
 // open returns the writer for one stream. A fault stops the agent: it must not work unrecorded.
 func (o *output) open(stdout bool) io.WriteCloser {
 	r, w := io.Pipe()
 	o.readers.Go(func() {
-		if err := o.read(r, stdout); err != nil {
+		if err := o.read(heard{r, o}, stdout); err != nil {
 			o.mu.Lock()
 			o.tally.abort(fmt.Errorf("write the run's log: %w", err))
 			o.mu.Unlock()
