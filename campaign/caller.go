@@ -48,6 +48,9 @@ func (by Caller) May(action roles.Action) error {
 		"a %s has no authority to %s: leave that to a role that has, or to a person", by.Kind, action))
 }
 
+// leads reports whether the caller is a person with a lead's authority, or more.
+func (by Caller) leads() bool { return by.Run == "" && (by.Kind == "" || by.Kind == roles.Lead) }
+
 func (by Caller) String() string {
 	if by.Run != "" {
 		return by.Role + " (" + by.Run + ")"

@@ -44,7 +44,7 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 		found.Take(err)
 		record.Artifacts = append(record.Artifacts, file)
 	}
-	if found.Err() == nil && by.Run == "" {
+	if found.Err() == nil && by.leads() {
 		found.Take(c.answerFor(ctx, s, snap, &record))
 	}
 	if err := found.Err(); err != nil {

@@ -28,7 +28,10 @@ type Config struct {
 	Exclude       map[string][]string `json:"exclude"`
 	HandoffMaxAge Duration            `json:"handoff_max_age"`
 	CheckTimeout  Duration            `json:"check_timeout"`
-	Roles         map[string]Role     `json:"roles"`
+	// Sandbox is "landlock" or "none". Writable is for runs, checks and setup alike.
+	Sandbox  string          `json:"sandbox"`
+	Writable []string        `json:"writable"`
+	Roles    map[string]Role `json:"roles"`
 }
 
 // Repo is one repository of the campaign.
@@ -60,12 +63,19 @@ type Role struct {
 	Command  []string        `json:"command,omitempty"`
 	Env      []string        `json:"env,omitempty"`
 	Settings json.RawMessage `json:"settings,omitempty"`
+	// Sandbox replaces the campaign's, and Writable adds to it.
+	Sandbox    string   `json:"sandbox,omitempty"`
+	Writable   []string `json:"writable,omitempty"`
+	MaxSilence Duration `json:"max_silence"`
+	MaxSteps   int      `json:"max_steps"`
+	// BudgetUSD caps one run; 0 is no cap.
+	BudgetUSD float64 `json:"budget_usd,omitempty"`
 }
 
-// UnmarshalJSON fills in the default timeout.
+// UnmarshalJSON fills in the default limits.
 func (r *Role) UnmarshalJSON(data []byte) error {
 	type plain Role
-	r.Timeout = Duration(time.Hour)
+	r.Timeout, r.MaxSilence, r.MaxSteps = Duration(time.Hour), Duration(15*time.Minute), 1000
 	return json.Unmarshal(data, (*plain)(r))
 }
 
@@ -135,6 +145,7 @@ func (c *Campaign) checkDurations() (reasons []schema.Reason) {
 	check(c.Config.CheckTimeout, "check_timeout")
 	for _, name := range c.Config.RoleNames() {
 		check(c.Config.Roles[name].Timeout, "roles", name, "timeout")
+		check(c.Config.Roles[name].MaxSilence, "roles", name, "max_silence")
 	}
 	return reasons
 }
