@@ -6,33 +6,45 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/schema"
 )
 
 // Shell runs a criterion's or a setup's command in dir, one of the checkouts side by side in its
-// parent folder, with a clean environment and for at most check_timeout.
-func (c *Campaign) Shell(ctx context.Context, dir, script string, output io.Writer) (exit int, timedOut bool, err error) {
-	temp, err := os.MkdirTemp("", "runagent-check-")
+// parent folder, confined, with a clean environment and for at most check_timeout.
+func (c *Campaign) Shell(ctx context.Context, in Confinement, dir, script string, output io.Writer) (exit int, timedOut bool, err error) {
+	temp, err := socket.TempDir("check-")
 	if err != nil {
 		return 0, false, err
 	}
 	defer func() { _ = disk.RemoveAll(temp) }()
 	limited, cancel := context.WithTimeout(ctx, time.Duration(c.Config.CheckTimeout))
 	defer cancel()
+	// A pipe, and never a file itself, so that the command cannot reopen its log.
+	output = struct{ io.Writer }{output}
 	exit, err = sandbox.Run(limited, sandbox.Command{
 		Args: []string{"/bin/sh", "-c", script}, Dir: dir, Stdout: output, Stderr: output, Label: c.Home, Tag: rand.Text(),
-		Env: append(sandbox.Environ(temp, nil), "RUNAGENT_INPUTS="+c.Home, "GIT_CEILING_DIRECTORIES="+filepath.Dir(dir)),
+		Env:    slices.Concat(sandbox.Environ(temp, nil), in.Env, []string{"RUNAGENT_INPUTS=" + c.Home, "GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)}),
+		Policy: in.Writing(temp).Policy,
 	})
 	if limited.Err() != nil {
 		return exit, true, ctx.Err()
 	}
 	return exit, false, err
+}
+
+// ScratchDir is the folder that holds a contract's scratch checkouts, side by side.
+func (c *Campaign) ScratchDir(s *State) (string, error) {
+	folder, err := c.Folder(s)
+	return filepath.Join(folder, "scratch"), err
 }
 
 // Setup prepares new checkouts, keyed by repository: first each one's `copy`, then each `setup`.
@@ -52,7 +64,7 @@ func (c *Campaign) Setup(ctx context.Context, s *State, dirs map[string]string) 
 	}
 	for _, name := range c.Config.RepoNames() {
 		if script := c.Config.Repos[name].Setup; script != "" && dirs[name] != "" {
-			if err := c.runSetup(ctx, s, name, dirs[name], script); err != nil {
+			if err := c.runSetup(ctx, s, name, dirs, script); err != nil {
 				return err
 			}
 		}
@@ -60,13 +72,24 @@ func (c *Campaign) Setup(ctx context.Context, s *State, dirs map[string]string) 
 	return nil
 }
 
-func (c *Campaign) runSetup(ctx context.Context, s *State, name, dir, script string) error {
+func (c *Campaign) runSetup(ctx context.Context, s *State, name string, dirs map[string]string, script string) error {
+	// Package managers hard-link their caches into a checkout, so the candidate gets the runs' own.
+	caches := runCaches
+	if scratch, err := c.ScratchDir(s); err != nil {
+		return err
+	} else if filepath.Dir(dirs[name]) == scratch {
+		caches = checkCaches
+	}
+	in, err := c.confine(ctx, s, "", caches)
+	if err != nil {
+		return err
+	}
 	id := s.ID + ".setup"
 	log, err := c.CreateLog(id)
 	if err != nil {
 		return err
 	}
-	exit, timedOut, err := c.Shell(ctx, dir, script, log)
+	exit, timedOut, err := c.Shell(ctx, in.Writing(slices.Collect(maps.Values(dirs))...), dirs[name], script, log)
 	if err := errors.Join(err, log.Close()); err != nil || exit == 0 && !timedOut {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -54,12 +53,17 @@ type scratch struct {
 	s    *campaign.State
 	snap *campaign.Snapshot
 	dirs map[string]string
+	in   campaign.Confinement
 }
 
 func check(ctx context.Context, c *campaign.Campaign, s *campaign.State, req Request, snap *campaign.Snapshot) (results []campaign.Evidence, err error) {
 	results = []campaign.Evidence{}
 	if len(s.Contract.Commands()) == 0 {
 		return results, nil
+	}
+	in, err := c.Confine(ctx, s, "")
+	if err != nil {
+		return nil, err
 	}
 	release, err := c.HoldScratch(ctx, s)
 	if err != nil {
@@ -77,14 +81,14 @@ func check(ctx context.Context, c *campaign.Campaign, s *campaign.State, req Req
 	var place *scratch
 	for _, criterion := range s.Contract.Commands() {
 		if place == nil {
-			if place, err = newScratch(ctx, c, s, snap); err != nil {
+			if place, err = newScratch(ctx, c, s, snap, in); err != nil {
 				return results, err
 			}
 		}
 		if req.OnCheck != nil {
 			req.OnCheck(criterion)
 		}
-		e := campaign.Evidence{By: req.By, Criterion: criterion.ID, ContractDigest: s.Digest, InputsDigest: s.InputsDigest(), Source: ref, Integrated: snap.Integrated, Sandbox: "none", Log: s.NextLog()}
+		e := campaign.Evidence{By: req.By, Criterion: criterion.ID, ContractDigest: s.Digest, InputsDigest: s.InputsDigest(), Source: ref, Integrated: snap.Integrated, Sandbox: in.Name, Log: s.NextLog()}
 		if err := place.run(ctx, criterion, &e); err != nil {
 			return results, err
 		}
@@ -102,15 +106,16 @@ func check(ctx context.Context, c *campaign.Campaign, s *campaign.State, req Req
 }
 
 // newScratch brings the kept scratch checkout back to exactly the bound files, then prepares it.
-func newScratch(ctx context.Context, c *campaign.Campaign, s *campaign.State, snap *campaign.Snapshot) (*scratch, error) {
-	folder, err := c.Folder(s)
+func newScratch(ctx context.Context, c *campaign.Campaign, s *campaign.State, snap *campaign.Snapshot, in campaign.Confinement) (*scratch, error) {
+	root, err := c.ScratchDir(s)
 	if err != nil {
 		return nil, err
 	}
-	place := &scratch{c: c, s: s, snap: snap, dirs: map[string]string{}}
-	root, prepared := filepath.Join(folder, "scratch"), false
+	place := &scratch{c: c, s: s, snap: snap, dirs: map[string]string{}, in: in}
+	prepared := false
 	for name, m := range snap.Manifests {
 		place.dirs[name] = filepath.Join(root, name)
+		place.in = place.in.Writing(place.dirs[name])
 		prepared = prepared || c.Config.Repos[name].Prepared()
 		if err := evidence.Mirror(ctx, snap.Dirs[name], place.dirs[name], m); err != nil {
 			return nil, err
@@ -178,8 +183,7 @@ func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, e *camp
 	if err != nil {
 		return err
 	}
-	// A pipe, and not the file itself, so that the command cannot reopen its log.
-	e.Exit, e.TimedOut, err = p.c.Shell(ctx, dir, criterion.Run, struct{ io.Writer }{log})
+	e.Exit, e.TimedOut, err = p.c.Shell(ctx, p.in, dir, criterion.Run, log)
 	if err := errors.Join(err, log.Close()); err != nil {
 		return err
 	}

@@ -1,10 +1,126 @@
 package sandbox
 
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
 // Policy says which files a command may use. It may read whatever the user can, except Hidden,
-// and write only Write. Where paths nest, the deepest one decides.
+// and write only Write. Where paths nest, the deepest one decides; for one and the same path,
+// Write beats ReadOnly, which beats Hidden. Paths are absolute, and need not exist. The command
+// can connect to sockets beneath Write and ReadOnly only.
+//
+// The kernel can only add rights to a whole tree. So a folder above a path with fewer rights
+// passes its own to the entries that it has at the start, and not to later ones.
 type Policy struct {
 	Write  []string // files and folders
-	Hidden []string
+	Hidden []string // their content cannot be read, but names can be listed
 	// ReadOnly paths can be read even beneath Hidden, and cannot be written even beneath Write.
 	ReadOnly []string
+	// Create lists folders that Run makes first if they are missing.
+	Create []string
+}
+
+// devices are written by ordinary programs, and so are open to every command.
+var devices = strings.Fields("/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/ptmx /dev/pts /dev/shm")
+
+// level is how much a command may do with a tree. Each includes those before it.
+type level int
+
+const (
+	list level = iota
+	read
+	connect
+	write
+)
+
+// grant gives a level to a path and all that is beneath it.
+type grant struct {
+	path  string
+	level level
+}
+
+// node is a path that a policy names, or a folder on the way to one.
+type node struct {
+	named    bool
+	level    level
+	children map[string]*node
+}
+
+// grants turns the policy into rights that only add up.
+func (p Policy) grants() []grant {
+	root := &node{}
+	root.name(list, p.Hidden)
+	root.name(connect, p.ReadOnly)
+	root.name(write, devices)
+	root.name(write, p.Write)
+	return root.grants("/", read)
+}
+
+func (n *node) name(l level, paths []string) {
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		at := n
+		for part := range strings.FieldsFuncSeq(Resolve(path), func(r rune) bool { return r == '/' }) {
+			if at.children == nil {
+				at.children = map[string]*node{}
+			}
+			if at.children[part] == nil {
+				at.children[part] = &node{}
+			}
+			at = at.children[part]
+		}
+		at.named, at.level = true, l
+	}
+}
+
+// grants returns those of a tree, beginning with its top's: the lowest level found in it.
+func (n *node) grants(path string, l level) []grant {
+	if n.named {
+		l = n.level
+	}
+	all := []grant{{path, l}}
+	for name, child := range n.children {
+		below := child.grants(filepath.Join(path, name), l)
+		all[0].level = min(all[0].level, below[0].level)
+		all = append(all, below...)
+	}
+	if all[0].level < l {
+		entries, _ := os.ReadDir(path) // What cannot be listed gets no rights.
+		for _, entry := range entries {
+			if n.children[entry.Name()] == nil {
+				all = append(all, grant{filepath.Join(path, entry.Name()), l})
+			}
+		}
+	}
+	return all
+}
+
+// Resolve returns the place that a path leads to, or will lead to once it has been made.
+func Resolve(path string) string {
+	const maxLinks = 40
+	path, _ = filepath.Abs(path)
+	return resolve(path, maxLinks)
+}
+
+func resolve(path string, links int) string {
+	if found, err := filepath.EvalSymlinks(path); err == nil {
+		return found
+	}
+	if path == filepath.Dir(path) {
+		return path
+	}
+	dir := resolve(filepath.Dir(path), links)
+	path = filepath.Join(dir, filepath.Base(path))
+	target, err := os.Readlink(path)
+	if err != nil || links == 0 {
+		return path
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(dir, target)
+	}
+	return resolve(target, links-1)
 }

@@ -1,4 +1,4 @@
-// Package sandbox runs a command so that none of its processes outlive it.
+// Package sandbox runs a command under a Policy, and so that none of its processes outlive it.
 //
 // Each command gets a supervisor: this binary, executed again and recognised by its argv[0]
 // before main starts. The supervisor holds one end of a pipe to the caller, so it notices even
@@ -111,14 +111,23 @@ func startSupervisor(c Command, path string) (cmd *exec.Cmd, line lifeline, err 
 	if line.report, theirs.report, err = os.Pipe(); err != nil {
 		return nil, line, err
 	}
+	mode, files := unconfined, []*os.File{theirs.stop, theirs.report}
+	if c.Policy != nil {
+		rules, err := c.Policy.prepare()
+		if err != nil {
+			return nil, line, err
+		}
+		defer func() { _ = rules.Close() }()
+		mode, files = confined, append(files, rules)
+	}
 	cmd = &exec.Cmd{
 		Path:        self,
-		Args:        append([]string{supervisorName, c.Label, path}, c.Args...),
+		Args:        append([]string{supervisorName, c.Label, mode, path}, c.Args...),
 		Dir:         c.Dir,
 		Env:         append(slices.Clone(c.Env), tagVariable+"="+c.Tag),
 		Stdout:      c.Stdout,
 		Stderr:      c.Stderr,
-		ExtraFiles:  []*os.File{theirs.stop, theirs.report},
+		ExtraFiles:  files,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 		WaitDelay:   patience,
 	}

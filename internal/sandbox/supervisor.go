@@ -12,18 +12,21 @@ import (
 	"time"
 )
 
-// A supervisor's arguments are this name, the label, the program's path and its argv.
+// A supervisor's arguments are this name, the label, the mode, the program's path and its argv.
 const supervisorName = "runagent-supervisor"
 
-const stopFD, reportFD = 3, 4
+// The modes of a supervisor. It has rulesetFD unless it is unconfined.
+const confined, unconfined = "confined", "unconfined"
+
+const stopFD, reportFD, rulesetFD = 3, 4, 5
 
 func init() {
-	if len(os.Args) < 4 || os.Args[0] != supervisorName {
+	if len(os.Args) < 5 || os.Args[0] != supervisorName {
 		return
 	}
 	syscall.CloseOnExec(stopFD)
 	syscall.CloseOnExec(reportFD)
-	r := supervise(os.Args[2], os.Args[3:])
+	r := supervise(os.Args[2], os.Args[3], os.Args[4:])
 	_ = json.NewEncoder(os.NewFile(reportFD, "report")).Encode(r) // The caller may be dead.
 	syscall.Exit(0)                                               // The exit hooks of instrumented builds would print and sleep.
 }
@@ -47,16 +50,21 @@ func (r report) err(program string) error {
 	return nil
 }
 
-func supervise(path string, args []string) (r report) {
+func supervise(mode, path string, args []string) report {
 	stop := stopRequests()
 	if err := adoptOrphans(); err != nil {
 		return report{Fault: "adopt orphans: " + err.Error()}
 	}
-	pid, err := startCommand(path, args)
-	if err != nil {
-		errors.As(err, &r.Errno)
-		r.Fault = err.Error()
-		return r
+	var pid int
+	var failure report
+	if mode == unconfined {
+		pid, failure = startCommand(path, args)
+	} else {
+		syscall.CloseOnExec(rulesetFD)
+		pid, failure = startConfined(path, args)
+	}
+	if failure.Fault != "" {
+		return failure
 	}
 	exited, gone := make(chan struct{}), make(chan struct{})
 	var exit int
@@ -84,12 +92,16 @@ func stopRequests() <-chan os.Signal {
 }
 
 // startCommand gives the command a process group of its own, so that `kill 0` spares us.
-func startCommand(path string, args []string) (pid int, err error) {
-	return syscall.ForkExec(path, args, &syscall.ProcAttr{
+func startCommand(path string, args []string, files ...uintptr) (pid int, failure report) {
+	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{
 		Env:   os.Environ(),
-		Files: []uintptr{0, 1, 2},
+		Files: append([]uintptr{0, 1, 2}, files...),
 		Sys:   commandAttributes(),
 	})
+	if err != nil {
+		return 0, notStarted(err)
+	}
+	return pid, report{}
 }
 
 // reap collects every child, adopted ones too. It closes exited once the command's exit code is

@@ -38,10 +38,7 @@ func Root() string { return fmt.Sprintf("/tmp/runagent-%d", os.Getuid()) }
 // Listen opens a socket in a new folder beneath Root. Calls to handle may overlap, and the ctx
 // of each ends when its caller hangs up or the server closes.
 func Listen(handle func(ctx context.Context, request []byte) []byte) (*Server, error) {
-	if err := makePrivate(Root()); err != nil {
-		return nil, fmt.Errorf("prepare the folder for sockets: %w", err)
-	}
-	dir, err := os.MkdirTemp(Root(), "")
+	dir, err := TempDir("")
 	if err != nil {
 		return nil, fmt.Errorf("prepare the folder for sockets: %w", err)
 	}
@@ -53,6 +50,14 @@ func Listen(handle func(ctx context.Context, request []byte) []byte) (*Server, e
 	s := &Server{dir: dir, token: rand.Text(), listener: listener, handle: handle, cancel: cancel}
 	s.running.Go(func() { s.accept(ctx) })
 	return s, nil
+}
+
+// TempDir makes a new folder beneath Root, where no other confined command can reach it.
+func TempDir(prefix string) (string, error) {
+	if err := makePrivate(Root()); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(Root(), prefix)
 }
 
 // makePrivate refuses a folder that someone else could have prepared: anyone may write in /tmp.
@@ -70,6 +75,9 @@ func makePrivate(dir string) error {
 	}
 	return nil
 }
+
+// Dir returns the folder that holds this server's socket and nothing else.
+func (s *Server) Dir() string { return s.dir }
 
 // Env returns the variables by which Call finds this server.
 func (s *Server) Env() []string {

@@ -1,0 +1,55 @@
+package campaign
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/internal/sandbox"
+)
+
+// A campaign has two sets of build caches, both apart from the user's. A run that could write
+// the checks' set could plant a passing test result there.
+const runCaches, checkCaches = "runs", "checks"
+
+// cacheFolders gives each toolchain's variable its folder within a set.
+var cacheFolders = map[string]string{
+	"XDG_CACHE_HOME": "xdg",
+	"GOCACHE":        "go-build", "GOPATH": "go", "GOMODCACHE": "go/pkg/mod",
+	"npm_config_cache": "npm", "npm_config_devdir": "node-gyp", "COREPACK_HOME": "corepack", "PNPM_HOME": "pnpm",
+	"YARN_CACHE_FOLDER": "yarn", "YARN_GLOBAL_FOLDER": "yarn-global", "BUN_INSTALL_CACHE_DIR": "bun", "DENO_DIR": "deno",
+	"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv",
+	"CARGO_HOME": "cargo", "GRADLE_USER_HOME": "gradle", "NUGET_PACKAGES": "nuget", "CCACHE_DIR": "ccache",
+}
+
+// cacheVariables points toolchains at a set of caches.
+func cacheVariables(set string) []string {
+	env := append(goDownloads(), "GOBIN=")
+	for variable, folder := range cacheFolders {
+		env = append(env, variable+"="+filepath.Join(set, folder))
+	}
+	slices.Sort(env)
+	return env
+}
+
+// goDownloads lets Go take modules from the user's module cache before it asks their proxy.
+func goDownloads() []string {
+	home, _ := os.UserHomeDir()
+	config, _ := os.UserConfigDir()
+	// The file of `go env -w` is read here, because running go would write its telemetry.
+	saved, _ := os.ReadFile(cmp.Or(os.Getenv("GOENV"), filepath.Join(config, "go", "env")))
+	setting := func(name, otherwise string) string {
+		value, _ := sandbox.Getenv(strings.Split(string(saved), "\n"), name)
+		return cmp.Or(os.Getenv(name), value, otherwise)
+	}
+	gopath, _, _ := strings.Cut(setting("GOPATH", filepath.Join(home, "go")), ":")
+	downloads := filepath.Join(setting("GOMODCACHE", filepath.Join(gopath, "pkg", "mod")), "cache", "download")
+	if _, err := os.Stat(downloads); err != nil {
+		return nil
+	}
+	local := url.URL{Scheme: "file", Path: downloads}
+	return []string{"GOPROXY=" + strings.ReplaceAll(local.String(), ",", "%2C") + "," + setting("GOPROXY", "https://proxy.golang.org,direct")}
+}

@@ -1,0 +1,148 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/internal/socket"
+	"github.com/runagent/runagent/schema"
+)
+
+// noSandbox is the word for no confinement, in the configuration and in records.
+const noSandbox = "none"
+
+// Confinement is the sandbox of a run, a check or a setup.
+type Confinement struct {
+	// Name is for the record: "none", or Landlock and its version, as in "landlock-11".
+	Name string
+	// Policy is nil for none. It lets nothing be written but caches and `writable`.
+	Policy *sandbox.Policy
+	// Env points toolchains at the caches that Policy opens.
+	Env []string
+}
+
+// Writing returns a confinement that also lets these paths be written.
+func (in Confinement) Writing(paths ...string) Confinement {
+	if in.Policy != nil {
+		policy := *in.Policy
+		policy.Write = slices.Concat(policy.Write, paths)
+		in.Policy = &policy
+	}
+	return in
+}
+
+// Confine returns the sandbox for a role's run, or with role "" for a check. It refuses where the
+// kernel has none, unless the configuration says `sandbox: none`, and it refuses a `writable`
+// entry inside what the sandbox protects. It makes no files.
+func (c *Campaign) Confine(ctx context.Context, s *State, role string) (Confinement, error) {
+	if role == "" {
+		return c.confine(ctx, s, role, checkCaches)
+	}
+	return c.confine(ctx, s, role, runCaches)
+}
+
+func (c *Campaign) confine(ctx context.Context, s *State, role, caches string) (Confinement, error) {
+	if cmp.Or(c.Config.Roles[role].Sandbox, c.Config.Sandbox) == noSandbox {
+		return Confinement{Name: noSandbox}, nil
+	}
+	name, err := sandbox.Available()
+	if err != nil {
+		return Confinement{}, c.cannotConfine(role, err)
+	}
+	folder, err := c.Folder(s)
+	if err != nil {
+		return Confinement{}, err
+	}
+	policy, err := c.protect(ctx, folder)
+	if err != nil {
+		return Confinement{}, err
+	}
+	writable, err := c.writable(policy, role)
+	if err != nil {
+		return Confinement{}, err
+	}
+	caches = filepath.Join(filepath.Dir(folder), "_cache", caches)
+	policy.Write = append(writable, caches)
+	policy.Create = slices.Clone(policy.Write)
+	return Confinement{Name: name, Policy: policy, Env: slices.Concat(cacheVariables(caches), credentialVariables(policy))}, nil
+}
+
+func (c *Campaign) cannotConfine(role string, cause error) error {
+	at := []string{"sandbox"}
+	if c.Config.Roles[role].Sandbox != "" {
+		at = []string{"roles", role, "sandbox"}
+	}
+	return c.invalid(at, "there is no sandbox here: %v. To let agents and checks run with all your own rights, put the line `sandbox: none` in the configuration", cause)
+}
+
+// protect lists what no command may write or read. Of all that runagent keeps outside the
+// repositories, only the folder of the contract at hand can be read, less its agents' sessions.
+func (c *Campaign) protect(ctx context.Context, folder string) (*sandbox.Policy, error) {
+	keys, err := KeyDir()
+	if err != nil {
+		return nil, err
+	}
+	state, err := StateDir()
+	if err != nil {
+		return nil, err
+	}
+	policy := &sandbox.Policy{
+		ReadOnly: []string{c.Home, c.Dir(), c.store.Dir, folder},
+		Hidden:   append(credentials(), keys, socket.Root(), state, filepath.Dir(folder), filepath.Join(folder, "roles")),
+	}
+	for _, name := range c.Config.RepoNames() {
+		checkout, err := c.Checkout(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		policy.ReadOnly = append(policy.ReadOnly, checkout.Dir, checkout.CommonDir)
+	}
+	return policy, nil
+}
+
+// writable resolves the `writable` entries of the campaign and of the role.
+func (c *Campaign) writable(policy *sandbox.Policy, role string) (paths []string, err error) {
+	var reasons []schema.Reason
+	add := func(entries []string, at ...string) {
+		for i, entry := range entries {
+			path := sandbox.Resolve(c.Path(entry))
+			paths = append(paths, path)
+			why, above := "keeps read-only", enclosing(policy.ReadOnly, path)
+			if above == "" {
+				why, above = "hides", enclosing(policy.Hidden, path)
+			}
+			if above != "" {
+				reasons = append(reasons, c.Invalid(append(at, strconv.Itoa(i)),
+					"`writable` cannot open %s, because the sandbox %s %s: name a folder outside it", entry, why, above))
+			}
+		}
+	}
+	add(c.Config.Writable, "writable")
+	add(c.Config.Roles[role].Writable, "roles", role, "writable")
+	return paths, schema.Refuse(reasons...)
+}
+
+// enclosing returns the first of the trees that is or holds the resolved path, or "".
+func enclosing(trees []string, path string) string {
+	for _, tree := range trees {
+		if strings.HasPrefix(path+"/", sandbox.Resolve(tree)+"/") {
+			return tree
+		}
+	}
+	return ""
+}
+
+// KeyDir is the folder for the user's signing key. No run, check or setup can read it.
+func KeyDir() (string, error) {
+	if dir := os.Getenv("XDG_CONFIG_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "runagent"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".config", "runagent"), err
+}

@@ -1,0 +1,79 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+)
+
+// A confined command begins as this binary once more, under this name and with the program's path
+// and argv as arguments. Were it a thread of the supervisor that entered the sandbox, the command
+// could signal and trace the supervisor through that thread.
+const entryName = "runagent-confine"
+
+// The descriptors of that process: the ruleset, and a pipe for the reason why it failed.
+const entryRulesetFD, entryFailureFD = 3, 4
+
+func init() {
+	if len(os.Args) < 3 || os.Args[0] != entryName {
+		return
+	}
+	_ = json.NewEncoder(os.NewFile(entryFailureFD, "failure")).Encode(enter(os.Args[1], os.Args[2:]))
+	syscall.Exit(1)
+}
+
+// enter becomes the confined program, and returns only if it cannot.
+func enter(path string, args []string) report {
+	runtime.LockOSThread()
+	syscall.CloseOnExec(entryRulesetFD)
+	syscall.CloseOnExec(entryFailureFD)
+	if err := restrictThread(entryRulesetFD); err != nil {
+		return report{Fault: "enter the sandbox: " + err.Error()}
+	}
+	return notStarted(syscall.Exec(path, args, os.Environ()))
+}
+
+func notStarted(err error) report {
+	r := report{Fault: err.Error()}
+	errors.As(err, &r.Errno)
+	return r
+}
+
+// startConfined is startCommand under the supervisor's ruleset.
+func startConfined(path string, args []string) (pid int, failure report) {
+	self, err := executable()
+	if err != nil {
+		return 0, report{Fault: err.Error()}
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return 0, report{Fault: err.Error()}
+	}
+	defer func() { _ = r.Close() }()
+	pid, failure = startCommand(self, append([]string{entryName, path}, args...), rulesetFD, w.Fd())
+	_ = w.Close()
+	if failure.Fault == "" && json.NewDecoder(r).Decode(&failure) == nil {
+		_, _ = syscall.Wait4(pid, nil, 0, nil)
+	}
+	return pid, failure
+}
+
+// prepare makes the policy's folders and returns its ruleset.
+func (p Policy) prepare() (*os.File, error) {
+	for _, dir := range p.Create {
+		if _, err := os.Stat(dir); err == nil {
+			continue
+		}
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, fmt.Errorf("make a writable folder: %w", err)
+		}
+	}
+	rules, err := ruleset(p)
+	if err != nil {
+		return nil, fmt.Errorf("build the sandbox: %w", err)
+	}
+	return rules, nil
+}
