@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/samples"
 	"github.com/runagent/runagent/schema"
@@ -35,7 +36,7 @@ type Created struct {
 }
 
 // defaultModels holds a starting model for each agent CLI.
-var defaultModels = map[string]string{"opencode": "openai/gpt-6-astra"}
+var defaultModels = map[string]string{"opencode": "openai/gpt-6-astra", "claude": "claude-sonnet-4-6", "codex": "gpt-6-astra"}
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
@@ -81,6 +82,9 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 			created.Written = append(created.Written, name)
 		}
 	}
+	if _, err := sandbox.Available(); err != nil && c.Config.Sandbox != noSandbox {
+		created.Notes = append(created.Notes, offerNoSandbox(err, configFile))
+	}
 	if here, err := os.Getwd(); err == nil {
 		example, _ = filepath.Rel(here, example)
 	}
@@ -89,6 +93,12 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 		return nil, err
 	}
 	return created, c.Announce(ctx)
+}
+
+// offerNoSandbox leaves the choice to the user, because the configuration travels to other machines.
+func offerNoSandbox(cause error, configFile string) string {
+	return "There is no sandbox here: " + cause.Error() + ". Launches and checks are refused until you let them run " +
+		"with all your own rights, by putting the line `sandbox: none` in " + configFile + "."
 }
 
 // lists reports whether the campaign in home has dir among its repositories.
@@ -129,6 +139,6 @@ func newConfig(home string, o InitOptions, created *Created) []byte {
 		created.Notes = append(created.Notes, "No agent CLI is on PATH: install one before the first launch.")
 	}
 	o.Model = cmp.Or(o.Model, defaultModels[o.Runner])
-	created.Notes = append(created.Notes, "The roles use "+strings.TrimSpace(o.Runner+" "+o.Model)+": check that in campaign/campaign.yaml, and name your API key's variable under `env`.")
+	created.Notes = append(created.Notes, "The roles use "+strings.TrimSpace(o.Runner+" "+o.Model)+": check that in campaign/campaign.yaml, and log in to the CLI or name your API key's variable under `env`.")
 	return samples.Config(repos, o.Runner, o.Model)
 }

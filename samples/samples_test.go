@@ -46,7 +46,7 @@ func TestConfig(t *testing.T) {
 
 func TestCommentedExamplesAreValid(t *testing.T) {
 	uncomment := func(data []byte) []byte {
-		return regexp.MustCompile(`(?m)^# (architecture|exclude|handoff_max_age|check_timeout|depends_on|inputs):`).ReplaceAll(data, []byte("$1:"))
+		return regexp.MustCompile(`(?m)^# (architecture|exclude|handoff_max_age|check_timeout|writable|sandbox|depends_on|inputs):`).ReplaceAll(data, []byte("$1:"))
 	}
 	var config struct{ Architecture, Exclude map[string][]string }
 	read(t, "campaign", uncomment(Config(map[string]string{"app": "."}, "opencode", "")), &config)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/samples"
 	"github.com/runagent/runagent/schema"
 	"github.com/runagent/runagent/testrepos"
@@ -61,7 +62,8 @@ func (a *app) demoCommand() *cobra.Command {
 				return err
 			}
 			a.result = &demoResult{Dir: dir}
-			if err := buildDemo(dir); err != nil {
+			name, missing := sandbox.Available()
+			if err := buildDemo(dir, missing == nil); err != nil {
 				return err
 			}
 			show := a.out
@@ -69,6 +71,11 @@ func (a *app) demoCommand() *cobra.Command {
 				show = a.err
 			}
 			show.line("Two real git repositories are in %s. The agent is scripted: no model is called.", dir)
+			if missing == nil {
+				show.line("Runs and checks are confined by the kernel (%s).", name)
+			} else {
+				show.line("There is no sandbox here: %v. The demo runs unconfined, with `sandbox: none`.", missing)
+			}
 			for _, s := range story {
 				if err := play(ctx, show, dir, s); err != nil {
 					return err
@@ -92,11 +99,14 @@ func demoDir(dir string) (string, error) {
 }
 
 // buildDemo also copies this program, because `go run` deletes it before anyone can look around.
-func buildDemo(dir string) error {
+func buildDemo(dir string, confined bool) error {
 	for _, repo := range []string{"research", "engine"} {
 		files, err := samples.Demo(repo)
 		if err != nil {
 			return err
+		}
+		if repo == "research" && !confined {
+			files["campaign/campaign.yaml"] += "sandbox: none\n"
 		}
 		if err := testrepos.Create(filepath.Join(dir, repo), files); err != nil {
 			return err
