@@ -138,7 +138,7 @@ type resolver interface {
 	resolve(ctx context.Context, s Spec) error
 }
 
-var runners = map[string]runner{"command": command{}, "opencode": openCode{}}
+var runners = map[string]runner{"claude": claudeCode{}, "codex": codex{}, "command": command{}, "opencode": openCode{}}
 
 func findRunner(name string) (runner, error) {
 	r, ok := runners[name]
@@ -157,6 +157,10 @@ type invocation struct {
 	onSession func(id string) error // told the session id as soon as it is known; may be nil
 	write     []string              // further paths that the sandbox must let the CLI write
 	after     func() error          // called once every process has ended; may be nil
+
+	before    func(context.Context) error // called before the program starts; if it fails, after is still called
+	secrets   []string                    // further values to redact, such as a login's tokens
+	stateless bool                        // the program itself needs no State, and so may not write it
 }
 
 // A decoder turns one run's output into calls of a tally.

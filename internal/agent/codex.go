@@ -1,0 +1,150 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runagent/runagent/internal/sandbox"
+)
+
+// codex runs the Codex CLI.
+//
+// Its home is new for each run, so that no run configures the next, and only its sessions are kept.
+// Its own sandbox is off: under Landlock its commands fail unseen, and elsewhere it cuts the shell
+// off from our socket and leaves empty folders in the worktree.
+type codex struct{}
+
+var codexSwitches = []string{
+	"exec", "--json", "--strict-config", "--skip-git-repo-check", "--ignore-rules", "--sandbox=danger-full-access",
+}
+
+func (codex) program(s Spec) ([]string, string) {
+	const install = "npm install --global @openai/codex@0.177.3"
+	if len(s.Command) > 0 {
+		return s.Command, install
+	}
+	return []string{"codex"}, install
+}
+
+func (c codex) describe(ctx context.Context, s Spec, d *description) error {
+	config, err := newCodexConfig(s)
+	if err != nil {
+		return err
+	}
+	d.Settings, d.Switches = config, codexSwitches
+	if d.Version, err = cliVersion(ctx, c, s); err != nil {
+		return err
+	}
+	if _, err := findCodexAccess(s, config); err != nil {
+		return err
+	}
+	return c.tryConfig(ctx, s)
+}
+
+// tryConfig starts Codex with no prompt, which it misses only after accepting its configuration.
+func (c codex) tryConfig(ctx context.Context, s Spec) error {
+	temp, err := os.MkdirTemp("", "runagent-codex-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(temp) }()
+	s.Dir, s.Temp, s.MCP, s.RolePrompt = temp, temp, nil, ""
+	env := environ(s)
+	own, err := writeCodexHome(s, env, nil)
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	program, _ := c.program(s)
+	var stdout, stderr headWriter
+	exit, err := sandbox.Run(limited, sandbox.Command{
+		Args: slices.Concat(program, codexSwitches, []string{"-"}), Dir: temp, Label: s.Label,
+		Env: slices.Concat(env, own), Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr,
+	})
+	if err := errors.Join(err, ctx.Err()); err != nil || exit == 0 || strings.Contains(string(stderr), "No prompt provided") {
+		return err
+	}
+	secrets, err := secretsOf(s)
+	if err != nil {
+		return err
+	}
+	complaint := strings.ReplaceAll(string(stderr), codexHome(s)+"/", "")
+	return misconfigured("Codex rejects the role's settings (exit %d): %s", exit, secrets.clean(strings.TrimSpace(complaint)))
+}
+
+func (codex) prepare(s Spec, env []string) (invocation, error) {
+	config, err := newCodexConfig(s)
+	if err != nil {
+		return invocation{}, err
+	}
+	if !filepath.IsAbs(s.State) || !filepath.IsAbs(s.Temp) {
+		return invocation{}, fmt.Errorf("runner codex needs absolute state and temporary folders, not %q and %q", s.State, s.Temp)
+	}
+	access, _ := findCodexAccess(s, config) // Describe refuses a role with none, and so would Codex.
+	// The prompt goes on stdin, which has no limit on its length.
+	in := invocation{args: slices.Concat(codexSwitches, []string{"--model=" + s.Model}), dir: s.Dir, stdin: s.Prompt}
+	sessions := filepath.Join(s.State, "codex-sessions")
+	if s.Resume != "" {
+		if !hasCodexSession(sessions, s.Resume) {
+			return in, &SetupError{
+				Problem: fmt.Sprintf("Codex's session %s is no longer in %s: launch without --resume", s.Resume, s.State),
+				Fix:     "runagent launch --help",
+			}
+		}
+		in.args = append(in.args, "resume", s.Resume)
+	}
+	in.args = append(in.args, "-")
+	if in.env, err = writeCodexHome(s, env, access.variables(env)); err != nil {
+		return in, err
+	}
+	if err := os.MkdirAll(sessions, 0o700); err != nil {
+		return in, err
+	}
+	if err := os.Symlink(sessions, filepath.Join(codexHome(s), "sessions")); err != nil {
+		return in, err
+	}
+	if access.login != "" {
+		err = lendCodexLogin(access.login, codexHome(s), &in)
+	}
+	return in, err
+}
+
+func codexHome(s Spec) string { return filepath.Join(s.Temp, "codex", "home") }
+
+// writeCodexHome makes the folders and the configuration of one run. It returns the variables
+// that are meant for Codex alone, extra among them.
+func writeCodexHome(s Spec, env, extra []string) ([]string, error) {
+	home := codexHome(s)
+	// Codex makes no apply_patch command when its home lies beneath its TMPDIR.
+	temp := filepath.Join(filepath.Dir(home), "tmp")
+	if err := errors.Join(os.RemoveAll(filepath.Dir(home)), os.MkdirAll(home, 0o700), os.MkdirAll(temp, 0o700)); err != nil {
+		return nil, err
+	}
+	own := slices.Concat(homeVariables(home), []string{"CODEX_HOME=" + home, "TMPDIR=" + temp}, extra)
+	data, err := renderCodexConfig(s, env, own)
+	if err != nil {
+		return nil, err
+	}
+	return own, os.WriteFile(filepath.Join(home, "config.toml"), data, 0o600)
+}
+
+var codexSessionID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// hasCodexSession insists on a UUID: Codex takes other text for a name, and starts a new thread
+// when none has it.
+func hasCodexSession(sessions, id string) bool {
+	if !codexSessionID.MatchString(id) {
+		return false
+	}
+	found, _ := fs.Glob(os.DirFS(sessions), "*/*/*/rollout-*"+id+"*")
+	return len(found) > 0
+}
