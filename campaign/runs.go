@@ -86,7 +86,7 @@ func (c *Campaign) EndRun(ctx context.Context, id, runID string, judge func(Afte
 	}
 	seen.Checkpoint = s.LastCheckpoint(runID)
 	record := runEnded{Run: runID, RunResult: judge(seen.Aftermath)}
-	record.Binding, record.Changed = seen.Binding, seen.Binding != run.From.Binding
+	record.Binding, record.Changed = seen.Binding, seen.Binding != run.From.Binding && run.From.Object != ""
 	if record.LogDigest, err = c.SealLog(runID); err != nil {
 		return nil, err
 	}

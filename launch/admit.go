@@ -43,6 +43,7 @@ func (l *launcher) admit(ctx context.Context) error {
 		found.Take(err)
 	} else {
 		l.start.RolePromptDigest, l.start.ConfigDigest = digest(l.given.prompt), digest(string(l.given.config))
+		l.start.Sandbox = l.given.sandbox
 		if l.Resume {
 			found.Add(l.resume()...)
 		}

@@ -38,7 +38,7 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 		b.Conflicts = evidence.Strings(l.s.Identity.Conflicts)
 	}
 	l.history(&b)
-	l.briefing = b.Render()
+	l.briefing = agent.Redact(l.role.Env, b.Render())
 	l.start.PromptDigest = digest(l.fullPrompt())
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
@@ -20,19 +19,12 @@ import (
 // execute runs the reserved agent, and records an outcome whatever happens to it.
 func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	l.emit(agent.Event{Kind: "start", Text: string(l.start.Scope)})
-	watched, stopWatching := l.watch(ctx)
-	ownErrors := 0
-	result, fault := l.runAgent(watched, func(e agent.Event) {
-		if e.Kind == agent.KindError && watched.Err() == nil {
-			ownErrors++
-		}
-		l.emit(e)
-	})
-	facts := ending{run: l.start, result: result, stopped: l.stopReason(watched)}
-	stopWatching()
+	dog := l.watch(ctx)
+	result, fault := l.runAgent(dog)
+	facts := ending{run: l.start, result: result, stopped: dog.finish(result)}
 	if facts.stopped != nil {
 		// Being stopped makes some CLIs report an error, which is not the agent's own.
-		facts.result.Errors = result.Errors[:min(ownErrors, len(result.Errors))]
+		facts.result.Errors = result.Errors[:min(dog.errors, len(result.Errors))]
 	}
 
 	ctx = context.WithoutCancel(ctx)
@@ -48,15 +40,18 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	return run, fault
 }
 
-func (l *launcher) runAgent(ctx context.Context, on func(agent.Event)) (result agent.Result, err error) {
-	server, err := socket.Listen(func(ctx context.Context, request []byte) []byte { return l.Serve(ctx, l.start, request) })
+func (l *launcher) runAgent(dog *watchdog) (result agent.Result, err error) {
+	server, err := socket.Listen(func(ctx context.Context, request []byte) []byte {
+		defer dog.calling()()
+		return l.Serve(ctx, l.start, request)
+	})
 	if err != nil {
 		return result, err
 	}
 	// Closing waits for calls in flight, so none is recorded after the run's end.
 	defer func() { err = errors.Join(err, server.Close()) }()
 	defer func() { _ = disk.RemoveAll(l.start.TempDir()) }()
-	spec, err := l.spec()
+	spec, err := l.spec(context.WithoutCancel(dog.ctx), server)
 	if err != nil {
 		return result, err
 	}
@@ -64,13 +59,13 @@ func (l *launcher) runAgent(ctx context.Context, on func(agent.Event)) (result a
 	if err != nil {
 		return result, err
 	}
-	spec.Log, spec.OnEvent, spec.Env = log, on, append(spec.Env, server.Env()...)
-	result, err = agent.Run(ctx, spec)
+	spec.Log, spec.OnEvent, spec.OnOutput = log, dog.event, dog.heard
+	result, err = agent.Run(dog.ctx, spec)
 	return result, errors.Join(err, log.Close())
 }
 
 // spec makes the run's folders, and grants it the worktrees that its scope allows.
-func (l *launcher) spec() (spec agent.Spec, err error) {
+func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.Spec, err error) {
 	folder, err := l.c.Folder(l.s)
 	if err != nil {
 		return spec, err
@@ -84,7 +79,19 @@ func (l *launcher) spec() (spec agent.Spec, err error) {
 	spec.Label, spec.Tag = l.c.Home, l.start.Tag
 	spec.State = filepath.Join(folder, "roles", l.Role)
 	spec.Temp, spec.Bin = filepath.Join(l.start.TempDir(), "tmp"), filepath.Join(l.start.TempDir(), "bin")
-	spec.Env = []string{"RUNAGENT_RUN=" + l.start.ID, "RUNAGENT_ROLE=" + l.Role, "RUNAGENT_CONTRACT=" + l.Contract, "RUNAGENT_INPUTS=" + l.c.Home}
+	spec.MCP, spec.Earlier = []string{filepath.Join(spec.Bin, "runagent"), "mcp"}, l.earlier()
+	spec.Env = slices.Concat(server.Env(), []string{
+		"RUNAGENT_RUN=" + l.start.ID, "RUNAGENT_ROLE=" + l.Role, "RUNAGENT_KIND=" + string(l.role.Kind),
+		"RUNAGENT_CONTRACT=" + l.Contract, "RUNAGENT_INPUTS=" + l.c.Home,
+	})
+	// The candidate may have been made since admission.
+	confinement, err := l.c.Confine(ctx, l.s, l.Role)
+	if spec.Policy = confinement.Policy; err != nil {
+		return spec, err
+	} else if spec.Policy != nil {
+		spec.Policy.ReadOnly = append(spec.Policy.ReadOnly, server.Dir(), spec.Bin, self)
+	}
+	spec.Env = append(spec.Env, confinement.Env...)
 
 	names := slices.Sorted(maps.Keys(l.snap.Dirs))
 	if spec.Dir = l.snap.Dirs[l.s.Contract.StartRepo(names)]; l.Contract == "" || spec.Dir == "" {
@@ -105,42 +112,29 @@ func (l *launcher) spec() (spec agent.Spec, err error) {
 	return spec, os.Symlink(self, filepath.Join(spec.Bin, "runagent"))
 }
 
+// earlier sums what the resumed session has used. One unknown part makes the sum unknown.
+func (l *launcher) earlier() agent.Usage {
+	used := agent.Usage{CostUSD: new(0.0), Tokens: &agent.Tokens{}}
+	for _, run := range l.s.Runs {
+		if l.session == "" || run.Role != l.Role || run.SessionID == nil || *run.SessionID != l.session {
+			continue
+		}
+		if run.CostUSD == nil || used.CostUSD == nil {
+			used.CostUSD = nil
+		} else {
+			*used.CostUSD += *run.CostUSD
+		}
+		if run.Tokens == nil || used.Tokens == nil {
+			used.Tokens = nil
+		} else {
+			used.Tokens.Input, used.Tokens.Output = used.Tokens.Input+run.Tokens.Input, used.Tokens.Output+run.Tokens.Output
+		}
+	}
+	return used
+}
+
 func (l *launcher) emit(e agent.Event) {
 	if l.OnEvent != nil {
 		l.OnEvent(Event{Run: l.start.ID, Kind: e.Kind, Text: e.Text, CostUSD: e.CostUSD})
 	}
-}
-
-// watch returns a context that ends when the run must, with a refusal as its cause.
-func (l *launcher) watch(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := func(code schema.Code, format string, args ...any) {
-		cancel(schema.Refuse(schema.Because(code, l.again(), format+"; the work so far is kept", args...)))
-	}
-	go func() {
-		deadline, poll := time.After(time.Duration(l.role.Timeout)), time.Tick(100*time.Millisecond)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-deadline:
-				stop(schema.Timeout, "the run reached the role's timeout of %s", l.role.Timeout)
-			case <-poll:
-				if l.c.StopAsked(l.start.ID) {
-					stop(schema.AgentUnfinished, "the run was stopped")
-				}
-			}
-		}
-	}()
-	return ctx, func() { cancel(nil) }
-}
-
-func (l *launcher) stopReason(watched context.Context) []schema.Reason {
-	if watched.Err() == nil {
-		return nil
-	}
-	if refusal, ok := errors.AsType[schema.Refusal](context.Cause(watched)); ok {
-		return refusal
-	}
-	return []schema.Reason{schema.Because(schema.AgentUnfinished, l.again(), "the run was interrupted; the work so far is kept")}
 }

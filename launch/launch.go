@@ -33,7 +33,7 @@ type Request struct {
 // Event is something that a run did. Text is the agent's own and may hold any character.
 type Event struct {
 	Run string
-	// Kind is start, session, text, tool, denied, error, cost or log. The set may grow.
+	// Kind is start, session, text, tool, denied, error, cost, step, quiet or log. The set may grow.
 	Kind string
 	Text string
 	// CostUSD is the total so far, where it is known.
@@ -133,7 +133,7 @@ func newLauncher(c *campaign.Campaign, req Request) (*launcher, error) {
 			"--integrated is for reviews, and a %s gives no verdicts", role.Kind))
 	}
 	return &launcher{Request: req, c: c, role: role, start: campaign.RunStart{
-		By: req.By, Role: req.Role, Kind: role.Kind, Runner: role.Runner, Model: role.Model, Integrated: req.Integrated, Sandbox: "none",
+		By: req.By, Role: req.Role, Kind: role.Kind, Runner: role.Runner, Model: role.Model, Integrated: req.Integrated,
 	}}, nil
 }
 
@@ -148,7 +148,10 @@ func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
 			return nil, err
 		}
 	}
-	if l.start.From, err = l.c.Keep(l.snap); err != nil {
+	// A confined run without a contract cannot change the checkouts, so its person may go on working there.
+	if l.Contract == "" && l.start.Sandbox != "none" {
+		l.start.From.Binding = l.snap.Binding
+	} else if l.start.From, err = l.c.Keep(l.snap); err != nil {
 		return nil, err
 	}
 	l.start.Tag = rand.Text()[:16]

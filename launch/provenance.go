@@ -22,15 +22,22 @@ type provenance struct {
 	// files are those that the prompt was read from, relative to the home repository.
 	files  []string
 	config []byte
+	// sandbox names the confinement.
+	sandbox string
 }
 
 // effective is the stored form of a run's configuration.
 type effective struct {
-	Version int               `json:"version"`
-	Kind    roles.Kind        `json:"kind"`
-	Scope   roles.Scope       `json:"scope"`
-	Timeout campaign.Duration `json:"timeout"`
-	Agent   json.RawMessage   `json:"agent"`
+	Version    int               `json:"version"`
+	Kind       roles.Kind        `json:"kind"`
+	Scope      roles.Scope       `json:"scope"`
+	Timeout    campaign.Duration `json:"timeout"`
+	MaxSilence campaign.Duration `json:"max_silence"`
+	MaxSteps   int               `json:"max_steps"`
+	BudgetUSD  float64           `json:"budget_usd,omitempty"`
+	Sandbox    string            `json:"sandbox"`
+	Writable   []string          `json:"writable,omitempty"`
+	Agent      json.RawMessage   `json:"agent"`
 }
 
 // roleSpec is the part of an agent's spec that does not depend on the contract.
@@ -39,7 +46,7 @@ func roleSpec(c *campaign.Campaign, role campaign.Role) agent.Spec {
 	if len(command) > 0 && strings.Contains(command[0], "/") {
 		command[0] = c.Path(command[0]) // Never a program that the candidate supplies.
 	}
-	return agent.Spec{Runner: role.Runner, Command: command, Model: role.Model, Settings: role.Settings, PassEnv: role.Env}
+	return agent.Spec{Runner: role.Runner, Command: command, Model: role.Model, Settings: role.Settings, PassEnv: role.Env, BudgetUSD: role.BudgetUSD}
 }
 
 func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope) (p provenance, err error) {
@@ -57,7 +64,12 @@ func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles
 	for i, file := range p.files {
 		p.files[i], _ = filepath.Rel(c.Home, file)
 	}
+	p.prompt = agent.Redact(role.Env, p.prompt)
+	confinement, err := c.Confine(ctx, &campaign.State{}, name)
+	found.Take(err)
+	p.sandbox = confinement.Name
 	spec := roleSpec(c, role)
+	spec.MCP = []string{"runagent", "mcp"}
 	if scope == roles.Write {
 		spec.Write = []string{c.Home}
 	}
@@ -66,7 +78,10 @@ func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles
 	if err := found.Err(); err != nil {
 		return p, err
 	}
-	p.config, err = json.MarshalIndent(effective{Version: 1, Kind: role.Kind, Scope: scope, Timeout: role.Timeout, Agent: described}, "", "  ")
+	p.config, err = json.MarshalIndent(effective{
+		Version: 1, Kind: role.Kind, Scope: scope, Timeout: role.Timeout, MaxSilence: role.MaxSilence, MaxSteps: role.MaxSteps,
+		BudgetUSD: role.BudgetUSD, Sandbox: p.sandbox, Writable: slices.Concat(c.Config.Writable, role.Writable), Agent: described,
+	}, "", "  ")
 	return p, err
 }
 

@@ -38,3 +38,10 @@ func (r Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
 	}
 	return id, err
 }
+
+// Version returns git's version, such as 2.39.5.
+func Version(ctx context.Context) (string, error) {
+	out, err := Repo{}.line(ctx, "version")
+	version, _, _ := strings.Cut(strings.TrimPrefix(out, "git version "), " ")
+	return version, err
+}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/roles"
@@ -209,6 +210,9 @@ func Serve(c *campaign.Campaign) func(context.Context, campaign.RunStart, []byte
 		} else if err := confine(&req, run); err != nil {
 			reply.Set(err)
 		} else {
+			secrets := c.Config.Roles[run.Role].Env
+			req.Text, req.Next = agent.Redact(secrets, req.Text), agent.Redact(secrets, req.Next)
+			req.Body = []byte(agent.Redact(secrets, string(req.Body)))
 			reply = Session{Campaign: c, By: run.Caller()}.Do(ctx, req)
 		}
 		out, _ := json.Marshal(reply) // A reply holds nothing that JSON cannot.

@@ -29,8 +29,8 @@ type app struct {
 	result answer
 	// ran is set once a command's own code starts; an error before that is one of usage.
 	ran bool
-	// started is set once a run is recorded; whatever happens to it is no usage error.
-	started bool
+	// judging is set once a no is the command's own finding, and never a mistake in its input.
+	judging bool
 }
 
 // answer is any struct that embeds [call.Answer].
@@ -70,7 +70,7 @@ func (a *app) finish(err error) int {
 	switch {
 	case has(schema.Fault) || a.out.failed != nil:
 		return 3
-	case has(schema.InvalidInput) && !a.started:
+	case has(schema.InvalidInput) && !a.judging:
 		return 2
 	case err != nil:
 		return 1
@@ -96,8 +96,8 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("start", "Start:", a.demoCommand(), a.initCommand(), a.schemaCommand())
-	group("work", "Work:", a.contractCommand(), a.launchCommand(), a.stopCommand(), a.checkpointCommand(), a.surpriseCommand())
+	group("start", "Start:", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.schemaCommand())
+	group("work", "Work:", a.contractCommand(), a.launchCommand(), a.stopCommand(), a.checkpointCommand(), a.surpriseCommand(), a.mcpCommand())
 	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand())
 	group("look", "Look:", a.statusCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
 	return root

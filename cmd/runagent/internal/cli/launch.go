@@ -50,7 +50,7 @@ func (a *app) launchCommand() *cobra.Command {
 			}
 			req.Serve, req.OnEvent = call.Serve(c), a.follow()
 			if result.Run, err = launch.Run(ctx, c, req); result.Run != nil {
-				a.started = true
+				a.judging = true
 				a.printRun(result.Run)
 			}
 			if err == nil && !a.json {

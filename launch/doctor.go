@@ -1,0 +1,101 @@
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Finding is the result of one probe of the machine or the campaign.
+type Finding struct {
+	Subject string `json:"subject"`
+	OK      bool   `json:"ok"`
+	Detail  string `json:"detail"`
+}
+
+// Diagnose proves that each role would start: its prompt, sandbox, program and version, and that
+// the CLI itself accepts the model, the role and the grants. It calls no model and records
+// nothing. The refusal has the fix for each role that would not.
+func Diagnose(ctx context.Context, c *campaign.Campaign, report func(Finding)) error {
+	var found schema.Findings
+	proved := map[string]bool{} // A CLI takes seconds to start, and roles often differ only in their prompt.
+	for _, name := range c.Config.RoleNames() {
+		detail, err := diagnoseRole(ctx, c, name, proved)
+		if found.Take(err); err != nil {
+			detail = "would not start"
+		}
+		report(Finding{Subject: "role " + name, OK: err == nil, Detail: detail})
+	}
+	return found.Err()
+}
+
+func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved map[string]bool) (string, error) {
+	role := c.Config.Roles[name]
+	scope, _ := role.Kind.Scope(false)
+	given, err := resolve(ctx, c, name, scope)
+	if err != nil {
+		return "", err
+	}
+	var config effective
+	var described struct {
+		Version string `json:"cli_version"`
+	}
+	if err := errors.Join(json.Unmarshal(given.config, &config), json.Unmarshal(config.Agent, &described)); err != nil {
+		return "", err
+	}
+	if !proved[string(config.Agent)] {
+		if err := probe(ctx, c, name, given.prompt, scope); err != nil {
+			return "", setupRefusal(c, name, err)
+		}
+		proved[string(config.Agent)] = true
+	}
+	detail := strings.Join(strings.Fields(fmt.Sprintf("%s %s %s", role.Runner, described.Version, role.Model)), " ") + ", sandbox " + given.sandbox
+	for _, variable := range role.Env {
+		if os.Getenv(variable) == "" {
+			detail += "; " + variable + " is not set"
+		}
+	}
+	if role.Runner == "codex" && role.BudgetUSD > 0 {
+		detail += "; budget_usd does not bind, as Codex states no cost"
+	}
+	return detail, nil
+}
+
+// probe has the CLI resolve the role as a run would have it, in throwaway folders.
+func probe(ctx context.Context, c *campaign.Campaign, name, prompt string, scope roles.Scope) error {
+	dir, err := os.MkdirTemp("", "runagent-doctor-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = disk.RemoveAll(dir) }()
+	confinement, err := c.Confine(ctx, &campaign.State{}, name)
+	if err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	spec := roleSpec(c, c.Config.Roles[name])
+	spec.RolePrompt, spec.Policy, spec.Label, spec.MCP = prompt, confinement.Policy, c.Home, []string{self, "mcp"}
+	spec.Dir, spec.State, spec.Temp = filepath.Join(dir, "worktree"), filepath.Join(dir, "state"), filepath.Join(dir, "tmp")
+	if spec.Read = []string{spec.Dir, c.Home}; scope == roles.Write {
+		spec.Write = []string{spec.Dir}
+	}
+	for _, folder := range []string{spec.Dir, spec.State, spec.Temp} {
+		if err := os.Mkdir(folder, 0o700); err != nil {
+			return err
+		}
+	}
+	return agent.Resolve(ctx, spec)
+}

@@ -1,0 +1,117 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/schema"
+)
+
+// quietNotice is how often the lead is told that a run lives though it prints nothing.
+const quietNotice = 30 * time.Second
+
+// watchdog ends a run that passes one of its limits, or that someone stops.
+type watchdog struct {
+	l *launcher
+	// ctx ends when the run must, with a refusal as its cause.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timers sync.WaitGroup
+
+	began time.Time
+	// last is the time of the latest output, counted from began; calls are those in flight.
+	last  atomic.Int64
+	calls atomic.Int32
+
+	// mu keeps events in single file, and guards the counts.
+	mu    sync.Mutex
+	steps int
+	// errors counts the error events from before any stop.
+	errors int
+}
+
+func (l *launcher) watch(ctx context.Context) *watchdog {
+	w := &watchdog{l: l, began: time.Now()}
+	w.ctx, w.cancel = context.WithCancelCause(ctx)
+	w.timers.Go(w.keepTime)
+	return w
+}
+
+func (w *watchdog) stop(code schema.Code, format string, args ...any) {
+	w.cancel(schema.Refuse(schema.Because(code, w.l.again(), format+"; the work so far is kept", args...)))
+}
+
+func (w *watchdog) heard() { w.last.Store(int64(time.Since(w.began))) }
+
+// calling marks a call to the launcher, such as a long check, as no silence of the agent's.
+func (w *watchdog) calling() (done func()) {
+	w.calls.Add(1)
+	return func() {
+		w.heard()
+		w.calls.Add(-1)
+	}
+}
+
+func (w *watchdog) keepTime() {
+	role, noticed := w.l.role, time.Now()
+	deadline, poll := time.After(time.Duration(role.Timeout)), time.Tick(100*time.Millisecond)
+	for {
+		select {
+		case <-w.ctx.Done():
+			return
+		case <-deadline:
+			w.stop(schema.Timeout, "the run reached the role's timeout of %s", role.Timeout)
+		case <-poll:
+		}
+		silent := time.Since(w.began) - time.Duration(w.last.Load())
+		switch {
+		case w.l.c.StopAsked(w.l.start.ID):
+			w.stop(schema.AgentUnfinished, "the run was stopped")
+		case silent > time.Duration(role.MaxSilence) && w.calls.Load() == 0:
+			w.stop(schema.Timeout, "the agent printed nothing for the role's max_silence of %s", role.MaxSilence)
+		case silent > quietNotice && time.Since(noticed) > quietNotice:
+			noticed = time.Now()
+			w.event(agent.Event{Kind: "quiet", Text: fmt.Sprintf("nothing printed for %s", silent.Round(time.Second))})
+		}
+	}
+}
+
+func (w *watchdog) event(e agent.Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case e.Kind == agent.KindError && w.ctx.Err() == nil:
+		w.errors++
+	case e.Kind == agent.KindStep:
+		if w.steps++; w.steps > w.l.role.MaxSteps {
+			w.stop(schema.AgentUnfinished, "the run passed the role's max_steps of %d", w.l.role.MaxSteps)
+		}
+	}
+	if e.CostUSD != nil && w.l.role.BudgetUSD > 0 && *e.CostUSD > w.l.role.BudgetUSD {
+		w.overBudget()
+	}
+	w.l.emit(e)
+}
+
+func (w *watchdog) overBudget() {
+	w.stop(schema.BudgetSpent, "the run passed its budget_usd of $%g", w.l.role.BudgetUSD)
+}
+
+// finish ends the watch, and says why the run was stopped, if it was.
+func (w *watchdog) finish(result agent.Result) []schema.Reason {
+	if result.OverBudget {
+		w.overBudget()
+	}
+	cause := context.Cause(w.ctx)
+	w.cancel(nil)
+	w.timers.Wait()
+	if refusal, ok := errors.AsType[schema.Refusal](cause); ok || cause == nil {
+		return refusal
+	}
+	return []schema.Reason{schema.Because(schema.AgentUnfinished, w.l.again(), "the run was interrupted; the work so far is kept")}
+}
