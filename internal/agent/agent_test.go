@@ -220,3 +220,17 @@ func BenchmarkGigabyteOfOutput(b *testing.B) {
 	runtime.ReadMemStats(&m)
 	b.ReportMetric(float64(m.Sys)/(1<<20), "MiB")
 }
+
+func TestCommandReportsProgress(t *testing.T) {
+	_, events, _ := run(t, newSpec(t, `echo '{"type":"text","text":"hi"}'; echo '{"type":"tool","text":"ls"}'`,
+		`echo '{"type":"cost","cost_usd":1}'; echo '{"type":"cost","cost_usd":1.5}'`))
+	equal(t, "events", events, []Event{{KindText, "hi", nil}, {KindTool, "ls", nil}, {KindStep, "", nil},
+		{KindCost, "$1.0000", new(1.0)}, {KindCost, "$1.5000", new(1.5)}})
+}
+
+func TestHalfALineIsOutput(t *testing.T) {
+	s := newSpec(t, `printf . >&2; for i in $(seq 200); do [ -e heard ] && exit; sleep 0.05; done; exit 1`)
+	s.OnOutput = func() { write(t, s.Dir+"/heard", "") }
+	r, _, _ := run(t, s)
+	equal(t, "exit", r.Exit, 0)
+}

@@ -3,12 +3,14 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"net/url"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kballard/go-shellquote"
 
@@ -19,23 +21,25 @@ import (
 //
 // OpenCode runs the plugins of the project that it starts in, whatever it is told. So it starts in
 // an empty repository and reaches the worktrees as external directories. Its home is new for each
-// run, and only its database is kept, one for each session: runs that share one can die at start-up.
+// run, database included: runs that share one can die at start-up.
 type openCode struct{}
 
 // openCodeAgent is the agent that we define. OpenCode answers an unknown name with its default
 // agent, so the name is never the user's to mistype.
 const openCodeAgent = "runagent"
 
+// openCodeSwitches leave on the plugins that are compiled in, which serve subscription logins.
+// With the fetch off, models come from the catalogue that is compiled in too.
 var openCodeSwitches = []string{
 	"OPENCODE_DISABLE_AUTOUPDATE=1",
 	"OPENCODE_DISABLE_CLAUDE_CODE=1",
-	"OPENCODE_DISABLE_DEFAULT_PLUGINS=1",
 	"OPENCODE_DISABLE_EXTERNAL_SKILLS=1",
 	"OPENCODE_DISABLE_LSP_DOWNLOAD=1",
 	"OPENCODE_DISABLE_MODELS_FETCH=1",
 	"OPENCODE_DISABLE_PROJECT_CONFIG=1",
 	"OPENCODE_DISABLE_SHARE=1",
 	// These would be merged over our configuration, were they passed on.
+	"OPENCODE_AUTH_CONTENT=",
 	"OPENCODE_CONFIG_CONTENT=",
 	"OPENCODE_CONFIG_DIR=",
 	"OPENCODE_PERMISSION=",
@@ -64,11 +68,13 @@ func (o openCode) describe(ctx context.Context, s Spec, d *description) error {
 		return err
 	}
 	d.Settings, d.Switches = config.top, openCodeSwitches
-	d.Version, err = cliVersion(ctx, o, s)
-	return err
+	if d.Version, err = cliVersion(ctx, o, s); err != nil {
+		return err
+	}
+	return checkOpenCodeAccess(s, config)
 }
 
-func (openCode) prepare(s Spec, env []string) (invocation, error) {
+func (o openCode) prepare(s Spec, env []string) (invocation, error) {
 	config, err := newOpenCodeConfig(s)
 	if err != nil {
 		return invocation{}, err
@@ -76,11 +82,12 @@ func (openCode) prepare(s Spec, env []string) (invocation, error) {
 	if !filepath.IsAbs(s.State) || !filepath.IsAbs(s.Temp) {
 		return invocation{}, fmt.Errorf("OpenCode needs absolute state and temporary folders, not %q and %q", s.State, s.Temp)
 	}
-	session, err := openCodeSession(s)
+	// Edit rules are relative to the real path of the folder that OpenCode starts in.
+	temp, err := filepath.EvalSymlinks(s.Temp)
 	if err != nil {
 		return invocation{}, err
 	}
-	home, start := filepath.Join(s.Temp, "opencode-home"), filepath.Join(session, "start")
+	home, start := openCodeHome(s), filepath.Join(temp, "opencode-start")
 	file, shell := filepath.Join(home, "runagent.json"), filepath.Join(home, "bin", shellName(env))
 	in := invocation{
 		// The prompt goes on stdin, as OpenCode adds quotes to one in argv. Without a title it
@@ -89,13 +96,16 @@ func (openCode) prepare(s Spec, env []string) (invocation, error) {
 		dir:   start,
 		stdin: s.Prompt,
 		env: slices.Concat(openCodeSwitches, homeVariables(home), []string{
-			"XDG_DATA_HOME=" + filepath.Join(session, "data"), "OPENCODE_CONFIG=" + file, "SHELL=" + shell,
+			"OPENCODE_CONFIG=" + file, "OPENCODE_DB=opencode.db", "SHELL=" + shell,
 		}),
+		stateless: true,
 	}
 	if s.Resume != "" {
 		in.args = append(in.args, "--session="+s.Resume)
-	} else {
-		in.onSession = func(id string) error { return os.Symlink(filepath.Base(session), sessionLink(s, id)) }
+	}
+	o.surround(s, &in, findOpenCodeLogin(s, config))
+	if err := os.MkdirAll(openCodeData(s), 0o700); err != nil {
+		return in, err
 	}
 	if err := makeNeutral(start); err != nil {
 		return in, err
@@ -110,35 +120,76 @@ func (openCode) prepare(s Spec, env []string) (invocation, error) {
 	return in, os.WriteFile(file, data, 0o600)
 }
 
-// openCodeSession returns the real path of the folder that a session keeps.
-func openCodeSession(s Spec) (string, error) {
-	if s.Resume != "" {
-		dir, err := filepath.EvalSymlinks(sessionLink(s, s.Resume))
-		if err != nil {
-			return "", &SetupError{
-				Problem: fmt.Sprintf("OpenCode's session %s is no longer in %s: launch without --resume", s.Resume, s.State),
-				Fix:     "runagent launch --help",
-			}
-		}
-		// The link lies where the agent can write, and we are about to clear a folder beneath it.
-		if state, err := filepath.EvalSymlinks(s.State); err != nil || filepath.Dir(dir) != state {
-			return "", fmt.Errorf("session %s leads outside %s", s.Resume, s.State)
-		}
-		return dir, nil
-	}
-	if err := os.MkdirAll(s.State, 0o700); err != nil {
-		return "", err
-	}
-	dir, err := os.MkdirTemp(s.State, "opencode-")
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(dir)
+func openCodeHome(s Spec) string { return filepath.Join(s.Temp, "opencode-home") }
+func openCodeData(s Spec) string {
+	return filepath.Join(openCodeHome(s), ".local", "share", "opencode")
 }
 
-// sessionLink names a session's folder by its id, which is known only once the run is under way.
-func sessionLink(s Spec, id string) string {
-	return filepath.Join(s.State, "session-"+url.PathEscape(id))
+// surround brings the session and the login, which may be nil, into a run and out again.
+func (o openCode) surround(s Spec, in *invocation, login *openCodeLogin) {
+	if login != nil {
+		in.secrets = []string{login.agreed.Key, login.agreed.Access, login.agreed.Refresh}
+	}
+	plain, session, endLogin := *in, "", func() error { return nil }
+	in.onSession = func(id string) error {
+		session = id
+		return nil
+	}
+	in.before = func(ctx context.Context) error {
+		if s.Resume != "" {
+			if err := o.restoreSession(ctx, s, plain); err != nil {
+				return err
+			}
+		}
+		if login == nil {
+			return nil
+		}
+		end, err := login.lend(ctx, openCodeData(s))
+		if err == nil {
+			endLogin = end
+		}
+		return err
+	}
+	in.after = func() error {
+		if session == "" {
+			return endLogin()
+		}
+		return errors.Join(endLogin(), o.keepSession(s, plain, session))
+	}
+}
+
+// ask runs one of OpenCode's other commands as it was set up for a run, but with no worktree to
+// write, and hands over what it printed. A command that fails is a *SetupError.
+func (o openCode) ask(ctx context.Context, s Spec, in invocation, read func(io.Reader) error, args ...string) error {
+	secrets, err := secretsOf(s, in.secrets...)
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	stdout, err := os.CreateTemp(s.Temp, "answer-")
+	if err != nil {
+		return err
+	}
+	defer func() { _, _ = stdout.Close(), os.Remove(stdout.Name()) }()
+	var stderr headWriter
+	program, _ := o.program(s)
+	s.Write = nil
+	exit, err := sandbox.Run(limited, sandbox.Command{
+		Args: slices.Concat(program, []string{"--pure"}, args), Dir: in.dir, Env: in.environ(s),
+		Stdout: stdout, Stderr: &stderr, Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
+	})
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	if exit != 0 {
+		return misconfigured("opencode %s failed (exit %d): %s", strings.Join(args, " "), exit,
+			secrets.clean(strings.TrimSpace(colour.ReplaceAllString(string(stderr), ""))))
+	}
+	if _, err := stdout.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return read(stdout)
 }
 
 // makeNeutral makes an empty git repository, dropping what an earlier run left there. OpenCode

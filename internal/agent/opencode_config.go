@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"path/filepath"
@@ -218,15 +219,36 @@ func folderRules(s Spec, start string) (reach, edit []rule, err error) {
 	grant(deny, s.Read...)
 	grant(allow, s.Write...)
 	grant(allow, s.Temp)
+	edit = rulesAbove(start, actions)
 	for _, dir := range slices.Sorted(maps.Keys(actions)) {
 		relative, err := filepath.Rel(start, dir)
 		if err != nil {
 			return nil, nil, err
 		}
 		reach = append(reach, rule{filepath.Join(dir, "*"), allow})
-		if len(s.Write) > 0 {
+		if filepath.Base(relative) != ".." {
 			edit = append(edit, rule{filepath.Join(relative, "*"), actions[dir]})
 		}
 	}
+	if len(s.Write) == 0 {
+		edit = nil
+	}
 	return reach, edit, nil
+}
+
+// rulesAbove returns the edit rules for the folders that hold start, from the inside out: "../*"
+// also matches "../../x", so each needs a rule after it that ends its reach.
+func rulesAbove(start string, actions map[string]string) (edit []rule) {
+	last, pattern := deny, "*"
+	for dir := start; dir != filepath.Dir(dir); {
+		dir, pattern = filepath.Dir(dir), "../"+pattern
+		holder := dir
+		for actions[holder] == "" && holder != filepath.Dir(holder) {
+			holder = filepath.Dir(holder)
+		}
+		if action := cmp.Or(actions[holder], deny); action != last {
+			edit, last = append(edit, rule{pattern, action}), action
+		}
+	}
+	return edit
 }

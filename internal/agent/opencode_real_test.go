@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/internal/mockmodel"
+	"github.com/runagent/runagent/internal/sandbox"
 )
 
 type args = map[string]string
@@ -47,6 +49,37 @@ func sent(t *testing.T, r mockmodel.Request, role string) (texts []string) {
 	return texts
 }
 
+// shellMCPServer has one tool, which answers with $MINE.
+const shellMCPServer = `while read -r line; do
+	id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+	case $line in
+	*'"initialize"'*) result='{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+	*'"tools/list"'*) result='{"tools":[{"name":"checkpoint","inputSchema":{"type":"object"}}]}' ;;
+	*'"tools/call"'*) result='{"content":[{"type":"text","text":"served '$MINE'"}]}' ;;
+	*) continue ;;
+	esac
+	echo '{"jsonrpc":"2.0","id":'$id',"result":'$result'}'
+done`
+
+func TestRealOpenCodeResolvesByLogin(t *testing.T) {
+	cli := mockmodel.CLI(t, "opencode")
+	if !mockmodel.Offline(t) {
+		return
+	}
+	s := newSpec(t)
+	logInToOpenCode(t, "openai", 9e12)
+	s.Runner, s.Command, s.Model, s.RolePrompt = "opencode", []string{cli}, "openai/gpt-6-astra", "Work.\n"
+	s.Read, s.Write, s.Policy = []string{s.Dir}, []string{s.Dir}, &sandbox.Policy{Hidden: []string{os.Getenv("HOME")}}
+	s.Settings = []byte(`{"permission":{"bash":{"rm *":"deny"}}}`)
+	equal(t, "Resolve", Resolve(t.Context(), s), nil)
+
+	// The catalogue has this model, but a subscription does not.
+	s.Model, s.Temp = "openai/gpt-4o", t.TempDir()
+	if err := Resolve(t.Context(), s); !errors.As(err, new(*SetupError)) || !strings.Contains(err.Error(), "openai/gpt-6-astra") {
+		t.Errorf("Resolve = %v", err)
+	}
+}
+
 func TestRealOpenCode(t *testing.T) {
 	cli := mockmodel.CLI(t, "opencode")
 	if !mockmodel.Offline(t) {
@@ -72,7 +105,9 @@ func TestRealOpenCode(t *testing.T) {
 		mockmodel.Step{Tool: "read", Args: args{"filePath": home + "/c.txt"}},
 		mockmodel.Step{Tool: "bash", Args: args{"workdir": engine, "description": "env",
 			"command": `echo "$HOME|$XDG_CACHE_HOME|$npm_config_offline|$MINE" > env.txt; echo $TEST_KEY`}},
-		mockmodel.Step{Text: "Done."},
+		mockmodel.Step{Tool: MCPServer + "_checkpoint", Args: args{}},
+		mockmodel.Step{Tool: "bash", Args: args{"description": "escape", "command": "echo x > " + research + "/new.txt"}},
+		mockmodel.Step{Text: "Done." + strings.Repeat(" More than a pipe holds.", 10_000)},
 		// The resumed run is read-only.
 		mockmodel.Step{Tool: "write", Args: args{"filePath": engine + "/late.txt", "content": "x"}},
 		mockmodel.Step{Tool: "bash", Args: args{"command": "cat " + engine + "/new.txt", "description": "read"}},
@@ -85,9 +120,11 @@ func TestRealOpenCode(t *testing.T) {
 	s.Prompt = "  /help \"quoted\" @" + home + "/c.txt {env:HOME} é\n"
 	s.Dir, s.Read, s.Write, s.State = engine, []string{engine, research}, []string{engine}, filepath.Join(home, "state")
 	s.PassEnv, s.Env = []string{"TEST_KEY"}, []string{"MINE=mine"}
+	s.Temp = t.TempDir() // It sorts after the worktrees, as its rule must not.
+	s.MCP, s.Policy = []string{"sh", "-c", shellMCPServer}, &sandbox.Policy{}
 	defer func() {
 		if t.Failed() {
-			t.Log(log.String())
+			t.Logf("%.20000s", log.String())
 		}
 	}()
 
@@ -99,28 +136,31 @@ func TestRealOpenCode(t *testing.T) {
 		t.Fatalf("Run = %+v, %v", first, err)
 	}
 	equal(t, "denied", first.Denied, []string{"write " + research + "/new.txt", "read " + home + "/c.txt"})
-	equal(t, "tokens", first.Tokens, &Tokens{7 * mockmodel.TokensIn, 7 * mockmodel.TokensOut})
+	equal(t, "tokens", first.Tokens, &Tokens{9 * mockmodel.TokensIn, 9 * mockmodel.TokensOut})
 	equal(t, "cost", first.CostUSD, nil)
 	equal(t, "written file", read(t, engine+"/new.txt"), "written")
 	equal(t, "shell's environment", read(t, engine+"/env.txt"), home+"|||mine\n")
 	requests := mock.Requests()
-	equal(t, "requests, with none for a title", len(requests), 7)
+	equal(t, "requests, with none for a title", len(requests), 9)
 	equal(t, "prompt", sent(t, requests[0], "user"), []string{s.Prompt})
 	if system := sent(t, requests[0], "system")[0]; !strings.HasPrefix(system, s.RolePrompt) {
 		t.Errorf("system prompt = %q", system)
 	}
 
+	equal(t, "removing the first run's folder", os.RemoveAll(s.Temp), nil)
 	s.Resume, s.Write, s.Prompt, s.Temp = first.SessionID, nil, "Go on.", t.TempDir()
 	second, err := Run(ctx, s)
 	if err != nil || outcome(second) != "complete" || second.SessionID != first.SessionID {
 		t.Fatalf("resumed Run = %+v, %v", second, err)
 	}
 	equal(t, "denied on resume", second.Denied, []string{"write"})
-	last := mock.Requests()[9]
+	last := mock.Requests()[11]
+	equal(t, "resumed in its own folder", strings.Contains(sent(t, last, "system")[0], s.Temp), true)
 	if !slices.Contains(sent(t, last, "tool"), "written") {
 		t.Errorf("the read-only role's shell did not read: %q", sent(t, last, "tool"))
 	}
-	for text, want := range map[string]bool{"in the engine": true, "in the research": true, "not granted": false, "PLANTED": false} {
+	for text, want := range map[string]bool{"in the engine": true, "in the research": true, "not granted": false, "PLANTED": false,
+		"served mine": true, "made-up-secret": false} {
 		equal(t, "the model saw "+text, strings.Contains(string(last.Body), text), want)
 	}
 	equal(t, "the log holds the secret", strings.Contains(log.String(), "made-up-secret"), false)

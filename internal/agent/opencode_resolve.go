@@ -1,17 +1,12 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/runagent/runagent/internal/sandbox"
 )
 
 // resolve asks OpenCode, set up as for a run, for its models and for our agent.
@@ -21,50 +16,21 @@ func (o openCode) resolve(ctx context.Context, s Spec) (err error) {
 	if err != nil {
 		return err
 	}
-	if in.after != nil {
-		defer func() { err = errors.Join(err, in.after()) }()
+	defer func() { err = errors.Join(err, in.after()) }()
+	if err := in.before(ctx); err != nil {
+		return err
 	}
-	models, err := o.ask(ctx, s, in, "models")
+	err = o.ask(ctx, s, in, func(r io.Reader) error {
+		models, err := io.ReadAll(io.LimitReader(r, maxLine))
+		if err != nil {
+			return err
+		}
+		return checkOpenCodeModel(s.Model, strings.Fields(string(models)))
+	}, "models")
 	if err != nil {
 		return err
 	}
-	if err := checkOpenCodeModel(s.Model, strings.Fields(string(models))); err != nil {
-		return err
-	}
-	agent, err := o.ask(ctx, s, in, "debug", "agent", openCodeAgent)
-	if err != nil {
-		return err
-	}
-	return checkOpenCodeAgent(s, in.dir, agent)
-}
-
-// ask returns what one of OpenCode's commands prints.
-func (o openCode) ask(ctx context.Context, s Spec, in invocation, args ...string) ([]byte, error) {
-	secrets, err := secretsOf(s)
-	if err != nil {
-		return nil, err
-	}
-	limited, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
-	stdout, err := os.CreateTemp(s.Temp, "answer-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _, _ = stdout.Close(), os.Remove(stdout.Name()) }()
-	var stderr headWriter
-	program, _ := o.program(s)
-	exit, err := sandbox.Run(limited, sandbox.Command{
-		Args: slices.Concat(program, []string{"--pure"}, args), Dir: in.dir, Env: in.environ(s),
-		Stdout: stdout, Stderr: &stderr, Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
-	})
-	if err := errors.Join(err, ctx.Err()); err != nil {
-		return nil, err
-	}
-	if exit != 0 {
-		return nil, misconfigured("opencode %s failed (exit %d): %s", strings.Join(args, " "), exit,
-			secrets.clean(string(bytes.TrimSpace(colour.ReplaceAll(stderr, nil)))))
-	}
-	return io.ReadAll(io.NewSectionReader(stdout, 0, 16<<20))
+	return o.ask(ctx, s, in, func(r io.Reader) error { return checkOpenCodeAgent(s, in.dir, r) }, "debug", "agent", openCodeAgent)
 }
 
 func checkOpenCodeModel(model string, offered []string) error {
@@ -83,12 +49,12 @@ func checkOpenCodeModel(model string, offered []string) error {
 type openCodeRule struct{ Permission, Pattern, Action string }
 
 // checkOpenCodeAgent compares the agent that OpenCode resolved with the one that we defined.
-func checkOpenCodeAgent(s Spec, start string, printed []byte) error {
+func checkOpenCodeAgent(s Spec, start string, printed io.Reader) error {
 	var agent struct {
 		Prompt     string
 		Permission []openCodeRule
 	}
-	if err := json.Unmarshal(printed, &agent); err != nil {
+	if err := json.NewDecoder(printed).Decode(&agent); err != nil {
 		return misconfigured("opencode debug agent printed no agent: %v", err)
 	}
 	if strings.TrimSpace(agent.Prompt) != strings.TrimSpace(strings.ToValidUTF8(s.RolePrompt, "\uFFFD")) {

@@ -15,7 +15,7 @@ import (
 func scriptedOpenCode(t *testing.T, script string) Spec {
 	t.Helper()
 	s := newSpec(t, `[ "$0" = --version ] && exec echo 9.9.9`, script)
-	s.Runner, s.Model = "opencode", "p/m"
+	s.Runner, s.Model = "opencode", "opencode/m"
 	return s
 }
 
@@ -119,18 +119,23 @@ func TestSettingsOnlyTightenPermissions(t *testing.T) {
 	}
 }
 
-func TestEachSessionHasItsOwnState(t *testing.T) {
-	s := scriptedOpenCode(t, `ls; touch planted; mkdir -p "$XDG_DATA_HOME"; echo "$ID" >> "$XDG_DATA_HOME/db"; cat "$XDG_DATA_HOME/db"
-		echo "{\"type\":\"step_start\",\"sessionID\":\"$ID\"}"`)
-	for _, c := range []struct{ id, resume, want string }{{"a", "", "a\n"}, {"../b", "", "../b\n"}, {"a", "a", "a\na\n"}, {"../b", "../b", "../b\n../b\n"}} {
-		s.Env, s.Resume = []string{"ID=" + c.id}, c.resume
-		_, _, log := run(t, s)
-		before, _, _ := strings.Cut(log, "{")
-		equal(t, "what the run found", before, c.want)
-	}
-	s.Resume = "unknown"
-	if _, err := Run(t.Context(), s); !errors.As(err, new(*SetupError)) {
-		t.Errorf("resuming an unknown session: %v", err)
+func TestFoldersAroundTheStartGrantNothingBeyond(t *testing.T) {
+	_, edit, err := folderRules(Spec{Read: []string{"/w/z", "/w/a"}, Write: []string{"/w/b"}, Temp: "/w/z/t"}, "/w/z/t/start")
+	equal(t, "error", err, nil)
+	equal(t, "rules", edit, []rule{{"../*", allow}, {"../../*", deny}, {"../../../a/*", deny}, {"../../../b/*", allow}})
+}
+
+func TestOpenCodeRolesThatDoNotResolve(t *testing.T) {
+	for want, script := range map[string]string{
+		"failed (exit 1): bad key": `echo bad key >&2; exit 1`,
+		"no model of provider":     `echo other/m`,
+		"another prompt":           `[ $1 = models ] && echo opencode/m || echo '{"prompt":"theirs"}'`,
+		"rule to allow read":       `[ $1 = models ] && echo opencode/m || echo '{"permission":[{"permission":"*","pattern":"*","action":"deny"}]}'`,
+	} {
+		err := Resolve(t.Context(), scriptedOpenCode(t, script))
+		if !errors.As(err, new(*SetupError)) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want a SetupError with %q", err, want)
+		}
 	}
 }
 

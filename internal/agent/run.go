@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/runagent/runagent/internal/sandbox"
 )
@@ -23,11 +24,14 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	secrets, err := secretsOf(s)
-	if err != nil {
+	if _, err := parseSettings(s.Settings); err != nil {
 		return Result{}, err
 	}
 	in, err := r.prepare(s, environ(s))
+	if err != nil {
+		return Result{}, err
+	}
+	secrets, err := secretsOf(s, in.secrets...)
 	if err != nil {
 		return Result{}, err
 	}
@@ -37,20 +41,16 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	out := &output{tally: t, decoder: r.decoder(t), log: s.Log, temp: s.Temp, onOutput: s.OnOutput}
 	stdout, stderr := out.open(true), out.open(false)
 
-	program, _ := r.program(s)
-	exit, err := sandbox.Run(ctx, sandbox.Command{
-		Args:  slices.Concat(program, in.args),
-		Dir:   in.dir,
-		Env:   in.environ(s),
-		Stdin: strings.NewReader(in.stdin), Stdout: stdout, Stderr: stderr,
-		Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
-	})
-	if in.after != nil {
-		err = errors.Join(err, in.after())
-	}
+	exit, err := execute(ctx, r, s, in, stdout, stderr)
 	_, _ = stdout.Close(), stderr.Close()
 	out.readers.Wait()
 	t.Exit, t.stopped = exit, ctx.Err() != nil
+	if in.after != nil {
+		err = errors.Join(err, in.after())
+	}
+	if failed := secrets.scrub(s.State); failed != nil {
+		t.abort(fmt.Errorf("remove secrets from %s: %w", s.State, failed))
+	}
 	if err == nil {
 		out.decoder.end()
 	}
@@ -60,12 +60,31 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	return t.Result, explain(r, s, err)
 }
 
+func execute(ctx context.Context, r runner, s Spec, in invocation, stdout, stderr io.Writer) (exit int, err error) {
+	if in.before != nil {
+		if err := in.before(ctx); ctx.Err() != nil {
+			return 128 + int(syscall.SIGTERM), nil // As if it had been stopped a moment later.
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	program, _ := r.program(s)
+	return sandbox.Run(ctx, sandbox.Command{
+		Args: slices.Concat(program, in.args), Dir: in.dir, Env: in.environ(s),
+		Stdin: strings.NewReader(in.stdin), Stdout: stdout, Stderr: stderr,
+		Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
+	})
+}
+
 func policy(s Spec, in invocation) *sandbox.Policy {
 	if s.Policy == nil {
 		return nil
 	}
 	p := *s.Policy
-	p.Write = slices.Concat(p.Write, s.Write, []string{s.State, s.Temp}, in.write)
+	p.Write = slices.Concat(p.Write, s.Write, []string{s.Temp}, in.write)
+	if !in.stateless {
+		p.Write = append(p.Write, s.State)
+	}
 	return &p
 }
 

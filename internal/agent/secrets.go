@@ -20,12 +20,12 @@ const (
 // redactor is the forms in which secrets may be printed, longest first.
 type redactor [][]byte
 
-// newRedactor covers each value, each of its lines, and those as JSON would write them.
+// newRedactor covers each value, each of its lines, and those as JSON would write them, once or twice.
 func newRedactor(values []string) (r redactor) {
 	for _, value := range values {
 		for _, text := range append(strings.Split(value, "\n"), value) {
 			if text = strings.TrimSpace(text); len(text) >= minSecret {
-				r = append(r, []byte(text), jsonForm(text, true), jsonForm(text, false))
+				r = append(r, []byte(text), jsonForm(text, true), jsonForm(text, false), jsonForm(string(jsonForm(text, false)), false))
 			}
 		}
 	}
@@ -54,8 +54,13 @@ func passedValues(s Spec) (values []string) {
 	return values
 }
 
+// Redact masks the values of the named variables in a text, as Run does in its log.
+func Redact(passEnv []string, text string) string {
+	return string(newRedactor(passedValues(Spec{PassEnv: passEnv})).redact([]byte(text)))
+}
+
 // secretsOf covers the passed variables, and the keys written out in the settings and the command.
-func secretsOf(s Spec) (redactor, error) {
+func secretsOf(s Spec, more ...string) (redactor, error) {
 	settings, err := parseSettings(s.Settings)
 	if err != nil {
 		return nil, err
@@ -63,7 +68,7 @@ func secretsOf(s Spec) (redactor, error) {
 	var m masker
 	m.value(settings, false)
 	m.arguments(s.Command)
-	return newRedactor(append(passedValues(s), m.found...)), nil
+	return newRedactor(slices.Concat(passedValues(s), m.found, more)), nil
 }
 
 func (r redactor) redact(data []byte) []byte {
