@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -123,11 +122,7 @@ func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
 		return in, err
 	}
 	loan, err := lendClaudeLogin(c, s, env, dir)
-	in.after = func() error {
-		tokens := loan.end()
-		secrets, err := secretsOf(s)
-		return errors.Join(err, redactClaudeSession(s.State, session, append(newRedactor(tokens), secrets...)))
-	}
+	in.after = func() error { return newRedactor(loan.end()).scrub(filepath.Join(s.State, session)) }
 	return in, err
 }
 
@@ -158,48 +153,6 @@ func claudeSession(s Spec) (folder, flag string, err error) {
 		}
 	}
 	return folder, "--resume=" + s.Resume, nil
-}
-
-// redactClaudeSession takes the secrets that a command printed out of the CLI's own transcript.
-// The agent can write there, so no link is followed out of state.
-func redactClaudeSession(state, folder string, secrets redactor) error {
-	if len(secrets) == 0 {
-		return nil
-	}
-	slices.SortFunc(secrets, func(a, b []byte) int { return len(b) - len(a) })
-	root, err := os.OpenRoot(state)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	return fs.WalkDir(root.FS(), folder, func(name string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		from, err := root.Open(name)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = from.Close() }()
-		return replaceClaudeFile(root, name, func(to *os.File) error { return secrets.copy(to, from) })
-	})
-}
-
-// replaceClaudeFile swaps a file for a new one, without opening whatever the agent put in its place.
-func replaceClaudeFile(root *os.Root, name string, fill func(*os.File) error) error {
-	temp := filepath.Join(filepath.Dir(name), uuid.NewString())
-	file, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Remove(temp) }()
-	if err := errors.Join(fill(file), file.Close()); err != nil {
-		return err
-	}
-	return root.Rename(temp, name)
 }
 
 func writeClaudeJSON(path string, value any) error {
