@@ -67,6 +67,7 @@ func (c *Campaign) confine(ctx context.Context, s *State, role, caches string) (
 	if err != nil {
 		return Confinement{}, err
 	}
+	policy.ReadOnly = append(policy.ReadOnly, namedCredentials(c.Config.Roles[role].Env)...)
 	caches = filepath.Join(filepath.Dir(folder), "_cache", caches)
 	policy.Write = append(writable, caches)
 	policy.Create = slices.Clone(policy.Write)

@@ -45,14 +45,23 @@ func credentials() (paths []string) {
 			}
 		}
 	}
-	for _, variable := range credentialFiles {
-		paths = append(paths, filepath.SplitList(os.Getenv(variable))...)
-	}
+	paths = append(paths, namedCredentials(credentialFiles)...)
 	// Without a login in it, .npmrc is needed: it names the registry.
 	if data, _ := os.ReadFile(npmrc()); npmLogin.Match(data) {
 		paths = append(paths, npmrc())
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) || path == os.DevNull })
+}
+
+// namedCredentials lists the secrets that these variables lead to. A role that is passed such a
+// variable is meant to use them.
+func namedCredentials(variables []string) (paths []string) {
+	for _, variable := range variables {
+		if slices.Contains(credentialFiles, variable) {
+			paths = append(paths, filepath.SplitList(os.Getenv(variable))...)
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
 }
 
 func npmrc() string {

@@ -134,7 +134,7 @@ func TestDevicesWork(t *testing.T) {
 func TestSupervisorIsOutOfReach(t *testing.T) {
 	needABI(t, 6)
 	allowed(t, Policy{}, "sleep 600 & kill $!")
-	denied(t, Policy{}, "kill -0 $PPID")
+	denied(t, Policy{}, "kill -0 $PPID", "cat /proc/$PPID/environ", "ls -L /proc/$PPID/fd/4")
 }
 
 func TestSockets(t *testing.T) {
