@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,9 +48,21 @@ func goDownloads() []string {
 	}
 	gopath, _, _ := strings.Cut(setting("GOPATH", filepath.Join(home, "go")), ":")
 	downloads := filepath.Join(setting("GOMODCACHE", filepath.Join(gopath, "pkg", "mod")), "cache", "download")
-	if _, err := os.Stat(downloads); err != nil {
+	proxy := setting("GOPROXY", installedProxy())
+	if _, err := os.Stat(downloads); err != nil || proxy == "" {
 		return nil
 	}
 	local := url.URL{Scheme: "file", Path: downloads}
-	return []string{"GOPROXY=" + strings.ReplaceAll(local.String(), ",", "%2C") + "," + setting("GOPROXY", "https://proxy.golang.org,direct")}
+	return []string{"GOPROXY=" + strings.ReplaceAll(local.String(), ",", "%2C") + "," + proxy}
+}
+
+// installedProxy is the default GOPROXY of the Go on PATH, or "".
+func installedProxy() string {
+	program, err := exec.LookPath("go")
+	if err != nil {
+		return ""
+	}
+	defaults, _ := os.ReadFile(filepath.Join(sandbox.Resolve(program), "..", "..", "go.env"))
+	proxy, _ := sandbox.Getenv(strings.Split(string(defaults), "\n"), "GOPROXY")
+	return proxy
 }

@@ -221,7 +221,7 @@ func (c *Campaign) Role(name string) (Role, error) {
 	role, ok := c.Config.Roles[name]
 	if !ok {
 		reason := c.Invalid([]string{"roles"}, "%s", unknown("role", name, c.Config.RoleNames()))
-		reason.Next = "runagent launch --help"
+		reason.Next = "runagent doctor"
 		return role, schema.Refuse(reason)
 	}
 	return role, nil

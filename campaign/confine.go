@@ -118,7 +118,10 @@ func (c *Campaign) writable(policy *sandbox.Policy, role string) (paths []string
 			if above == "" {
 				why, above = "hides", enclosing(policy.Hidden, path)
 			}
-			if above != "" {
+			if strings.ContainsAny(entry, "$*") {
+				reasons = append(reasons, c.Invalid(append(at, strconv.Itoa(i)),
+					"`writable` takes no variables or globs, as in %s: name a folder, such as ~/.m2", entry))
+			} else if above != "" {
 				reasons = append(reasons, c.Invalid(append(at, strconv.Itoa(i)),
 					"`writable` cannot open %s, because the sandbox %s %s: name a folder outside it", entry, why, above))
 			}

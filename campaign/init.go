@@ -89,6 +89,7 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 		example, _ = filepath.Rel(here, example)
 	}
 	created.Next = Command("runagent", "contract", "submit", example)
+	created.Notes = append(created.Notes, "`runagent doctor` checks that every role would start. Describe the first piece of work in "+example+".")
 	if err := c.prepare(); err != nil {
 		return nil, err
 	}

@@ -29,10 +29,18 @@ type Finding struct {
 func Diagnose(ctx context.Context, c *campaign.Campaign, report func(Finding)) error {
 	var found schema.Findings
 	proved := map[string]bool{} // A CLI takes seconds to start, and roles often differ only in their prompt.
+	failed := map[string]string{}
 	for _, name := range c.Config.RoleNames() {
 		detail, err := diagnoseRole(ctx, c, name, proved)
-		if found.Take(err); err != nil {
+		if err != nil {
 			detail = "would not start"
+			_, cause, _ := strings.Cut(err.Error(), "role "+name+": ")
+			if like, seen := failed[cause]; seen && cause != "" {
+				detail += ", for the same reason as " + like
+			} else {
+				failed[cause] = name
+				found.Take(err)
+			}
 		}
 		report(Finding{Subject: "role " + name, OK: err == nil, Detail: detail})
 	}

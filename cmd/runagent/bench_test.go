@@ -1,9 +1,12 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -68,4 +71,91 @@ func BenchmarkManifestAgainstB3sum(b *testing.B) {
 	}
 	manifest() // Warm the page cache.
 	sideBySide(b, manifest, b3sum)
+}
+
+func BenchmarkManifestAgainstInToto(b *testing.B) {
+	if _, err := exec.LookPath("in-toto-run"); err != nil {
+		b.Skip("in-toto is not installed")
+	}
+	l := newLead(b)
+	key := filepath.Join(l.work, "key")
+	l.sh(`in-toto-keygen -t ed25519 "$1"`, key)
+	l.dir = bigTree(b)
+	sideBySide(b,
+		func() cost { return l.measure(l.command("runagent", "manifest")) },
+		func() cost {
+			return l.measure(l.command("in-toto-run", "-n", "bench", "-t", "ed25519", "-k", key, "-d", l.work, "-m", ".", "-x"))
+		})
+}
+
+// bigLead leads the fixture campaign with the big tree in the engine's place.
+func bigLead(b *testing.B) *lead {
+	b.Helper()
+	l := newLead(b)
+	l.sh(`rm -rf ../engine; git clone -q --shared --no-checkout "$1" ../engine; sed -i 's/research: ., //' campaign/campaign.yaml`, bigTree(b))
+	l.write("agents/worker.sh", "runagent checkpoint --summary Done.\n")
+	return l
+}
+
+func (l *lead) acceptTrivial(id string) {
+	l.accept(fmt.Sprintf(`{"id": %q, "goal": "Nothing.", "write": {"engine": ["**"]}, "criteria": [{"id": "c", "text": "True.", "run": "true"}]}`, id))
+}
+
+// Each side starts with no dirty pages of the other's, and nothing is deleted between them.
+func BenchmarkFirstCandidate(b *testing.B) {
+	l, n := bigLead(b), 0
+	sideBySide(b,
+		func() cost {
+			n++
+			l.acceptTrivial(fmt.Sprint("c", n))
+			l.sh("sync")
+			return l.measure(l.command("runagent", "rebase", fmt.Sprint("c", n)))
+		},
+		func() cost {
+			l.sh("sync")
+			return l.measure(l.command("git", "-C", "../engine", "worktree", "add", "-q", "--detach", fmt.Sprint("../plain", n)))
+		})
+}
+
+func BenchmarkLater(b *testing.B) {
+	l := bigLead(b)
+	l.acceptTrivial("c")
+	worktree := l.run("rebase", "c").Get("contract.worktrees.engine").String()
+	l.run("check", "c")
+	l.sh("sync")
+	manifest := func() cost { return l.measure(l.command("runagent", "manifest", worktree)) }
+	launch := func() cost { return l.measure(l.command("runagent", "launch", "--role", "worker", "--contract", "c")) }
+	b.Run("launch", func(b *testing.B) { sideBySide(b, launch, manifest) })
+	b.Run("check", func(b *testing.B) {
+		sideBySide(b, func() cost { return l.measure(l.command("runagent", "check", "c")) }, manifest)
+	})
+	b.Run("growth", func(b *testing.B) {
+		l.write("agents/worker.sh", "echo x >> README; runagent checkpoint --summary Done.\n")
+		size := func() float64 {
+			bytes, err := strconv.ParseFloat(l.sh(`find campaign/runtime -type f -exec cat {} + | wc -c`), 64)
+			l.check(err)
+			return bytes
+		}
+		before := size()
+		for b.Loop() {
+			launch()
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric((size()-before)/1024/float64(b.N), "KiB/launch")
+	})
+}
+
+// The file is sparse, so this measures hashing and memory, not the disk.
+func BenchmarkHugeArtifact(b *testing.B) {
+	l := newLead(b)
+	l.sh("mkdir out; truncate -s 10G out/huge")
+	n := 0
+	sideBySide(b,
+		func() cost {
+			n++
+			l.acceptTrivial(fmt.Sprint("c", n))
+			l.run("rebase", fmt.Sprint("c", n))
+			return l.measure(l.command("runagent", "checkpoint", fmt.Sprint("c", n), "--summary", "Cited.", "--artifact", "out/huge"))
+		},
+		func() cost { return l.measure(l.command("b3sum", "--no-mmap", "out/huge")) })
 }

@@ -117,7 +117,7 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		return err
 	}
 	if req.Contract == "" && (req.Op != Checkpoint || s.By.Run == "") {
-		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "name the contract: add --contract ID"))
+		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "name the contract: --contract ID, or a tool's argument `contract`"))
 	}
 	switch req.Op {
 	case Accept:

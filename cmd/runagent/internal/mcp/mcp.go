@@ -90,7 +90,7 @@ func (t tool) request(raw json.RawMessage) (req call.Request, err error) {
 	req.Dir, _ = os.Getwd() // Without one, artifacts are still found from the home repository.
 	if t.actions != nil {
 		if req.Op = cmp.Or(args.Action, t.actions[0]); !slices.Contains(t.actions, req.Op) {
-			return req, t.mistake(fmt.Sprintf("action must be one of %s", t.actions))
+			return req, t.mistake(fmt.Sprintf("action must be one of %s: any other is for a lead or a person", t.actions))
 		}
 	}
 	var text string
@@ -105,7 +105,7 @@ func (t tool) request(raw json.RawMessage) (req call.Request, err error) {
 		if err := json.Indent(&lines, args.Contract, "", " "); err != nil {
 			return req, t.mistake("contract is missing")
 		}
-		req.File, req.Body = "contract.json", lines.Bytes()
+		req.File, req.Body = "contract", lines.Bytes()
 	}
 	return req, nil
 }

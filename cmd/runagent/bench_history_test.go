@@ -1,0 +1,87 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/runagent/runagent/evidence"
+)
+
+// historyLead leads a campaign with n promoted contracts of 50 records each. One is real, and
+// the others are its records chained anew under other ids.
+func historyLead(b *testing.B, n int) *lead {
+	b.Helper()
+	const model, runtime = "model0", "research/campaign/runtime/"
+	l := newLead(b)
+	l.acceptTrivial(model)
+	for range 13 {
+		l.run("launch", "--role", "worker", "--contract", model)
+	}
+	l.run("check", model)
+	l.run("check", model)
+	l.run("launch", "--role", "reviewer", "--contract", model)
+	l.run("promote", model)
+	read := func(name string) string {
+		data, err := os.ReadFile(filepath.Join(l.work, runtime, name))
+		l.check(err)
+		return string(data)
+	}
+	records, index := read("ledger/contracts/"+model+".jsonl"), read("ledger/index.jsonl")
+	if got := strings.Count(records, "\n"); got != 50 {
+		b.Fatalf("the model has %d records", got)
+	}
+	logs, err := filepath.Glob(filepath.Join(l.work, runtime, "logs", "*"))
+	l.check(err)
+	notes := index
+	for i := 1; i < n; i++ {
+		id := fmt.Sprint("copy", i)
+		own := strings.ReplaceAll(records, model, id)
+		own = strings.ReplaceAll(own, gjson.Get(own, "data.contract_digest").String(), evidence.Digest([]byte(gjson.Get(own, "data.contract").Raw)))
+		first := l.chain(runtime, "contracts/"+id, own)
+		notes += strings.NewReplacer(model, id, gjson.Get(index, "data.first").String(), first).Replace(index)
+		for _, log := range logs {
+			l.check(os.Link(log, strings.ReplaceAll(log, model, id)))
+		}
+	}
+	l.chain(runtime, "index", notes)
+	return l
+}
+
+// chain numbers and hashes records anew, writes them with their head, and returns the first hash.
+func (l *lead) chain(runtime, stream, records string) (first string) {
+	var out strings.Builder
+	hash, seq := "", 0
+	for line := range strings.Lines(records) {
+		seq++
+		rest := line[strings.Index(line, `,"time":`):strings.LastIndex(line, `,"hash":`)]
+		body := fmt.Sprintf(`{"version":1,"stream":%q,"seq":%d,"prev":%q%s`, stream, seq, hash, rest)
+		hash = evidence.Digest([]byte(body))
+		fmt.Fprintf(&out, "%s,\"hash\":%q}\n", body, hash)
+		if seq == 1 {
+			first = hash
+		}
+	}
+	l.write(runtime+"ledger/"+stream+".jsonl", out.String())
+	l.write(runtime+"heads/"+stream+".json", fmt.Sprintf(`{"version":1,"seq":%d,"hash":%q,"size":%d}`+"\n", seq, hash, out.Len()))
+	return first
+}
+
+func BenchmarkLongHistory(b *testing.B) {
+	long, tenth, empty := historyLead(b, 2000), historyLead(b, 200), newLead(b)
+	both := func(name string, other *lead, args ...string) {
+		b.Run(name, func(b *testing.B) {
+			sideBySide(b, func() cost { return long.measure(long.command("runagent", args...)) },
+				func() cost { return other.measure(other.command("runagent", args...)) })
+		})
+	}
+	both("status", tenth, "status", "--json")
+	both("verify-evidence", tenth, "verify-evidence")
+	long.acceptTrivial("new")
+	empty.acceptTrivial("new")
+	both("launch", empty, "launch", "--role", "worker", "--contract", "new")
+}
