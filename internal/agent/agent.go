@@ -104,8 +104,10 @@ type Result struct {
 	Tokens      *Tokens
 	RetryAt     *time.Time
 	RateLimited bool
-	OverBudget  bool     // the CLI stopped itself at Spec.BudgetUSD
-	Denied      []string // the first tool calls that a rule denied
+	// Unauthorized says that the provider answered 401. Errors names the variable or login.
+	Unauthorized bool
+	OverBudget   bool     // the CLI stopped itself at Spec.BudgetUSD
+	Denied       []string // the first tool calls that a rule or the kernel denied
 }
 
 // SetupError says that a run cannot start until a person changes something.
@@ -158,14 +160,16 @@ type invocation struct {
 	write     []string              // further paths that the sandbox must let the CLI write
 	after     func() error          // called once every process has ended; may be nil
 
-	before    func(context.Context) error // called before the program starts; if it fails, after is still called
-	secrets   []string                    // further values to redact, such as a login's tokens
-	stateless bool                        // the program itself needs no State, and so may not write it
+	before     func(context.Context) error // called before the program starts; if it fails, after is still called
+	secrets    []string                    // further values to redact, such as a login's tokens
+	credential string                      // names the key or login that the provider gets
+	stateless  bool                        // the program itself needs no State, and so may not write it
 }
 
 // A decoder turns one run's output into calls of a tally.
 type decoder interface {
-	// stdout reports whether the line was an event that it knows. Any other line is log.
+	// stdout reports whether the line was an event. Any other line is shown as log. A CLI's
+	// unknown events count, and so are only in the log file.
 	stdout(line []byte) bool
 	stderr(line []byte)
 	// end is called when the program has ended.

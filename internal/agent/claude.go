@@ -78,7 +78,10 @@ func (c claudeCode) describe(ctx context.Context, s Spec, d *description) error 
 	if _, err := claudeBash(env); err != nil {
 		return err
 	}
-	return claudeCanSignIn(env)
+	if err := checkClaudeModel(s.Model, env); err != nil {
+		return err
+	}
+	return claudeCanSignIn(s, env)
 }
 
 func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
@@ -104,7 +107,7 @@ func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
 			"--settings=" + filepath.Join(home, "settings.json"), "--mcp-config=" + filepath.Join(home, "mcp.json"),
 		}),
 		env: slices.Concat(env, ours),
-		dir: s.Dir, stdin: claudeMessage(s.Prompt),
+		dir: s.Dir, stdin: claudeMessage(s.Prompt), credential: claudeCredential(env),
 	}
 	if s.BudgetUSD > 0 { // The cap counts this run alone, also in a resumed session.
 		in.args = append(in.args, "--max-budget-usd="+strconv.FormatFloat(s.BudgetUSD, 'f', -1, 64))

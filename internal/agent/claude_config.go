@@ -59,6 +59,10 @@ var (
 	claudeVariable    = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
+// claudeToolNames are the tools of a run, and then others that a user's own rules commonly deny.
+var claudeToolNames = strings.Fields(`Bash Read Glob Grep WebFetch Edit Write
+	Agent AskUserQuestion EnterPlanMode ExitPlanMode MultiEdit NotebookEdit PowerShell Skill Task TodoWrite WebSearch`)
+
 func newClaudeConfig(s Spec) (c claudeConfig, err error) {
 	if strings.TrimSpace(s.Model) == "" {
 		return c, misconfigured("runner claude needs a model, such as claude-sonnet-4-6")
@@ -84,6 +88,10 @@ func (c claudeConfig) check() error {
 		if !claudeRule.MatchString(rule) || claudeStrayPrefix.MatchString(rule) || strings.HasSuffix(rule, `\)`) {
 			return misconfigured("Claude Code would ignore the rule %q in settings.permissions: "+
 				"write a tool's name, Bash(COMMAND *), Read(PATH), Edit(PATH) or WebFetch(domain:HOST)", rule)
+		}
+		if !strings.Contains(rule, "(") && !strings.HasPrefix(rule, "mcp__") && !slices.Contains(claudeToolNames, rule) {
+			return misconfigured("Claude Code would ignore the rule %q in settings.permissions%s: a run has at most the tools %s",
+				rule, didYouMean(rule, claudeToolNames), strings.TrimPrefix(claudeTools(true), "--tools="))
 		}
 	}
 	if !slices.Contains([]string{"", "low", "medium", "high", "xhigh"}, c.Effort) {

@@ -67,15 +67,15 @@ func readClaudeLogin() (l claudeLogin, ok bool) {
 }
 
 func claudeHasKey(env []string) bool {
-	return slices.ContainsFunc(slices.Concat(claudeKeys, claudeClouds), func(name string) bool {
-		value, _ := sandbox.Getenv(env, name)
-		return value != ""
-	})
+	return firstSet(env, slices.Concat(claudeKeys, claudeClouds)) != ""
 }
 
-func claudeCanSignIn(env []string) error {
+func claudeCanSignIn(s Spec, env []string) error {
 	if _, ok := readClaudeLogin(); ok || claudeHasKey(env) {
 		return nil
+	}
+	if err := unexported(s, slices.Concat(claudeKeys, claudeClouds)...); err != nil {
+		return err
 	}
 	for _, name := range claudeKeys {
 		if os.Getenv(name) != "" {

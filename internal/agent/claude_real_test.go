@@ -110,7 +110,8 @@ func TestRealClaude(t *testing.T) {
 	if outcome(first) != "complete" {
 		t.Fatalf("Run = %+v\n%s", first, log)
 	}
-	equal(t, "denied", first.Denied, []string{"Write " + research + "/new.txt", "Read " + home + "/c.txt", "Read " + engine + "/private.txt", "Bash rm sub/a.txt"})
+	equal(t, "denied", first.Denied[:min(4, len(first.Denied))], []string{"Write " + research + "/new.txt", "Read " + home + "/c.txt", "Read " + engine + "/private.txt", "Bash rm sub/a.txt"})
+	equal(t, "denials, the shell's write among them", len(first.Denied), 5)
 	equal(t, "usage", claudeUsed(first), "1000 200 $0.0060")
 	equal(t, "steps", strings.Count(fmt.Sprint(events), "{"+KindStep+" "), 10)
 	equal(t, "model", first.Model, new("swapped"))
@@ -124,7 +125,7 @@ func TestRealClaude(t *testing.T) {
 	if outcome(second) != "complete" || second.SessionID != first.SessionID {
 		t.Fatalf("resumed Run = %+v\n%s", second, log)
 	}
-	equal(t, "denied on resume", second.Denied, []string{"Write " + engine + "/late.txt"})
+	equal(t, "denied on resume", second.Denied, []string{"Write " + engine + "/late.txt", "Bash echo x > late.txt"})
 	equal(t, "usage on resume", claudeUsed(second), "300 60 $0.0018")
 	requests := mock.Requests()
 	last := string(requests[len(requests)-1].Body)

@@ -36,7 +36,7 @@ type claudeEvent struct {
 
 type claudeBlock struct {
 	Type, Text, ID, Name string
-	Input                claudeInput
+	Input                arguments[claudeInput]
 	Answers              string          `json:"tool_use_id"`
 	IsError              bool            `json:"is_error"`
 	Content              json.RawMessage `json:"content"`
@@ -118,7 +118,7 @@ func (d *claudeDecoder) stdout(line []byte) bool {
 	case "system":
 		d.session(e.SessionID)
 		if !d.system(e) {
-			return false
+			return true
 		}
 	case "assistant":
 		d.assistant(e)
@@ -131,7 +131,7 @@ func (d *claudeDecoder) stdout(line []byte) bool {
 	case "result":
 		d.result(e)
 	default:
-		return false
+		return true
 	}
 	d.printed = true
 	return true
@@ -188,9 +188,12 @@ func (d *claudeDecoder) assistant(e claudeEvent) {
 			d.say(KindText, b.Text)
 		case b.Type == "tool_use":
 			d.answered = true
-			call := b.Input.call(b.Name)
+			call := b.Input.known.call(b.Name)
 			if len(d.calls) < claudeMaxKept {
 				d.calls[b.ID] = d.secrets.clean(call)
+			}
+			if strings.HasPrefix(b.Name, "mcp__") {
+				call = d.mcpCall(b.Name, b.Input.raw)
 			}
 			d.say(KindTool, call)
 		}
@@ -202,8 +205,14 @@ var claudeRefusal = regexp.MustCompile(`^"<tool_use_error>(Error: No such tool a
 
 func (d *claudeDecoder) toolResults(blocks []claudeBlock) {
 	for _, b := range blocks {
-		if b.IsError && claudeRefusal.Match(b.Content) {
-			d.denial(b.Answers, cmp.Or(d.calls[b.Answers], "a tool"))
+		switch call := d.calls[b.Answers]; {
+		case !b.IsError || d.refused[b.Answers]:
+		case claudeRefusal.Match(b.Content):
+			d.denial(b.Answers, cmp.Or(call, "a tool"))
+		case strings.HasPrefix(call, "mcp__"):
+			d.mcpFailed(call, contentText(b.Content))
+		case call != "" && kernelDenial.Match(b.Content):
+			d.denial(b.Answers, call)
 		}
 		delete(d.calls, b.Answers)
 	}
@@ -231,6 +240,8 @@ func (d *claudeDecoder) result(e claudeEvent) {
 	switch {
 	case e.Subtype == "error_max_budget_usd":
 		d.OverBudget = true
+	case e.IsError != nil && *e.IsError && e.Status == http.StatusUnauthorized:
+		d.rejected(e.Text)
 	case e.IsError != nil && *e.IsError:
 		d.fail(cmp.Or(e.Text, strings.Join(e.Problems, "; "), e.Reason))
 	}

@@ -39,6 +39,9 @@ func (c codex) describe(ctx context.Context, s Spec, d *description) error {
 	if err != nil {
 		return err
 	}
+	if err := checkCodexModel(s, config); err != nil {
+		return err
+	}
 	d.Settings, d.Switches = config, codexSwitches
 	if d.Version, err = cliVersion(ctx, c, s); err != nil {
 		return err
@@ -92,6 +95,7 @@ func (codex) prepare(s Spec, env []string) (invocation, error) {
 	access, _ := findCodexAccess(s, config) // Describe refuses a role with none, and so would Codex.
 	// The prompt goes on stdin, which has no limit on its length.
 	in := invocation{args: slices.Concat(codexSwitches, []string{"--model=" + s.Model}), dir: s.Dir, stdin: s.Prompt}
+	in.credential = access.credential(config)
 	sessions := filepath.Join(s.State, "codex-sessions")
 	if s.Resume != "" {
 		if !hasCodexSession(sessions, s.Resume) {

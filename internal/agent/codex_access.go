@@ -46,7 +46,8 @@ func findCodexAccess(s Spec, config settings) (codexAccess, error) {
 	name, provider := codexProvider(config)
 	if key, ok := provider["env_key"].(string); ok {
 		if !has(key) {
-			return codexAccess{}, misconfigured("provider %s takes its key from %s: export that variable, and list it in the role's env", name, key)
+			return codexAccess{}, cmp.Or(unexported(s, key),
+				misconfigured("provider %s takes its key from %s: export that variable, and list it in the role's env", name, key))
 		}
 		return codexAccess{}, nil
 	}
@@ -58,6 +59,9 @@ func findCodexAccess(s Spec, config settings) (codexAccess, error) {
 	}
 	login := filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(os.Getenv("HOME"), ".codex")), "auth.json")
 	if _, err := readCodexLogin(login); err != nil {
+		if err := unexported(s, codexKeys...); err != nil {
+			return codexAccess{}, err
+		}
 		return codexAccess{}, &SetupError{
 			Problem: "Codex has no key and no login (" + err.Error() + "): log in, or export OPENAI_API_KEY and list it in the role's env",
 			Fix:     "codex -c cli_auth_credentials_store=file login",

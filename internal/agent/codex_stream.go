@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"encoding/json"
 	"regexp"
 	"strings"
 	"time"
@@ -27,6 +28,8 @@ type codexItem struct {
 	Output                       string `json:"aggregated_output"`
 	Changes                      []struct{ Path string }
 	Error                        codexProblem
+	Arguments                    json.RawMessage
+	Result                       struct{ Content json.RawMessage }
 }
 
 // call names a tool call, and is empty for any other item.
@@ -86,7 +89,7 @@ func (d *codexDecoder) stdout(line []byte) bool {
 			d.failure(e.Message)
 		}
 	default:
-		return false
+		return true
 	}
 	// A command that was left running may be reported after the turn.
 	if e.Type != "item.completed" {
@@ -101,12 +104,9 @@ func (i codexItem) slow() bool { return i.Type == "command_execution" || i.Type 
 
 func (d *codexDecoder) started(i codexItem) {
 	if i.slow() {
-		d.step(KindTool, i.call())
+		d.step(KindTool, d.mcpCall(i.call(), i.Arguments))
 	}
 }
-
-// codexDenial matches the kernel's and Codex's words for a denied call, which has no status of its own.
-var codexDenial = regexp.MustCompile(`(?i)permission denied|operation not permitted|read-only file system|requires approval`)
 
 func (d *codexDecoder) completed(i codexItem) {
 	call := i.call()
@@ -121,7 +121,11 @@ func (d *codexDecoder) completed(i codexItem) {
 	switch {
 	case call == "" || i.Status != "failed" && i.Status != "declined":
 	// A patch that does not fit the file makes no item, so one that failed could not be written.
-	case i.Status == "declined", i.Type == "file_change", codexDenial.MatchString(i.Output + i.Error.Message):
+	case i.Status == "declined", i.Type == "file_change", strings.Contains(i.Error.Message, "requires approval"):
+		d.deny(call)
+	case i.Type == "mcp_tool_call":
+		d.mcpFailed(call, cmp.Or(i.Error.Message, contentText(i.Result.Content)))
+	case kernelDenial.MatchString(i.Output + i.Error.Message):
 		d.deny(call)
 	case i.Error.Message != "":
 		d.say(KindLog, call+": "+i.Error.Message)
@@ -134,6 +138,9 @@ func (d *codexDecoder) step(kind, text string) {
 	d.say(kind, text)
 }
 
+// codexUnauthorized also matches a login that could not be refreshed after a 401.
+var codexUnauthorized = regexp.MustCompile(`(?i)status:? 401|access token could not be refreshed`)
+
 var codexRateLimit = regexp.MustCompile(`(?i)status:? 429|rate limit|usage limit`)
 
 func (d *codexDecoder) failure(message string) {
@@ -141,6 +148,10 @@ func (d *codexDecoder) failure(message string) {
 		return
 	}
 	d.failed = message
+	if codexUnauthorized.MatchString(message) {
+		d.rejected(message)
+		return
+	}
 	if codexRateLimit.MatchString(message) {
 		d.RateLimited, d.RetryAt = true, codexRetryAt(message, time.Now())
 	}

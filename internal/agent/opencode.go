@@ -103,7 +103,9 @@ func (o openCode) prepare(s Spec, env []string) (invocation, error) {
 	if s.Resume != "" {
 		in.args = append(in.args, "--session="+s.Resume)
 	}
-	o.surround(s, &in, findOpenCodeLogin(s, config))
+	login := findOpenCodeLogin(s, config)
+	in.credential = openCodeCredential(s, config, login)
+	o.surround(s, &in, login)
 	if err := os.MkdirAll(openCodeData(s), 0o700); err != nil {
 		return in, err
 	}

@@ -74,8 +74,14 @@ func checkOpenCodeAccess(s Spec, c openCodeConfig) error {
 	provider, _, _ := strings.Cut(s.Model, "/")
 	_, configured := c.top.table("provider")[provider]
 	passed := slices.ContainsFunc(passedValues(s), func(value string) bool { return value != "" })
+	if key, ok := c.top.table("provider").table(provider).table("options")["apiKey"].(string); ok && strings.HasPrefix(key, "{env:") {
+		return unexported(s, strings.TrimSuffix(strings.TrimPrefix(key, "{env:"), "}"))
+	}
 	if configured || passed || provider == "opencode" || readOpenCodeUser().tokens(provider).usable() {
 		return nil
+	}
+	if err := unexported(s, append([]string{openCodeKeyName(provider)}, s.PassEnv...)...); err != nil {
+		return err
 	}
 	return &SetupError{Fix: "opencode auth login", Problem: fmt.Sprintf(
 		"OpenCode has no key for provider %s, and %s has no login for it: log in, or set the key's variable (usually %s) and list it in the role's env",

@@ -42,7 +42,7 @@ func checkOpenCodeModel(model string, offered []string) error {
 	if len(offered) == 0 {
 		return misconfigured("OpenCode offers no model of provider %q: check its name, and list its key's variable in the role's env or run `opencode auth login`", provider)
 	}
-	return misconfigured("OpenCode has no model %s: it offers %s", model, strings.Join(offered, ", "))
+	return misconfigured("OpenCode has no model %s: the nearest are %s", model, strings.Join(nearest(model, offered, 3), ", "))
 }
 
 // openCodeRule is a rule as `opencode debug agent` prints it.

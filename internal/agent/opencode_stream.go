@@ -30,8 +30,9 @@ type openCodePart struct {
 
 	Tool  string `json:"tool"`
 	State struct {
-		Status, Title, Error string
-		Input                struct{ Command, FilePath, Pattern, URL, Tool, Error string }
+		Status, Title, Error, Output string
+		Metadata                     struct{ Exit int }
+		Input                        arguments[struct{ Command, FilePath, Pattern, URL, Tool, Error string }]
 	} `json:"state"`
 
 	Reason string  `json:"reason"`
@@ -85,7 +86,7 @@ func (d *openCodeDecoder) stdout(line []byte) bool {
 	case "error":
 		d.failure(e)
 	default:
-		return false
+		return true
 	}
 	d.printed, d.finished = true, e.Type == "step_finish" && e.Part.Reason == "stop"
 	return true
@@ -95,7 +96,7 @@ func (d *openCodeDecoder) stdout(line []byte) bool {
 var openCodeDenial = regexp.MustCompile(`^The user (has specified a rule|rejected permission)|tried to call unavailable tool`)
 
 func (d *openCodeDecoder) toolUse(p openCodePart) {
-	in := p.State.Input
+	in := p.State.Input.known
 	call := strings.TrimSpace(p.Tool + " " + cmp.Or(in.Command, in.FilePath, in.Pattern, in.URL, p.State.Title))
 	problem := p.State.Error
 	if p.Tool == "invalid" {
@@ -103,6 +104,13 @@ func (d *openCodeDecoder) toolUse(p openCodePart) {
 	}
 	switch {
 	case openCodeDenial.MatchString(problem):
+		d.deny(call)
+	case strings.HasPrefix(p.Tool, MCPServer+"_"):
+		d.say(KindTool, d.mcpCall(p.Tool, p.State.Input.raw))
+		if p.State.Status == "error" {
+			d.mcpFailed(p.Tool, problem)
+		}
+	case kernelDenial.MatchString(problem), p.State.Metadata.Exit != 0 && kernelDenial.MatchString(p.State.Output):
 		d.deny(call)
 	case problem != "":
 		d.say(KindTool, call+": "+problem)
@@ -129,6 +137,10 @@ func (d *openCodeDecoder) stepFinish(p openCodePart) {
 
 func (d *openCodeDecoder) failure(e openCodeEvent) {
 	data := e.Error.Data
+	if data.StatusCode == http.StatusUnauthorized {
+		d.rejected(data.Message)
+		return
+	}
 	if data.StatusCode == http.StatusTooManyRequests {
 		d.RateLimited = true
 		d.RetryAt = retryAt(data.ResponseHeaders["retry-after"], time.UnixMilli(e.Timestamp))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -55,6 +56,9 @@ func TestCaptures(t *testing.T) {
 			}
 			var replayed []Event
 			equal(t, "Replay", Replay(cli, strings.NewReader(log), func(e Event) { replayed = append(replayed, e) }), nil)
+			for i, e := range live { // A log does not say which key its run had.
+				live[i].Text = regexp.MustCompile(`^the provider rejected .*?: `).ReplaceAllString(e.Text, "the provider rejected the role's key or login: ")
+			}
 			equal(t, "replayed events", replayed, live)
 		})
 	}

@@ -37,7 +37,7 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	t := &tally{earlier: s.Earlier, secrets: secrets, on: s.OnEvent, onSession: in.onSession, stop: stop}
+	t := &tally{earlier: s.Earlier, credential: in.credential, secrets: secrets, on: s.OnEvent, onSession: in.onSession, stop: stop}
 	out := &output{tally: t, decoder: r.decoder(t), log: s.Log, temp: s.Temp, onOutput: s.OnOutput}
 	stdout, stderr := out.open(true), out.open(false)
 

@@ -15,10 +15,11 @@ const (
 // tally builds a Result and passes events on. Every text goes through it, and so is redacted and cut.
 type tally struct {
 	Result
-	earlier   Usage // see Spec.Earlier
-	secrets   redactor
-	on        func(Event)
-	onSession func(id string) error
+	earlier    Usage  // see Spec.Earlier
+	credential string // see invocation.credential
+	secrets    redactor
+	on         func(Event)
+	onSession  func(id string) error
 
 	stop    func() // ends the agent
 	stopped bool   // it did not end by itself
@@ -53,6 +54,12 @@ func (t *tally) model(name string) {
 
 func (t *tally) fail(message string) {
 	t.note(&t.Errors, KindError, cmp.Or(message, "an error event with no message"))
+}
+
+// rejected is fail for a 401.
+func (t *tally) rejected(message string) {
+	t.Unauthorized = true
+	t.fail("the provider rejected " + cmp.Or(t.credential, "the role's key or login") + ": " + cmp.Or(message, "401"))
 }
 
 func (t *tally) deny(call string) { t.note(&t.Denied, KindDenied, call) }

@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/runagent/runagent/internal/sandbox"
+)
+
+// nearest returns the n known names that are closest to name, the closest first.
+func nearest(name string, known []string, n int) []string {
+	name = strings.ToLower(name[:min(len(name), 200)])
+	distance := func(other string) int { return levenshtein.ComputeDistance(name, strings.ToLower(other)) }
+	sorted := slices.SortedStableFunc(slices.Values(known), func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+	return sorted[:min(n, len(sorted))]
+}
+
+// didYouMean is the end of a message about a misspelt name. It is empty when nothing is close.
+func didYouMean(name string, known []string) string {
+	for _, near := range nearest(name, known, 1) {
+		if len(name) <= 2*len(near) && levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(near)) <= max(2, len(near)/3) {
+			return fmt.Sprintf(" (did you mean %q?)", near)
+		}
+	}
+	return ""
+}
+
+func withoutProvider(model string) string { return model[strings.LastIndex(model, "/")+1:] }
+
+// claudeHints are suggested for an unknown model. What is known is for the CLI to say.
+var claudeHints = []string{
+	"sonnet", "opus", "haiku", "fable", "claude-sonnet-4-6", "claude-sonnet-5-6", "claude-opus-5-6", "claude-haiku-5-5", "claude-fable-5-2",
+}
+
+func claudeUsesAnthropic(env []string) bool {
+	return firstSet(env, append([]string{"ANTHROPIC_BASE_URL"}, claudeClouds...)) == ""
+}
+
+// checkClaudeModel refuses the forms that no model of Anthropic has. The CLI takes
+// claude-sonnet-4.6 for a model that it knows, and sends the name as it is.
+func checkClaudeModel(model string, env []string) error {
+	if !claudeUsesAnthropic(env) || !strings.ContainsAny(model, "/.") {
+		return nil
+	}
+	return misconfigured("Claude Code has no model %q (did you mean %q?): a name has no provider and no dot",
+		model, strings.ReplaceAll(withoutProvider(model), ".", "-"))
+}
+
+var claudeUnknownModel = regexp.MustCompile(`doesn't recognize the model|\[claude-code:unrecognized_model\]`)
+
+// resolve gives Claude Code a prompt that it answers by itself, and looks for its warning.
+func (c claudeCode) resolve(ctx context.Context, s Spec) error {
+	config, err := newClaudeConfig(s)
+	if err != nil || !claudeUsesAnthropic(config.beneath(environ(s))) {
+		return err
+	}
+	stdout, stderr, err := probe(ctx, c, s, func(home string) []string {
+		return append(claudeHome(home, home), "CLAUDE_CODE_TMPDIR="+home, "ANTHROPIC_API_KEY=none")
+	}, "--print", "--tools=", "--setting-sources=", "--strict-mcp-config", "--disable-slash-commands", "--model="+s.Model, "/cost")
+	if claudeUnknownModel.Match(slices.Concat(stdout, stderr)) {
+		return misconfigured("Claude Code does not know the model %q%s: correct it, or update Claude Code", s.Model, didYouMean(s.Model, claudeHints))
+	}
+	return err
+}
+
+func codexUsesOpenAI(s Spec, config settings) bool {
+	name, _ := codexProvider(config)
+	return name == "openai" && config["openai_base_url"] == nil && firstSet(environ(s), []string{"OPENAI_BASE_URL"}) == ""
+}
+
+var codexEfforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"}
+
+// checkCodexModel refuses what Codex would pass on unread, for the provider to reject or ignore.
+func checkCodexModel(s Spec, config settings) error {
+	if effort, ok := config["model_reasoning_effort"].(string); ok && !slices.Contains(codexEfforts, effort) {
+		return misconfigured("settings.model_reasoning_effort cannot be %q%s: use one of %s",
+			effort, didYouMean(effort, codexEfforts), strings.Join(codexEfforts, ", "))
+	}
+	if codexUsesOpenAI(s, config) && strings.Contains(s.Model, "/") {
+		return misconfigured("Codex has no model %q (did you mean %q?): a name has no provider", s.Model, withoutProvider(s.Model))
+	}
+	return nil
+}
+
+// resolve looks the model up in the catalogue that is compiled into Codex.
+func (c codex) resolve(ctx context.Context, s Spec) error {
+	config, err := newCodexConfig(s)
+	if err != nil || !codexUsesOpenAI(s, config) {
+		return err
+	}
+	stdout, _, err := probe(ctx, c, s, func(home string) []string {
+		return append(homeVariables(home), "CODEX_HOME="+home)
+	}, "debug", "models", "--bundled")
+	if err != nil {
+		return err
+	}
+	var catalogue struct{ Models []struct{ Slug string } }
+	if err := json.Unmarshal(stdout, &catalogue); err != nil {
+		return misconfigured("codex debug models printed no catalogue: %v", err)
+	}
+	var known []string
+	for _, m := range catalogue.Models {
+		known = append(known, m.Slug)
+	}
+	if slices.Contains(known, snapshotDate.ReplaceAllString(s.Model, "")) {
+		return nil
+	}
+	return misconfigured("Codex does not know the model %q%s: `codex debug models` lists those it does, "+
+		"and with settings.openai_base_url any name is taken", s.Model, didYouMean(s.Model, known))
+}
+
+var snapshotDate = regexp.MustCompile(`-\d{4}-\d\d-\d\d$`)
+
+// probe runs a CLI in an empty home, with none of the role's keys. One that fails is a *SetupError.
+func probe(ctx context.Context, r runner, s Spec, own func(home string) []string, args ...string) (stdout, stderr []byte, err error) {
+	home, err := os.MkdirTemp("", "runagent-probe-")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = os.RemoveAll(home) }()
+	answer, err := os.CreateTemp(home, "answer-")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = answer.Close() }()
+	limited, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	program, _ := r.program(s)
+	s.Temp, s.PassEnv = home, nil
+	var complaint headWriter
+	exit, err := sandbox.Run(limited, sandbox.Command{
+		Args: slices.Concat(program, args), Dir: home, Label: s.Label, Stdin: strings.NewReader(""),
+		Env: slices.Concat(environ(s), own(home), []string{"PWD=" + home}), Stdout: answer, Stderr: &complaint,
+	})
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return nil, nil, err
+	}
+	stdout, err = os.ReadFile(answer.Name())
+	if err == nil && exit != 0 {
+		err = misconfigured("%s could not check the model (exit %d): %s", program[0], exit, strings.TrimSpace(string(complaint)))
+	}
+	return stdout, complaint, err
+}
