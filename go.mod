@@ -23,9 +23,9 @@ require (
 )
 
 require (
-	github.com/in-toto/attestation v1.2.0 // indirect
-	github.com/secure-systems-lab/go-securesystemslib v0.11.1 // indirect
-	google.golang.org/protobuf v1.36.11 // indirect
+	github.com/in-toto/attestation v1.2.0
+	github.com/secure-systems-lab/go-securesystemslib v0.11.1
+	google.golang.org/protobuf v1.36.11
 	pgregory.net/rapid v1.3.0
 )
 

@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
+	"slices"
 
+	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/ledger"
 	"github.com/runagent/runagent/schema"
 )
@@ -23,32 +26,48 @@ func (s *State) Logs() map[string]string {
 	return logs
 }
 
-// Audit recomputes everything that a contract's records cite: prompts, configurations, the
-// manifests and bindings of every source, and logs. Reading the state has checked the chain.
+// cited lists, once each, the prompts and configurations, and the sources, that the records cite.
+func (s *State) cited() (digests []string, sources []SourceRef) {
+	for _, run := range s.Runs {
+		digests = append(digests, run.PromptDigest, run.RolePromptDigest, run.ConfigDigest)
+	}
+	slices.Sort(digests)
+	seen := map[SourceRef]bool{}
+	for _, ref := range s.sources {
+		if ref.Object != "" && !seen[ref] {
+			seen[ref], sources = true, append(sources, ref)
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(digests), func(d string) bool { return d == "" }), sources
+}
+
+// archive holds what records cite: a campaign's folder, or a bundle. It proves whatever it returns
+// against the digest that was asked for.
+type archive interface {
+	object(digest string) ([]byte, error)
+	source(ref SourceRef) (evidence.Source, error)
+	base(digest string) (evidence.Manifest, error)
+	badObject(digest string, err error) error
+	badRecords(id, problem string) error
+}
+
+func (c *Campaign) object(digest string) ([]byte, error)          { return c.Object(digest) }
+func (c *Campaign) source(ref SourceRef) (evidence.Source, error) { return c.Source(ref) }
+func (c *Campaign) base(digest string) (evidence.Manifest, error) { return c.Base(digest) }
+
+func (c *Campaign) badRecords(id, problem string) error {
+	return c.corrupt(&ledger.CorruptError{File: c.store.File(stream(id)), Problem: problem})
+}
+
+// Audit recomputes everything that a contract's records cite: its digest, prompts, configurations,
+// the manifests and bindings of every source, and logs. Reading the state has checked the chain.
 func (c *Campaign) Audit(s *State) error {
 	var found schema.Findings
-	seen := map[string]bool{"": true}
-	first := func(digest string) bool {
-		was := seen[digest]
-		seen[digest] = true
-		return !was
-	}
-	for _, run := range s.Runs {
-		for _, digest := range []string{run.PromptDigest, run.RolePromptDigest, run.ConfigDigest} {
-			if first(digest) {
-				_, err := c.Object(digest)
-				found.Take(err)
-			}
-		}
-	}
-	for _, ref := range s.sources {
-		if first(ref.Object) {
-			found.Take(c.auditSource(ref))
-		}
-	}
-	for id, want := range s.Logs() {
+	found.Take(audit(c, s))
+	logs := s.Logs()
+	for _, id := range slices.Sorted(maps.Keys(logs)) {
 		got, err := c.logDigest(id)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && got != want {
+		if errors.Is(err, fs.ErrNotExist) || err == nil && got != logs[id] {
 			err = c.corrupt(&ledger.CorruptError{File: c.LogFile(id), Problem: "the log is missing, or is not the one that was recorded"})
 		}
 		found.Take(err)
@@ -56,41 +75,99 @@ func (c *Campaign) Audit(s *State) error {
 	return found.Err()
 }
 
-func (c *Campaign) auditSource(ref SourceRef) error {
-	src, err := c.Source(ref)
+func audit(from archive, s *State) error {
+	var found schema.Findings
+	if s.ID != "" && (s.Contract.ID != s.ID || s.Contract.digest() != s.Digest || s.Promotion != nil && s.Promotion.ContractDigest != s.Digest) {
+		found.Take(from.badRecords(s.ID, "the contract is not the one that its id and digest name"))
+	}
+	digests, sources := s.cited()
+	for _, digest := range digests {
+		_, err := from.object(digest)
+		found.Take(err)
+	}
+	for _, ref := range sources {
+		found.Take(auditSource(from, ref))
+	}
+	return found.Err()
+}
+
+func auditSource(from archive, ref SourceRef) error {
+	src, err := from.source(ref)
 	if err != nil {
 		return err
 	}
 	for _, tree := range src.Repos {
-		base, err := c.Base(tree.Base)
+		base, err := from.base(tree.Base)
 		if err != nil {
 			return err
 		}
 		if _, err := tree.Manifest(base); err != nil {
-			return c.badObject(ref.Object, err)
+			return from.badObject(ref.Object, err)
 		}
 	}
 	return nil
 }
 
-// AuditIndex refuses if a contract's records were removed whole, or replaced by another campaign's.
-// firsts holds [State.First] for each contract that is present, and "" for a damaged one.
+// AuditIndex refuses if a contract's records were removed whole, or came from another campaign.
+// firsts holds [State.First] for each contract that is present and sound.
 func (c *Campaign) AuditIndex(firsts map[string]string) error {
-	records, err := c.store.Read("index")
+	noted, err := c.readIndex()
 	if err != nil {
-		return c.corrupt(err)
+		return err
 	}
 	var found schema.Findings
-	for i, r := range records {
-		var note indexed
-		if err := json.Unmarshal(r.Data, &note); err != nil || r.Type != "indexed" {
-			return c.corrupt(&ledger.CorruptError{File: c.store.File("index"), Line: i + 1, Problem: "the record is unknown to this version of runagent"})
+	for _, id := range slices.Sorted(maps.Keys(noted)) {
+		if _, ok := firsts[id]; !ok && !c.exists(id) {
+			found.Take(c.badRecords(id, "the records of "+id+" are missing"))
 		}
-		if first, ok := firsts[note.Contract]; !ok && !c.exists(note.Contract) || first != "" && first != note.First {
-			found.Take(c.corrupt(&ledger.CorruptError{File: c.store.File(stream(note.Contract)), Problem: "the records of " + note.Contract + " are missing, or are not the ones submitted here"}))
+	}
+	for _, id := range slices.Sorted(maps.Keys(firsts)) {
+		if id != "" && firsts[id] != "" {
+			found.Take(c.submittedHere(id, firsts[id], noted[id]))
 		}
 	}
 	return found.Err()
+}
+
+// auditIndexed is [Campaign.AuditIndex] for one contract.
+func (c *Campaign) auditIndexed(s *State) error {
+	noted, err := c.readIndex()
+	if err != nil {
+		return err
+	}
+	return c.submittedHere(s.ID, s.first, noted[s.ID])
+}
+
+// readIndex returns the first hashes that were noted for each contract. An id has several if it
+// was submitted again after its records were removed.
+func (c *Campaign) readIndex() (map[string][]string, error) {
+	records, err := c.store.Read("index")
+	if err != nil {
+		return nil, c.corrupt(err)
+	}
+	noted := map[string][]string{}
+	for i, r := range records {
+		var note indexed
+		if err := json.Unmarshal(r.Data, &note); err != nil || r.Type != "indexed" {
+			return nil, c.corrupt(&ledger.CorruptError{File: c.store.File("index"), Line: i + 1, Problem: "the record is unknown to this version of runagent"})
+		}
+		noted[note.Contract] = append(noted[note.Contract], note.First)
+	}
+	return noted, nil
+}
+
+func (c *Campaign) submittedHere(id, first string, noted []string) error {
+	if slices.ContainsFunc(noted, func(hash string) bool { return hash != first }) {
+		return c.badRecords(id, "the records of "+id+" are not the ones submitted here")
+	}
+	if noted != nil {
+		return nil
+	}
+	// A submission that died before its note has one record, and is noted when it is repeated.
+	if last, _, err := c.store.Last(stream(id)); err != nil || last.Seq == 1 {
+		return c.corrupt(err)
+	}
+	return c.badRecords(id, "the index does not list "+id+": its records were not submitted here, or the index was replaced")
 }
 
 // First is the hash of the contract's first record.

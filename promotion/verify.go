@@ -14,6 +14,8 @@ import (
 type Claim struct {
 	Text string `json:"text"`
 	OK   bool   `json:"ok"`
+	// Note marks a statement of what was not proved. It is no finding.
+	Note bool `json:"note,omitempty"`
 }
 
 // report pairs each claim with the reasons against it.
@@ -25,6 +27,10 @@ type report struct {
 func (r *report) claim(err error, format string, args ...any) {
 	r.claims = append(r.claims, Claim{Text: fmt.Sprintf(format, args...), OK: err == nil})
 	r.Take(err)
+}
+
+func (r *report) note(format string, args ...any) {
+	r.claims = append(r.claims, Claim{Text: fmt.Sprintf(format, args...), OK: true, Note: true})
 }
 
 // Verify recomputes one contract's chain, bindings, inputs, artifacts and logs, and wants passing
@@ -120,7 +126,7 @@ func VerifyCampaign(ctx context.Context, c *campaign.Campaign) ([]Claim, error) 
 	}
 	var r report
 	r.claim(chains.Err(), "the chains of %d contracts and %d records are intact", len(ids), records)
-	r.claim(c.AuditIndex(firsts), "no contract was removed or replaced")
+	r.claim(c.AuditIndex(firsts), "no contract was removed, replaced or brought in")
 	r.claim(cited.Err(), "every prompt, configuration, manifest and log is the one recorded")
 	r.claim(sources.Err(), "the source, inputs and artifacts of %d open contracts are as recorded", open)
 	return r.claims, r.Err()

@@ -98,7 +98,8 @@ func (a *app) root() *cobra.Command {
 	}
 	group("start", "Start:", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.schemaCommand())
 	group("work", "Work:", a.contractCommand(), a.launchCommand(), a.stopCommand(), a.checkpointCommand(), a.surpriseCommand(), a.mcpCommand())
-	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand())
+	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand(),
+		a.exportCommand(), a.keyCommand())
 	group("look", "Look:", a.statusCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
 	return root
 }

@@ -41,23 +41,35 @@ func mark(ok bool) styled {
 
 func (a *app) verifyCommand() *cobra.Command {
 	var t target
-	return t.integratedFlag(t.argument(&cobra.Command{
+	var b bundleFlags
+	return b.add(t.integratedFlag(t.argument(&cobra.Command{
 		Use: "verify-evidence [ID]", Short: "Recompute the records, bindings, inputs, artifacts and logs",
 		Long: "Recompute the records, bindings, inputs, artifacts and logs. It runs nothing and writes nothing.\n\n" +
 			"With an ID, every command criterion must have passed on the source as it is now.\n" +
-			"Without one, the whole campaign is checked, and unfinished work is no finding.",
-		Example: "  runagent verify-evidence fix-rounding",
+			"Without one, the whole campaign is checked, and unfinished work is no finding.\n\n" +
+			"With --bundle, a file from `runagent export` is checked instead, with no campaign and no network.\n" +
+			"Exit 0 then means that the key signed it, that its contents agree, and that each --source has its bytes.\n" +
+			"Only if it says promoted does exit 0 also mean that the work passed its checks and was approved.",
+		Example: "  runagent verify-evidence fix-rounding\n" +
+			"  runagent verify-evidence --bundle fix-rounding.json --key lead.pem --source engine=./engine",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
+			if b.given() {
+				return a.verifyBundle(ctx, b, t)
+			}
 			reply, err := a.call(ctx, t.request(call.Verify))
 			a.printClaims(reply.Claims)
 			return err
 		}),
-	}))
+	})))
 }
 
 func (a *app) printClaims(claims []promotion.Claim) {
 	for _, claim := range claims {
-		a.out.line("%s %s", mark(claim.OK), claim.Text)
+		sign := mark(claim.OK)
+		if claim.Note {
+			sign = yellow.of("note")
+		}
+		a.out.line("%s %s", sign, claim.Text)
 	}
 }
 

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/promotion"
+	"github.com/runagent/runagent/schema"
+)
+
+type keyResult struct {
+	call.Answer
+	Key string `json:"key,omitempty"`
+}
+
+func (a *app) keyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "key", Short: "Print the public key that verifies your bundles, as PEM", Args: cobra.NoArgs,
+		Long: "Print the public key that verifies your bundles, as PEM. It needs no campaign.\n\n" +
+			"The Ed25519 key is made on first use, as signing-key.pem in $XDG_CONFIG_HOME/runagent or\n" +
+			"~/.config/runagent. That folder must be outside the campaign's repositories.",
+		Example: "  runagent key > ../lead.pem",
+		RunE: a.run(func(context.Context, []string) error {
+			if err := personOnly(); err != nil {
+				return err
+			}
+			key, err := campaign.PublicKey(".")
+			a.result = &keyResult{Key: string(key)}
+			a.out.block(string(key))
+			return err
+		}),
+	}
+}
+
+type exportResult struct {
+	call.Answer
+	File    string         `json:"file"`
+	State   campaign.Stage `json:"state"`
+	Binding string         `json:"binding,omitempty"`
+	Records int            `json:"records"`
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	var t target
+	var file string
+	cmd := t.argument(&cobra.Command{
+		Use: "export ID --output FILE", Short: "Write a contract's evidence as one signed bundle, which anyone can verify",
+		Long: "Write a contract's records, prompts, configurations, manifests and check logs as one signed bundle,\n" +
+			"of at most 256 MiB. Source files, inputs, artifacts and the logs of runs go by hash.\n" +
+			"The contract need not be promoted: the bundle says how far it has come.",
+		Example: "  runagent export fix-rounding --output ../fix-rounding.json",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			c, err := a.open()
+			if err != nil {
+				return err
+			}
+			id, err := t.required(c)
+			if err != nil {
+				return err
+			}
+			b, err := c.Export(ctx, id, file)
+			if err != nil {
+				return err
+			}
+			a.result = &exportResult{File: file, State: b.State.Stage(), Binding: b.Subject().Binding, Records: b.State.Records}
+			a.out.line("signed %d records of %s, which is %s, into %s", b.State.Records, id, b.State.Stage(), file)
+			a.out.next("runagent key | " + campaign.Command("runagent", "verify-evidence", "--bundle", file, "--key", "/dev/stdin"))
+			return nil
+		}),
+	})
+	cmd.Flags().StringVarP(&file, "output", "o", "", "the `FILE` to write; one that exists is replaced")
+	_ = cmd.MarkFlagRequired("output") // Only an unknown name fails.
+	return cmd
+}
+
+// bundleFlags are those of verify-evidence that are about a bundle.
+type bundleFlags struct {
+	file, key string
+	sources   []string
+	cmd       *cobra.Command
+}
+
+func (b *bundleFlags) add(cmd *cobra.Command) *cobra.Command {
+	b.cmd = cmd
+	cmd.Flags().StringVar(&b.file, "bundle", "", "check this `FILE` from runagent export, and no campaign")
+	cmd.Flags().StringVar(&b.key, "key", "", "the `FILE` with the signer's public key, from runagent key")
+	cmd.Flags().StringArrayVar(&b.sources, "source", nil, "compare a checkout with the bundle, as `REPO=DIR`; may be repeated")
+	return cmd
+}
+
+// given counts an empty value too, so that an unset variable cannot turn this into another check.
+func (b *bundleFlags) given() bool {
+	flags := b.cmd.Flags()
+	return flags.Changed("bundle") || flags.Changed("key") || flags.Changed("source")
+}
+
+type bundleResult struct {
+	call.Answer
+	Claims []promotion.Claim        `json:"claims,omitempty"`
+	Bundle *promotion.BundleSummary `json:"bundle,omitempty"`
+}
+
+func (a *app) verifyBundle(ctx context.Context, b bundleFlags, t target) error {
+	usage := func(format string, args ...any) error {
+		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent verify-evidence --help", format, args...))
+	}
+	if b.file == "" || b.key == "" {
+		return usage("a bundle is checked with both --bundle FILE and --key FILE")
+	}
+	if t != (target{}) {
+		return usage("a bundle names its own contract and source: leave out the ID and --integrated")
+	}
+	dirs := map[string]string{}
+	for _, source := range b.sources {
+		repo, dir, _ := strings.Cut(source, "=")
+		if repo == "" || dir == "" || dirs[repo] != "" {
+			return usage("--source %q: give REPO=DIR, once for each repository", source)
+		}
+		dirs[repo] = dir
+	}
+	summary, claims, err := promotion.VerifyBundle(ctx, promotion.BundleRequest{File: b.file, Key: b.key, Sources: dirs, Progress: a.hashingProgress()})
+	a.result = &bundleResult{Claims: claims, Bundle: summary}
+	a.printClaims(claims)
+	return err
+}
