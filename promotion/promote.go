@@ -232,10 +232,10 @@ func (p *promoter) resume(ctx context.Context) (*campaign.Promotion, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l.From == l.To || !checkout.HasCommit(ctx, l.To) {
+		if l.From == l.To {
 			continue
 		}
-		if on, err := checkout.IsAncestor(ctx, l.To, "refs/heads/"+l.Branch); err != nil {
+		if on, err := checkout.OnBranch(ctx, l.To, l.Branch); err != nil {
 			return nil, err
 		} else if on {
 			p.landed[l.Repo] = l

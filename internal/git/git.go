@@ -58,9 +58,18 @@ func output(cmd *exec.Cmd, stdin io.Reader) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		return stdout.String(), fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr.String()), err)
+		return stdout.String(), failure(cmd, stderr.String(), err)
 	}
 	return stdout.String(), nil
+}
+
+// failure describes a git that did not succeed. A full disk is ENOSPC and has no exit code, so
+// that it is never taken for a no, or for a damaged repository.
+func failure(cmd *exec.Cmd, stderr string, err error) error {
+	if strings.Contains(stderr, ": No space left on device") {
+		err = syscall.ENOSPC
+	}
+	return fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr), err)
 }
 
 // line runs git and returns its stdout without the final newline.

@@ -54,7 +54,7 @@ func (x tempIndex) run(ctx context.Context, stdin io.Reader, args ...string) (st
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr.String()), err)
+		return "", failure(cmd, stderr.String(), err)
 	}
 	// update-index skips a name that it will not track, such as git~1, and still exits with 0.
 	for line := range strings.SplitSeq(stderr.String(), "\n") {

@@ -97,6 +97,15 @@ func (r Repo) IsAncestor(ctx context.Context, a, b string) (bool, error) {
 	return r.ask(ctx, "merge-base", "--is-ancestor", "--end-of-options", a, b)
 }
 
+// OnBranch reports whether a commit is the branch's tip or one of its ancestors. One that the
+// repository lacks is not; a git that fails is an error, and never a no.
+func (r Repo) OnBranch(ctx context.Context, commit, branch string) (bool, error) {
+	if ok, err := r.ask(ctx, "rev-parse", "-q", "--verify", "--end-of-options", commit+"^{commit}"); !ok {
+		return false, err
+	}
+	return r.IsAncestor(ctx, commit, "refs/heads/"+branch)
+}
+
 // HasCommit reports whether the repository holds that commit.
 func (r Repo) HasCommit(ctx context.Context, id string) bool {
 	_, err := r.line(ctx, "cat-file", "-e", "--end-of-options", id+"^{commit}")

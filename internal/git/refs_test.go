@@ -58,6 +58,11 @@ func TestRefs(t *testing.T) {
 		if !s.HasCommit(ctx, first) || s.HasCommit(ctx, unknown) || s.HasCommit(ctx, s.git("rev-parse", "HEAD^{tree}")) {
 			t.Error("HasCommit is wrong")
 		}
+		for commit, want := range map[string]bool{first: true, unknown: false} {
+			if on, err := s.OnBranch(ctx, commit, s.git("branch", "--show-current")); on != want || err != nil {
+				t.Errorf("OnBranch(%s): %v, %v", commit, on, err)
+			}
+		}
 		s.git("checkout", "-q", "--detach")
 		branch, err = s.Branch(ctx)
 		s.ok(err)

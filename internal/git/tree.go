@@ -3,7 +3,6 @@ package git
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"path"
@@ -75,7 +74,7 @@ func (r Repo) Diff(ctx context.Context, from, to string, w io.Writer, prefix str
 	var stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = w, &stderr
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("git in %s: %s: %w", r.Dir, strings.TrimSpace(stderr.String()), err)
+		return failure(cmd, stderr.String(), err)
 	}
 	return nil
 }
