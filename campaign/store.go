@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -154,6 +155,11 @@ func (c *Campaign) update(ctx context.Context, id string, decide func(*State) (e
 		} else if err != nil {
 			return err
 		}
+		if id != "" && s.Records == 1 { // Its submission may have died before the note.
+			if err := c.index(s); err != nil {
+				return err
+			}
+		}
 		return c.append(s, data)
 	})
 }
@@ -172,11 +178,10 @@ func (c *Campaign) append(s *State, data entry) error {
 	return fmt.Errorf("%T is not a record", data)
 }
 
-// index notes a new contract, unless that is the last note already. Repeating it after a crash
-// is harmless.
+// index notes a new contract, unless a whole line of the index does already.
 func (c *Campaign) index(s *State) error {
-	var note indexed
-	if last, ok, _ := c.store.Last("index"); ok && json.Unmarshal(last.Data, &note) == nil && note.First == s.first {
+	notes, _ := os.ReadFile(c.store.File("index")) // Append reports an index that cannot be read.
+	if _, rest, noted := bytes.Cut(notes, []byte(s.first)); noted && bytes.Contains(rest, []byte("\n")) {
 		return nil
 	}
 	// With the claim's file made now, a command that is refused later leaves nothing behind.

@@ -75,7 +75,7 @@ func (d commandDecoder) stdout(line []byte) bool {
 		d.total(e.CostUSD)
 	case "error":
 		if at, err := time.Parse(time.RFC3339, e.RetryAt); err == nil {
-			d.RetryAt, d.RateLimited = &at, true
+			d.limit(&at)
 		}
 		d.fail(e.Message)
 	case "done":

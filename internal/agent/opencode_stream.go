@@ -142,8 +142,7 @@ func (d *openCodeDecoder) failure(e openCodeEvent) {
 		return
 	}
 	if data.StatusCode == http.StatusTooManyRequests {
-		d.RateLimited = true
-		d.RetryAt = retryAt(data.ResponseHeaders["retry-after"], time.UnixMilli(e.Timestamp))
+		d.limit(retryAt(data.ResponseHeaders["retry-after"], time.UnixMilli(e.Timestamp)))
 	}
 	d.fail(cmp.Or(data.Message, e.Error.Name, e.Message))
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 	"testing/iotest"
 	"unicode/utf8"
@@ -20,12 +21,15 @@ func FuzzCodexStream(f *testing.F) {
 }
 
 func FuzzOpenCodeStream(f *testing.F) {
+	f.Add([]byte(`{"type":"error","timestamp":999999999999999,"error":{"data":{"statusCode":429,"responseHeaders":{"retry-after":"1"}}}}`))
+	f.Add([]byte(strings.Repeat(`{"type":"step_finish","part":{"tokens":{"input":9000000000000000000}}}`+"\n", 2)))
 	fuzzStream(f, "opencode", `{"type":"error","error":{"name":"APIError","data":{"message":"no"}}}`)
 }
 
 func FuzzCommandStream(f *testing.F) {
 	f.Add([]byte(`{"type":"session","id":"s","model":"m"}` + "\n" + `{"type":"done","cost_usd":0.1}`))
 	f.Add([]byte(`{"type":"cost","cost_usd":-1}` + "\nlog\n" + `{"type":"error","retry_at":"2026-01-02T12:00:00Z"}`))
+	f.Add([]byte(`{"type":"error","retry_at":"2026-01-02T12:00:00+24:00"}`))
 	fuzzStream(f, "command", `{"type":"error","message":"no"}`)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 )
 
 const (
@@ -79,6 +80,16 @@ func (t *tally) cost(total float64) {
 	}
 }
 
+// limit notes a rate limit, and when it ends. A time that no record could hold is left out.
+func (t *tally) limit(until *time.Time) {
+	if t.RateLimited, t.RetryAt = true, until; until == nil {
+		return
+	}
+	if _, err := until.MarshalJSON(); err != nil {
+		t.RetryAt = nil
+	}
+}
+
 func (t *tally) addTokens(input, output int64) {
 	if input <= 0 && output <= 0 {
 		return
@@ -86,8 +97,8 @@ func (t *tally) addTokens(input, output int64) {
 	if t.Tokens == nil {
 		t.Tokens = new(Tokens)
 	}
-	t.Tokens.Input += max(input, 0)
-	t.Tokens.Output += max(output, 0)
+	t.Tokens.Input += min(max(input, 0), math.MaxInt64-t.Tokens.Input)
+	t.Tokens.Output += min(max(output, 0), math.MaxInt64-t.Tokens.Output)
 }
 
 // abort stops the agent for a fault of ours.
