@@ -21,6 +21,8 @@ type Caller struct {
 	Run    string     `json:"run,omitempty"`
 	Role   string     `json:"role,omitempty"`
 	Kind   roles.Kind `json:"kind,omitempty"`
+	// Automatic says that a program decided on the operation, in Person's name.
+	Automatic bool `json:"automatic,omitempty"`
 }
 
 // Person returns the caller outside a run: the git identity of the home repository.

@@ -37,6 +37,7 @@ type Campaign struct {
 	mu        sync.Mutex
 	checkouts map[string]Checkout
 	bases     map[string]evidence.Manifest
+	runs      map[string]sizedRuns
 }
 
 // pointerFile leads from a candidate, or from another repository's git folder, to the campaign.
@@ -74,7 +75,7 @@ func Open(dir string) (*Campaign, error) {
 func newCampaign(home string) *Campaign {
 	return &Campaign{
 		Home: home, store: ledger.Store{Dir: filepath.Join(home, "campaign", "runtime")},
-		checkouts: map[string]Checkout{}, bases: map[string]evidence.Manifest{},
+		checkouts: map[string]Checkout{}, bases: map[string]evidence.Manifest{}, runs: map[string]sizedRuns{},
 	}
 }
 

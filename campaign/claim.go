@@ -129,7 +129,7 @@ func (c *Campaign) abandon(ctx context.Context, id, runID string) error {
 	_ = disk.RemoveAll(run.TempDir())
 	_, err = c.EndRun(ctx, id, runID, func(after Aftermath) RunResult {
 		result := c.salvage(run)
-		result.Outcome = Incomplete
+		result.Outcome, result.Interrupted = Incomplete, true
 		if len(after.Reasons) > 0 {
 			result.Outcome = Failed
 		}

@@ -32,6 +32,24 @@ type Config struct {
 	Sandbox  string          `json:"sandbox"`
 	Writable []string        `json:"writable"`
 	Roles    map[string]Role `json:"roles"`
+	// BudgetUSD caps all runs together; 0 is no cap.
+	BudgetUSD float64 `json:"budget_usd"`
+	// MaxAttempts, ManualPromotion and Notify are for `runagent drive`.
+	MaxAttempts     int     `json:"max_attempts"`
+	ManualPromotion bool    `json:"manual_promotion"`
+	Notify          Program `json:"notify"`
+}
+
+// Program is a program and its arguments.
+type Program []string
+
+// UnmarshalJSON also accepts one line for the shell.
+func (p *Program) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		*p = Program{"/bin/sh", "-c", ""}
+		return json.Unmarshal(data, &(*p)[2])
+	}
+	return json.Unmarshal(data, (*[]string)(p))
 }
 
 // Repo is one repository of the campaign.
@@ -123,7 +141,7 @@ func (c *Campaign) readConfig() error {
 }
 
 func (c *Campaign) parseConfig(name string, file io.Reader) (err error) {
-	c.Config = Config{HandoffMaxAge: Duration(24 * time.Hour), CheckTimeout: Duration(30 * time.Minute)}
+	c.Config = Config{HandoffMaxAge: Duration(24 * time.Hour), CheckTimeout: Duration(30 * time.Minute), MaxAttempts: 3}
 	if c.document, err = schema.Read("campaign", name, file, &c.Config); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -24,6 +25,16 @@ type Contract struct {
 	DependsOn []string            `json:"depends_on,omitempty"`
 	Inputs    []string            `json:"inputs,omitempty"`
 	Criteria  []Criterion         `json:"criteria"`
+	Roles     Cast                `json:"roles,omitzero"`
+	// BudgetUSD caps the contract's runs together; 0 is no cap.
+	BudgetUSD float64 `json:"budget_usd,omitempty"`
+}
+
+// Cast names the roles that a contract wants in place of the usual ones.
+type Cast struct {
+	Worker   string `json:"worker,omitempty"`
+	Reviewer string `json:"reviewer,omitempty"`
+	Resolver string `json:"resolver,omitempty"`
 }
 
 // Criterion is a condition of the work. Without Run, the reviewer alone judges it.
@@ -70,6 +81,7 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 	found.Take(c.CheckRepos(ctx))
 	found.Add(c.Config.checkGlobs(doc, "write", k.Write)...)
 	found.Add(c.checkCriteria(doc, k)...)
+	found.Add(c.checkCast(doc, k.Roles)...)
 	for _, input := range k.Inputs {
 		found.Take(evidence.CheckArtifactPath(c.Home, input))
 	}
@@ -96,6 +108,25 @@ func (c *Campaign) checkCriteria(doc *schema.Document, k Contract) (reasons []sc
 		}
 	}
 	return reasons
+}
+
+func (c *Campaign) checkCast(doc *schema.Document, cast Cast) (reasons []schema.Reason) {
+	check := func(key, name string, able func(roles.Kind) bool) {
+		if role, ok := c.Config.Roles[name]; name != "" && !ok {
+			reasons = append(reasons, doc.Invalid([]string{"roles", key}, "%s", unknown("role", name, c.Config.RoleNames())))
+		} else if ok && !able(role.Kind) {
+			reasons = append(reasons, doc.Invalid([]string{"roles", key}, "%s is a %s, which cannot act as the %s: name another role", name, role.Kind, key))
+		}
+	}
+	check("worker", cast.Worker, writes)
+	check("reviewer", cast.Reviewer, func(k roles.Kind) bool { return k.May(roles.Judge) })
+	check("resolver", cast.Resolver, func(k roles.Kind) bool { return k.May(roles.Resolve) })
+	return reasons
+}
+
+func writes(k roles.Kind) bool {
+	scope, may := k.Scope(false)
+	return may && scope == roles.Write
 }
 
 // checkDependencies wants each dependency submitted first. So only an amendment can close a

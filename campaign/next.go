@@ -29,8 +29,10 @@ const (
 // Step is what a contract needs next, as far as the ledger tells.
 type Step struct {
 	Action Action `json:"action"`
-	// Person is set where no role can take the step.
+	// Person is set where the step waits for a person.
 	Person bool `json:"person"`
+	// Automatic is set where `runagent drive` would try it.
+	Automatic bool `json:"automatic"`
 	// Role is the role to launch, where the step is a run.
 	Role string `json:"role,omitempty"`
 	// Reason says why the contract is not promoted yet; its Next is the command for the step.
@@ -40,6 +42,24 @@ type Step struct {
 // Next plans the contract's next step, or returns nil if it is closed. pending are the reasons
 // from [Campaign.DependenciesPending]. It reads no file, so it assumes the source as last recorded.
 func (s *State) Next(cfg Config, pending []schema.Reason, now time.Time) *Step {
+	step := s.plan(cfg, pending, now)
+	if step != nil && step.Automatic && len(s.held) > 0 {
+		step.Person, step.Reason = true, s.held[0]
+	}
+	return step
+}
+
+// plan is [State.Next] without regard to an earlier try that was refused.
+func (s *State) plan(cfg Config, pending []schema.Reason, now time.Time) *Step {
+	step := s.need(cfg, pending, now)
+	if step != nil {
+		step.Automatic = step.Automatic && !s.Recorded().Integrated
+		s.limit(cfg, step)
+	}
+	return step
+}
+
+func (s *State) need(cfg Config, pending []schema.Reason, now time.Time) *Step {
 	switch {
 	case s.Closed():
 		return nil
@@ -50,15 +70,16 @@ func (s *State) Next(cfg Config, pending []schema.Reason, now time.Time) *Step {
 		reason.Message, reason.Next = s.Live()[0].Caller().String()+" is working", Command("runagent", "logs", s.Live()[0].ID)
 		return &Step{Action: ToWait, Reason: reason}
 	case s.rebasing != nil:
-		return &Step{Action: ToRebase, Person: true, Reason: s.WhileAccepted()[0]}
+		return &Step{Action: ToRebase, Person: true, Automatic: s.rebasing.By.Automatic, Reason: s.WhileAccepted()[0]}
 	case s.Landing != nil:
-		return &Step{Action: ToPromote, Person: true, Reason: s.WhileLanding()[0]}
+		return &Step{Action: ToPromote, Person: true, Automatic: !cfg.ManualPromotion, Reason: s.WhileLanding()[0]}
 	case s.Stage() == Blocked:
-		return &Step{Action: ToResolve, Person: true, Role: cfg.RoleOf(roles.Resolver), Reason: s.WhileBlocked()[0]}
+		role := s.Resolver(cfg)
+		return &Step{Action: ToResolve, Person: true, Automatic: role != "", Role: role, Reason: s.WhileBlocked()[0]}
 	case len(pending) > 0:
 		return waitFor(pending)
 	case s.displaced != nil:
-		return &Step{Action: ToRebase, Reason: *s.displaced}
+		return &Step{Action: ToRebase, Automatic: true, Reason: *s.displaced}
 	}
 	return s.nextOnSource(cfg, s.Recorded(), now)
 }
@@ -103,7 +124,9 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 			return &Step{Action: ToDecide, Person: true, Reason: reason}
 		}
 		reason.Next = s.WorkCommand(cfg)
-		return &Step{Action: ToWork, Role: role, Person: role == "", Reason: reason}
+		// A lead or an architect has more authority, which only a person or the contract hands out.
+		meant := role != "" && (role == s.Contract.Roles.Worker || role == string(roles.Worker) || cfg.Roles[role].Kind == roles.Worker)
+		return &Step{Action: ToWork, Role: role, Person: role == "", Automatic: meant, Reason: reason}
 	}
 	if reason, unfinished := s.unfinished(of); unfinished {
 		return work(reason)
@@ -111,6 +134,11 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 	evidence, approval := s.LackOfEvidence(of), s.LackOfApproval(cfg, of)
 	if i := slices.IndexFunc(evidence, func(r schema.Reason) bool { return r.Code == schema.CheckFailed }); i >= 0 {
 		return work(evidence[i])
+	}
+	for _, criterion := range s.Contract.Commands() {
+		if e := s.Result(criterion.ID, of.Binding); e != nil && len(e.Changed) > 0 {
+			return work(e.Failure()) // Running it again would do the same.
+		}
 	}
 	if objections := s.Objections(of.Binding); len(objections) > 0 {
 		if i := slices.IndexFunc(objections, func(v Verdict) bool { return v.Verdict == Escalate }); i >= 0 {
@@ -121,17 +149,17 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 	stale := s.LackOfHandoff(of, cfg.HandoffMaxAge, now)
 	switch {
 	case len(evidence) > 0:
-		return &Step{Action: ToCheck, Reason: evidence[0]}
+		return &Step{Action: ToCheck, Automatic: true, Reason: evidence[0]}
 	case len(approval) > 0:
 		role := s.Reviewer(cfg)
 		if n := len(s.Runs); n > 0 && s.Runs[n-1].Kind == roles.Reviewer && s.Runs[n-1].Binding == of.Binding && !s.judgedBy(s.Runs[n-1].ID) {
 			approval[0].Message = "run " + s.Runs[n-1].ID + " gave no verdict"
 		}
-		return &Step{Action: ToReview, Role: role, Person: role == "", Reason: approval[0]}
+		return &Step{Action: ToReview, Role: role, Person: role == "", Automatic: role != "", Reason: approval[0]}
 	case len(stale) > 0:
 		return &Step{Action: ToDecide, Person: true, Reason: stale[0]}
 	}
-	return &Step{Action: ToPromote, Person: true, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "checked and approved as last recorded; promote reads the bytes and the tips again")}
+	return &Step{Action: ToPromote, Person: true, Automatic: !cfg.ManualPromotion, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "checked and approved as last recorded; promote reads the bytes and the tips again")}
 }
 
 func (s *State) judgedBy(run string) bool {

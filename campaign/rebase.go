@@ -26,6 +26,7 @@ func (c *Campaign) Rebase(ctx context.Context, by Caller, id string) (*State, er
 	defer claim.Release()
 	s := claim.State
 	var found schema.Findings
+	found.Take(c.AdmitAutomatic(by, s, "", ToRebase, ToPromote))
 	if s.rebasing == nil {
 		found.Add(s.WhileAccepted()...)
 		found.Take(c.DependenciesPending(ctx, s))
@@ -96,6 +97,11 @@ func (c *Campaign) planRebase(ctx context.Context, by Caller, s *State) (*rebasi
 	snap, err := c.Observe(ctx, present, false)
 	if err != nil {
 		return nil, err
+	}
+	if by.Automatic { // A rebase answers for all that it finds, which only a person can do.
+		if err := allReasons(c.UnrecordedFor(by, s, snap), c.FilesChanged(ctx, s, snap.Subject)); err != nil {
+			return nil, err
+		}
 	}
 	ref, err := c.Keep(snap)
 	if err != nil {

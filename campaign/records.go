@@ -35,6 +35,12 @@ type cancelled struct {
 	By Caller `json:"by"`
 }
 
+// held says why an automatic step could not be taken.
+type held struct {
+	By      Caller          `json:"by"`
+	Reasons []schema.Reason `json:"reasons"`
+}
+
 // Baseline is the pinned starting point of one repository's worktree.
 type Baseline struct {
 	Branch string `json:"branch"`
@@ -116,6 +122,8 @@ type RunStart struct {
 	ConfigDigest     string `json:"config_digest"`
 	// Sandbox is the confinement that was in force.
 	Sandbox string `json:"sandbox"`
+	// AllowanceUSD is what the budgets of the contract and the campaign left for it; 0 is no cap.
+	AllowanceUSD float64 `json:"allowance_usd,omitempty"`
 	// Tag marks the run's processes.
 	Tag  string    `json:"tag,omitempty"`
 	From SourceRef `json:"from"`
@@ -143,6 +151,11 @@ type RunResult struct {
 	RateLimited   bool            `json:"rate_limited,omitempty"`
 	RetryAt       *time.Time      `json:"retry_at,omitempty"`
 	Denied        []string        `json:"denied,omitempty"`
+	// Unauthorized says that the provider refused the key or login.
+	Unauthorized bool `json:"unauthorized,omitempty"`
+	// Stopped says that a person stopped this run, and Interrupted that its launcher was ended.
+	Stopped     bool `json:"stopped,omitempty"`
+	Interrupted bool `json:"interrupted,omitempty"`
 	// Binding is that of the source at the end; Changed says that it is not the one at the start.
 	Binding   string `json:"binding"`
 	Changed   bool   `json:"changed"`

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -205,8 +206,11 @@ func (s *State) approveCommand(of Subject) string {
 	return of.Command("verdict", "approve", "--contract", s.ID, "--reason", "why it may land")
 }
 
-// Reviewer names a reviewer role that has not changed the candidate, or "".
+// Reviewer names the contract's reviewer, or else a reviewer role that has not changed the candidate, or "".
 func (s *State) Reviewer(cfg Config) string {
+	if named := s.Contract.Roles.Reviewer; named != "" {
+		return named
+	}
 	for _, name := range append([]string{cfg.RoleOf(roles.Reviewer)}, cfg.RoleNames()...) {
 		wrote := slices.ContainsFunc(s.Runs, func(r *Run) bool { return r.Changed && r.Role == name })
 		if cfg.Roles[name].Kind == roles.Reviewer && !wrote {
@@ -225,7 +229,18 @@ func (s *State) reviewCommand(cfg Config, of Subject) string {
 
 // Worker names the role that does the contract's work, or "".
 func (s *State) Worker(cfg Config) string {
-	return cfg.RoleOf(roles.Worker, roles.Architect, roles.Lead)
+	if s.Contract.Roles.Worker == "" && writes(cfg.Roles["worker"].Kind) {
+		return "worker"
+	}
+	return cmp.Or(s.Contract.Roles.Worker, cfg.RoleOf(roles.Worker, roles.Architect, roles.Lead))
+}
+
+// Resolver names the role that decides the contract's surprises, or "".
+func (s *State) Resolver(cfg Config) string {
+	if s.Contract.Roles.Resolver == "" && cfg.Roles["resolver"].Kind.May(roles.Resolve) {
+		return "resolver"
+	}
+	return cmp.Or(s.Contract.Roles.Resolver, cfg.RoleOf(roles.Resolver))
 }
 
 // WorkCommand is the command that puts a role with write scope on the contract.

@@ -35,6 +35,8 @@ type State struct {
 	Promotion *Promotion
 	// Records counts the records.
 	Records int
+	// Submitted is the time of the first.
+	Submitted time.Time
 
 	first     string
 	folder    string
@@ -45,6 +47,11 @@ type State struct {
 	reopened bool
 	// displaced is the reason why the last run left a worktree off its baseline, until a rebase.
 	displaced *schema.Reason
+	// held is why an automatic step was not taken, until the next record.
+	held []schema.Reason
+	// untried is the first run since a person last acted, and stopped one that a person stopped since.
+	untried int
+	stopped string
 	// editors holds every recorded binding, with the people whose own edits are in it.
 	editors map[string][]string
 	// sources lists every stored source that a record cites.
@@ -144,9 +151,9 @@ func (s *State) openSurprises() []Surprise {
 
 func (s *State) take(r ledger.Record, data entry) {
 	if s.Records == 0 {
-		s.first, s.editors = r.Hash, map[string][]string{}
+		s.first, s.Submitted, s.editors = r.Hash, r.Time, map[string][]string{}
 	}
-	s.Records++
+	s.Records, s.held = s.Records+1, nil
 	data.apply(s, r.Time)
 }
 
@@ -188,9 +195,18 @@ func (s *State) record(id Identity) {
 func (r submitted) apply(s *State, _ time.Time) { s.Contract, s.Digest = r.Contract, r.Digest }
 func (r accepted) apply(s *State, _ time.Time)  { s.Branches = r.Branches }
 func (cancelled) apply(s *State, _ time.Time)   { s.cancelled = true }
-func (r rebasing) apply(s *State, _ time.Time)  { s.rebasing = &r }
+func (r held) apply(s *State, _ time.Time)      { s.held = r.Reasons }
+
+func (r rebasing) apply(s *State, _ time.Time) {
+	s.touch(r.By)
+	if s.displaced == nil { // Approved work that another landed before has not failed.
+		s.untried = len(s.Runs)
+	}
+	s.rebasing = &r
+}
 
 func (r amended) apply(s *State, _ time.Time) {
+	s.touch(r.By)
 	s.reopened = s.reopened || s.Digest != r.Digest
 	s.Contract, s.Digest = r.Contract, r.Digest
 	s.pinInputs(r.Inputs)
@@ -211,6 +227,7 @@ func (r pinned) apply(s *State, _ time.Time) {
 
 func (r RunStart) apply(s *State, at time.Time) {
 	s.Runs = append(s.Runs, &Run{RunStart: r, RunResult: RunResult{Outcome: Running}, Started: at})
+	s.touch(r.By)
 	s.sources = append(s.sources, r.From)
 	if r.Kind == roles.Reviewer || r.Integrated {
 		s.voidApprovals()
@@ -223,6 +240,9 @@ func (r runEnded) apply(s *State, at time.Time) {
 		return
 	}
 	run.RunResult, run.Ended, s.displaced = r.RunResult, at, nil
+	if r.Stopped {
+		s.stopped = r.Run
+	}
 	if i := slices.IndexFunc(r.Reasons, func(why schema.Reason) bool { return why.Next == Command("runagent", "rebase", s.ID) }); i >= 0 {
 		s.displaced = &r.Reasons[i]
 	}
@@ -238,6 +258,7 @@ func (r runEnded) apply(s *State, at time.Time) {
 
 func (r checkpointed) apply(s *State, at time.Time) {
 	r.Time = at
+	s.touch(r.By)
 	s.Checkpoints = append(s.Checkpoints, r.Checkpoint)
 	s.sources = append(s.sources, r.Source)
 	if r.Identity == nil {
@@ -258,6 +279,7 @@ func (r raised) apply(s *State, _ time.Time) {
 }
 
 func (r decided) apply(s *State, _ time.Time) {
+	s.touch(r.By)
 	if i := slices.IndexFunc(s.Surprises, func(u Surprise) bool { return u.ID == r.Surprise }); i >= 0 {
 		s.Surprises[i].Resolved, s.Surprises[i].Decision, s.Surprises[i].ResolvedBy = true, r.Decision, r.By
 	}
@@ -271,6 +293,7 @@ func (r Evidence) apply(s *State, at time.Time) {
 
 func (r Verdict) apply(s *State, at time.Time) {
 	r.Time = at
+	s.touch(r.By)
 	s.Verdicts = append(s.Verdicts, r)
 	s.reopened = s.reopened && r.Verdict != Approve
 	s.sources = append(s.sources, r.Source)

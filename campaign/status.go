@@ -23,6 +23,7 @@ type Status struct {
 	DependsOn  []string        `json:"depends_on,omitempty"`
 	Surprises  []Surprise      `json:"surprises"`
 	Runs       []*Run          `json:"runs"`
+	Spend      Spend           `json:"spend"`
 	Checkpoint *Checkpoint     `json:"checkpoint,omitempty"`
 	Conflicts  []evidence.Path `json:"conflicts,omitempty"`
 	HalfLanded bool            `json:"half_landed,omitempty"`
@@ -46,7 +47,7 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		ID: s.ID, State: s.Stage(), Goal: s.Contract.Goal, Digest: s.Digest, Binding: s.Identity.Source.Binding,
 		Baselines: map[string]string{}, Worktrees: s.Worktrees(), DependsOn: s.Contract.DependsOn,
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
-		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion,
+		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: SpendOf(s.Runs),
 	}
 	for name, baseline := range s.Baselines {
 		status.Baselines[name] = baseline.Commit
@@ -63,6 +64,9 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		return nil, err
 	}
 	status.Step = s.Next(c.Config, pending, time.Now())
+	if step := status.Step; step.Person && step.Automatic && s.held == nil && c.Driven() {
+		step.Person = false
+	}
 	return status, nil
 }
 

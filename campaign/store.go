@@ -22,6 +22,7 @@ var recordTypes = map[string]reflect.Type{
 	"amended":         reflect.TypeFor[amended](),
 	"accepted":        reflect.TypeFor[accepted](),
 	"cancelled":       reflect.TypeFor[cancelled](),
+	"held":            reflect.TypeFor[held](),
 	"pinned":          reflect.TypeFor[pinned](),
 	"rebasing":        reflect.TypeFor[rebasing](),
 	"run-started":     reflect.TypeFor[RunStart](),
@@ -46,6 +47,25 @@ func stream(id string) string {
 
 // Contracts lists the ids of all contracts, sorted.
 func (c *Campaign) Contracts() ([]string, error) { return c.store.Streams("contracts") }
+
+// Size is the length of a contract's records in bytes, which changes with each new record.
+func (c *Campaign) Size(id string) int64 {
+	info, err := os.Stat(c.store.File(stream(id)))
+	if err != nil {
+		return -1 // Reading the contract says what is wrong.
+	}
+	return info.Size()
+}
+
+// Sizes returns the [Campaign.Size] of every contract.
+func (c *Campaign) Sizes() (map[string]int64, error) {
+	ids, err := c.Contracts()
+	sizes := make(map[string]int64, len(ids))
+	for _, id := range ids {
+		sizes[id] = c.Size(id)
+	}
+	return sizes, err
+}
 
 func (c *Campaign) exists(id string) bool {
 	_, ok, err := c.store.Last(stream(id))

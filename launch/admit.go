@@ -34,6 +34,7 @@ func (l *launcher) admit(ctx context.Context) error {
 	var found schema.Findings
 	scope, reasons := admission(l.s, l.role.Kind, l.Integrated)
 	found.Add(reasons...)
+	found.Take(l.afford(l.s))
 	l.start.Scope, l.start.ContractDigest = scope, l.s.Digest
 	if l.Contract != "" && slices.ContainsFunc(l.s.Live(), l.c.Alive) {
 		found.Add(l.s.Busy())
@@ -58,6 +59,15 @@ func (l *launcher) admit(ctx context.Context) error {
 	return found.Err()
 }
 
+// afford passes the boundary for automatic launches, and notes what the budgets leave for the run.
+func (l *launcher) afford(s *campaign.State) (err error) {
+	if err := l.c.AdmitAutomatic(l.By, s, l.Role, campaign.ToWork, campaign.ToReview, campaign.ToResolve); err != nil {
+		return err
+	}
+	l.start.AllowanceUSD, err = l.c.Allowance(s, l.Role)
+	return err
+}
+
 // observe reads the source. Only a write-scope run needs it to be as last recorded: a run that
 // reads and decides must be able to look at whatever went wrong.
 func (l *launcher) observe(ctx context.Context) (err error) {
@@ -75,6 +85,8 @@ func (l *launcher) observe(ctx context.Context) (err error) {
 	if err == nil && l.start.Scope == roles.Write && !unrecorded {
 		found.Take(l.c.SourceChanged(l.s, l.s.Identity.Source, l.snap))
 		found.Take(l.c.FilesChanged(ctx, l.s, l.snap.Subject))
+	} else if err == nil && l.role.Kind == roles.Reviewer {
+		found.Take(l.c.UnrecordedFor(l.By, l.s, l.snap))
 	}
 	return found.Err()
 }

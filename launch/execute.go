@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -23,6 +24,7 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	result, fault := l.runAgent(dog)
 	facts := ending{run: l.start, result: result, stopped: dog.finish(result)}
 	if facts.stopped != nil {
+		facts.asked, facts.interrupted = dog.asked, ctx.Err() != nil
 		// Being stopped makes some CLIs report an error, which is not the agent's own.
 		facts.result.Errors = result.Errors[:min(dog.errors, len(result.Errors))]
 	}
@@ -76,6 +78,7 @@ func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.
 	}
 	spec = roleSpec(l.c, l.role)
 	spec.RolePrompt, spec.Prompt, spec.Resume = l.given.prompt, l.briefing, l.session
+	spec.BudgetUSD = l.budget()
 	spec.Label, spec.Tag = l.c.Home, l.start.Tag
 	spec.State = filepath.Join(folder, "roles", l.Role)
 	spec.Temp, spec.Bin = filepath.Join(l.start.TempDir(), "tmp"), filepath.Join(l.start.TempDir(), "bin")
@@ -110,6 +113,11 @@ func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.
 		}
 	}
 	return spec, os.Symlink(self, filepath.Join(spec.Bin, "runagent"))
+}
+
+// budget is the lower of the role's cap and the run's allowance, or 0 if there is neither.
+func (l *launcher) budget() float64 {
+	return min(cmp.Or(l.role.BudgetUSD, l.start.AllowanceUSD), cmp.Or(l.start.AllowanceUSD, l.role.BudgetUSD))
 }
 
 // earlier sums what the resumed session has used. One unknown part makes the sum unknown.

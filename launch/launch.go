@@ -156,8 +156,8 @@ func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
 	}
 	l.start.Tag = rand.Text()[:16]
 	return l.c.StartRun(ctx, l.Contract, &l.start, func(now *campaign.State) error {
-		if l.Contract == "" {
-			return nil
+		if err := l.afford(now); err != nil || l.Contract == "" {
+			return err
 		}
 		var found schema.Findings
 		scope, reasons := admission(now, l.role.Kind, l.Integrated)

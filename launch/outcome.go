@@ -14,6 +14,8 @@ type ending struct {
 	result agent.Result
 	// stopped says why runagent ended the run, if it did; drift how the role changed meanwhile.
 	stopped, drift []schema.Reason
+	// asked says that a person stopped it, and interrupted that the launcher itself is ending.
+	asked, interrupted bool
 }
 
 // judge calls a run complete only when nothing speaks against it and everything is proved.
@@ -22,6 +24,7 @@ func (e ending) judge(after campaign.Aftermath) campaign.RunResult {
 	out := campaign.RunResult{
 		ObservedModel: r.Model, CostUSD: r.CostUSD, Tokens: (*campaign.Tokens)(r.Tokens),
 		RateLimited: r.RateLimited, RetryAt: r.RetryAt, Denied: r.Denied,
+		Unauthorized: r.Unauthorized, Stopped: e.asked, Interrupted: e.interrupted,
 	}
 	if r.SessionID != "" {
 		out.SessionID = &r.SessionID

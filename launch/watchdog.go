@@ -33,6 +33,11 @@ type watchdog struct {
 	steps int
 	// errors counts the error events from before any stop.
 	errors int
+	// overdrawn is set once the cost has passed the run's allowance.
+	overdrawn bool
+
+	// asked is set if a person stopped the run. It may be read after finish.
+	asked bool
 }
 
 func (l *launcher) watch(ctx context.Context) *watchdog {
@@ -71,6 +76,7 @@ func (w *watchdog) keepTime() {
 		silent := time.Since(w.began) - time.Duration(w.last.Load())
 		switch {
 		case w.l.c.StopAsked(w.l.start.ID):
+			w.asked = true
 			w.stop(schema.AgentUnfinished, "the run was stopped")
 		case silent > time.Duration(role.MaxSilence) && w.calls.Load() == 0:
 			w.stop(schema.Timeout, "the agent printed nothing for the role's max_silence of %s", role.MaxSilence)
@@ -92,14 +98,23 @@ func (w *watchdog) event(e agent.Event) {
 			w.stop(schema.AgentUnfinished, "the run passed the role's max_steps of %d", w.l.role.MaxSteps)
 		}
 	}
-	if e.CostUSD != nil && w.l.role.BudgetUSD > 0 && *e.CostUSD > w.l.role.BudgetUSD {
+	// A run whose very last word passes its allowance has been paid for, and keeps its outcome.
+	goesOn := w.overdrawn && (e.Kind == agent.KindStep || e.CostUSD != nil)
+	if goesOn || passed(e.CostUSD, w.l.role.BudgetUSD) {
 		w.overBudget()
 	}
+	w.overdrawn = w.overdrawn || passed(e.CostUSD, w.l.start.AllowanceUSD)
 	w.l.emit(e)
 }
 
+func passed(cost *float64, limit float64) bool { return cost != nil && limit > 0 && *cost > limit }
+
 func (w *watchdog) overBudget() {
-	w.stop(schema.BudgetSpent, "the run passed its budget_usd of $%g", w.l.role.BudgetUSD)
+	if limit := w.l.budget(); limit != w.l.role.BudgetUSD {
+		w.stop(schema.BudgetSpent, "the run passed the $%g that was left of the contract's or the campaign's budget_usd", limit)
+	} else {
+		w.stop(schema.BudgetSpent, "the run passed its budget_usd of $%g", limit)
+	}
 }
 
 // finish ends the watch, and says why the run was stopped, if it was.

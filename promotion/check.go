@@ -40,8 +40,14 @@ func Check(ctx context.Context, c *campaign.Campaign, req Request) ([]campaign.E
 	if err := schema.Refuse(s.WhileAccepted()...); err != nil {
 		return nil, err
 	}
+	if err := c.AdmitAutomatic(req.By, s, "", campaign.ToCheck); err != nil {
+		return nil, err
+	}
 	snap, err := c.Observe(ctx, s, req.Integrated)
 	if err != nil {
+		return nil, err
+	}
+	if err := c.UnrecordedFor(req.By, s, snap); err != nil {
 		return nil, err
 	}
 	return check(ctx, c, s, req, snap)

@@ -41,6 +41,9 @@ func promote(ctx context.Context, c *campaign.Campaign, req Request, preview boo
 		return nil, err
 	}
 	defer claim.Release()
+	if err := c.AdmitAutomatic(req.By, claim.State, "", campaign.ToPromote); err != nil {
+		return nil, err
+	}
 	for range attempts {
 		s, err := c.State(req.Contract)
 		if err != nil {

@@ -25,7 +25,7 @@ type Briefing struct {
 	Surprises, Decisions, FailedChecks, Rejections []Note
 
 	Restore, Conflicts []string // "repo/path"
-	Request            string   // what the person who launched the run asked for
+	Request            string   // what whoever launched the run asked for
 }
 
 // Repo is one repository as a run sees it.

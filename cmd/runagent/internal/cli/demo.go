@@ -45,6 +45,9 @@ var story = []scene{
 	{comment: "With that byte restored, the evidence is about these bytes again.", command: "cp ../approved.sh FILE"},
 	{command: "runagent promote fix-rounding"},
 	{command: "git -C ../engine --no-pager log -1 --format=%B"},
+	{comment: "drive does all that by itself, here for two contracts of which one waits for the other.", command: "runagent launch --role pilot"},
+	{command: "runagent contract accept add-floor && runagent contract accept cover-floor"},
+	{command: "runagent drive"},
 }
 
 type demoResult struct {
@@ -54,7 +57,7 @@ type demoResult struct {
 
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "demo [DIR]", Short: "Take one contract from proposal to promotion, with a scripted agent", Args: cobra.MaximumNArgs(1),
+		Use: "demo [DIR]", Short: "Take contracts from proposal to promotion, with a scripted agent", Args: cobra.MaximumNArgs(1),
 		Example: "  runagent demo\n  runagent demo ./try",
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			dir, err := demoDir(cmp.Or(args...))

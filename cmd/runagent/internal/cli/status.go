@@ -83,6 +83,9 @@ func (a *app) printContract(status *campaign.Status) {
 	for _, run := range status.Runs {
 		a.printRun(run)
 	}
+	if len(status.Runs) > 1 {
+		a.out.line("cost of all runs: %s", status.Spend)
+	}
 	for _, u := range status.Surprises {
 		a.out.line("surprise %s by %s: %s", bold.of("%s", u.ID), u.By, u.Summary)
 		if u.Resolved {

@@ -5,9 +5,25 @@ prompt=$(cat)
 echo "{\"type\":\"session\",\"id\":\"scripted-$RUNAGENT_RUN\"}"
 
 case "$1 $prompt" in
+pilot*"Proposed fix-rounding"*)
+	runagent contract submit "$(dirname "$0")/add-floor.yaml" > /dev/null
+	runagent contract submit "$(dirname "$0")/cover-floor.yaml" > /dev/null
+	summary="Proposed add-floor and cover-floor."
+	;;
 pilot*)
 	runagent contract submit "$(dirname "$0")/fix-rounding.yaml"
 	summary="Proposed fix-rounding."
+	;;
+worker*'"id": "add-floor"'*)
+	case $prompt in # The first attempt is wrong, and the second is told so.
+	*"failed with exit code"*) echo 'floor() { echo $(($1 / 10)); }' > src/floor.sh ;;
+	*) echo 'floor() { echo $(($1 % 10)); }' > src/floor.sh ;;
+	esac
+	summary="Added floor."
+	;;
+worker*'"id": "cover-floor"'*)
+	echo '. ../engine/src/floor.sh; test "$(floor 99)" = 9' > verify/floor.sh
+	summary="Covered floor."
 	;;
 worker*"The corpus is out of date"*)
 	cat > src/round.sh <<'END'
@@ -29,7 +45,7 @@ resolver*)
 	;;
 reviewer*)
 	runagent verify-evidence
-	runagent verdict approve --reason "The evidence holds and the rule is stated."
+	runagent verdict approve --reason "The evidence holds and the goal is met."
 	summary="Reviewed."
 	;;
 esac

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
+	"github.com/runagent/runagent/schema"
+)
+
+type driveResult struct {
+	call.Answer
+	*schedule.Report
+}
+
+const maxJobs = 1024
+
+func (a *app) driveCommand() *cobra.Command {
+	var opts schedule.Options
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use: "drive", Short: "Take every accepted contract through work, checks, review and promotion",
+		Long: "Take every accepted contract through work, checks, review and promotion.\n\n" +
+			"It exits 0 once all are promoted, and 1 with each one's reason when nothing more can be done.\n" +
+			"Ctrl-C ends the runs and keeps their work; the next drive goes on from there.",
+		Example: "  runagent drive --dry-run\n  runagent drive --jobs 8 --follow",
+		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
+			if opts.Jobs < 1 || opts.Jobs > maxJobs {
+				return errors.New("--jobs takes a number from 1 to 1024")
+			}
+			return nil
+		}),
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			c, by, err := a.openAsPerson(ctx)
+			if err != nil {
+				return err
+			}
+			c.Progress, a.judging = nil, true
+			watcher := &driveWatcher{p: a.err}
+			opts.By, opts.Watcher = by, watcher
+			drive := schedule.Drive
+			if dryRun {
+				drive = schedule.Preview
+			}
+			report, err := drive(ctx, c, opts)
+			watcher.erase()
+			if report == nil {
+				return err
+			}
+			a.result = &driveResult{Report: report}
+			if dryRun {
+				a.printPlan(report)
+			} else {
+				a.printReport(report, c.Config.BudgetUSD)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().IntVar(&opts.Jobs, "jobs", 4, "work on at most `N` contracts at once")
+	cmd.Flags().BoolVar(&opts.Follow, "follow", false, "wait for new work until interrupted")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would start first, and start nothing")
+	return cmd
+}
+
+func (a *app) printPlan(report *schedule.Report) {
+	if len(report.Tasks) == 0 {
+		a.out.line("Nothing can start.")
+	}
+	starting := map[string]bool{}
+	for _, task := range report.Tasks {
+		starting[task.Contract] = true
+		a.out.line("%s: would start: %s", bold.of("%s", task.Contract), taskName(task))
+	}
+	for _, left := range report.Remaining {
+		switch reason := left.Reasons[0]; {
+		case left.Person:
+			printStill(a.out, left)
+		case !starting[left.Contract]:
+			a.out.line("%s: later: %s", bold.of("%s", left.Contract), reason.Message)
+		}
+	}
+}
+
+func (a *app) printReport(report *schedule.Report, budget float64) {
+	spend := report.Spend.String()
+	if budget > 0 {
+		spend += " of " + campaign.Spend{USD: budget}.String()
+	}
+	a.out.line("%d promoted, %d left, %d runs; the campaign's cost: %s", len(report.Promoted), len(report.Remaining), report.Runs, spend)
+	var proposed []string
+	for _, left := range report.Remaining {
+		if left.Reasons[0].Code == schema.NotAccepted {
+			proposed = append(proposed, left.Contract)
+		}
+	}
+	if len(proposed) > 0 {
+		a.out.line("only proposed: %s", strings.Join(proposed, " "))
+		a.out.next(campaign.Command("runagent", "contract", "accept", proposed[0]))
+	}
+}

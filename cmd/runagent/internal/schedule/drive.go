@@ -1,0 +1,197 @@
+package schedule
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/schema"
+)
+
+// Options say how to drive.
+type Options struct {
+	// By is the person in whose name drive acts.
+	By   campaign.Caller
+	Jobs int
+	// Follow waits for new work until the context ends.
+	Follow bool
+	// Watcher hears what happens, from one goroutine.
+	Watcher Watcher
+}
+
+// scanEvery is how soon drive notices what other processes recorded.
+const scanEvery = 500 * time.Millisecond
+
+// driver is the state of one drive. Only its loop touches it.
+type driver struct {
+	Options
+	views
+	running map[string]Task
+	// contracts and roles are paused by refusals that this drive has met.
+	contracts map[string]refusal
+	roles     map[string]pause
+	// told is the last thing said of each contract that stands still.
+	told   map[string]string
+	rows   map[string]*Row
+	report Report
+
+	// events are what jobs and notices hand to the loop, in order.
+	events chan func()
+	// notifying lets one notify command run at a time, and notices waits for all.
+	notifying sync.Mutex
+	notices   sync.WaitGroup
+	// interrupt ends only when the caller gives up, so the last notices go out after the loop.
+	interrupt context.Context
+}
+
+// refusal pauses a contract for as long as its records keep this size.
+type refusal struct {
+	pause
+	size  int64
+	tries int
+}
+
+func newDriver(c *campaign.Campaign, opts Options) *driver {
+	opts.By.Automatic = true
+	return &driver{
+		Options: opts, views: views{c: c}, running: map[string]Task{}, contracts: map[string]refusal{}, roles: map[string]pause{},
+		told: map[string]string{}, rows: map[string]*Row{}, events: make(chan func(), 256),
+		report: Report{Promoted: []string{}, Remaining: []Remaining{}},
+	}
+}
+
+// Preview returns what a drive would start first. It writes nothing.
+func Preview(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, error) {
+	d := newDriver(c, opts)
+	if err := d.refresh(ctx, true); err != nil {
+		return nil, err
+	}
+	next := plan(d.facts())
+	d.report.Tasks = append([]Task{}, next.start...)
+	_ = d.conclude(next) // That contracts remain is no refusal of a preview.
+	return &d.report, nil
+}
+
+// Drive works until nothing more can be done. It refuses with the reason of each accepted
+// contract that is not promoted then. When ctx ends, runs are stopped and their work is kept.
+func Drive(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, error) {
+	release, err := c.ClaimDrive()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	d := newDriver(c, opts)
+	d.settle, d.interrupt = true, ctx
+	work, stop := context.WithCancel(ctx)
+	defer stop()
+	err = d.loop(work)
+	stop()
+	ctx = context.WithoutCancel(ctx)
+	for len(d.running) > 0 {
+		(<-d.events)()
+	}
+	go func() {
+		d.notices.Wait()
+		close(d.events)
+	}()
+	for event := range d.events {
+		event()
+	}
+	if err == nil {
+		err = d.refresh(ctx, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &d.report, d.conclude(plan(d.facts()))
+}
+
+func (d *driver) loop(ctx context.Context) error {
+	tick := time.Tick(scanEvery)
+	for scan := true; ctx.Err() == nil; {
+		if err := d.refresh(ctx, scan); err != nil && ctx.Err() == nil {
+			return err
+		}
+		if d.broken != nil && !d.Follow && len(d.running) == 0 {
+			return d.broken
+		}
+		next := plan(d.facts())
+		for _, task := range next.start {
+			d.start(ctx, task)
+		}
+		for _, still := range next.still {
+			d.tell(ctx, still)
+		}
+		if scan {
+			d.show(next)
+		}
+		if len(d.running) > 0 || next.patient || d.Follow {
+			scan = d.wait(ctx, tick)
+		} else if scan {
+			return nil
+		} else {
+			scan = true // Only a fresh look may end the drive.
+		}
+	}
+	return nil
+}
+
+// refresh reads what changed. A new configuration lifts every pause, since it may be the cure.
+func (d *driver) refresh(ctx context.Context, scan bool) error {
+	changed := d.reopen()
+	if changed {
+		clear(d.contracts)
+		clear(d.roles)
+	}
+	if !scan && !changed {
+		return nil
+	}
+	return d.scan(ctx, d.running, changed)
+}
+
+func (d *driver) facts() facts {
+	f := facts{now: time.Now(), config: d.c.Config, jobs: d.Jobs, open: d.open, running: d.running, roles: d.roles, contracts: map[string]pause{}}
+	if f.config.BudgetUSD > 0 {
+		f.runs = d.runs(d.running)
+	}
+	for id, r := range d.contracts {
+		if d.all[id].size == r.size {
+			f.contracts[id] = r.pause
+		}
+	}
+	if d.broken != nil {
+		for _, v := range d.open {
+			f.contracts[v.id] = pause{reasons: schema.Reasons(d.broken)}
+		}
+	}
+	return f
+}
+
+// wait returns once a job has ended or it is time to scan, and says which.
+func (d *driver) wait(ctx context.Context, tick <-chan time.Time) (scan bool) {
+	for jobs := len(d.running); len(d.running) == jobs; {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-tick:
+			return true
+		case event := <-d.events:
+			event()
+		}
+	}
+	return false
+}
+
+func (d *driver) start(ctx context.Context, task Task) {
+	row := &Row{Task: task, Started: time.Now()}
+	j := &job{Task: task, c: d.c, by: d.By, why: d.all[task.Contract].step.Reason.Message, onEvent: func(e launch.Event) {
+		d.events <- func() { d.progress(row, e) }
+	}}
+	d.running[task.Contract], d.rows[task.Contract] = task, row
+	go func() {
+		j.do(ctx)
+		d.events <- func() { d.end(ctx, j) }
+	}()
+}

@@ -1,0 +1,47 @@
+package schedule
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/schema"
+)
+
+// notice is what the notify command reads on stdin.
+type notice struct {
+	Version int `json:"version"`
+	// Campaign is the home repository.
+	Campaign string          `json:"campaign"`
+	Contract string          `json:"contract"`
+	Action   campaign.Action `json:"action"`
+	Reason   schema.Reason   `json:"reason"`
+}
+
+const notifyTimeout = 30 * time.Second
+
+// notify runs the lead's own command, unconfined, in the home repository. No agent's text is in
+// its arguments.
+func notify(ctx context.Context, c *campaign.Campaign, n notice) error {
+	input, err := json.Marshal(n)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
+	defer cancel()
+	program := c.Config.Notify[0]
+	if strings.Contains(program, "/") {
+		program = c.Path(program)
+	}
+	cmd := exec.CommandContext(ctx, program, c.Config.Notify[1:]...)
+	cmd.Dir, cmd.Stdin, cmd.WaitDelay = c.Home, bytes.NewReader(append(input, '\n')), time.Second
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("the notify command failed: %w: %.300s", err, out)
+	}
+	return nil
+}

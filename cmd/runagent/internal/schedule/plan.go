@@ -1,0 +1,179 @@
+// Package schedule takes accepted contracts to promotion with no person and no model in the loop.
+// A pure planner decides what to start, and the same operations as the commands' carry it out.
+package schedule
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/schema"
+)
+
+// Task is one step of one contract.
+type Task struct {
+	Contract string          `json:"contract"`
+	Action   campaign.Action `json:"action"`
+	Role     string          `json:"role,omitempty"`
+}
+
+// view is a contract as last read. step is nil once it is closed; state is nil if it cannot be read.
+type view struct {
+	id    string
+	size  int64
+	state *campaign.State
+	step  *campaign.Step
+}
+
+func (v *view) task() Task { return Task{v.id, v.step.Action, v.step.Role} }
+
+// pause keeps a contract or a role from being tried.
+type pause struct {
+	reasons []schema.Reason
+	// until is when it ends by itself; zero means that only a change can end it.
+	until time.Time
+	// passing says that waiting is all that it takes, so no person is needed.
+	passing bool
+}
+
+// facts are all that the planner knows.
+type facts struct {
+	now    time.Time
+	config campaign.Config
+	jobs   int
+	// open holds the contracts that are not closed, oldest first.
+	open []*view
+	// runs are all the campaign's, if it has a budget.
+	runs    []*campaign.Run
+	running map[string]Task
+	// contracts and roles are paused by what this drive has met.
+	contracts, roles map[string]pause
+}
+
+// standing is why a contract is not being worked on.
+type standing struct {
+	*view
+	reasons []schema.Reason
+	person  bool
+	// recorded says that the ledger tells this already.
+	recorded bool
+}
+
+// decision is what to start, and why the rest stands still.
+type decision struct {
+	start []Task
+	still []standing
+	// patient says that something will change without a person, so drive must not exit.
+	patient bool
+}
+
+// longestWait is how long drive stays up for a rate limit alone.
+const longestWait = 12 * time.Hour
+
+// plan finishes work before it starts more, so that baselines stay fresh and little is half done.
+func plan(f facts) (d decision) {
+	var ready []*view
+	roles := parked(f)
+	for _, v := range f.open {
+		if _, busy := f.running[v.id]; busy {
+			continue
+		}
+		p, paused := f.contracts[v.id]
+		if paused = paused && p.lasts(f.now); !paused {
+			p, paused = roles[v.step.Role]
+		}
+		switch {
+		case !v.step.Automatic:
+			d.still = append(d.still, standing{v, []schema.Reason{v.step.Reason}, v.step.Person || v.step.Action != campaign.ToWait, true})
+			d.patient = d.patient || v.state != nil && len(v.state.Live()) > 0
+		case paused:
+			d.keep(v, p)
+		default:
+			ready = append(ready, v)
+		}
+	}
+	slices.SortStableFunc(ready, func(a, b *view) int { return cmp.Compare(rank(a), rank(b)) })
+	d.fill(f, ready)
+	return d
+}
+
+func (p pause) lasts(now time.Time) bool { return p.until.IsZero() || now.Before(p.until) }
+
+func (d *decision) keep(v *view, p pause) {
+	d.still = append(d.still, standing{view: v, reasons: p.reasons, person: !p.passing})
+	d.patient = d.patient || p.passing
+}
+
+// fresh is the rank of a contract that has no candidate yet.
+const fresh = 6
+
+func rank(v *view) int {
+	if !v.state.Pinned() {
+		return fresh
+	}
+	return slices.Index([]campaign.Action{campaign.ToPromote, campaign.ToRebase, campaign.ToReview, campaign.ToCheck, campaign.ToResolve, campaign.ToWork}, v.step.Action)
+}
+
+// parked returns the roles that must not start now.
+func parked(f facts) map[string]pause {
+	roles := map[string]pause{}
+	for _, v := range f.open {
+		if v.state == nil {
+			continue
+		}
+		if role, until := v.state.Parked(); until.After(f.now) && until.After(roles[role].until) {
+			last := v.state.Runs[len(v.state.Runs)-1]
+			roles[role] = pause{until: until, passing: until.Sub(f.now) <= longestWait, reasons: []schema.Reason{schema.Because(schema.AgentError,
+				campaign.Command("runagent", "logs", last.ID), "the role %s met a rate limit, and waits until %s", role, until.Local().Format(time.DateTime))}}
+		}
+	}
+	for role, p := range f.roles {
+		if p.lasts(f.now) {
+			roles[role] = p
+		}
+	}
+	return roles
+}
+
+// fill takes ready steps while jobs are free. One promotion runs at a time, so that each is
+// tested on the true tip, and no new contract starts while a job's worth of them queues.
+func (d *decision) fill(f facts, ready []*view) {
+	shared := campaign.Budget{USD: f.config.BudgetUSD, Runs: slices.Clone(f.runs)}
+	promoting, queued := false, 0
+	for _, task := range f.running {
+		promoting = promoting || task.Action == campaign.ToPromote
+	}
+	refused := map[string]error{}
+	for _, v := range ready {
+		task := v.task()
+		switch {
+		case len(f.running)+len(d.start) >= f.jobs || rank(v) == fresh && queued >= f.jobs:
+			return
+		case task.Action == campaign.ToPromote && promoting:
+			queued++
+			continue
+		case task.Role != "":
+			if refused[task.Role] == nil {
+				_, refused[task.Role] = shared.Allowance(f.config, task.Role)
+			}
+			_, own := v.state.Budget().Allowance(f.config, task.Role)
+			if reasons := schema.Reasons(cmp.Or(own, refused[task.Role])); len(reasons) > 0 {
+				d.keep(v, pause{reasons: reasons, passing: has(reasons, schema.RunActive)})
+				continue
+			}
+			shared.Runs = append(shared.Runs, expected(task))
+		}
+		promoting = promoting || task.Action == campaign.ToPromote
+		d.start = append(d.start, task)
+	}
+}
+
+// expected stands for a run that is about to start.
+func expected(task Task) *campaign.Run {
+	return &campaign.Run{RunStart: campaign.RunStart{Role: task.Role}, RunResult: campaign.RunResult{Outcome: campaign.Running}}
+}
+
+func has(reasons []schema.Reason, code schema.Code) bool {
+	return slices.ContainsFunc(reasons, func(r schema.Reason) bool { return r.Code == code })
+}

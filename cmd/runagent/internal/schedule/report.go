@@ -1,0 +1,121 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/schema"
+)
+
+// Watcher follows a drive. Any text that it gets may be an agent's.
+type Watcher interface {
+	// Started is told of each run once it is reserved.
+	Started(task Task, run string)
+	Ended(Ended)
+	// Still is told once why a contract needs a person, or waits out a rate limit.
+	Still(Remaining)
+	Warn(error)
+	// Show is called about twice a second.
+	Show(Table)
+}
+
+// Ended is a task that is over. Run is nil unless it was a launch.
+type Ended struct {
+	Task
+	Run     *campaign.Run
+	Took    time.Duration
+	Reasons []schema.Reason
+}
+
+// Table is the drive at one moment.
+type Table struct {
+	Rows                      []Row
+	Promoted, Waiting, Person int
+	// Spend is the whole campaign's, live runs left out.
+	Spend campaign.Spend
+}
+
+// Row is a task under way.
+type Row struct {
+	Task
+	Started time.Time
+	CostUSD *float64
+	// Doing is the last thing that it did.
+	Doing string
+}
+
+// Remaining is an open contract, and why it is not promoted.
+type Remaining struct {
+	Contract string          `json:"contract"`
+	Person   bool            `json:"person"`
+	Reasons  []schema.Reason `json:"reasons"`
+}
+
+// Report is what a drive did and left.
+type Report struct {
+	// Tasks are what a preview would start.
+	Tasks []Task `json:"tasks,omitzero"`
+	// Promoted and Runs are this drive's own; Spend is the whole campaign's.
+	Promoted  []string       `json:"promoted"`
+	Runs      int            `json:"runs"`
+	Spend     campaign.Spend `json:"spend"`
+	Remaining []Remaining    `json:"remaining"`
+}
+
+func (d *driver) progress(row *Row, e launch.Event) {
+	row.CostUSD = cmp.Or(e.CostUSD, row.CostUSD)
+	switch e.Kind {
+	case "start":
+		d.Watcher.Started(row.Task, e.Run)
+	case "text", "tool", "denied", "error", "quiet", "check":
+		row.Doing = e.Text
+	}
+}
+
+func (d *driver) show(next decision) {
+	table := Table{Promoted: len(d.report.Promoted), Waiting: len(d.open) - len(d.running), Spend: campaign.SpendOf(d.runs(nil))}
+	for _, still := range next.still {
+		if still.person {
+			table.Person, table.Waiting = table.Person+1, table.Waiting-1
+		}
+	}
+	for _, row := range d.rows {
+		table.Rows = append(table.Rows, *row)
+	}
+	slices.SortFunc(table.Rows, func(a, b Row) int { return cmp.Compare(a.Contract, b.Contract) })
+	d.Watcher.Show(table)
+}
+
+// conclude lists the open contracts, those that need a person first, and refuses for each that
+// was accepted.
+func (d *driver) conclude(last decision) error {
+	known := map[string]standing{}
+	for _, still := range last.still {
+		known[still.id] = still
+	}
+	var first, rest []Remaining
+	for _, v := range d.open {
+		if still, ok := known[v.id]; still.person {
+			first = append(first, Remaining{v.id, true, still.reasons})
+		} else if ok {
+			rest = append(rest, Remaining{v.id, false, still.reasons})
+		} else {
+			reason := v.step.Reason
+			reason.Next = "runagent drive"
+			rest = append(rest, Remaining{v.id, false, []schema.Reason{reason}})
+		}
+	}
+	d.report.Spend, d.report.Remaining = campaign.SpendOf(d.runs(nil)), append(append(d.report.Remaining, first...), rest...)
+	var reasons []schema.Reason
+	for _, left := range d.report.Remaining {
+		for _, reason := range left.Reasons {
+			if reason.Message = left.Contract + ": " + reason.Message; d.all[left.Contract].step.Action != campaign.ToAccept {
+				reasons = append(reasons, reason)
+			}
+		}
+	}
+	return schema.Refuse(reasons...)
+}
