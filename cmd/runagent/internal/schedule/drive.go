@@ -186,7 +186,7 @@ func (d *driver) wait(ctx context.Context, tick <-chan time.Time) (scan bool) {
 
 func (d *driver) start(ctx context.Context, task Task) {
 	row := &Row{Task: task, Started: time.Now()}
-	j := &job{Task: task, c: d.c, by: d.By, why: d.all[task.Contract].step.Reason.Message, onEvent: func(e launch.Event) {
+	j := &job{Task: task, c: d.c, by: d.By, step: *d.all[task.Contract].step, onEvent: func(e launch.Event) {
 		d.events <- func() { d.progress(row, e) }
 	}}
 	d.running[task.Contract], d.rows[task.Contract] = task, row

@@ -14,10 +14,9 @@ import (
 // job is a task under way.
 type job struct {
 	Task
-	c  *campaign.Campaign
-	by campaign.Caller
-	// why is the step's reason, which a worker's prompt carries.
-	why     string
+	c       *campaign.Campaign
+	by      campaign.Caller
+	step    campaign.Step
 	onEvent func(launch.Event)
 
 	run *campaign.Run
@@ -56,7 +55,9 @@ func (j *job) request() string {
 		return "Review the work, change nothing, and give a verdict."
 	case campaign.ToResolve:
 		return "Decide the open surprises. Leave open any that only a person can decide."
-	default:
-		return "Do the contract's work. It has not landed because " + j.why + "."
 	}
+	if j.step.Person { // The reason is that of an earlier refusal, and not about the work.
+		return "Do the contract's work."
+	}
+	return "Do the contract's work. It has not landed because " + j.step.Reason.Message + "."
 }
