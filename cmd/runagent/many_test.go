@@ -11,18 +11,17 @@ import (
 // manyModules is how many folders the contracts of manyContracts take turns in.
 const manyModules = 32
 
-// The work of the contract whose id is in RUNAGENT_CONTRACT: a contract sets its module's version to its id.
-const (
-	manyEdit = `echo "$RUNAGENT_CONTRACT" > "src/${RUNAGENT_CONTRACT#*-}/version.txt"`
-	manyTest = `grep -qx %s src/%s/version.txt`
-)
+// manyEdit is the work of every contract: it sets its module's version to its own id.
+const manyEdit = `echo "$RUNAGENT_CONTRACT" > "src/${RUNAGENT_CONTRACT#*-}/version.txt"`
 
-// manyModule is the folder of the i-th contract, and manyID its id.
+// The module, the id and the criterion of the i-th contract.
 func manyModule(i int) string { return fmt.Sprintf("m%02d", i%manyModules) }
 func manyID(i int) string     { return fmt.Sprintf("c%04d-%s", i, manyModule(i)) }
+func manyTest(i int) string {
+	return fmt.Sprintf("grep -qx %s src/%s/version.txt", manyID(i), manyModule(i))
+}
 
-// manyContracts leads a campaign with n accepted contracts on an engine of 100 files. Each depends
-// on the last one in its module, so that none conflict, and on up to two other recent ones.
+// manyContracts leads a campaign with n accepted, scripted contracts on an engine of 100 files.
 func manyContracts(t testing.TB, n int) *lead {
 	t.Helper()
 	l := newLead(t)
@@ -45,20 +44,30 @@ roles:
   reviewer: {kind: reviewer, runner: command, command: [sh, %q]}
 `, l.work+"/agents/worker.sh", l.work+"/agents/reviewer.sh"))
 
-	random := rand.New(rand.NewPCG(2, 0))
-	for i := range n {
+	for i, others := range manyNeeds(n) {
 		var needs []string
-		if i >= manyModules {
-			needs = append(needs, manyID(i-manyModules))
-		}
-		for range random.IntN(3) {
-			if other := i - 1 - random.IntN(manyModules-1); other >= 0 && !slices.Contains(needs, manyID(other)) {
-				needs = append(needs, manyID(other))
-			}
+		for _, other := range others {
+			needs = append(needs, manyID(other))
 		}
 		l.accept(fmt.Sprintf(`{id: %s, goal: Set the version., write: {engine: ["src/%s/**"]}, depends_on: [%s],
-  criteria: [{id: version, text: It is set., run: %q}]}`,
-			manyID(i), manyModule(i), strings.Join(needs, ", "), fmt.Sprintf(manyTest, manyID(i), manyModule(i))))
+  criteria: [{id: version, text: It is set., run: %q}]}`, manyID(i), manyModule(i), strings.Join(needs, ", "), manyTest(i)))
 	}
 	return l
+}
+
+// manyNeeds gives the dependencies of n contracts: the last one in the same module, so that none
+// conflict, and up to two other recent ones.
+func manyNeeds(n int) [][]int {
+	needs, random := make([][]int, n), rand.New(rand.NewPCG(2, 0))
+	for i := range needs {
+		if i >= manyModules {
+			needs[i] = append(needs[i], i-manyModules)
+		}
+		for range random.IntN(3) {
+			if other := i - 1 - random.IntN(manyModules-1); other >= 0 && !slices.Contains(needs[i], other) {
+				needs[i] = append(needs[i], other)
+			}
+		}
+	}
+	return needs
 }
