@@ -3,6 +3,7 @@ package campaign
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/runagent/runagent/evidence"
@@ -15,7 +16,8 @@ type Status struct {
 	State  Stage  `json:"state"`
 	Goal   string `json:"goal"`
 	Digest string `json:"contract_digest"`
-	// Baselines (commits) and Worktrees (folders) are keyed by repository.
+	// Baselines (commits) and Worktrees (folders) are keyed by repository. A closed contract lists
+	// only the worktrees that are still there.
 	Baselines map[string]string `json:"baselines"`
 	Worktrees map[string]string `json:"worktrees"`
 	// Binding is the candidate's as last recorded.
@@ -56,6 +58,7 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		status.Checkpoint = new(s.Checkpoints[n-1])
 	}
 	if s.Closed() {
+		maps.DeleteFunc(status.Worktrees, func(_, dir string) bool { return gone(dir) })
 		return status, nil
 	}
 	err := c.DependenciesPending(ctx, s)

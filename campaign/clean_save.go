@@ -1,0 +1,230 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/schema"
+)
+
+// SavedWork is a commit of one worktree as it was when [Campaign.Clean] removed it.
+type SavedWork struct {
+	Repo string `json:"repo"`
+	Ref  string `json:"ref"`
+	// Commit is empty for work that a dry run would save.
+	Commit string `json:"commit,omitempty"`
+	// Restore is a command that checks the work out in a new folder.
+	Restore string `json:"restore"`
+}
+
+// work is what one worktree holds beyond its baseline.
+type work struct {
+	// paths are the files that differ from the baseline, landed or not.
+	paths []evidence.Path
+	head  string
+	// What would be lost with the worktree: files, commits that no ref leads to, or staged versions.
+	files, commits, staged bool
+}
+
+// saveRemains saves the work that has not landed, and returns every ref that holds some. It saves
+// none unless it sees a way to save all.
+func (c *Campaign) saveRemains(ctx context.Context, s *State, worktrees []*oldWorktree, dryRun bool) ([]SavedWork, error) {
+	var found schema.Findings
+	works := map[string]work{}
+	for _, w := range worktrees {
+		var err error
+		works[w.name], err = c.survey(ctx, s, w, dryRun)
+		found.Take(err)
+	}
+	saved := []SavedWork{}
+	if err := found.Err(); err != nil {
+		return saved, err
+	}
+	for _, name := range s.RepoNames() {
+		if _, listed := c.Config.Repos[name]; !listed {
+			continue
+		}
+		checkout, err := c.Checkout(ctx, name)
+		if err != nil {
+			return saved, err
+		}
+		refs, free, err := checkout.cleanedRefs(ctx, s)
+		if err != nil {
+			return saved, err
+		}
+		if k := works[name]; k.files || k.commits || k.staged {
+			ref := git.Ref{Name: free}
+			if !dryRun {
+				w := worktrees[slices.IndexFunc(worktrees, func(w *oldWorktree) bool { return w.name == name })]
+				if ref, err = checkout.saveWork(ctx, s, w, k, refs, free); err != nil {
+					return saved, err
+				}
+			}
+			if !slices.Contains(refs, ref) {
+				refs = append(refs, ref)
+			}
+		}
+		for _, ref := range refs {
+			dir := unusedPath(checkout.Dir + "-" + filepath.Base(ref.Name))
+			saved = append(saved, SavedWork{name, ref.Name, ref.Commit, Command("git", "-C", checkout.Dir, "worktree", "add", "--detach", dir, ref.Name)})
+		}
+	}
+	return saved, nil
+}
+
+// cleanedSubject tells this contract from one of the same id in another campaign on the repository.
+func (s *State) cleanedSubject() string { return fmt.Sprintf("Work on %s (%.12s)", s.ID, s.first) }
+
+// cleanedRefs returns the refs that hold the contract's work, oldest first, and a name for the next.
+func (k Checkout) cleanedRefs(ctx context.Context, s *State) (own []git.Ref, free string, err error) {
+	first := "refs/runagent/cleaned/" + s.ID
+	refs, err := k.Refs(ctx, first, first+"+*")
+	free = first
+	for n := 2; slices.ContainsFunc(refs, func(ref git.Ref) bool { return ref.Name == free }); n++ {
+		free = fmt.Sprintf("%s+%d", first, n)
+	}
+	return slices.DeleteFunc(refs, func(ref git.Ref) bool { return ref.Subject != s.cleanedSubject() }), free, err
+}
+
+// saveWork commits the worktree's files on top of its HEAD, unless an earlier ref has just that.
+// It never moves a ref. The files are read in place: a copy needs room that the disk may lack.
+func (k Checkout) saveWork(ctx context.Context, s *State, w *oldWorktree, held work, earlier []git.Ref, name string) (ref git.Ref, err error) {
+	baseline := s.Baselines[w.name].Commit
+	parents := []string{cmp.Or(held.head, baseline)}
+	ref = git.Ref{Name: name, Tree: parents[0] + "^{tree}"}
+	if held.staged {
+		if ref.Tree, err = w.Folderless().IndexTree(ctx); err != nil {
+			return ref, err
+		}
+		staged, err := k.CommitTree(ctx, ref.Tree, "Staged on "+s.ID, parents...)
+		if err != nil {
+			return ref, err
+		}
+		parents = append(parents, staged)
+	}
+	if w.present {
+		if ref.Tree, err = k.Lay(ctx, baseline, w.Dir, evidence.Strings(held.paths)); err != nil {
+			return ref, err
+		}
+	}
+	if i := slices.IndexFunc(earlier, func(old git.Ref) bool { return old.Tree == ref.Tree }); i >= 0 && !held.commits && !held.staged {
+		return earlier[i], nil
+	}
+	if ref.Commit, err = k.CommitTree(ctx, ref.Tree, s.cleanedSubject(), parents...); err != nil {
+		return ref, err
+	}
+	return ref, k.CreateRef(ctx, ref.Name, ref.Commit)
+}
+
+// survey finds a worktree's work, and refuses if a commit cannot hold all of it.
+func (c *Campaign) survey(ctx context.Context, s *State, w *oldWorktree, dryRun bool) (held work, err error) {
+	switch {
+	case w.present && !(w.registered && isFolder(w.Dir)):
+		return held, schema.Refuse(schema.Because(schema.BaselineMoved, s.moveAsideCommand(w.Dir),
+			"%s is kept: git no longer knows this as a worktree of %s, so its work cannot be saved; move it aside", s.ID, w.name).About(w.Dir))
+	case !w.present && (w.trashed || !w.registered):
+		return held, nil
+	case w.present && !dryRun:
+		if _, err := w.Relink(); err != nil {
+			return held, err
+		}
+	}
+	checkout, err := c.Checkout(ctx, w.name)
+	if err != nil {
+		return held, err
+	}
+	repo := w.Folderless()
+	var changes []evidence.Change
+	if w.present {
+		repo = w.Repo
+		if changes, err = c.allChanges(ctx, s, w); err != nil {
+			return held, err
+		}
+		if held.files, err = c.unlanded(ctx, s, w.name, changes); err != nil {
+			return held, err
+		}
+	}
+	if held.paths, err = c.savable(ctx, s, w, changes); err != nil {
+		return held, err
+	}
+	if held.head, err = repo.Head(ctx); err != nil && !errors.Is(err, git.ErrNoCommit) {
+		return held, err
+	}
+	if held.head != "" && held.head != s.Baselines[w.name].Commit {
+		reachable, err := checkout.Reachable(ctx, held.head)
+		if held.commits = !reachable; err != nil {
+			return held, err
+		}
+	}
+	held.staged, err = repo.StagedOnly(ctx)
+	return held, err
+}
+
+// allChanges compares a worktree with its baseline. Unlike a binding it takes in excluded files,
+// and ignored ones that a record cites as artifacts.
+func (c *Campaign) allChanges(ctx context.Context, s *State, w *oldWorktree) ([]evidence.Change, error) {
+	base, err := c.Base(s.Baselines[w.name].Manifest)
+	if err != nil {
+		return nil, err
+	}
+	now, err := evidence.Scan(ctx, w.Dir, evidence.ScanOptions{GitDir: w.GitDir, Baseline: base})
+	if err != nil {
+		return nil, err
+	}
+	files := slices.Clone(s.Identity.Artifacts)
+	for _, k := range s.Checkpoints {
+		files = append(files, k.Artifacts...)
+	}
+	var cited []evidence.Path
+	for _, file := range files {
+		if file.Repo != w.name {
+			continue
+		}
+		cited = append(cited, file.Path)
+		// Behind a symlink, the bytes that were cited are those of its target.
+		if target, err := filepath.Rel(physical(w.Dir), physical(c.FilePath(s, file))); err == nil && target != "." && filepath.IsLocal(target) {
+			cited = append(cited, evidence.Path(target))
+		}
+	}
+	ignored, err := evidence.Hash(ctx, w.Dir, slices.DeleteFunc(cited, func(path evidence.Path) bool { return now.State(path) != "" }))
+	return append(base.Changes(now), evidence.Manifest{}.Changes(ignored)...), err
+}
+
+// unlanded reports whether a repository's changes are more, or other, than its target branch got.
+func (c *Campaign) unlanded(ctx context.Context, s *State, name string, changes []evidence.Change) (bool, error) {
+	p := s.Promotion
+	if p == nil || len(changes) == 0 {
+		return len(changes) > 0, nil
+	}
+	i := slices.IndexFunc(p.Repos, func(l Landing) bool { return l.Repo == name })
+	if i < 0 {
+		return true, nil
+	}
+	reviewed, err := c.Source(p.Reviewed)
+	if err != nil {
+		return false, err
+	}
+	for _, change := range changes {
+		state, changed := reviewed.Change(change.Path.In(name))
+		// An integrated promotion vouches only for what was committed, and for no stray file.
+		awaited := p.Integrated && (slices.Contains(p.Repos[i].Uncommitted, change.Path) || !evidence.Match(s.Contract.Write[name], change.Path))
+		if !changed || state != change.State || awaited {
+			return true, nil
+		}
+	}
+	if !p.Integrated && len(changes) != len(reviewed.Tree(name).Changes) {
+		return true, nil
+	}
+	checkout, err := c.Checkout(ctx, name)
+	if err != nil || !checkout.HasCommit(ctx, p.Repos[i].To) {
+		return true, err
+	}
+	reachable, err := checkout.Reachable(ctx, p.Repos[i].To) // The branch may have been reset since.
+	return !reachable, err
+}
