@@ -1,0 +1,63 @@
+//go:build amd64 || arm64
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// TestCleanCrashes kills clean, and fills its disk, at each step. Unless CI is set, it kills at every
+// third step of the saving and at each one of the removal.
+func TestCleanCrashes(t *testing.T) {
+	t.Parallel()
+	l, snapshot := newLead(t), filepath.Join(t.TempDir(), "snapshot")
+	l.env = append(l.env, "TMPDIR="+filepath.Join(l.work, "out"))
+	l.wrapGit()
+	folder := l.cancelledFolder()
+	l.sh(`cd "$1/candidate"; git -C engine commit -qam 'By hand'; echo new > engine/src/new.txt; echo why > research/why.md
+		cp -a "$2" "$3"`, folder, l.work, snapshot)
+	const outcome = `for r in . ../engine; do
+		git -C $r for-each-ref --format='%(refname) %(tree)' refs/runagent; git -C $r log --format=%s refs/runagent/cleaned/fix
+		git -C $r worktree list | wc -l; ls $r/.git; done; test ! -e "$1"`
+	var whole interception
+	l.intercept(&whole, "clean")
+	want := l.sh(outcome, folder)
+	if whole.exit != 0 || len(whole.steps) < 20 || !strings.Contains(want, "By hand") {
+		t.Fatalf("exit %d after %q, leaving\n%s", whole.exit, whole.steps, want)
+	}
+	removing, cases := false, 0
+	for i, step := range whole.steps {
+		removing = removing || strings.HasPrefix(step, "rename "+folder)
+		mishaps := []mishap{killed, fullOnce}
+		if os.Getenv("CI") == "" {
+			if mishaps = mishaps[:1]; !removing && i%3 != 0 {
+				continue
+			}
+		}
+		for _, mishap := range mishaps {
+			cases++
+			l.sh(`cd /; rm -rf "$1"; cp -a "$2" "$1"`, l.work, snapshot)
+			in := interception{mishap: mishap, at: i + 1}
+			if l.intercept(&in, "clean"); mishap == killed && in.exit != -1 {
+				t.Fatalf("it was not killed at %s: %s", step, &in.stdout)
+			}
+			if !removing && in.exit != 0 {
+				l.sh(`cd "$1"; ls candidate/engine/src/new.txt candidate/research/why.md scratch roles`, folder)
+			}
+			// Deleting a file is no step, so this does what a kill in the middle of that would leave.
+			l.sh(`rm -rf "$1"/candidate/.removing-*/src "$1"/candidate/.removing-*/why.md`, folder)
+			if again := l.run("clean"); in.exit != 0 && again.Get("contracts.0.saved.#").Int() != 2 {
+				t.Errorf("%s at %s: the refs are not reported: %s", mishap, step, again)
+			}
+			if got := l.sh(outcome, folder); got != want {
+				t.Errorf("%s at %s: it ended with\n%s\nand not with\n%s", mishap, step, got, want)
+			}
+		}
+	}
+	if t.Logf("%d steps, %d cases", len(whole.steps), cases); !removing {
+		t.Errorf("no step removed a worktree: %q", whole.steps)
+	}
+}
