@@ -16,15 +16,9 @@ import (
 
 // savable returns the changed paths that a commit of this repository can hold. It refuses if there
 // is work in a submodule or a nested repository.
-func (c *Campaign) savable(ctx context.Context, s *State, w *oldWorktree, changes []evidence.Change) (paths []evidence.Path, err error) {
-	baseline := s.Baselines[w.name].Commit
-	subs, err := w.FilledSubmodules(ctx, baseline)
-	if err != nil {
-		return nil, err
-	}
+func (s *State) savable(ctx context.Context, w *oldWorktree, subs []git.Submodule, changes []evidence.Change) (paths []evidence.Path, err error) {
 	var found schema.Findings
-	nested := nestedRepositories(w, subs)
-	for _, dir := range nested {
+	for _, dir := range nestedRepositories(w, subs) {
 		found.Add(schema.Because(schema.ScopeViolation, s.moveAsideCommand(dir),
 			"%s is kept: this is a repository of its own, which cannot be saved with the rest; move it aside", s.ID).About(dir))
 		_, changes = w.split(changes, dir)
@@ -38,7 +32,7 @@ func (c *Campaign) savable(ctx context.Context, s *State, w *oldWorktree, change
 	}
 	var links []string
 	if len(changes) > 0 {
-		if links, err = w.Folderless().Submodules(ctx, baseline); err != nil {
+		if links, err = w.Folderless().Submodules(ctx, s.Baselines[w.name].Commit); err != nil {
 			return nil, err
 		}
 	}

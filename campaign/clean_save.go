@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/git"
@@ -125,7 +127,7 @@ func (k Checkout) saveWork(ctx context.Context, s *State, w *oldWorktree, held w
 // survey finds a worktree's work, and refuses if a commit cannot hold all of it.
 func (c *Campaign) survey(ctx context.Context, s *State, w *oldWorktree, dryRun bool) (held work, err error) {
 	switch {
-	case w.present && !(w.registered && isFolder(w.Dir)):
+	case w.present && (!w.registered || !isFolder(w.Dir)):
 		return held, schema.Refuse(schema.Because(schema.BaselineMoved, s.moveAsideCommand(w.Dir),
 			"%s is kept: git no longer knows this as a worktree of %s, so its work cannot be saved; move it aside", s.ID, w.name).About(w.Dir))
 	case !w.present && (w.trashed || !w.registered):
@@ -139,18 +141,22 @@ func (c *Campaign) survey(ctx context.Context, s *State, w *oldWorktree, dryRun 
 	if err != nil {
 		return held, err
 	}
+	subs, err := w.FilledSubmodules(ctx, s.Baselines[w.name].Commit)
+	if err != nil {
+		return held, err
+	}
 	repo := w.Folderless()
 	var changes []evidence.Change
 	if w.present {
 		repo = w.Repo
-		if changes, err = c.allChanges(ctx, s, w); err != nil {
+		if changes, err = c.allChanges(ctx, s, w, subs, dryRun); err != nil {
 			return held, err
 		}
 		if held.files, err = c.unlanded(ctx, s, w.name, changes); err != nil {
 			return held, err
 		}
 	}
-	if held.paths, err = c.savable(ctx, s, w, changes); err != nil {
+	if held.paths, err = s.savable(ctx, w, subs, changes); err != nil {
 		return held, err
 	}
 	if held.head, err = repo.Head(ctx); err != nil && !errors.Is(err, git.ErrNoCommit) {
@@ -166,14 +172,23 @@ func (c *Campaign) survey(ctx context.Context, s *State, w *oldWorktree, dryRun 
 	return held, err
 }
 
+var globSyntax = regexp.MustCompile(`[][*?{}\\]`)
+
 // allChanges compares a worktree with its baseline. Unlike a binding it takes in excluded files,
 // and ignored ones that a record cites as artifacts.
-func (c *Campaign) allChanges(ctx context.Context, s *State, w *oldWorktree) ([]evidence.Change, error) {
+func (c *Campaign) allChanges(ctx context.Context, s *State, w *oldWorktree, subs []git.Submodule, dryRun bool) ([]evidence.Change, error) {
 	base, err := c.Base(s.Baselines[w.name].Manifest)
 	if err != nil {
 		return nil, err
 	}
-	now, err := evidence.Scan(ctx, w.Dir, evidence.ScanOptions{GitDir: w.GitDir, Baseline: base})
+	// A dry run does not relink, so git cannot look into the submodules of a repository that was moved.
+	var unseen []string
+	for _, sub := range subs {
+		if dryRun && !sub.Linked() {
+			unseen = append(unseen, globSyntax.ReplaceAllString(strings.TrimPrefix(sub.Dir, w.Dir+"/"), `\$0`)+"/**")
+		}
+	}
+	now, err := evidence.Scan(ctx, w.Dir, evidence.ScanOptions{GitDir: w.GitDir, Baseline: base, Exclude: unseen})
 	if err != nil {
 		return nil, err
 	}
@@ -193,7 +208,7 @@ func (c *Campaign) allChanges(ctx context.Context, s *State, w *oldWorktree) ([]
 		}
 	}
 	ignored, err := evidence.Hash(ctx, w.Dir, slices.DeleteFunc(cited, func(path evidence.Path) bool { return now.State(path) != "" }))
-	return append(base.Changes(now), evidence.Manifest{}.Changes(ignored)...), err
+	return append(base.Without(unseen).Changes(now), evidence.Manifest{}.Changes(ignored)...), err
 }
 
 // unlanded reports whether a repository's changes are more, or other, than its target branch got.

@@ -72,6 +72,9 @@ type Submodule struct {
 	Commit string
 }
 
+// Linked reports whether the submodule's .git leads to its registration, as it does after Relink.
+func (s Submodule) Linked() bool { return holdsLine(filepath.Join(s.Dir, ".git"), "gitdir: "+s.GitDir) }
+
 // FilledSubmodules lists those that AddWorktree filled, at any depth, each before the one that
 // holds it. Their folders may be gone.
 func (r Repo) FilledSubmodules(ctx context.Context, commit string) (all []Submodule, err error) {
