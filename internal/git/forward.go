@@ -105,15 +105,24 @@ func (r Repo) forwardCheckout(ctx context.Context, branch, from, to string) erro
 		return &OverlapError{r.Dir, own}
 	}
 	// merge moves whatever HEAD is, and reading the files took time.
-	if head, err := r.line(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD"); err != nil {
+	if err := r.requireHead(ctx, branch, from); err != nil {
 		return err
-	} else if head != from+"\nrefs/heads/"+branch {
-		return fmt.Errorf("HEAD of %s is no longer %s at %s: %w", r.Dir, branch, from, ErrMoved)
 	}
 	merge := r.writing(context.WithoutCancel(ctx), "--config-env=branch."+branch+".mergeOptions=RUNAGENT_NO_OPTIONS",
 		"merge", "-q", "--ff-only", "--strategy=ort", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-stat", "--end-of-options", to)
 	merge.Env = append(merge.Env, "RUNAGENT_NO_OPTIONS=", "GIT_REFLOG_ACTION=runagent")
 	_, err = output(merge, nil)
+	return err
+}
+
+func (r Repo) requireHead(ctx context.Context, branch, commit string) error {
+	if current, tip := r.plainHead(); current == branch && tip == commit {
+		return nil
+	}
+	head, err := r.line(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+	if err == nil && head != commit+"\nrefs/heads/"+branch {
+		return fmt.Errorf("HEAD of %s is no longer %s at %s: %w", r.Dir, branch, commit, ErrMoved)
+	}
 	return err
 }
 

@@ -40,6 +40,9 @@ func Find(ctx context.Context, dir string) (top Repo, commonDir string, err erro
 }
 
 func (r Repo) commonDir(ctx context.Context) (string, error) {
+	if dir := r.plainDir(); dir != "" {
+		return realPath(dir)
+	}
 	return r.line(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
 }
 
@@ -60,6 +63,9 @@ func (r Repo) ask(ctx context.Context, args ...string) (bool, error) {
 
 // Head returns the commit that is checked out, or ErrNoCommit.
 func (r Repo) Head(ctx context.Context) (string, error) {
+	if _, tip := r.plainHead(); tip != "" {
+		return tip, nil
+	}
 	id, err := r.line(ctx, "rev-parse", "-q", "--verify", "HEAD^{commit}")
 	if saidNo(err) {
 		return "", fmt.Errorf("HEAD of %s: %w", r.Dir, ErrNoCommit)
@@ -69,6 +75,9 @@ func (r Repo) Head(ctx context.Context) (string, error) {
 
 // Branch returns the branch that is checked out, or "" if HEAD is detached.
 func (r Repo) Branch(ctx context.Context) (string, error) {
+	if branch, _ := r.plainHead(); branch != "" {
+		return branch, nil
+	}
 	ref, err := r.line(ctx, "symbolic-ref", "-q", "HEAD")
 	if saidNo(err) {
 		return "", nil
@@ -79,6 +88,9 @@ func (r Repo) Branch(ctx context.Context) (string, error) {
 // Tip returns a branch's commit, or ErrNoCommit. The name is taken literally: it is never a tag,
 // nor an expression such as main~1.
 func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
+	if current, tip := r.plainHead(); tip != "" && current == branch {
+		return tip, nil
+	}
 	ref := "refs/heads/" + branch
 	out, err := r.line(ctx, "for-each-ref", "--format=%(objectname) %(refname)", ref)
 	if err != nil {

@@ -22,7 +22,7 @@ type treeEntry struct{ mode, id string }
 // treeEntries returns a tree's files, symlinks and gitlinks by path.
 func (r Repo) treeEntries(ctx context.Context, tree string, flags ...string) (map[string]treeEntry, error) {
 	args := slices.Concat([]string{"ls-tree", "-r", "-z", "--full-tree"}, flags, []string{"--end-of-options", tree})
-	out, err := r.line(ctx, args...)
+	out, err := r.about(ctx, []string{tree}, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (r Repo) Submodules(ctx context.Context, commit string) ([]string, error) {
 
 // ChangedPaths returns the paths that differ between two commits or trees. A rename is two paths.
 func (r Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, error) {
-	out, err := r.line(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", "--end-of-options", from, to, "--")
+	out, err := r.about(ctx, []string{from, to}, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", "--end-of-options", from, to, "--")
 	if err != nil {
 		return nil, err
 	}

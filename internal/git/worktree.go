@@ -52,6 +52,11 @@ func (r Repo) register(ctx context.Context, dir, commit string) (Repo, error) {
 		return Repo{}, err
 	}
 	defer lock.Release()
+	if r.plainDir() != "" && isObjectID(commit) && !exists(filepath.Join(commonDir, "config.worktree")) {
+		if tree, err := registerPlainly(commonDir, dir, commit); tree.GitDir != "" || err != nil {
+			return tree, err
+		}
+	}
 	if err := unregisterDir(commonDir, dir); err != nil {
 		return Repo{}, err
 	}
@@ -165,15 +170,9 @@ func (r Repo) unregister() error {
 	return disk.RemoveAll(r.GitDir)
 }
 
-// holdsLine reports whether path is a regular file of just that line. It opens nothing else,
-// because a FIFO would block.
+// holdsLine reports whether path is a regular file of just that line.
 func holdsLine(path, line string) bool {
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(line)+1) {
-		return false
-	}
-	data, err := os.ReadFile(path)
-	return err == nil && string(data) == line+"\n"
+	return line != "" && readLine(path) == line
 }
 
 // Relink makes a linked worktree's .git and its registration point at each other again, after
