@@ -50,7 +50,31 @@ func Scan(ctx context.Context, dir string, o ScanOptions) (Manifest, error) {
 	}
 	defer func() { _ = unix.Close(s.root) }()
 	s.exclude, s.withHead = append([]string{controlRecords}, o.Exclude...), o.Baseline == nil
-	return s.finish(ctx, s.repository(ctx, git.Repo{Dir: dir, GitDir: o.GitDir}, "", o.Baseline.Paths()))
+	known := o.Baseline.Paths()
+	if o.GitDir != "" && len(known) > 0 && len(known) <= smallTree && holdsOnly(dir, "", known) {
+		_, err := s.read(ctx, known) // Git could name no other file that exists.
+		return s.finish(ctx, err)
+	}
+	return s.finish(ctx, s.repository(ctx, git.Repo{Dir: dir, GitDir: o.GitDir}, "", known))
+}
+
+// smallTree is the most files for which a walk that may be in vain is risked, to spare starting git.
+const smallTree = 2000
+
+// holdsOnly reports whether the folder at prefix has nothing but known files and the folders above them.
+func holdsOnly(dir string, prefix Path, known []Path) bool {
+	children, err := os.ReadDir(filepath.Join(dir, string(prefix)))
+	return err == nil && !slices.ContainsFunc(children, func(child fs.DirEntry) bool {
+		p := prefix + Path(child.Name())
+		if p == ".git" {
+			return false
+		} else if !child.IsDir() {
+			_, found := slices.BinarySearch(known, p)
+			return !found
+		}
+		i, _ := slices.BinarySearch(known, p+"/")
+		return i == len(known) || !strings.HasPrefix(string(known[i]), string(p)+"/") || !holdsOnly(dir, p+"/", known)
+	})
 }
 
 // Hash reads the given paths under dir as [Scan] would, without git. A path that is absent,
