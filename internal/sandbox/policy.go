@@ -50,21 +50,21 @@ type node struct {
 
 // grants turns the policy into rights that only add up.
 func (p Policy) grants() []grant {
-	root := &node{}
-	root.name(list, p.Hidden)
-	root.name(connect, p.ReadOnly)
-	root.name(write, devices)
-	root.name(write, p.Write)
+	root, seen := &node{}, places{"/": "/"}
+	root.name(list, p.Hidden, seen)
+	root.name(connect, p.ReadOnly, seen)
+	root.name(write, devices, seen)
+	root.name(write, p.Write, seen)
 	return root.grants("/", read)
 }
 
-func (n *node) name(l level, paths []string) {
+func (n *node) name(l level, paths []string, seen places) {
 	for _, path := range paths {
 		if path == "" {
 			continue
 		}
 		at := n
-		for part := range strings.FieldsFuncSeq(Resolve(path), func(r rune) bool { return r == '/' }) {
+		for part := range strings.FieldsFuncSeq(seen.resolve(path), func(r rune) bool { return r == '/' }) {
 			if at.children == nil {
 				at.children = map[string]*node{}
 			}
@@ -97,6 +97,22 @@ func (n *node) grants(path string, l level) []grant {
 		}
 	}
 	return all
+}
+
+// places is Resolve for the paths of one policy, which share most of their folders.
+type places map[string]string
+
+func (seen places) resolve(path string) string {
+	path, err := filepath.Abs(path)
+	if place, ok := seen[path]; ok || err != nil {
+		return place
+	}
+	place := filepath.Join(seen.resolve(filepath.Dir(path)), filepath.Base(path))
+	if _, err := os.Readlink(place); err == nil {
+		place = Resolve(place)
+	}
+	seen[path] = place
+	return place
 }
 
 // Resolve returns the place that a path leads to, or will lead to once it has been made.

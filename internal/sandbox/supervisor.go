@@ -105,7 +105,7 @@ func startCommand(path string, args []string, files ...uintptr) (pid int, failur
 }
 
 // reap collects every child, adopted ones too. It closes exited once the command's exit code is
-// stored, and gone once no process is left.
+// stored, and gone once no process is left: first, if the command was the last.
 func reap(command int, exit *int, exited, gone chan<- struct{}) {
 	for {
 		var status syscall.WaitStatus
@@ -113,13 +113,18 @@ func reap(command int, exit *int, exited, gone chan<- struct{}) {
 		if errors.Is(err, syscall.ECHILD) {
 			break
 		}
-		if pid == command {
-			*exit = status.ExitStatus()
-			if status.Signaled() {
-				*exit = 128 + int(status.Signal())
-			}
-			close(exited)
+		if pid != command {
+			continue
 		}
+		*exit = status.ExitStatus()
+		if status.Signaled() {
+			*exit = 128 + int(status.Signal())
+		}
+		if _, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); errors.Is(err, syscall.ECHILD) && !groupRemains(command) {
+			defer close(exited)
+			break
+		}
+		close(exited)
 	}
 	for groupRemains(command) {
 		time.Sleep(poll)
@@ -129,6 +134,11 @@ func reap(command int, exit *int, exited, gone chan<- struct{}) {
 
 // endAll repeats its SIGKILL, because a process can fork between the listing and the signal.
 func endAll(command int, gone <-chan struct{}) error {
+	select {
+	case <-gone:
+		return nil // Listing the machine's processes is the dearest part of a short command.
+	default:
+	}
 	signalAll(command, syscall.SIGTERM, syscall.SIGCONT)
 	wait, deadline := grace, time.Now().Add(patience)
 	for time.Now().Before(deadline) {
