@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/runagent/runagent/internal/disk"
 )
@@ -19,8 +20,7 @@ func (s Store) Put(data []byte) (string, error) {
 	file := s.objectFile(hash)
 	stored, err := os.ReadFile(file)
 	if err == nil && bytes.Equal(stored, data) {
-		// Its writer may have died between the rename and the sync.
-		err = disk.SyncDir(filepath.Dir(file))
+		err = syncName(file)
 	} else {
 		err = disk.WriteFile(file, data)
 	}
@@ -28,6 +28,36 @@ func (s Store) Put(data []byte) (string, error) {
 		return "", err
 	}
 	return hash, nil
+}
+
+// synced holds, by name, objects whose names this process has made durable.
+var synced = struct {
+	sync.Mutex
+	files map[string]fs.FileInfo
+}{files: map[string]fs.FileInfo{}}
+
+// syncName syncs the folder of an object whose writer may have died before it did, once for each file.
+func syncName(file string) error {
+	info, err := os.Stat(file)
+	if err != nil {
+		return err
+	}
+	synced.Lock()
+	last := synced.files[file]
+	synced.Unlock()
+	if os.SameFile(last, info) && last.ModTime().Equal(info.ModTime()) {
+		return nil
+	}
+	if err := disk.SyncDir(filepath.Dir(file)); err != nil {
+		return err
+	}
+	synced.Lock()
+	defer synced.Unlock()
+	if len(synced.files) >= 1000 {
+		clear(synced.files)
+	}
+	synced.files[file] = info
+	return nil
 }
 
 // Get returns the object with that hash. A missing or altered one is a *CorruptError, and so is a
