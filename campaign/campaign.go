@@ -72,6 +72,22 @@ func Open(dir string) (*Campaign, error) {
 	return c, nil
 }
 
+// Reopen is [Open] for the same campaign. It does not look again for the repositories that stayed in place.
+func (c *Campaign) Reopen() (*Campaign, error) {
+	now, err := Open(c.Home)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, known := range c.checkouts {
+		if now.Config.Repos[name].dir == known.Dir {
+			now.checkouts[name] = known
+		}
+	}
+	return now, nil
+}
+
 func newCampaign(home string) *Campaign {
 	return &Campaign{
 		Home: home, store: ledger.Store{Dir: filepath.Join(home, "campaign", "runtime")},

@@ -145,7 +145,7 @@ func (c *Campaign) keepBase(m evidence.Manifest) (string, error) {
 	if err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.bases[digest] = m
+		c.rememberBase(digest, m)
 	}
 	return digest, err
 }

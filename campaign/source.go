@@ -129,11 +129,22 @@ func (c *Campaign) Base(digest string) (evidence.Manifest, error) {
 	if err != nil {
 		return nil, c.badObject(digest, err)
 	}
-	if len(c.bases) >= 2*len(c.Config.Repos) {
-		clear(c.bases) // A walk over many contracts must not keep every baseline.
+	c.rememberBase(digest, m)
+	return m, nil
+}
+
+// rememberBase keeps the baselines in use, and never all that a walk or a drive meets.
+// The caller holds c.mu.
+func (c *Campaign) rememberBase(digest string, m evidence.Manifest) {
+	const roomForFiles = 20_000
+	files := len(m)
+	for _, kept := range c.bases {
+		files += len(kept) + 1
+	}
+	if files > roomForFiles && len(c.bases) >= 2*len(c.Config.Repos) {
+		clear(c.bases)
 	}
 	c.bases[digest] = m
-	return m, nil
 }
 
 // Source returns a stored source, proved against its binding.
@@ -221,6 +232,9 @@ func (c *Campaign) HeadsMoved(ctx context.Context, s *State, descendants bool) e
 			continue
 		}
 		baseline := s.Baselines[name].Commit
+		if repo.DetachedAt(baseline) {
+			continue
+		}
 		head, _ := repo.Head(ctx) // A HEAD that cannot be read is not the baseline either.
 		ok := head == baseline
 		if !ok && descendants && head != "" {

@@ -100,7 +100,7 @@ func setupRefusal(c *campaign.Campaign, role string, err error) error {
 func (l *launcher) drift(ctx context.Context) []schema.Reason {
 	configFile, _ := filepath.Rel(l.c.Home, campaign.ConfigFile(l.c.Home))
 	var now provenance
-	c, err := campaign.Open(l.c.Home)
+	c, err := l.c.Reopen()
 	if err == nil {
 		now, err = resolve(ctx, c, l.Role, l.start.Scope)
 	}
