@@ -90,7 +90,7 @@ func runListing(cmd *exec.Cmd, stdout *pathWriter) (paths []string, warnings str
 	var stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		return nil, "", fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr.String()), err)
+		return nil, "", failure(cmd, stderr.String(), err)
 	}
 	return stdout.paths(), stderr.String(), nil
 }
