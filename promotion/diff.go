@@ -1,12 +1,17 @@
 package promotion
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
 )
 
 // Difference is what a contract's work changes.
@@ -20,62 +25,129 @@ type Difference struct {
 // maxPatch bounds the text of a diff.
 const maxPatch = 8 << 20
 
-// Diff compares the source as it is now with the baseline.
+// Diff compares the source as it is now with the baseline. For a promoted contract it gives what
+// landed, which needs no worktree. It adds nothing to any repository.
 func Diff(ctx context.Context, c *campaign.Campaign, req Request) (*Difference, error) {
 	s, err := c.State(req.Contract)
 	if err != nil {
 		return nil, err
 	}
-	diff := &Difference{Files: []evidence.Path{}}
-	if !s.Pinned() && !req.Integrated {
-		return diff, nil
+	d := &differ{c: c, s: s, files: []evidence.Path{}}
+	if s.Promotion != nil {
+		err = d.landed(ctx)
+	} else if s.Pinned() || req.Integrated {
+		err = d.current(ctx, req.Integrated)
 	}
-	snap, err := c.Observe(ctx, s, req.Integrated)
 	if err != nil {
 		return nil, err
 	}
-	var patch cappedText
-	for _, tree := range snap.Source.Repos {
-		files, err := diffRepo(ctx, c, s, snap, tree.Name, &patch)
-		if err != nil {
-			return nil, err
-		}
-		for _, path := range files {
-			diff.Files = append(diff.Files, path.In(tree.Name))
-		}
-	}
-	if diff.Patch = patch.text.String(); patch.dropped > 0 {
-		diff.Patch += fmt.Sprintf("\n[%d more bytes are not shown: read the files themselves]\n", patch.dropped)
+	diff := &Difference{Files: d.files, Patch: d.patch.text.String()}
+	if d.patch.dropped > 0 {
+		diff.Patch += fmt.Sprintf("\n[%d more bytes are not shown: read the files themselves]\n", d.patch.dropped)
 	}
 	return diff, nil
 }
 
-func diffRepo(ctx context.Context, c *campaign.Campaign, s *campaign.State, snap *campaign.Snapshot, repo string, patch *cappedText) ([]evidence.Path, error) {
-	paths := snap.ChangedPaths(repo)
-	if len(paths) == 0 {
-		return nil, nil
+// differ gathers a difference, one repository after another.
+type differ struct {
+	c     *campaign.Campaign
+	s     *campaign.State
+	files []evidence.Path
+	patch cappedText
+}
+
+// add compares two trees. Without paths, it asks git which files differ.
+func (d *differ) add(ctx context.Context, name string, repo git.Repo, from, to string, paths []evidence.Path) error {
+	if paths == nil {
+		differing, err := repo.ChangedPaths(ctx, from, to)
+		if err != nil {
+			return err
+		}
+		paths = evidence.Paths(differing)
 	}
-	checkout, err := c.Checkout(ctx, repo)
+	for _, path := range paths {
+		d.files = append(d.files, path.In(name))
+	}
+	return repo.Diff(ctx, from, to, &d.patch, name)
+}
+
+func (d *differ) landed(ctx context.Context) error {
+	for _, l := range d.s.Promotion.Repos {
+		from, to := l.From, cmp.Or(l.Tree, l.To)
+		if d.s.Promotion.Integrated { // It made no commit of its own.
+			from = cmp.Or(d.s.Baselines[l.Repo].Commit, from)
+		}
+		if from == to {
+			continue
+		}
+		checkout, err := d.c.Checkout(ctx, l.Repo)
+		if err != nil {
+			return err
+		}
+		if err := d.add(ctx, l.Repo, checkout.Repo, from, to, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *differ) current(ctx context.Context, integrated bool) error {
+	snap, err := d.c.Observe(ctx, d.s, integrated)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	baseline, pinned := s.Baselines[repo]
+	for _, tree := range snap.Source.Repos {
+		if err := d.currentRepo(ctx, snap, tree.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// currentRepo reads the changed files through a private copy that is proved against the manifest.
+func (d *differ) currentRepo(ctx context.Context, snap *campaign.Snapshot, name string) error {
+	paths := slices.Sorted(slices.Values(snap.ChangedPaths(name)))
+	if len(paths) == 0 {
+		return nil
+	}
+	checkout, err := d.c.Checkout(ctx, name)
+	if err != nil {
+		return err
+	}
+	baseline, pinned := d.s.Baselines[name]
 	if !pinned {
 		if baseline.Commit, err = checkout.Head(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	tree, err := c.Lay(ctx, snap, repo, baseline.Commit, paths)
+	temp, err := os.MkdirTemp("", "runagent-diff-")
 	if err != nil {
-		return nil, err
+		return err
+	}
+	defer func() { _ = os.RemoveAll(temp) }()
+	repo, err := checkout.Borrow(checkout.CommonDir, filepath.Join(temp, "git"))
+	if err != nil {
+		return err
+	}
+	changed := slices.DeleteFunc(slices.Clone(snap.Manifests[name]), func(e evidence.Entry) bool {
+		_, found := slices.BinarySearch(paths, e.Path)
+		return !found
+	})
+	files := filepath.Join(temp, "files")
+	if err := os.Mkdir(files, 0o700); err != nil {
+		return err
+	}
+	if err := evidence.Mirror(ctx, snap.Dirs[name], files, changed); err != nil {
+		return err
+	}
+	tree, err := repo.Lay(ctx, baseline.Commit, files, evidence.Strings(paths))
+	if err != nil {
+		return err
 	}
 	if !pinned {
-		differing, err := checkout.ChangedPaths(ctx, baseline.Commit, tree)
-		if paths = evidence.Paths(differing); err != nil {
-			return nil, err
-		}
+		paths = nil // With no baseline's manifest, every file counts as changed.
 	}
-	return paths, checkout.Diff(ctx, baseline.Commit, tree, patch, repo)
+	return d.add(ctx, name, repo, baseline.Commit, tree, paths)
 }
 
 type cappedText struct {

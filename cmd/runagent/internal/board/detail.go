@@ -1,0 +1,109 @@
+package board
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/promotion"
+	"github.com/runagent/runagent/schema"
+)
+
+// examination is the costly part of a contract's page, for which its source is read.
+type examination struct {
+	Gate                       []promotion.Condition
+	Diff                       diff
+	GateProblems, DiffProblems []schema.Reason
+}
+
+// examine keeps at most room bytes of the diff.
+func examine(ctx context.Context, c *campaign.Campaign, k *contract, room int) (e examination) {
+	if k.Damaged || k.Loose() {
+		return e
+	}
+	req := promotion.Request{Contract: k.ID, Integrated: k.State.Recorded().Integrated}
+	if k.Open() {
+		var err error
+		e.Gate, err = promotion.Checklist(ctx, c, req)
+		e.GateProblems = schema.Reasons(err)
+	}
+	difference, err := promotion.Diff(ctx, c, req)
+	if e.DiffProblems = schema.Reasons(err); err == nil {
+		e.Diff = parseDiff(difference, room)
+	} else if k.Phase == cancelled && e.DiffProblems[0].Code == schema.BaselineMoved {
+		e.DiffProblems = []schema.Reason{{Message: "its worktrees are gone, so there is no diff to show"}}
+	}
+	return e
+}
+
+type criterion struct {
+	campaign.Criterion
+	// Result is nil unless the command ran on the bytes last recorded.
+	Result *campaign.Evidence
+}
+
+// activity is a run or a check, with the end of its log.
+type activity struct {
+	ID    string
+	At    time.Time
+	Run   *run
+	Check *campaign.Evidence
+	Log   log
+}
+
+// detail is all that the page says of one contract. Its lists have the newest first.
+type detail struct {
+	*contract
+	examination
+	Before, After []*contract
+	Criteria      []criterion
+	Verdicts      []campaign.Verdict
+	Checkpoints   []campaign.Checkpoint
+	Activities    []activity
+	// Binding is that of the bytes last recorded.
+	Binding string
+}
+
+// shownLogs bounds the runs and checks whose logs are shown.
+const shownLogs = 16
+
+// detailOf shares room bytes among the logs.
+func detailOf(s *snapshot, k *contract, e examination, room int) detail {
+	state := k.State
+	d := detail{contract: k, examination: e, Binding: state.Recorded().Binding,
+		Verdicts: reversed(state.Verdicts), Checkpoints: reversed(state.Checkpoints)}
+	if state.Promotion != nil {
+		d.Binding = state.Promotion.Reviewed.Binding
+	}
+	for _, other := range s.Contracts {
+		if slices.Contains(k.DependsOn(), other.ID) {
+			d.Before = append(d.Before, other)
+		} else if slices.Contains(other.DependsOn(), k.ID) {
+			d.After = append(d.After, other)
+		}
+	}
+	for _, c := range state.Contract.Criteria {
+		d.Criteria = append(d.Criteria, criterion{c, state.Result(c.ID, d.Binding)})
+	}
+	for _, r := range k.runs(s.Now) {
+		d.Activities = append(d.Activities, activity{ID: r.ID, At: r.Started, Run: &r})
+	}
+	for _, check := range state.Evidence {
+		d.Activities = append(d.Activities, activity{ID: check.Log, At: check.Time, Check: &check})
+	}
+	slices.SortStableFunc(d.Activities, func(a, b activity) int { return b.At.Compare(a.At) })
+	logs := min(len(d.Activities), shownLogs)
+	for i, a := range d.Activities {
+		if d.Activities[i].Log.Cut = true; i < logs {
+			d.Activities[i].Log = readLog(s.c, a, room/logs)
+		}
+	}
+	return d
+}
+
+func reversed[T any](list []T) []T {
+	list = slices.Clone(list)
+	slices.Reverse(list)
+	return list
+}
