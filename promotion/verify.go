@@ -52,6 +52,16 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 		r.claim(c.FilesChanged(ctx, s, campaign.Subject{}), "the artifacts in the home repository are unchanged")
 		return r.claims, r.Err()
 	}
+	if s.Closed() {
+		status, err := c.StatusOf(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		if len(status.Worktrees) < len(s.Baselines) {
+			r.note("the source is not compared: %s is cancelled, and its candidate is gone", s.ID)
+			return r.claims, r.Err()
+		}
+	}
 	snap, err := current(ctx, c, s, req.Integrated || req.By.Run == "" && s.Recorded().Integrated)
 	if snap == nil {
 		r.Take(err)
