@@ -28,10 +28,10 @@ func taskName(task schedule.Task) string {
 }
 
 // above prints over the table.
-func (w *driveWatcher) above(print func()) {
+func (w *driveWatcher) above(say func()) {
 	w.erase()
 	w.p.write(time.Now().Format(time.TimeOnly) + " ")
-	print()
+	say()
 	w.draw()
 }
 
