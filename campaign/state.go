@@ -207,7 +207,10 @@ func (r rebasing) apply(s *State, _ time.Time) {
 
 func (r amended) apply(s *State, _ time.Time) {
 	s.touch(r.By)
-	s.reopened = s.reopened || s.Digest != r.Digest
+	// More money, or other roles, ask nothing new of the work.
+	same := r.Contract
+	same.BudgetUSD, same.Roles = s.Contract.BudgetUSD, s.Contract.Roles
+	s.reopened = s.reopened || s.Digest != same.digest()
 	s.Contract, s.Digest = r.Contract, r.Digest
 	s.pinInputs(r.Inputs)
 }

@@ -74,9 +74,12 @@ func (a *app) readContract(path string) (name string, body []byte, err error) {
 
 func (a *app) contractIDCommand(op call.Op, summary string) *cobra.Command {
 	var t target
-	return t.argument(&cobra.Command{
-		Use: string(op) + " ID", Short: summary, Example: "  runagent contract " + string(op) + " fix-rounding",
-		RunE: a.run(func(ctx context.Context, _ []string) error {
+	cmd := t.argument(&cobra.Command{
+		Use: string(op) + " ID...", Short: summary, Example: "  runagent contract " + string(op) + " fix-rounding",
+		RunE: a.run(func(ctx context.Context, ids []string) error {
+			if len(ids) > 1 {
+				return a.callEach(ctx, op, ids)
+			}
 			reply, err := a.call(ctx, t.request(op))
 			if err == nil {
 				a.printStage(reply.Contract)
@@ -84,6 +87,29 @@ func (a *app) contractIDCommand(op call.Op, summary string) *cobra.Command {
 			return err
 		}),
 	})
+	one := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, ids []string) error {
+		if len(ids) > 1 && t.contract == "" {
+			return nil
+		}
+		return one(cmd, ids)
+	}
+	return cmd
+}
+
+// callEach goes on past a contract that is refused.
+func (a *app) callEach(ctx context.Context, op call.Op, ids []string) error {
+	var found schema.Findings
+	all := &call.Reply{Contracts: []*campaign.Status{}}
+	for _, id := range ids {
+		reply, err := a.call(ctx, call.Request{Op: op, Contract: id})
+		if found.Take(err); err == nil {
+			all.Contracts = append(all.Contracts, reply.Contract)
+			a.out.line("%s is %s", bold.of("%s", id), reply.Contract.State)
+		}
+	}
+	a.result = all
+	return found.Err()
 }
 
 func (a *app) printStage(status *campaign.Status) {
