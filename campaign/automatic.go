@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/runagent/runagent/internal/disk"
@@ -90,6 +91,12 @@ func (s *State) limit(cfg Config, step *Step) {
 	}
 	step.Automatic, step.Person = false, true
 	step.Reason.Message += " (" + why + ")"
+	// Another launch would fail the same way, so name the cause.
+	if n := len(tried); n > 0 && s.stopped == "" && len(tried[n-1].Reasons) > 0 {
+		if cause := tried[n-1].Reasons[0].Message; !strings.Contains(step.Reason.Message, cause) {
+			step.Reason.Message += ": " + cause
+		}
+	}
 }
 
 func (s *State) limitedInARow() (n int) {

@@ -97,6 +97,10 @@ func (r *report) history(s *campaign.State) {
 		r.fact(e.Passed, "check %s: %s ran criterion %s (sandbox %s), which %s on binding %.12s", e.Log, e.By, e.Criterion, e.Sandbox, result, e.Source.Binding)
 	}
 	for _, v := range s.Verdicts {
+		if run := s.Run(v.By.Run); v.Verdict == campaign.Approve && run != nil && run.Outcome != campaign.Complete {
+			r.note("verdict: %s said approve on binding %.12s, which does not count, as its run did not complete", v.By, v.Source.Binding)
+			continue
+		}
 		r.fact(v.Verdict == campaign.Approve, "verdict: %s said %s on binding %.12s", v.By, v.Verdict, v.Source.Binding)
 	}
 }

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -74,6 +77,12 @@ func unknownSources(trees []evidence.Tree, dirs map[string]string) error {
 }
 
 func compareTree(ctx context.Context, s *campaign.State, tree evidence.Tree, want evidence.Manifest, dir, what string) error {
+	if _, missing := os.Lstat(filepath.Join(dir, ".git")); missing != nil {
+		if top, _, err := git.Find(ctx, dir); err == nil {
+			return schema.Refuse(schema.Because(schema.InvalidInput, verifyHelp,
+				"%s is inside a repository: name its top folder, as in --source %s=%s", dir, tree.Name, top.Dir).About(dir))
+		}
+	}
 	have, err := evidence.Scan(ctx, dir, evidence.ScanOptions{Baseline: want, Exclude: tree.Exclude})
 	if err != nil {
 		return err
@@ -89,6 +98,9 @@ func compareTree(ctx context.Context, s *campaign.State, tree evidence.Tree, wan
 	if p := s.Promotion; p != nil {
 		if i := slices.IndexFunc(p.Repos, func(l campaign.Landing) bool { return l.Repo == tree.Name }); i >= 0 {
 			what += ", at commit " + p.Repos[i].To
+			if head, err := (git.Repo{Dir: dir}).Head(ctx); err == nil && head != p.Repos[i].To {
+				next = campaign.Command("git", "-C", dir, "checkout", "--detach", p.Repos[i].To)
+			}
 		}
 	}
 	return schema.Refuse(campaign.About(schema.Because(schema.SourceChanged, next, "these files in %s differ from %s", dir, what), files))

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/promotion"
+	"github.com/runagent/runagent/schema"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -57,6 +59,10 @@ func (a *app) verifyCommand() *cobra.Command {
 				return a.verifyBundle(ctx, b, t)
 			}
 			reply, err := a.call(ctx, t.request(call.Verify))
+			if info, statErr := os.Stat(t.contract); err != nil && reply.Claims == nil && statErr == nil && !info.IsDir() {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent verify-evidence --help",
+					"%s is a file, and no contract: verify a bundle with --bundle FILE --key PUBLIC_KEY", t.contract))
+			}
 			a.printClaims(reply.Claims)
 			return err
 		}),

@@ -41,7 +41,7 @@ func notify(ctx context.Context, c *campaign.Campaign, n notice) error {
 	cmd := exec.CommandContext(ctx, program, c.Config.Notify[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.WaitDelay = c.Home, bytes.NewReader(append(input, '\n')), time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("the notify command failed: %w: %.300s", err, out)
+		return fmt.Errorf("the notify command in campaign/campaign.yaml failed: %w\n%.300s", err, out)
 	}
 	return nil
 }
