@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/git"
@@ -40,12 +41,45 @@ func (c *Campaign) Worktree(ctx context.Context, s *State, name string) (git.Rep
 	}
 	repo := git.Worktree(checkout.CommonDir, s.Baselines[name].Worktree, s.Worktrees()[name])
 	for _, dir := range []string{repo.Dir, repo.GitDir} {
-		if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
-			return repo, schema.Refuse(schema.Because(schema.BaselineMoved, Command("runagent", "rebase", s.ID),
-				"the worktree of %s is gone: put %s back, or rebase to start that repository afresh", name, dir).About(dir))
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
+			continue
 		}
+		if s.Closed() {
+			return repo, c.goneForGood(ctx, s, name, dir)
+		}
+		return repo, schema.Refuse(schema.Because(schema.BaselineMoved, Command("runagent", "rebase", s.ID),
+			"the worktree of %s is gone: put %s back, or rebase to start that repository afresh", name, dir).About(dir))
 	}
 	return repo, nil
+}
+
+// goneForGood refuses a closed contract's missing worktree, which no rebase can make again. It
+// leads to the work that [Campaign.Clean] saved, in whichever repository.
+func (c *Campaign) goneForGood(ctx context.Context, s *State, name, dir string) error {
+	var places, diffs []string
+	for _, each := range s.RepoNames() {
+		if _, listed := c.Config.Repos[each]; !listed {
+			continue
+		}
+		checkout, err := c.Checkout(ctx, each)
+		if err != nil {
+			return err
+		}
+		refs, _, err := checkout.cleanedRefs(ctx, s)
+		if err != nil {
+			return err
+		}
+		for _, ref := range refs {
+			places = append(places, ref.Name+" of "+each)
+			diffs = append(diffs, Command("git", "-C", checkout.Dir, "diff", s.Baselines[each].Commit, ref.Name))
+		}
+	}
+	if places == nil {
+		return schema.Refuse(schema.Because(schema.BaselineMoved, Command("runagent", "status", s.ID),
+			"%s is %s and its worktree of %s is gone; no ref holds saved work of it", s.ID, s.Stage(), name).About(dir))
+	}
+	return schema.Refuse(schema.Because(schema.BaselineMoved, strings.Join(diffs, " && "),
+		"%s is %s and its worktree of %s is gone; clean saved its work in %s", s.ID, s.Stage(), name, strings.Join(places, " and ")).About(dir))
 }
 
 // Observe reads the candidate or, when integrated, the canonical checkouts. It writes nothing.

@@ -31,8 +31,6 @@ func examine(ctx context.Context, c *campaign.Campaign, k *contract, room int) (
 	difference, err := promotion.Diff(ctx, c, req)
 	if e.DiffProblems = schema.Reasons(err); err == nil {
 		e.Diff = parseDiff(difference, room)
-	} else if k.Phase == cancelled && e.DiffProblems[0].Code == schema.BaselineMoved {
-		e.DiffProblems = []schema.Reason{{Message: "its worktrees are gone, so there is no diff to show"}}
 	}
 	return e
 }
