@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/runagent/runagent/campaign"
 )
 
 // The grid, in pixels. A column's dependencies are all to its left.
 const (
-	nodeWidth, nodeHeight = 172, 46
-	columnGap, rowGap     = 44, 14
+	nodeWidth, nodeHeight = 164, 46
+	columnGap, rowGap     = 40, 14
 	// maxNodes is as many as a person can take in. A larger campaign gets a tile for each
 	// contract, and a drawing of where the work is.
 	maxNodes = 48
@@ -97,12 +99,21 @@ func (l links) depths(all []*contract) map[*contract]int {
 }
 
 // front chooses the open contracts of most interest, each with some of its neighbours.
+// Proposals come last, so that a batch of them hides no work that was begun.
 func front(all []*contract) (chosen []*contract) {
 	const neighbours = 3
 	l := linksOf(all)
 	some := func(of []*contract) []*contract { return of[:min(len(of), neighbours)] }
+	var begun, proposed []*contract
 	for _, k := range byInterest(all) {
-		if k.State.Closed() || len(chosen) >= maxNodes/2 {
+		if k.Action == campaign.ToAccept {
+			proposed = append(proposed, k)
+		} else if !k.State.Closed() {
+			begun = append(begun, k)
+		}
+	}
+	for _, k := range slices.Concat(begun, proposed) {
+		if len(chosen) >= maxNodes/2 {
 			break
 		}
 		for _, near := range slices.Concat([]*contract{k}, some(l.before[k]), some(l.after[k])) {

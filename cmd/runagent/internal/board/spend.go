@@ -21,6 +21,8 @@ type spend struct {
 	// Used is the percentage of the budget that stated costs make up.
 	Used             float64
 	Roles, Contracts []share
+	// Others says that more contracts ran than are listed.
+	Others bool
 	// Damaged counts the contracts whose runs are missing from the sums.
 	Damaged int
 }
@@ -43,6 +45,7 @@ func spendOf(s *snapshot) any {
 	view.Total, view.Runs = campaign.SpendOf(all), len(all)
 	view.Used = percent(view.Total.USD, view.Budget)
 	view.Roles, view.Contracts = shares(roles), shares(contracts)[:min(len(contracts), shownShares)]
+	view.Others = len(contracts) > shownShares
 	return view
 }
 

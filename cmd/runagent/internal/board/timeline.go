@@ -64,6 +64,12 @@ func timelineOf(s *snapshot) any {
 	layout := time.TimeOnly
 	if axis.at(0).Local().Format(time.DateOnly) != s.Now.Format(time.DateOnly) {
 		layout = "Jan 2 15:04"
+		if axis.length < 4*time.Minute {
+			layout += ":05"
+		}
+	}
+	if axis.length < 4*time.Second { // Or neighbouring ticks would read the same.
+		layout += ".0"
 	}
 	for at := 0.0; at <= 100; at += 25 {
 		view.Ticks = append(view.Ticks, tick{at, axis.at(at).Local().Format(layout)})

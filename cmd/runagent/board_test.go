@@ -1,0 +1,228 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	neturl "net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+)
+
+// markup would end a report's template, add an element and run a script, if it were not text.
+// markupName is as much as a file's name can hold.
+const (
+	markup     = `</template></script><img id=planted src=planted.png onerror=alert(1)>&amp;`
+	markupName = `"><img id=planted src=planted.png>&lt;.txt`
+)
+
+func TestBoardInChromium(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	l, finish := busyCampaign(t)
+	url, server := l.board("127.0.0.1:0")
+	b.do(chromedp.Navigate(url))
+	b.shows("#graph .node.working", "api-docs", "worker is working")
+	b.shows("#timeline rect.running", "api-docs.r1")
+	b.photograph("board", 1280, 990)
+	b.photograph("narrow", 420, 1900)
+	showsOverview(b)
+	showsContracts(b)
+	b.open("refunds")
+	b.photograph("contract", 1280, 1700)
+
+	// With no reload, the page and its open panel follow a run to its end.
+	b.open("api-docs")
+	b.shows("#detail .log", "I will start")
+	b.eval(`window.sameDocument = true`)
+	finish()
+	b.shows("#detail .log", "The pages are written.")
+	b.shows("#graph .node.ready", "api-docs", "ready to check")
+	b.shows("#timeline rect.complete", "api-docs.r1")
+
+	l.write("agents/markup.sh", fmt.Sprintf(`say text '%s'; echo '%[1]s' > 'src/%s'`, markup, markupName))
+	l.accept(fmt.Sprintf(`{id: markup, goal: %q, write: {engine: [src]}, criteria: [{id: c, text: It is.}]}`, markup))
+	l.run("launch", "--role", "worker", "--contract", "markup")
+	showsMarkupAsText(b)
+	if b.eval(`window.sameDocument`) != "true" {
+		t.Error("the page was loaded again")
+	}
+	b.do(chromedp.Reload())
+	showsMarkupAsText(b)
+
+	b.do(chromedp.KeyEvent("\x1b"), chromedp.SendKeys(chromedp.CSS("#filter"), "tax person"))
+	if rows := b.eval(`[...document.querySelectorAll("a.row:not([hidden]) b")].map((e) => e.textContent)`); rows != "tax-tables" {
+		t.Errorf("the filter left %s", rows)
+	}
+
+	l.check(server.Process.Signal(os.Interrupt))
+	l.check(server.Wait())
+	b.shows("#gone", "The board does not answer")
+	b.do(chromedp.Navigate("about:blank"))
+	b.keptTo(url)
+
+	// The report is alone in its folder, and no board is up.
+	dir := t.TempDir()
+	l.run("board", "--output", dir+"/report.html")
+	if files := l.sh(`ls -A "$1"`, dir); files != "report.html" {
+		t.Errorf("--output wrote %s", files)
+	}
+	b.do(chromedp.Navigate("file://" + dir + "/report.html"))
+	b.shows("#top", "Report of")
+	showsOverview(b)
+	showsContracts(b)
+	showsMarkupAsText(b)
+	b.keptTo("file://" + dir + "/report.html")
+
+	// Too many contracts to draw get a tile each, and proposals crowd no work out of the drawing.
+	l.sh(`for i in $(seq 40); do
+		echo "{id: later-$i, goal: Later., write: {}, depends_on: [invoices], criteria: [{id: c, text: It is.}]}" | runagent contract submit -
+	done`)
+	l.run("board", "--output", dir+"/report.html")
+	b.do(chromedp.Navigate("file://" + dir + "/report.html"))
+	b.shows("#graph", "Where the work is", "tax-tables", "api-docs", "markup")
+	if n := b.count("#graph .tiles a"); n != "51" {
+		t.Errorf("51 contracts have %s tiles", n)
+	}
+	b.photograph("many", 1280, 2000)
+}
+
+func showsOverview(b *browser) {
+	b.Helper()
+	b.shows("#summary h1", "3 of ")
+	b.shows("#needs", "tax-tables", "The 2019 table", "runagent contract accept csv-export")
+	b.shows("#graph .node.promoted", "money-type", "round-even", "parse-amounts")
+	b.shows("#graph .node.person", "tax-tables", "csv-export")
+	b.shows("#graph .node.ready", "refunds")
+	b.shows("#graph .node.waiting", "invoices", "statements")
+	b.shows("#graph .node.cancelled", "float-shim")
+	if all, into := b.count("#graph .edge"), b.count(`#graph .edge[data-to="invoices"]`); all != "11" || into != "2" {
+		b.Errorf("the graph has %s edges, %s of them to invoices", all, into)
+	}
+	b.shows(`#timeline [data-key="refunds"] rect`, "refunds.r1 (worker): complete", "refunds.r2 (reviewer): complete")
+	b.shows(`#spend [data-key="reviewer"]`, "$1.00")
+	b.shows(`#spend [data-key="parse-amounts"]`, "$0.90")
+	b.shows("#spend .total", "budget $20.00")
+	b.shows(`#contracts [data-key="refunds"]`, "Refund part of an invoice.", "$0.60")
+
+	backgrounds := map[string]bool{}
+	for _, scheme := range []string{"dark", "light"} {
+		b.scheme(scheme)
+		backgrounds[b.eval(`getComputedStyle(document.body).backgroundColor`)] = true
+		if colours := b.eval(`new Set(["promoted", "person", "ready", "waiting", "cancelled"].map(
+			(state) => getComputedStyle(document.querySelector(".node." + state + " i")).backgroundColor)).size`); colours != "5" {
+			b.Errorf("in %s, five states have %s colours", scheme, colours)
+		}
+	}
+	if len(backgrounds) != 2 {
+		b.Errorf("light and dark are both %v", backgrounds)
+	}
+}
+
+func showsContracts(b *browser) {
+	b.Helper()
+	b.open("refunds")
+	b.shows("#detail .gate .unmet", "An independent approval stands")
+	b.shows("#detail .gate .met", "Every check passed on these bytes", "Every change is in scope")
+	b.shows(`#detail [data-key="engine/src/refunds.txt"] .added`, "+rule: refunds")
+	b.shows(`#detail [data-key="verdicts"]`, "reject", "A partial refund is rounded twice.")
+	b.shows(`#detail [data-key="checkpoints"]`, "The rule of refunds is in place.")
+	b.shows(`#detail [data-key="refunds.r1"] .log`, "grep -rn round src")
+	b.shows(`#detail [data-key="refunds.c1"] .log`, "status: done")
+	b.open("round-even")
+	b.shows(`#detail [data-key="landed"]`, "promoted by runagent drive")
+	b.shows("#detail .patch", "-half up", "+half even")
+}
+
+func showsMarkupAsText(b *browser) {
+	b.Helper()
+	b.shows("#contracts", markup)
+	b.open("markup")
+	b.shows("#detail .goal", markup)
+	b.shows("#detail .log", markup)
+	b.shows("#detail .added", markup)
+	b.shows("#detail summary code", "engine/src/"+markupName)
+	if n := b.count("#planted, img"); n != "0" {
+		b.Errorf("markup became %s elements", n)
+	}
+}
+
+func TestBoardOnlyAnswersReadsOfItsOwnHost(t *testing.T) {
+	t.Parallel()
+	l := newLead(t)
+	l.run("contract", "submit", "../fix.yaml")
+	l.run("contract", "accept", "fix")
+	l.run("launch", "--role", "worker", "--contract", "fix")
+	const files = `find .. -type f -exec cksum {} + | sort`
+	before := l.sh(files)
+	url, _ := l.board("127.0.0.1:0")
+	address := strings.Trim(strings.TrimPrefix(url, "http://"), "/")
+
+	// Every request goes to the board; only the header differs.
+	ask := func(method, host, page string, want int) {
+		t.Helper()
+		request, err := http.NewRequestWithContext(t.Context(), method, url+page, nil)
+		l.check(err)
+		request.Host = host
+		response, err := http.DefaultClient.Do(request)
+		l.check(err)
+		body, err := io.ReadAll(response.Body)
+		l.check(err)
+		l.check(response.Body.Close())
+		if told := strings.Contains(string(body), "Round halves"); response.StatusCode != want || told != (want == http.StatusOK) {
+			t.Errorf("%s /%s for %s: %s, want %d\n%.200s", method, page, host, response.Status, want, body)
+		}
+	}
+	for _, page := range []string{"", "sections", "contract?id=fix"} {
+		for _, host := range []string{address, "localhost:9000", "[::1]:9000"} {
+			ask(http.MethodGet, host, page, http.StatusOK)
+		}
+		for _, host := range []string{"board.invalid", "localhost.board.invalid:7433", "127.0.0.1.board.invalid", "192.0.2.1"} {
+			ask(http.MethodGet, host, page, http.StatusForbidden)
+		}
+		for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions} {
+			ask(method, address, page, http.StatusMethodNotAllowed)
+		}
+	}
+	for _, page := range []string{"campaign/campaign.yaml", "contract?id=nope", "contract?id=../contracts/fix", "contract"} {
+		ask(http.MethodGet, address, page, http.StatusNotFound)
+	}
+	if after := l.sh(files); after != before {
+		t.Errorf("the board changed files, from\n%s\nto\n%s", before, after)
+	}
+	if second := l.try("board", "--listen", address); !strings.Contains(second.Get("reasons.0.message").String(), "is in use") {
+		t.Errorf("a second board on the address said %s", second)
+	}
+
+	// A board that other machines could reach answers only beneath its secret path.
+	exposed, _ := l.board("0.0.0.0:0")
+	parsed, err := neturl.Parse(exposed)
+	l.check(err)
+	url = "http://127.0.0.1:" + parsed.Port() + "/"
+	secret := strings.TrimPrefix(parsed.Path, "/")
+	ask(http.MethodGet, parsed.Host, secret, http.StatusOK)
+	ask(http.MethodGet, "board.invalid", secret, http.StatusForbidden)
+	ask(http.MethodGet, parsed.Host, "", http.StatusNotFound)
+	ask(http.MethodGet, parsed.Host, "sections", http.StatusNotFound)
+}
+
+func TestBoardShowsAnAbandonedRun(t *testing.T) {
+	t.Parallel()
+	l := newLead(t)
+	l.run("contract", "submit", "../fix.yaml")
+	l.run("contract", "accept", "fix")
+	l.write("agents/worker.sh", `: > "$OUT/started"; sleep 60`)
+	launcher := l.command("runagent", "launch", "--role", "worker", "--contract", "fix")
+	l.check(launcher.Start())
+	t.Cleanup(func() { _ = launcher.Process.Kill() })
+	l.sh(`timeout 60 sh -c 'until [ -e ../out/started ]; do sleep 0.05; done'`)
+	l.check(launcher.Process.Kill())
+	_ = launcher.Wait()
+	l.sh(`timeout 30 sh -c 'until runagent board --output ../board.html && grep -q "the launcher of run fix.r1 died" ../board.html; do sleep 0.1; done'`)
+	if page := l.sh("cat ../board.html"); strings.Contains(page, "worker is working") || !strings.Contains(page, "runagent status fix") {
+		t.Error("the board must not show the run as live, and must give the command that closes it")
+	}
+}
