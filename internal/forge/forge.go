@@ -1,0 +1,191 @@
+// Package forge is the little of GitHub and Gitea that the pull-request gate needs, in one shape.
+//
+// Every call reads fresh, follows all pages and gives up within a bounded time. Reads and writes
+// that can safely be repeated are retried as the forge asks; a write that creates something never
+// is, unless the forge turned it away unread.
+package forge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The kinds of forge.
+const (
+	GitHub = "github"
+	Gitea  = "gitea"
+)
+
+// Options say where a forge is and who we are there.
+type Options struct {
+	Kind string
+	// URL is where people browse it, or its API's address. For GitHub, "" is github.com.
+	URL string
+	// Either Token is set, or for GitHub an App's id and its private key in PEM.
+	Token  string
+	AppID  int64
+	AppKey []byte
+	// Timeout bounds one request, with its answer; 0 is 30 seconds.
+	Timeout time.Duration
+}
+
+// Forge is safe for concurrent use. A repo is "owner/name".
+type Forge interface {
+	// Access says who we are and what we may do in a repository.
+	Access(ctx context.Context, repo string) (Access, error)
+	// Installed lists the repositories that an App is installed on. With a token there are none.
+	Installed(ctx context.Context) ([]string, error)
+	// Remote says how to fetch a repository, and which its default branch is.
+	Remote(ctx context.Context, repo string) (Remote, error)
+	// CanWrite reports whether someone may push to a repository.
+	CanWrite(ctx context.Context, repo, login string) (bool, error)
+
+	// OpenPulls costs one request for each page, and need not know Mergeable.
+	OpenPulls(ctx context.Context, repo string) ([]Pull, error)
+	Pull(ctx context.Context, ref Ref) (Pull, error)
+	// RemoveLabel succeeds if the label is already gone.
+	RemoveLabel(ctx context.Context, ref Ref, label string) error
+
+	// Reviews lists the submitted ones, oldest first. It costs one request for each page.
+	Reviews(ctx context.Context, ref Ref) ([]Review, error)
+	// Approve fails unless the forge answers with a standing approval.
+	Approve(ctx context.Context, ref Ref, head, body string) (Review, error)
+	// Dismiss succeeds only if the review no longer stands, also if it was dismissed or deleted before.
+	Dismiss(ctx context.Context, ref Ref, id int64, message string) error
+
+	// Comments lists those on the conversation, oldest first.
+	Comments(ctx context.Context, ref Ref) ([]Comment, error)
+	// Comment replaces the text of a comment, or with id 0 adds one. It returns the id.
+	Comment(ctx context.Context, ref Ref, id int64, body string) (int64, error)
+	// Reactions lists those on the pull request itself.
+	Reactions(ctx context.Context, ref Ref) ([]Reaction, error)
+}
+
+// ErrNotFound is wrapped by the error for something that does not exist, or that we may not see.
+var ErrNotFound = errors.New("not found")
+
+// Ref names a pull request. Its Repo is in lower case, as both forges ignore case.
+type Ref struct {
+	Repo   string
+	Number int
+}
+
+func (r Ref) String() string { return fmt.Sprintf("%s#%d", r.Repo, r.Number) }
+
+var refForm = regexp.MustCompile(`^(?:https?://[^?#]*/)?([\w.-]+/[\w.-]+)(?:#|/pulls?/)([1-9]\d{0,8})(?:[/?#].*)?$`)
+
+// ParseRef reads OWNER/REPO#N, or the address of a pull request's page.
+func ParseRef(text string) (ref Ref, ok bool) {
+	m := refForm.FindStringSubmatch(strings.TrimSpace(text))
+	if m == nil || !ValidRepo(m[1]) {
+		return ref, false
+	}
+	number, _ := strconv.Atoi(m[2])
+	return Ref{strings.ToLower(m[1]), number}, true
+}
+
+var repoForm = regexp.MustCompile(`^\w[\w.-]{0,99}/\.?[\w-][\w.-]{0,99}$`)
+
+// ValidRepo reports whether "owner/name" is safe in an address and in a path.
+func ValidRepo(repo string) bool { return repoForm.MatchString(repo) }
+
+// Access is what a forge says about us.
+type Access struct {
+	// Login is "" where the forge does not tell, as for the token of a GitHub Actions job.
+	Login string
+	// Lacks says why we could not approve or dismiss, and how to mend that; "" if nothing speaks against it.
+	Lacks string
+	// Unproved says what the forge would not let us check, if anything.
+	Unproved string
+}
+
+// Remote is a repository as git reaches it. Password is a secret, and may expire within the hour.
+type Remote struct {
+	URL, User, Password string
+	DefaultBranch       string
+}
+
+// User is an account. Login is "" for a deleted one.
+type User struct {
+	Login string
+	// Bot is the forge's own word; Gitea has none.
+	Bot bool
+}
+
+// Mergeable is what a forge says about conflicts. It works that out some time after a push.
+type Mergeable int
+
+// The answers.
+const (
+	Checking Mergeable = iota
+	Clean
+	Conflicted
+	// ConflictedOrChecking is Gitea's "no", which it also gives while it checks and for a draft.
+	ConflictedOrChecking
+)
+
+// Pull is a pull request.
+type Pull struct {
+	Ref
+	URL, Title, Body string
+	Author           User
+	Open, Draft      bool
+	Labels           []string
+	// Head is a commit, and Base the name of a branch.
+	Head, Base string
+	// HeadRepo is "" once a fork is deleted.
+	HeadRepo  string
+	Mergeable Mergeable
+	// Updated has whole seconds, so it cannot order everything.
+	Updated time.Time
+}
+
+// State is what a review says.
+type State string
+
+// The states. A review on GitHub forgets its state when it is dismissed.
+const (
+	Approved         State = "approved"
+	ChangesRequested State = "changes-requested"
+	Commented        State = "commented"
+	Dismissed        State = "dismissed"
+)
+
+// Review is a submitted review.
+type Review struct {
+	ID     int64
+	Author User
+	State  State
+	Body   string
+	// Commit may be "", and on GitHub it can move to a head that the reviewer never saw.
+	Commit string
+}
+
+// Comment is a comment on a pull request's conversation.
+type Comment struct {
+	ID     int64
+	Author User
+	Body   string
+}
+
+// Reaction is an emoji by its name, such as "eyes".
+type Reaction struct {
+	Author  User
+	Content string
+	Created time.Time
+}
+
+// Event is what a webhook delivery hints at. Both fields are unset if it is of no concern.
+type Event struct {
+	// Delivery is the forge's id for it, the same when it is sent again.
+	Delivery, Action string
+	// Pull is the pull request as the delivery shows it.
+	Pull *Pull
+	// Installation says that an App's repositories changed.
+	Installation bool
+}
