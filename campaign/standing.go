@@ -3,6 +3,7 @@ package campaign
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/runagent/runagent/roles"
@@ -156,7 +157,7 @@ func (s *State) Objections(binding string) (standing []Verdict) {
 func (s *State) LackOfApproval(cfg Config, of Subject) (reasons []schema.Reason) {
 	for _, v := range s.Objections(of.Binding) {
 		reasons = append(reasons, schema.Because(schema.VerdictRejected, s.approveCommand(of),
-			"%s said %s: %s. Change the work, or overrule this as a person", v.By, v.Verdict, v.Reason))
+			"%s said %s: %s. Change the work, or overrule this as a person", v.By, v.Verdict, strings.TrimSuffix(v.Reason, ".")))
 	}
 	missing := schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, of), "no approval stands for these bytes and this version of the contract")
 	doubts := []schema.Reason{}

@@ -118,8 +118,11 @@ func (l *lead) intercept(in *interception, args ...string) {
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &in.stdout, &in.stderr, []*os.File{theirs}
 	l.check(errors.Join(cmd.Start(), theirs.Close()))
 	in.pid = cmd.Process.Pid
-	ended := make(chan error)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // Its exit code is read below.
+		close(ended)
+	}()
 	listener, err := receiveListener(pair[0])
 	if err != nil {
 		<-ended
