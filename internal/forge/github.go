@@ -1,0 +1,398 @@
+package forge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/go-github/v93/github"
+	"github.com/tidwall/gjson"
+)
+
+// gitHub is github.com, or GitHub Enterprise.
+type gitHub struct {
+	web, api string
+	http     *http.Client
+	// Either token and user are set, or app.
+	token string
+	user  *github.Client
+	app   *gitHubApp
+}
+
+var fullPage = github.ListOptions{PerPage: 100}
+
+func newGitHub(o Options, client *http.Client) (Forge, error) {
+	g := &gitHub{http: client, token: o.Token}
+	var err error
+	if g.web, g.api, err = gitHubURLs(o.URL); err != nil {
+		return nil, err
+	}
+	if o.Token != "" {
+		g.user, err = g.client(o.Token)
+	} else {
+		g.app, err = newGitHubApp(o, g.client)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// gitHubURLs gives the addresses of the site and of its API, from either.
+func gitHubURLs(address string) (web, api string, err error) {
+	if address == "" {
+		address = "https://github.com"
+	}
+	u, err := url.Parse(address)
+	if err != nil {
+		return "", "", plain(err)
+	}
+	// github.com and the Enterprise Cloud sites under ghe.com keep their API on a host of its own.
+	host := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(u.Hostname()), "api."), "www.")
+	if host == "github.com" || strings.HasSuffix(host, ".ghe.com") {
+		return "https://" + host, "https://api." + host + "/", nil
+	}
+	web = strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/api/v3")
+	return web, web + "/api/v3/", nil
+}
+
+// client calls the API with a token. A refusal becomes a statusError.
+func (g *gitHub) client(token string) (*github.Client, error) {
+	refusals := roundTripper(func(r *http.Request) (*http.Response, error) {
+		answer, err := g.http.Transport.RoundTrip(r)
+		if err != nil {
+			return nil, err
+		}
+		if answer.StatusCode < 400 {
+			return checkGitHubAnswer(r, answer)
+		}
+		body, _ := io.ReadAll(answer.Body) // It is in memory.
+		return nil, &statusError{answer.StatusCode, gitHubMessage(body)}
+	})
+	return github.NewClient(github.WithHTTPClient(g.http), github.WithTransport(refusals), github.WithURLs(&g.api, &g.api),
+		github.WithAuthToken(token), github.WithUserAgent("runagent"), github.WithDisableRateLimitCheck())
+}
+
+var nextPage = regexp.MustCompile(`[?&]page=(\d+)[^>]*>; *rel="next"`)
+
+// checkGitHubAnswer refuses two answers that go-github would take: nothing, which it reads as an
+// empty list, and pages that never end.
+func checkGitHubAnswer(r *http.Request, answer *http.Response) (*http.Response, error) {
+	const mostPages = 1000
+	if answer.StatusCode < 300 && r.Method == http.MethodGet {
+		body, _ := io.ReadAll(answer.Body)
+		if text := bytes.TrimSpace(body); !bytes.HasPrefix(text, []byte("{")) && !bytes.HasPrefix(text, []byte("[")) {
+			return nil, fmt.Errorf("the forge answered %d, but not as GitHub's API does: check its URL", answer.StatusCode)
+		}
+		answer.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	next := nextPage.FindStringSubmatch(answer.Header.Get("Link"))
+	page, _ := strconv.Atoi(cmp.Or(r.URL.Query().Get("page"), "1"))
+	if next != nil && (next[1] != strconv.Itoa(page+1) || page >= mostPages) {
+		return nil, errors.New("the forge's list does not come to an end")
+	}
+	return answer, nil
+}
+
+// gitHubMessage reads a refusal. The reason for a 422 is in a list, of strings or of objects.
+func gitHubMessage(body []byte) string {
+	if !gjson.ValidBytes(body) {
+		return ""
+	}
+	message := gjson.GetBytes(body, "message").String()
+	for _, e := range gjson.GetBytes(body, "errors").Array() {
+		if e.IsObject() {
+			e = e.Get("message")
+		}
+		if e.String() != "" {
+			message += ": " + e.String()
+		}
+	}
+	return message
+}
+
+// in runs calls on a repository, and names what they were for in the error.
+// For an App it runs them once more if GitHub turns the token away.
+func (g *gitHub) in(ctx context.Context, repo, what string, calls func(c *github.Client, owner, name string) error) (err error) {
+	if !ValidRepo(repo) {
+		return fmt.Errorf("%q is not a repository's OWNER/NAME", repo)
+	}
+	owner, name, _ := strings.Cut(repo, "/")
+	if g.app == nil {
+		err = calls(g.user, owner, name)
+	} else {
+		err = g.app.with(ctx, owner, name, func(t *appToken) error { return calls(t.client, owner, name) })
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, plain(err))
+	}
+	return nil
+}
+
+// collect reads all pages, and keeps what convert accepts.
+func collect[From, To any](pages iter.Seq2[From, error], convert func(From) (To, bool)) (all []To, err error) {
+	for item, err := range pages {
+		if err != nil {
+			return nil, err
+		}
+		if to, ok := convert(item); ok {
+			all = append(all, to)
+		}
+	}
+	return all, nil
+}
+
+func (g *gitHub) Remote(ctx context.Context, repo string) (Remote, error) {
+	remote := Remote{URL: g.web + "/" + repo + ".git", User: "x-access-token", Password: g.token}
+	err := g.in(ctx, repo, "read "+repo, func(c *github.Client, owner, name string) error {
+		r, _, err := c.Repositories.Get(ctx, owner, name)
+		if err != nil {
+			return err
+		}
+		if remote.DefaultBranch = r.GetDefaultBranch(); remote.DefaultBranch == "" {
+			return errors.New("the forge names no default branch")
+		}
+		if g.app != nil {
+			t, err := g.app.token(ctx, owner, name, nil)
+			if err != nil {
+				return err
+			}
+			remote.Password = t.secret
+		}
+		return nil
+	})
+	if err != nil {
+		return Remote{}, err
+	}
+	return remote, nil
+}
+
+func (g *gitHub) CanWrite(ctx context.Context, repo, login string) (can bool, err error) {
+	if login == "" {
+		return false, nil
+	}
+	err = g.in(ctx, repo, fmt.Sprintf("read the permission of %q in %s", login, repo), func(c *github.Client, owner, name string) error {
+		level, _, err := c.Repositories.GetPermissionLevel(ctx, owner, name, url.PathEscape(login))
+		if statusOf(err) == http.StatusNotFound { // No such user, or no such repository.
+			_, _, err = c.Repositories.Get(ctx, owner, name)
+		}
+		can = level.GetPermission() == "admin" || level.GetPermission() == "write"
+		return err
+	})
+	return can, err
+}
+
+func (g *gitHub) OpenPulls(ctx context.Context, repo string) (pulls []Pull, err error) {
+	err = g.in(ctx, repo, "list the pull requests of "+repo, func(c *github.Client, owner, name string) error {
+		// Newest first: one that is opened meanwhile repeats an entry on the next page, and hides none.
+		options := &github.PullRequestListOptions{State: "open", Sort: "created", Direction: "desc", ListOptions: fullPage}
+		seen := map[int]bool{}
+		pulls, err = collect(c.PullRequests.ListIter(ctx, owner, name, options), func(p *github.PullRequest) (Pull, bool) {
+			repeated := seen[p.GetNumber()]
+			seen[p.GetNumber()] = true
+			return gitHubPull(repo, p), !repeated
+		})
+		for _, p := range pulls {
+			if err := checkGitHubPull(p); err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return pulls, nil
+}
+
+func (g *gitHub) Pull(ctx context.Context, ref Ref) (pull Pull, err error) {
+	err = g.in(ctx, ref.Repo, "read "+ref.String(), func(c *github.Client, owner, name string) error {
+		p, _, err := c.PullRequests.Get(ctx, owner, name, ref.Number)
+		if err != nil {
+			return err
+		}
+		pull = gitHubPull(ref.Repo, p)
+		return checkGitHubPull(pull)
+	})
+	return pull, err
+}
+
+// checkGitHubPull keeps an empty answer from passing for a closed pull request.
+func checkGitHubPull(p Pull) error {
+	if p.Number <= 0 || p.Head == "" || p.Base == "" {
+		return errors.New("the forge's answer lacks a pull request's number, head or base")
+	}
+	return nil
+}
+
+func gitHubPull(repo string, p *github.PullRequest) Pull {
+	pull := Pull{
+		Ref: Ref{strings.ToLower(repo), p.GetNumber()},
+		URL: p.GetHTMLURL(), Title: p.GetTitle(), Body: p.GetBody(), Author: gitHubUser(p.GetUser()),
+		Open: p.GetState() == "open", Draft: p.GetDraft(),
+		Head: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(), HeadRepo: strings.ToLower(p.GetHead().GetRepo().GetFullName()),
+		Updated: p.GetUpdatedAt().Time,
+	}
+	// A renamed repository answers under its old name, and its own branches are still no fork.
+	if pull.HeadRepo != "" && strings.EqualFold(pull.HeadRepo, p.GetBase().GetRepo().GetFullName()) {
+		pull.HeadRepo = pull.Repo
+	}
+	for _, label := range p.GetLabels() {
+		pull.Labels = append(pull.Labels, label.GetName())
+	}
+	if p.GetMergeable() {
+		pull.Mergeable = Clean
+	} else if p != nil && p.Mergeable != nil {
+		pull.Mergeable = Conflicted
+	}
+	return pull
+}
+
+// gitHubUser knows both ways in which GitHub shows a deleted account: as null, and as "ghost".
+func gitHubUser(u *github.User) User {
+	if u.GetLogin() == "ghost" {
+		return User{}
+	}
+	return User{Login: u.GetLogin(), Bot: u.GetType() == "Bot"}
+}
+
+func (g *gitHub) RemoveLabel(ctx context.Context, ref Ref, label string) error {
+	return g.in(ctx, ref.Repo, fmt.Sprintf("remove the label %q from %s", label, ref), func(c *github.Client, owner, name string) error {
+		if label == "" || label == "." { // The address would be that of all its labels.
+			return errors.New("no label can have that name")
+		}
+		_, err := c.Issues.RemoveLabelForIssue(ctx, owner, name, ref.Number, url.PathEscape(label))
+		if statusOf(err) != http.StatusNotFound {
+			return err
+		}
+		// GitHub also answers 404 for what we may not see or touch.
+		p, _, readErr := c.PullRequests.Get(ctx, owner, name, ref.Number)
+		for _, l := range p.GetLabels() {
+			if strings.EqualFold(l.GetName(), label) {
+				return err
+			}
+		}
+		return readErr
+	})
+}
+
+func (g *gitHub) Reviews(ctx context.Context, ref Ref) (reviews []Review, err error) {
+	err = g.in(ctx, ref.Repo, "list the reviews of "+ref.String(), func(c *github.Client, owner, name string) error {
+		reviews, err = collect(c.PullRequests.ListReviewsIter(ctx, owner, name, ref.Number, &fullPage), gitHubReview)
+		if slices.ContainsFunc(reviews, func(r Review) bool { return r.ID == 0 }) {
+			return errors.New("the forge's answer lacks a review's id")
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return reviews, nil
+}
+
+var gitHubStates = map[string]State{"APPROVED": Approved, "CHANGES_REQUESTED": ChangesRequested, "COMMENTED": Commented, "DISMISSED": Dismissed}
+
+// gitHubReview reports false for a pending review. The list of states is open: an unknown one is a comment.
+func gitHubReview(r *github.PullRequestReview) (Review, bool) {
+	word := strings.ToUpper(r.GetState())
+	state, known := gitHubStates[word]
+	if !known {
+		state = Commented
+	}
+	return Review{ID: r.GetID(), Author: gitHubUser(r.GetUser()), State: state, Body: r.GetBody(), Commit: r.GetCommitID()}, word != "PENDING"
+}
+
+func (g *gitHub) Approve(ctx context.Context, ref Ref, head, body string) (review Review, err error) {
+	err = g.in(ctx, ref.Repo, "approve "+ref.String(), func(c *github.Client, owner, name string) error {
+		if head == "" { // GitHub would approve whatever is the head by then.
+			return errors.New("no commit is named")
+		}
+		r, _, err := c.PullRequests.CreateReview(ctx, owner, name, ref.Number,
+			&github.PullRequestReviewRequest{CommitID: &head, Body: &body, Event: new("APPROVE")})
+		if err != nil {
+			return err
+		}
+		posted, _ := gitHubReview(r)
+		if posted.State != Approved || posted.ID == 0 {
+			return fmt.Errorf("the forge answered with review %d in state %q, not with an approval", posted.ID, oneLine(r.GetState()))
+		}
+		review = posted
+		return nil
+	})
+	return review, err
+}
+
+func (g *gitHub) Dismiss(ctx context.Context, ref Ref, id int64, message string) error {
+	if strings.TrimSpace(message) == "" {
+		message = "Dismissed." // GitHub demands one.
+	}
+	err := g.in(ctx, ref.Repo, fmt.Sprintf("dismiss review %d of %s", id, ref), func(c *github.Client, owner, name string) error {
+		r, _, err := c.PullRequests.DismissReview(ctx, owner, name, ref.Number, id, github.PullRequestDismissReviewRequest{Message: message})
+		if err == nil && !strings.EqualFold(r.GetState(), "DISMISSED") {
+			return fmt.Errorf("the forge accepted the dismissal, but left the review %q", oneLine(r.GetState()))
+		}
+		return err
+	})
+	if _, limited := errors.AsType[*limitError](err); err == nil || limited {
+		return err
+	}
+	// Someone else, or an attempt whose answer was lost, may have been first. A 404 for the review
+	// alone would not tell a deleted one from a repository that we can no longer see; the list does.
+	reviews, readErr := g.Reviews(ctx, ref)
+	if errors.Is(readErr, context.Canceled) {
+		return readErr
+	}
+	i := slices.IndexFunc(reviews, func(r Review) bool { return r.ID == id })
+	if readErr == nil && (i < 0 && statusOf(err) == http.StatusNotFound || i >= 0 && reviews[i].State == Dismissed) {
+		return nil
+	}
+	return err
+}
+
+func (g *gitHub) Comments(ctx context.Context, ref Ref) (comments []Comment, err error) {
+	err = g.in(ctx, ref.Repo, "list the comments of "+ref.String(), func(c *github.Client, owner, name string) error {
+		pages := c.Issues.ListCommentsIter(ctx, owner, name, ref.Number, &github.IssueListCommentsOptions{ListOptions: fullPage})
+		comments, err = collect(pages, func(c *github.IssueComment) (Comment, bool) {
+			return Comment{ID: c.GetID(), Author: gitHubUser(c.GetUser()), Body: c.GetBody()}, true
+		})
+		return err
+	})
+	return comments, err
+}
+
+func (g *gitHub) Comment(ctx context.Context, ref Ref, id int64, body string) (int64, error) {
+	var posted *github.IssueComment
+	err := g.in(ctx, ref.Repo, "comment on "+ref.String(), func(c *github.Client, owner, name string) (err error) {
+		if id == 0 {
+			posted, _, err = c.Issues.CreateComment(ctx, owner, name, ref.Number, github.IssueCommentRequest{Body: body})
+		} else {
+			posted, _, err = c.Issues.UpdateComment(ctx, owner, name, id, github.IssueCommentRequest{Body: body})
+		}
+		if err == nil && posted.GetID() == 0 {
+			return errors.New("the forge's answer lacks the comment's id")
+		}
+		return err
+	})
+	return posted.GetID(), err
+}
+
+func (g *gitHub) Reactions(ctx context.Context, ref Ref) (reactions []Reaction, err error) {
+	err = g.in(ctx, ref.Repo, "list the reactions to "+ref.String(), func(c *github.Client, owner, name string) error {
+		pages := c.Reactions.ListIssueReactionsIter(ctx, owner, name, ref.Number, &github.ListReactionOptions{ListOptions: fullPage})
+		reactions, err = collect(pages, func(r *github.Reaction) (Reaction, bool) {
+			return Reaction{Author: gitHubUser(r.GetUser()), Content: r.GetContent(), Created: r.GetCreatedAt().Time}, true
+		})
+		return err
+	})
+	return reactions, err
+}

@@ -1,0 +1,230 @@
+package forge
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/hashicorp/go-retryablehttp"
+)
+
+const (
+	maxInFlight = 16
+	// maxAnswer holds a page of 100 pull requests whose descriptions are all as long as GitHub allows.
+	maxAnswer  = 32 << 20
+	maxRetries = 3
+	firstPause = 100 * time.Millisecond
+	// maxLimitWait is how long one request waits for rate limits, in all.
+	maxLimitWait = 65 * time.Second
+)
+
+var (
+	errHang     = errors.New("the forge did not answer")
+	errTooLarge = errors.New("the forge's answer is larger than " + humanize.IBytes(maxAnswer))
+)
+
+// newClient returns the client that both forges use. It gives every answer, whatever its status,
+// already read into memory, except that a rate limit which it does not wait out is an error.
+// Pass its errors through plain.
+func newClient(timeout time.Duration) *http.Client {
+	wire := http.DefaultTransport.(*http.Transport).Clone()
+	wire.MaxIdleConnsPerHost = maxInFlight
+	return &http.Client{Transport: retrying(bounded(wire, timeout)), CheckRedirect: checkRedirect}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// checkRedirect follows a renamed repository. It keeps the token on the configured host, and
+// keeps a write from turning into a read, whose 200 would pass for success.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	switch first := via[0]; {
+	case next.URL.Scheme != first.URL.Scheme || !strings.EqualFold(next.URL.Host, first.URL.Host):
+		return fmt.Errorf("the forge redirects to %s, which is not the configured address", oneLine(next.URL.Scheme+"://"+next.URL.Host))
+	case next.Method != first.Method:
+		return fmt.Errorf("the forge redirects a %s: if the repository was renamed, use its new name", first.Method)
+	case len(via) > 5:
+		return errors.New("the forge redirects too often")
+	}
+	return nil
+}
+
+// bounded makes one attempt, within the limits on concurrency, time and size.
+func bounded(wire http.RoundTripper, timeout time.Duration) roundTripper {
+	slots := make(chan struct{}, maxInFlight)
+	return func(r *http.Request) (*http.Response, error) {
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+		case <-r.Context().Done():
+			return nil, r.Context().Err()
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
+		defer cancel()
+		var body []byte
+		answer, err := wire.RoundTrip(r.WithContext(ctx))
+		if err == nil {
+			body, err = io.ReadAll(io.LimitReader(answer.Body, maxAnswer+1))
+			_ = answer.Body.Close()
+		}
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil, fmt.Errorf("%w within %s", errHang, timeout)
+		case err != nil:
+			return nil, fmt.Errorf("the connection to the forge failed: %w", err)
+		case len(body) > maxAnswer:
+			return nil, errTooLarge
+		}
+		// A refusal may quote the token, and its text ends up in logs and comments.
+		if _, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); answer.StatusCode >= 400 && len(secret) >= 8 {
+			body = bytes.ReplaceAll(body, []byte(secret), []byte("[secret]"))
+		}
+		answer.Body, answer.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		if limit := rateLimit(answer, body); limit != nil {
+			return nil, limit
+		}
+		return answer, nil
+	}
+}
+
+// retrying repeats what is worth repeating and safe to repeat.
+func retrying(once http.RoundTripper) roundTripper {
+	attempts := &http.Client{Transport: once, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return func(r *http.Request) (*http.Response, error) {
+		var hung bool
+		var wait, waited time.Duration
+		client := &retryablehttp.Client{
+			HTTPClient:   attempts,
+			RetryMax:     maxRetries,
+			ErrorHandler: retryablehttp.PassthroughErrorHandler,
+			Backoff: func(_, _ time.Duration, attempt int, _ *http.Response) time.Duration {
+				return max(wait, firstPause<<attempt)
+			},
+			CheckRetry: func(ctx context.Context, answer *http.Response, err error) (bool, error) {
+				wait = 0
+				limit, limited := errors.AsType[*limitError](err)
+				switch {
+				case err != nil && ctx.Err() != nil:
+					return false, ctx.Err()
+				case limited: // The forge turned it away unread, so even a new review may be sent again.
+					wait = limit.wait
+					waited += wait
+					return limit.stated && waited <= maxLimitWait, nil
+				case !repeatable(r) || errors.Is(err, errTooLarge):
+					return false, nil
+				case errors.Is(err, errHang):
+					again := !hung
+					hung = true
+					return again, nil
+				}
+				return err != nil || answer.StatusCode >= 500, nil
+			},
+		}
+		request, err := retryablehttp.FromRequest(r.Clone(r.Context()))
+		if err != nil {
+			return nil, err
+		}
+		answer, err := client.Do(request)
+		return answer, plain(err)
+	}
+}
+
+// repeatable reports whether sending a request twice does no more than sending it once.
+func repeatable(r *http.Request) bool {
+	last := path.Base(r.URL.Path)
+	return r.Method != http.MethodPost || last == "dismissals" || last == "access_tokens"
+}
+
+// limitError is a rate limit. Where the forge has not stated how long it lasts, wait is the minute that GitHub asks for.
+type limitError struct {
+	status int
+	at     time.Time
+	wait   time.Duration
+	stated bool
+}
+
+func (e *limitError) Error() string {
+	return fmt.Sprintf("the forge answered %d: rate limit exceeded until %s", e.status, e.at.Add(e.wait).UTC().Format(time.RFC3339))
+}
+
+// rateLimit tells a limit from a refusal: GitHub answers 403 to both, and sends its reset time with every answer.
+func rateLimit(answer *http.Response, body []byte) *limitError {
+	status, header := answer.StatusCode, answer.Header
+	if status != http.StatusForbidden && status != http.StatusTooManyRequests {
+		return nil
+	}
+	limit := &limitError{status: status, at: time.Now(), stated: true}
+	forgeNow, err := http.ParseTime(header.Get("Date")) // Its clock need not agree with ours.
+	if err != nil {
+		forgeNow = limit.at
+	}
+	if seconds, err := strconv.ParseUint(header.Get("Retry-After"), 10, 32); err == nil {
+		limit.wait = time.Duration(seconds) * time.Second
+	} else if until, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		limit.wait = until.Sub(forgeNow)
+	} else if reset, err := strconv.ParseUint(header.Get("X-Ratelimit-Reset"), 10, 33); err == nil && header.Get("X-Ratelimit-Remaining") == "0" {
+		limit.wait = time.Unix(int64(reset), 0).Sub(forgeNow)
+	} else if status == http.StatusTooManyRequests || bytes.Contains(body, []byte("rate limit")) {
+		limit.wait, limit.stated = time.Minute, false
+	} else {
+		return nil
+	}
+	limit.wait = min(max(limit.wait, 0), 24*time.Hour)
+	return limit
+}
+
+// statusError is a forge's refusal, with its own words for it.
+type statusError struct {
+	status  int
+	message string
+}
+
+func (e *statusError) Error() string {
+	message := oneLine(e.message)
+	if message == "" {
+		message = http.StatusText(e.status)
+	}
+	return fmt.Sprintf("the forge answered %d: %s", e.status, message)
+}
+
+func (e *statusError) Is(target error) bool {
+	return target == ErrNotFound && e.status == http.StatusNotFound
+}
+
+// statusOf returns the status of the refusal that err wraps, or 0. A rate limit is no refusal.
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*statusError](err); ok {
+		return e.status
+	}
+	return 0
+}
+
+// plain drops the address that net/http puts in front of an error.
+func plain(err error) error {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		return e.Err
+	}
+	return err
+}
+
+// oneLine makes a forge's text short, and safe to print on a terminal.
+func oneLine(text string) string {
+	const most = 200
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	line := []rune(strings.Join(words, " "))
+	if len(line) > most {
+		return string(line[:most]) + "..."
+	}
+	return string(line)
+}
