@@ -97,7 +97,7 @@ func TestRefusals(t *testing.T) {
 		{"contract", "f", `id: "\0"`, "zero byte"},
 		{"contract", "f", work + "version: 2\n", "f:5: version is 2, which this runagent does not know"},
 		{"contract", "f", work + "depends-on: []\n", `f:5: unknown key "depends-on" in the file; did you mean "depends_on"?`},
-		{"contract", "f", work + "\"\\e[2J\": 1\n", `unknown key "\x1b[2J" in the file; use one of criteria,`},
+		{"contract", "f", work + "\"\\e[2J\": 1\n", `unknown key "\x1b[2J" in the file; use one of budget_usd, criteria,`},
 		{"contract", "f", work + "depends_on: [b, b]\n", "depends_on lists the same entry twice"},
 		{"contract", "f", work + "inputs:\n- a\n- 12\n", "f:7: inputs[1] must be text, but is 12; put it in quotes"},
 		{"contract", "f", strings.Replace(work, "goal: g", "goal: ' '", 1), `f:2: goal cannot be " "; write something`},
