@@ -11,9 +11,6 @@ import (
 
 // These show the state as GitHub does. render turns a required field that is nil here into null.
 
-// hubAssociation is what GitHub may say even of a member, whose membership is private.
-const hubAssociation = "NONE"
-
 func hubTime(t time.Time) *github.Timestamp {
 	return &github.Timestamp{Time: t.UTC().Truncate(time.Second)}
 }
@@ -51,7 +48,7 @@ func (g *FakeGitHub) showPull(p *hubPull) *github.PullRequest {
 	}
 	shown := &github.PullRequest{
 		ID: new(p.id), Number: new(p.number), HTMLURL: new(fmt.Sprintf("%s/pull/%d", repo.GetHTMLURL(), p.number)),
-		Title: new(p.title), User: cmp.Or(g.showUser(p.author), g.showUser("ghost")), AuthorAssociation: new(hubAssociation),
+		Title: new(p.title), User: cmp.Or(g.showUser(p.author), g.showUser("ghost")),
 		State: new("closed"), Draft: new(p.draft), Labels: showLabels(p.labels), UpdatedAt: hubTime(p.updated), Head: head,
 		Base: &github.PullRequestBranch{Label: new("acme:" + p.base), Ref: new(p.base), SHA: new(p.repo.branches[p.base]), User: repo.Owner, Repo: repo},
 	}
@@ -73,7 +70,7 @@ func showLabels(names []string) []*github.Label {
 }
 
 func (g *FakeGitHub) showReview(n *hubNote) *github.PullRequestReview {
-	review := &github.PullRequestReview{ID: new(n.id), User: g.showUser(n.author), Body: new(n.body), State: new(n.state), AuthorAssociation: new(hubAssociation)}
+	review := &github.PullRequestReview{ID: new(n.id), User: g.showUser(n.author), Body: new(n.body), State: new(n.state)}
 	if !g.quirks.NullCommit {
 		review.CommitID = new(n.commit)
 	}

@@ -145,6 +145,8 @@ func fill(s *openapi3.Schema, value any) any {
 
 func blank(s *openapi3.Schema) any {
 	switch {
+	case slices.Contains(s.Enum, any("NONE")): // The author_association even of a member, if the membership is private.
+		return "NONE"
 	case len(s.Enum) > 0:
 		return s.Enum[0]
 	case s.Format == "date-time":
