@@ -1,0 +1,72 @@
+// Package forgetest gives tests a forge to act on: a real Gitea, or a fake of GitHub.
+package forgetest
+
+import (
+	"testing"
+
+	"github.com/runagent/runagent/internal/forge"
+)
+
+// World is a forge, and what its people do there.
+//
+// Its users are owner (repository admin), dev (write), outsider (read, works from a fork),
+// gate (repository admin), builder (write) and rabbit (write; another review bot).
+//
+// Methods fail the test on error, return only once the forge's API shows the change, and bypass Traffic.
+type World interface {
+	// Kind is forge.GitHub or forge.Gitea.
+	Kind() string
+	// URL is what runagent is configured with. Its requests are counted and can be made to fail.
+	URL() string
+	// Token is a user's access token.
+	Token(login string) string
+
+	// NewRepo makes a new "acme/NAME" whose default branch is main.
+	NewRepo(files map[string]string) string
+	// Commit adds a commit as dev and returns its id. Content "" deletes a file.
+	// With from, a branch or a commit, the branch starts there.
+	Commit(repo, branch, from string, files map[string]string) string
+	// Open opens a pull request from one of the repository's own branches.
+	Open(repo, author, branch, base, title, body string) forge.Ref
+	// OpenFork opens a pull request against main, by outsider and from a fork.
+	OpenFork(repo string, files map[string]string) forge.Ref
+	// DeleteFork deletes the fork that a pull request comes from.
+	DeleteFork(ref forge.Ref)
+	// Retarget changes the base branch.
+	Retarget(ref forge.Ref, base string)
+	// SetDraft makes it a draft, or ready for review.
+	SetDraft(ref forge.Ref, draft bool)
+	// SetOpen reopens or closes it.
+	SetOpen(ref forge.Ref, open bool)
+	// SetLabel adds or removes a label, which need not exist yet.
+	SetLabel(ref forge.Ref, label string, on bool)
+	// SetPermission gives a user admin, write or read.
+	SetPermission(repo, login, permission string)
+	// Review submits a review of the head and returns its id.
+	Review(ref forge.Ref, login string, state forge.State, body string) int64
+	// Dismiss dismisses a review, as owner.
+	Dismiss(ref forge.Ref, id int64)
+	// React adds a reaction, such as "eyes", to the pull request itself.
+	React(ref forge.Ref, login, content string)
+	// Hook delivers the repository's pull-request events to url from now on.
+	Hook(repo, url, secret string)
+
+	// Approvals lists a user's standing approvals. Like Comments and Labels, it tells what is true
+	// without going through package forge.
+	Approvals(ref forge.Ref, login string) []forge.Review
+	// Comments lists the texts of a user's comments on the conversation, oldest first.
+	Comments(ref forge.Ref, login string) []string
+	// Labels lists the names of its labels.
+	Labels(ref forge.Ref) []string
+
+	// Traffic is what passes through URL.
+	Traffic() *Traffic
+}
+
+// Each runs a test on each kind of forge, as the subtests "github" and "gitea".
+// A package that uses it calls Stop from its TestMain.
+func Each(t *testing.T, test func(t *testing.T, w World)) {
+	t.Helper()
+	t.Run(forge.GitHub, func(t *testing.T) { test(t, GitHub(t)) })
+	t.Run(forge.Gitea, func(t *testing.T) { test(t, Gitea(t)) })
+}

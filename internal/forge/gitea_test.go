@@ -1,0 +1,169 @@
+package forge_test
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"code.gitea.io/sdk/gitea"
+
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/forge/forgetest"
+)
+
+// giteaScene can also do what only Gitea knows, through its SDK.
+type giteaScene struct {
+	*scene
+	name   string
+	number int64
+}
+
+func onGitea(t *testing.T) giteaScene {
+	t.Helper()
+	t.Parallel()
+	s := newScene(t, forgetest.Gitea(t))
+	return giteaScene{s, strings.TrimPrefix(s.repo, "acme/"), int64(s.ref.Number)}
+}
+
+func (s giteaScene) sdk(login string) *gitea.Client {
+	client, err := gitea.NewClient(s.URL(), gitea.SetToken(s.Token(login)), gitea.SetGiteaVersion(""))
+	s.ok(err)
+	return client
+}
+
+func TestGiteaOnlyAdminsDismiss(t *testing.T) {
+	s := onGitea(t)
+	ours := s.approve()
+	s.SetPermission(s.repo, "gate", "write")
+	access, err := s.gate.Access(s.ctx, s.repo)
+	s.ok(err)
+	if !strings.Contains(access.Lacks, "add gate as Administrator at "+s.URL()+"/"+s.repo) {
+		t.Errorf("a writer lacks %q", access.Lacks)
+	}
+	s.fails("a writer dismisses", s.gate.Dismiss(s.ctx, s.ref, ours.ID, "Stale."), "403")
+	_, err = s.gate.CanWrite(s.ctx, s.repo, "dev")
+	s.fails("a writer asks about another", err, "403")
+
+	_, err = s.sdk("owner").DeleteCollaborator("acme", s.name, "gate")
+	s.ok(err)
+	access, err = s.gate.Access(s.ctx, s.repo)
+	s.ok(err)
+	s.same("it is told that it may not see", strings.Contains(access.Lacks, "gate may not see it"), true)
+	s.same("dismissing unseen is not found", errors.Is(s.gate.Dismiss(s.ctx, s.ref, ours.ID, "Stale."), forge.ErrNotFound), true)
+	s.same("standing", s.Approvals(s.ref, "gate"), []forge.Review{ours})
+
+	s.SetPermission(s.repo, "gate", "admin")
+	_, _, err = s.sdk("siteadmin").EditRepo("acme", s.name, gitea.EditRepoOption{Archived: new(true)})
+	s.ok(err)
+	access, err = s.gate.Access(s.ctx, s.repo)
+	s.ok(err)
+	s.same("it is told of the archive", strings.Contains(access.Lacks, "unarchive"), true)
+}
+
+func TestGiteaClosePushReopen(t *testing.T) {
+	s := onGitea(t)
+	earlier := s.approve()
+	ours := s.approve()
+	s.same("an approval replaces the earlier one", s.Approvals(s.ref, "gate"), []forge.Review{ours})
+	s.same("the earlier one", s.reviews()[0].State, forge.Dismissed)
+
+	s.SetOpen(s.ref, false)
+	s.fails("dismissing when closed", s.gate.Dismiss(s.ctx, s.ref, ours.ID, "Stale."), "403")
+	s.ok(s.gate.Dismiss(s.ctx, s.ref, earlier.ID, "Stale."))
+	_, err := s.gate.Approve(s.ctx, s.ref, s.head, "Fine.")
+	s.fails("approving when closed", err, "422")
+
+	// With a second pull request from the branch, Commit waits until Gitea has dealt with the push.
+	s.Commit(s.repo, "other", "main", nil)
+	s.Open(s.repo, "dev", "topic", "other", "Add a there too", "")
+	await := s.listen(s.Hook)
+	head := s.Commit(s.repo, "topic", "", map[string]string{"a.txt": "2\n"})
+	s.SetOpen(s.ref, true)
+	await("the new head", func(p forge.Pull) bool { return p.Ref == s.ref && p.Open && p.Head == head })
+	s.same("the head", s.pull(s.ref).Head, head)
+	s.same("the list, which keeps the old head", s.openPulls()[0].Head, s.head)
+	s.same("the approval of the old head", s.reviews()[1], ours)
+	s.ok(s.gate.Dismiss(s.ctx, s.ref, ours.ID, "Stale."))
+	s.same("standing", len(s.Approvals(s.ref, "gate")), 0)
+}
+
+func TestGiteaReviewList(t *testing.T) {
+	s := onGitea(t)
+	// Our own pending review is listed. Those of others are counted but hidden, and here fill a page.
+	for _, login := range []string{"builder", "rabbit", "gate"} {
+		_, _, err := s.sdk(login).CreatePullReview("acme", s.name, s.number, gitea.CreatePullReviewOptions{State: gitea.ReviewStatePending, Body: "Hm."})
+		s.ok(err)
+	}
+	_, err := s.sdk("dev").CreateReviewRequests("acme", s.name, s.number, gitea.PullReviewRequestOptions{Reviewers: []string{"outsider"}})
+	s.ok(err)
+	id := s.Review(s.ref, "owner", forge.ChangesRequested, "No.")
+	want := []forge.Review{{ID: id, Author: forge.User{Login: "owner"}, State: forge.ChangesRequested, Body: "No.", Commit: s.head}}
+	s.same("the reviews", s.reviews(), want)
+	s.capPages(nil)
+	s.same("the reviews in pages", s.reviews(), want)
+
+	ours := s.approve()
+	s.same("an approval takes over our pending review", s.Approvals(s.ref, "gate"), []forge.Review{ours})
+	_, err = s.sdk("gate").DeletePullReview("acme", s.name, s.number, ours.ID)
+	s.ok(err)
+	s.ok(s.gate.Dismiss(s.ctx, s.ref, ours.ID, "Stale."))
+
+	s.Traffic().Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		_, _ = answer.Body.WriteTo(w)
+	})
+	_, err = s.gate.Reviews(s.ctx, s.ref)
+	s.fails("behind a proxy that drops headers", err, "X-Total-Count")
+}
+
+func TestGiteaListShrinksBetweenPages(t *testing.T) {
+	s := onGitea(t)
+	var want, got []forge.Ref
+	for _, branch := range []string{"b", "c"} {
+		s.Commit(s.repo, branch, "main", map[string]string{branch: "1\n"})
+		want = append(want, s.Open(s.repo, "dev", branch, "main", "Add "+branch, ""))
+	}
+	var once sync.Once
+	s.capPages(func(r *http.Request) {
+		if r.URL.Query().Get("page") == "2" {
+			once.Do(func() { s.SetOpen(s.ref, false) })
+		}
+	})
+	for _, pull := range s.openPulls() {
+		got = append(got, pull.Ref)
+	}
+	s.same("open", got, want)
+}
+
+func TestGiteaAddresses(t *testing.T) {
+	s := onGitea(t)
+	s.Traffic().Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		http.StripPrefix("/code", next).ServeHTTP(w, r)
+	})
+	for _, path := range []string{"/code", "/code/", "/code/api/v1", "/code/api/v1/"} {
+		remote, err := s.connect(forge.Options{URL: s.URL() + path, Token: s.Token("gate")}).Remote(s.ctx, s.repo)
+		s.ok(err)
+		s.same(path, remote.URL, s.URL()+"/code/"+s.repo+".git")
+		s.same("requests", s.Traffic().Requests(), []string{"GET /code/api/v1/repos/" + s.repo})
+	}
+}
+
+func TestGiteaFormDelivery(t *testing.T) {
+	s := onGitea(t)
+	await := s.listen(func(_, url, secret string) {
+		_, _, err := s.sdk("owner").CreateRepoHook("acme", s.name, gitea.CreateHookOption{
+			Type: gitea.HookTypeGitea, Active: true, Events: []string{"pull_request_label"},
+			Config: map[string]string{"url": url, "secret": secret, "content_type": "form"},
+		})
+		s.ok(err)
+	})
+	s.SetLabel(s.ref, "hold", true)
+	s.same("the text", await("the label", func(p forge.Pull) bool { return len(p.Labels) == 1 }).Pull.Body, "Because <b> & ü.")
+	_, err := s.sdk("owner").ClearIssueLabels("acme", s.name, s.number)
+	s.ok(err)
+	s.same("the action", await("no label", func(forge.Pull) bool { return true }).Action, "label_cleared")
+}
