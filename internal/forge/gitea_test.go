@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"code.gitea.io/sdk/gitea"
 
@@ -76,15 +77,13 @@ func TestGiteaClosePushReopen(t *testing.T) {
 	_, err := s.gate.Approve(s.ctx, s.ref, s.head, "Fine.")
 	s.fails("approving when closed", err, "422")
 
-	// With a second pull request from the branch, Commit waits until Gitea has dealt with the push.
-	s.Commit(s.repo, "other", "main", nil)
-	s.Open(s.repo, "dev", "topic", "other", "Add a there too", "")
 	await := s.listen(s.Hook)
 	head := s.Commit(s.repo, "topic", "", map[string]string{"a.txt": "2\n"})
+	// After a pause, refs/pull/N/head and the list of pull requests keep the old head for good. Pull must not.
+	time.Sleep(3 * time.Second)
 	s.SetOpen(s.ref, true)
 	await("the new head", func(p forge.Pull) bool { return p.Ref == s.ref && p.Open && p.Head == head })
 	s.same("the head", s.pull(s.ref).Head, head)
-	s.same("the list, which keeps the old head", s.openPulls()[0].Head, s.head)
 	s.same("the approval of the old head", s.reviews()[1], ours)
 	s.ok(s.gate.Dismiss(s.ctx, s.ref, ours.ID, "Stale."))
 	s.same("standing", len(s.Approvals(s.ref, "gate")), 0)
