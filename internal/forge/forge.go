@@ -45,7 +45,8 @@ type Forge interface {
 	// CanWrite reports whether someone may push to a repository.
 	CanWrite(ctx context.Context, repo, login string) (bool, error)
 
-	// OpenPulls costs one request for each page, and need not know Mergeable.
+	// OpenPulls costs one request for each page, and need not know Mergeable. On Gitea it keeps the
+	// old Head of a pull request that was pushed to while it was closed.
 	OpenPulls(ctx context.Context, repo string) ([]Pull, error)
 	Pull(ctx context.Context, ref Ref) (Pull, error)
 	// RemoveLabel succeeds if the label is already gone.

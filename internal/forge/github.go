@@ -38,9 +38,9 @@ func newGitHub(o Options, client *http.Client) (Forge, error) {
 		return nil, err
 	}
 	if o.Token != "" {
-		g.user, err = g.client(o.Token)
+		g.user, err = g.as(o.Token)
 	} else {
-		g.app, err = newGitHubApp(o, g.client)
+		g.app, err = newGitHubApp(o, g)
 	}
 	if err != nil {
 		return nil, err
@@ -66,21 +66,28 @@ func gitHubURLs(address string) (web, api string, err error) {
 	return web, web + "/api/v3/", nil
 }
 
-// client calls the API with a token. A refusal becomes a statusError.
-func (g *gitHub) client(token string) (*github.Client, error) {
-	refusals := roundTripper(func(r *http.Request) (*http.Response, error) {
-		answer, err := g.http.Transport.RoundTrip(r)
-		if err != nil {
-			return nil, err
-		}
-		if answer.StatusCode < 400 {
-			return checkGitHubAnswer(r, answer)
-		}
-		body, _ := io.ReadAll(answer.Body) // It is in memory.
-		return nil, &statusError{answer.StatusCode, gitHubMessage(body)}
-	})
-	return github.NewClient(github.WithHTTPClient(g.http), github.WithTransport(refusals), github.WithURLs(&g.api, &g.api),
-		github.WithAuthToken(token), github.WithUserAgent("runagent"), github.WithDisableRateLimitCheck())
+// as calls the API with a token.
+func (g *gitHub) as(token string) (*github.Client, error) {
+	return g.client(github.WithTransport(roundTripper(g.send)), github.WithAuthToken(token))
+}
+
+func (g *gitHub) client(identity ...github.ClientOptionsFunc) (*github.Client, error) {
+	return github.NewClient(append([]github.ClientOptionsFunc{
+		github.WithHTTPClient(g.http), github.WithURLs(&g.api, &g.api), github.WithUserAgent("runagent"), github.WithDisableRateLimitCheck(),
+	}, identity...)...)
+}
+
+// send makes a statusError of a refusal.
+func (g *gitHub) send(r *http.Request) (*http.Response, error) {
+	answer, err := g.http.Transport.RoundTrip(r)
+	if err != nil {
+		return nil, err
+	}
+	if answer.StatusCode < 400 {
+		return checkGitHubAnswer(r, answer)
+	}
+	body, _ := io.ReadAll(answer.Body) // It is in memory.
+	return nil, &statusError{answer.StatusCode, gitHubMessage(body)}
 }
 
 var nextPage = regexp.MustCompile(`[?&]page=(\d+)[^>]*>; *rel="next"`)

@@ -26,10 +26,7 @@ func (who identity) login() string {
 
 func (g *gitHub) identity(ctx context.Context) (who identity, err error) {
 	if g.app != nil {
-		self, err := g.app.self()
-		if err == nil {
-			who.app, _, err = self.Apps.Get(ctx, "")
-		}
+		who.app, _, err = g.app.self.Apps.Get(ctx, "")
 		return who, err
 	}
 	who.user, _, err = g.user.Users.Get(ctx, "")
@@ -99,11 +96,7 @@ func (g *gitHub) Access(ctx context.Context, repo string) (Access, error) {
 }
 
 func (f *findings) appRights(ctx context.Context, app *gitHubApp, owner, name string) error {
-	self, err := app.self()
-	if err != nil {
-		return err
-	}
-	installation, _, err := self.Apps.GetRepositoryInstallation(ctx, owner, name)
+	installation, _, err := app.self.Apps.GetRepositoryInstallation(ctx, owner, name)
 	if err != nil {
 		return err
 	}

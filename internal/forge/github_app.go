@@ -2,17 +2,16 @@ package forge
 
 import (
 	"context"
-	"crypto/rsa"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/golang-jwt/jwt/v5"
+	"github.com/bradleyfalzon/ghinstallation/v2"
+	github88 "github.com/google/go-github/v88/github"
 	"github.com/google/go-github/v93/github"
 )
 
@@ -21,9 +20,10 @@ const tokenMargin = 5 * time.Minute
 
 // gitHubApp keeps a token for each account that an App is installed on.
 type gitHubApp struct {
-	id     int64
-	key    *rsa.PrivateKey
-	client func(token string) (*github.Client, error)
+	g      *gitHub
+	signer *ghinstallation.AppsTransport
+	// self calls the API as the App itself.
+	self   *github.Client
 	owners sync.Map // An account's name in lower case, to a chan *appToken that holds one value: its lock and its cache.
 }
 
@@ -34,26 +34,14 @@ type appToken struct {
 	client  *github.Client
 }
 
-func newGitHubApp(o Options, client func(token string) (*github.Client, error)) (*gitHubApp, error) {
-	key, err := jwt.ParseRSAPrivateKeyFromPEM(o.AppKey)
+func newGitHubApp(o Options, g *gitHub) (*gitHubApp, error) {
+	signer, err := ghinstallation.NewAppsTransport(roundTripper(g.send), o.AppID, o.AppKey)
 	if err != nil {
 		return nil, errors.New("the App's key is not an RSA private key in PEM: generate one on the App's settings page")
 	}
-	return &gitHubApp{id: o.AppID, key: key, client: client}, nil
-}
-
-// self calls the API as the App itself. The times allow for a clock that is a minute off.
-func (a *gitHubApp) self() (*github.Client, error) {
-	now := time.Now()
-	signed, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
-		Issuer:    strconv.FormatInt(a.id, 10),
-		IssuedAt:  jwt.NewNumericDate(now.Add(-time.Minute)),
-		ExpiresAt: jwt.NewNumericDate(now.Add(9 * time.Minute)),
-	}).SignedString(a.key)
-	if err != nil {
-		return nil, fmt.Errorf("sign with the App's key: %w", err)
-	}
-	return a.client(signed)
+	signer.BaseURL = g.api
+	self, err := g.client(github.WithTransport(signer))
+	return &gitHubApp{g: g, signer: signer, self: self}, err
 }
 
 // with runs calls with a token for a repository, and again with a new one if that has expired or was revoked.
@@ -86,30 +74,33 @@ func (a *gitHubApp) token(ctx context.Context, owner, name string, rejected *app
 	if t != nil && t != rejected && time.Now().Before(t.renewAt) {
 		return t, nil
 	}
-	self, err := a.self()
-	if err != nil {
-		return nil, err
-	}
 	// An App that was removed and installed again has a new installation, so its id lives no longer than a token.
-	installation, _, err := self.Apps.GetRepositoryInstallation(ctx, owner, name)
+	installation, _, err := a.self.Apps.GetRepositoryInstallation(ctx, owner, name)
 	if statusOf(err) == http.StatusNotFound {
 		return nil, fmt.Errorf("the App is not installed on %s/%s: %w", owner, name, plain(err))
 	} else if err != nil {
 		return nil, plain(err)
 	}
-	return a.mint(ctx, self, installation.GetID())
+	return a.mint(ctx, installation.GetID())
 }
 
-func (a *gitHubApp) mint(ctx context.Context, self *github.Client, installation int64) (*appToken, error) {
-	minted, _, err := self.Apps.CreateInstallationToken(ctx, installation, &github.InstallationTokenOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("get a token for the App: %w", plain(err))
+// mint asks for a new token, since ghinstallation by itself keeps one that GitHub has revoked.
+func (a *gitHubApp) mint(ctx context.Context, installation int64) (*appToken, error) {
+	source := ghinstallation.NewFromAppsTransport(new(*a.signer), installation) // It writes to its signer.
+	source.InstallationTokenOptions = &github88.InstallationTokenOptions{}      // Without any it sends null, which GitHub's description does not allow.
+	secret, err := source.Token(ctx)
+	if failed, ok := errors.AsType[*ghinstallation.HTTPError](err); ok && failed.RootCause != nil {
+		err = failed.RootCause
 	}
-	client, err := a.client(minted.GetToken())
 	if err != nil {
 		return nil, fmt.Errorf("get a token for the App: %w", err)
 	}
-	return &appToken{secret: minted.GetToken(), renewAt: minted.GetExpiresAt().Add(-tokenMargin), client: client}, nil
+	expires, _, err := source.Expiry()
+	if err != nil {
+		return nil, err
+	}
+	client, err := a.g.as(secret)
+	return &appToken{secret: secret, renewAt: expires.Add(-tokenMargin), client: client}, err
 }
 
 func (g *gitHub) Installed(ctx context.Context) ([]string, error) {
@@ -124,18 +115,14 @@ func (g *gitHub) Installed(ctx context.Context) ([]string, error) {
 }
 
 func (a *gitHubApp) repos(ctx context.Context) (all []string, err error) {
-	self, err := a.self()
-	if err != nil {
-		return nil, err
-	}
-	ids, err := collect(self.Apps.ListInstallationsIter(ctx, &fullPage), func(i *github.Installation) (int64, bool) {
+	ids, err := collect(a.self.Apps.ListInstallationsIter(ctx, &fullPage), func(i *github.Installation) (int64, bool) {
 		return i.GetID(), i.GetSuspendedAt().IsZero()
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, id := range ids {
-		t, err := a.mint(ctx, self, id)
+		t, err := a.mint(ctx, id)
 		if statusOf(err) == http.StatusNotFound { // It was removed since it was listed.
 			continue
 		} else if err != nil {
