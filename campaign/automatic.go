@@ -20,7 +20,9 @@ func (c *Campaign) AdmitAutomatic(by Caller, s *State, role string, actions ...A
 	if !by.Automatic {
 		return nil
 	}
-	if s.ID == "" {
+	if s.ID == "" && role == c.Config.Judge() && slices.Equal(actions, []Action{ToReview}) {
+		return nil // The judge of a pull request, which the gate has admitted.
+	} else if s.ID == "" {
 		return schema.Refuse(schema.Because(schema.ManualStartRequired, Command("runagent", "launch", "--role", role), "only a person starts a run without a contract"))
 	}
 	step := s.plan(c.Config, nil, time.Now())

@@ -33,6 +33,8 @@ type Campaign struct {
 
 	document *schema.Document
 	store    ledger.Store
+	// standalone marks a configuration that is in no file.
+	standalone bool
 
 	mu        sync.Mutex
 	checkouts map[string]Checkout
@@ -74,6 +76,9 @@ func Open(dir string) (*Campaign, error) {
 
 // Reopen is [Open] for the same campaign. It does not look again for the repositories that stayed in place.
 func (c *Campaign) Reopen() (*Campaign, error) {
+	if c.standalone {
+		return c, nil
+	}
 	now, err := Open(c.Home)
 	if err != nil {
 		return nil, err

@@ -83,7 +83,9 @@ func (c *Campaign) look(ctx context.Context, by Caller, id string, integrated bo
 	if err := s.admitCall(by); err != nil {
 		return nil, nil, ref, err
 	}
-	if run := s.Run(by.Run); run != nil {
+	if run := s.Run(by.Run); run != nil && run.Review != "" {
+		return s, &Snapshot{}, ref, nil
+	} else if run != nil {
 		integrated = run.Integrated || id == ""
 	}
 	if snap, err = c.Observe(ctx, s, integrated); err != nil {

@@ -38,6 +38,8 @@ type Config struct {
 	MaxAttempts     int     `json:"max_attempts"`
 	ManualPromotion bool    `json:"manual_promotion"`
 	Notify          Program `json:"notify"`
+	// Forge is for `runagent review`.
+	Forge Forge `json:"forge"`
 }
 
 // Program is a program and its arguments.
@@ -148,6 +150,7 @@ func (c *Campaign) parseConfig(name string, file io.Reader) (err error) {
 	return schema.Refuse(slices.Concat(
 		c.checkDurations(),
 		c.resolveRepos(),
+		c.checkForge(),
 		c.Config.checkGlobs(c.document, "architecture", c.Config.Architecture),
 		c.Config.checkGlobs(c.document, "exclude", c.Config.Exclude),
 	)...)

@@ -97,6 +97,9 @@ func (c *Campaign) protect(ctx context.Context, folder string) (*sandbox.Policy,
 		ReadOnly: []string{c.Home, c.Dir(), c.store.Dir, folder},
 		Hidden:   append(credentials(), keys, socket.Root(), state, filepath.Dir(folder), filepath.Join(folder, "roles")),
 	}
+	if key := c.Config.Forge.App.KeyFile; key != "" {
+		policy.Hidden = append(policy.Hidden, c.Path(key))
+	}
 	for _, name := range c.Config.RepoNames() {
 		checkout, err := c.Checkout(ctx, name)
 		if err != nil {

@@ -112,6 +112,8 @@ type RunStart struct {
 	Model      string      `json:"model,omitempty"`
 	Scope      roles.Scope `json:"scope"`
 	Integrated bool        `json:"integrated,omitempty"`
+	// Review is the review of a pull request or a branch that the run judges. It then has no From.
+	Review string `json:"review,omitempty"`
 	// Resumes is the run whose session this one continues.
 	Resumes        string `json:"resumes,omitempty"`
 	ContractDigest string `json:"contract_digest,omitempty"`
@@ -126,7 +128,7 @@ type RunStart struct {
 	AllowanceUSD float64 `json:"allowance_usd,omitempty"`
 	// Tag marks the run's processes.
 	Tag  string    `json:"tag,omitempty"`
-	From SourceRef `json:"from"`
+	From SourceRef `json:"from,omitzero"`
 }
 
 // Outcome is how a run ended. The set may grow; only [Complete] means yes.
@@ -182,7 +184,7 @@ type Checkpoint struct {
 	Summary    string          `json:"summary"`
 	Next       string          `json:"next,omitempty"`
 	Artifacts  []evidence.File `json:"artifacts,omitempty"`
-	Source     SourceRef       `json:"source"`
+	Source     SourceRef       `json:"source,omitzero"`
 	Integrated bool            `json:"integrated,omitempty"`
 	Time       time.Time       `json:"time,omitzero"`
 }
@@ -241,8 +243,8 @@ type Verdict struct {
 	By             Caller    `json:"by"`
 	Verdict        Judgement `json:"verdict"`
 	Reason         string    `json:"reason"`
-	ContractDigest string    `json:"contract_digest"`
-	Source         SourceRef `json:"source"`
+	ContractDigest string    `json:"contract_digest,omitempty"`
+	Source         SourceRef `json:"source,omitzero"`
 	Integrated     bool      `json:"integrated,omitempty"`
 	Time           time.Time `json:"time,omitzero"`
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/runagent/runagent/evidence"
@@ -24,6 +25,12 @@ func (r RunStart) TempDir() string { return filepath.Join(socket.Root(), "run-"+
 
 // Again is the command that launches the same role on the same contract.
 func (r RunStart) Again() string {
+	if pull, _, ok := strings.Cut(r.Review, "#"); ok {
+		number, _, _ := strings.Cut(r.Review[len(pull):], ".")
+		return Command("runagent", "review", "pr", pull+number)
+	} else if r.Review != "" {
+		return "runagent review local"
+	}
 	words := []string{"launch", "--role", r.Role}
 	if contract := ContractOf(r.ID); contract != "" {
 		words = append(words, "--contract", contract)
@@ -115,6 +122,9 @@ type inspection struct {
 }
 
 func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection, error) {
+	if run.Review != "" {
+		return &inspection{}, nil // It saw a throwaway copy of a commit.
+	}
 	canonical := run.Integrated || s.ID == ""
 	if err := c.relink(ctx, s); err != nil {
 		return nil, err

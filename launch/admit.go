@@ -49,6 +49,10 @@ func (l *launcher) admit(ctx context.Context) error {
 			found.Add(l.resume()...)
 		}
 	}
+	if l.Review != nil {
+		l.snap = &campaign.Snapshot{}
+		return found.Err()
+	}
 	if !l.s.Pinned() {
 		found.Take(l.c.CheckRepos(ctx))
 	}
@@ -61,7 +65,11 @@ func (l *launcher) admit(ctx context.Context) error {
 
 // afford passes the boundary for automatic launches, and notes what the budgets leave for the run.
 func (l *launcher) afford(s *campaign.State) (err error) {
-	if err := l.c.AdmitAutomatic(l.By, s, l.Role, campaign.ToWork, campaign.ToReview, campaign.ToResolve); err != nil {
+	actions := []campaign.Action{campaign.ToReview}
+	if l.Review == nil {
+		actions = append(actions, campaign.ToWork, campaign.ToResolve)
+	}
+	if err := l.c.AdmitAutomatic(l.By, s, l.Role, actions...); err != nil {
 		return err
 	}
 	l.start.AllowanceUSD, err = l.c.Allowance(s, l.Role)

@@ -16,6 +16,10 @@ import (
 
 // brief renders this run's part of the prompt.
 func (l *launcher) brief(ctx context.Context) (err error) {
+	if l.Review != nil {
+		l.tell(l.Review.Briefing.Render())
+		return nil
+	}
 	b := roles.Briefing{Role: l.Role, Kind: l.role.Kind, Scope: l.start.Scope, Integrated: l.Integrated, ContractID: l.Contract, Request: l.Prompt}
 	if b.Repos, err = l.repos(ctx); err != nil {
 		return err
@@ -38,9 +42,13 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 		b.Conflicts = evidence.Strings(l.s.Identity.Conflicts)
 	}
 	l.history(&b)
-	l.briefing = agent.Redact(l.role.Env, b.Render())
-	l.start.PromptDigest = digest(l.fullPrompt())
+	l.tell(b.Render())
 	return nil
+}
+
+func (l *launcher) tell(briefing string) {
+	l.briefing = agent.Redact(l.role.Env, briefing)
+	l.start.PromptDigest = digest(l.fullPrompt())
 }
 
 func (l *launcher) fullPrompt() string {

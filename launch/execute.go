@@ -96,6 +96,25 @@ func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.
 	}
 	spec.Env = append(spec.Env, confinement.Env...)
 
+	l.grant(&spec)
+	for _, dir := range []string{spec.State, spec.Temp, spec.Bin} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return spec, err
+		}
+	}
+	return spec, os.Symlink(self, filepath.Join(spec.Bin, "runagent"))
+}
+
+// grant says where the run starts, and which folders it reads and writes.
+func (l *launcher) grant(spec *agent.Spec) {
+	if l.Review != nil {
+		// What one author's text talks a judge into must not reach the next judge.
+		spec.State, spec.Dir, spec.Read = filepath.Join(l.start.TempDir(), "state"), l.Review.Briefing.Dir, []string{l.Review.Briefing.Dir}
+		if spec.Policy != nil {
+			spec.Policy.ReadOnly = append(spec.Policy.ReadOnly, spec.Dir)
+		}
+		return
+	}
 	names := slices.Sorted(maps.Keys(l.snap.Dirs))
 	if spec.Dir = l.snap.Dirs[l.s.Contract.StartRepo(names)]; l.Contract == "" || spec.Dir == "" {
 		spec.Dir = l.c.Home
@@ -107,12 +126,6 @@ func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.
 			spec.Write = append(spec.Write, l.snap.Dirs[name])
 		}
 	}
-	for _, dir := range []string{spec.State, spec.Temp, spec.Bin} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return spec, err
-		}
-	}
-	return spec, os.Symlink(self, filepath.Join(spec.Bin, "runagent"))
 }
 
 // budget is the lower of the role's cap and the run's allowance, or 0 if there is neither.

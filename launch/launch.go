@@ -23,11 +23,19 @@ type Request struct {
 	Resume bool
 	// Integrated reviews the canonical checkouts instead of the candidate.
 	Integrated bool
+	// Review, if set, is judged in place of a contract.
+	Review *Review
 
 	// Serve answers the calls that the run makes over its socket.
 	Serve func(ctx context.Context, run campaign.RunStart, request []byte) []byte
 	// OnEvent, if set, hears what the run does, from one goroutine at a time.
 	OnEvent func(Event)
+}
+
+// Review is a pull request or a branch to judge. Its run may only give a verdict, and needs no checkpoint.
+type Review struct {
+	ID       string
+	Briefing roles.PullBriefing
 }
 
 // Event is something that a run did. Text is the agent's own and may hold any character.
@@ -125,16 +133,19 @@ func newLauncher(c *campaign.Campaign, req Request) (*launcher, error) {
 	if err != nil {
 		return nil, err
 	}
+	start := campaign.RunStart{By: req.By, Role: req.Role, Kind: role.Kind, Runner: role.Runner, Model: role.Model, Integrated: req.Integrated}
 	switch {
+	case req.Review != nil && (req.Contract != "" || req.Integrated || req.Resume || !role.Kind.May(roles.Judge)):
+		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent doctor", "a review is judged by a role that gives verdicts, in a new session and with no contract"))
+	case req.Review != nil:
+		start.Review = req.Review.ID
 	case req.Contract == "" && (role.Kind.NeedsContract() || req.Integrated):
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "this launch needs a contract: add --contract ID"))
 	case req.Integrated && !role.Kind.May(roles.Judge):
 		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, campaign.Command("runagent", "launch", "--role", req.Role, "--contract", req.Contract),
 			"--integrated is for reviews, and a %s gives no verdicts", role.Kind))
 	}
-	return &launcher{Request: req, c: c, role: role, start: campaign.RunStart{
-		By: req.By, Role: req.Role, Kind: role.Kind, Runner: role.Runner, Model: role.Model, Integrated: req.Integrated,
-	}}, nil
+	return &launcher{Request: req, c: c, role: role, start: start}, nil
 }
 
 // canonical reports whether the run reads the canonical checkouts instead of a candidate.
@@ -149,7 +160,7 @@ func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
 		}
 	}
 	// A confined run without a contract cannot change the checkouts, so its person may go on working there.
-	if l.Contract == "" && l.start.Sandbox != "none" {
+	if l.Contract == "" && l.start.Sandbox != "none" || l.Review != nil {
 		l.start.From.Binding = l.snap.Binding
 	} else if l.start.From, err = l.c.Keep(l.snap); err != nil {
 		return nil, err
@@ -174,6 +185,9 @@ func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
 
 // again is the command that makes this request anew.
 func (l *launcher) again() string {
+	if l.Review != nil {
+		return l.start.Again()
+	}
 	words := []string{"launch", "--role", l.Role}
 	if l.Contract != "" {
 		words = append(words, "--contract", l.Contract)

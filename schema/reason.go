@@ -41,6 +41,8 @@ const (
 	SignatureInvalid    Code = "signature-invalid"
 	BudgetSpent         Code = "budget-spent"
 	ManualStartRequired Code = "manual-start-required"
+	ReviewRefused       Code = "review-refused"
+	ReviewFailed        Code = "review-failed"
 	// Fault is a failure of the machine, such as a full disk, and not a decision.
 	Fault Code = "fault"
 )

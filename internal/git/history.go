@@ -45,3 +45,26 @@ func Version(ctx context.Context) (string, error) {
 	version, _, _ := strings.Cut(strings.TrimPrefix(out, "git version "), " ")
 	return version, err
 }
+
+// Commit returns the commit that a name such as main or HEAD~2 stands for, or "" if there is none.
+// ref is its full name, if it is a ref.
+func (r Repo) Commit(ctx context.Context, name string) (id, ref string, err error) {
+	if id, err = r.line(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}"); saidNo(err) {
+		return "", "", nil
+	} else if err != nil {
+		return "", "", err
+	}
+	ref, err = r.line(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name)
+	return id, ref, err
+}
+
+// Message returns a commit's message.
+func (r Repo) Message(ctx context.Context, commit string) (string, error) {
+	return r.line(ctx, "show", "--no-patch", "--no-show-signature", "--format=%B", "--end-of-options", commit)
+}
+
+// Dirty reports whether the working tree has changes or new files that are not committed.
+func (r Repo) Dirty(ctx context.Context) (bool, error) {
+	out, err := r.line(ctx, "--no-optional-locks", "status", "--porcelain")
+	return out != "", err
+}

@@ -1,0 +1,124 @@
+package campaign
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Forge is where the pull-request gate works, and as whom. Its Kind is "" if there is none.
+type Forge struct {
+	Kind     string   `json:"kind"`
+	URL      string   `json:"url,omitempty"`
+	TokenEnv string   `json:"token_env,omitempty"`
+	App      ForgeApp `json:"app,omitzero"`
+	// Login is the only author whose approvals are taken for ours.
+	Login            string  `json:"login,omitempty"`
+	WebhookSecretEnv string  `json:"webhook_secret_env,omitempty"`
+	Builder          Builder `json:"builder,omitzero"`
+	// Reviewer names the role that judges.
+	Reviewer string `json:"reviewer,omitempty"`
+	// Repos are the enabled repositories, by OWNER/NAME.
+	Repos map[string]ForgeRepo `json:"repos,omitempty"`
+	// Timeout bounds one request.
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// ForgeApp is a GitHub App.
+type ForgeApp struct {
+	ID      int64  `json:"id"`
+	KeyFile string `json:"key_file"`
+}
+
+// Builder is the account that opens pull requests for programs. It counts as a bot.
+type Builder struct {
+	Login    string `json:"login"`
+	TokenEnv string `json:"token_env,omitempty"`
+}
+
+// ForgeRepo says which pull requests of a repository are reviewed.
+type ForgeRepo struct {
+	// Repo is the repository's name in the campaign, if it has one.
+	Repo string `json:"repo,omitempty"`
+	// Mode is "label" for those with Label, and otherwise all are.
+	Mode  string `json:"mode,omitempty"`
+	Label string `json:"label,omitempty"`
+}
+
+// Judge names the role that judges pull requests and local branches, or returns "".
+func (cfg Config) Judge() string { return cmp.Or(cfg.Forge.Reviewer, cfg.RoleOf(roles.Reviewer)) }
+
+func (c *Campaign) checkForge() (reasons []schema.Reason) {
+	f := c.Config.Forge
+	if f.Kind == "" {
+		return nil
+	}
+	unless := func(ok bool, at []string, format string, args ...any) {
+		if !ok {
+			reasons = append(reasons, c.Invalid(append([]string{"forge"}, at...), format, args...))
+		}
+	}
+	unless(f.URL != "" || f.Kind == forge.GitHub, nil, "Gitea needs its url, such as https://gitea.example.com")
+	unless((f.TokenEnv != "") != (f.App.ID != 0), nil, "the forge needs one identity: token_env, or on GitHub an app")
+	unless(f.App.ID == 0 || f.Kind == forge.GitHub, []string{"app"}, "only GitHub has Apps: use token_env")
+	unless(f.Login == "" || !strings.EqualFold(f.Login, f.Builder.Login), []string{"builder"}, "the builder and the approver must differ: nobody may approve their own pull request")
+	if role, known := c.Config.Roles[f.Reviewer]; f.Reviewer != "" {
+		unless(known, []string{"reviewer"}, "%s", unknown("role", f.Reviewer, c.Config.RoleNames()))
+		unless(!known || role.Kind.May(roles.Judge), []string{"reviewer"}, "%s is a %s, which gives no verdicts: name a reviewer", f.Reviewer, role.Kind)
+	}
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(f.Repos)) {
+		repo, at := f.Repos[name], []string{"repos", name}
+		_, known := c.Config.Repos[repo.Repo]
+		unless(forge.ValidRepo(name), at, "%q is not a repository's name: write OWNER/NAME", name)
+		unless(!seen[strings.ToLower(name)], at, "%s is listed twice, as forges ignore case: keep one", name)
+		unless(known || repo.Repo == "", at, "%s", unknown("repository", repo.Repo, c.Config.RepoNames()))
+		unless((repo.Mode == "label") == (repo.Label != ""), at, "`mode: label` and `label` go together: give both, or neither to review all pull requests")
+		seen[strings.ToLower(name)] = true
+	}
+	for _, name := range c.Config.RoleNames() {
+		for i, variable := range c.Config.Roles[name].Env {
+			if slices.Contains([]string{f.TokenEnv, f.WebhookSecretEnv, f.Builder.TokenEnv}, variable) {
+				reasons = append(reasons, c.Invalid([]string{"roles", name, "env", strconv.Itoa(i)}, "%s would let an agent act as the gate: take it out of env", variable))
+			}
+		}
+	}
+	return reasons
+}
+
+// Standalone returns a campaign with no repository and one role, named reviewer, for judging pull
+// requests where there is no campaign. Its records are kept beneath [StateDir], by forge and login.
+func Standalone(f Forge, judge Role) (*Campaign, error) {
+	state, err := StateDir()
+	if err != nil {
+		return nil, err
+	}
+	home := filepath.Join(state, "standalone-"+evidence.Digest([]byte(f.Kind + " " + f.URL + " " + f.Login))[:8])
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(struct {
+		Version int               `json:"version"`
+		Repos   map[string]string `json:"repos"`
+		Roles   map[string]Role   `json:"roles"`
+		Forge   Forge             `json:"forge,omitzero"`
+	}{1, map[string]string{"none": "."}, map[string]Role{"reviewer": judge}, f})
+	if err != nil {
+		return nil, err
+	}
+	c := newCampaign(home)
+	err = c.parseConfig("flags", bytes.NewReader(text))
+	c.standalone, c.Config.Repos = true, nil
+	return c, err
+}
