@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/runagent/runagent/internal/forge/forgetest"
 )
 
 // binDir holds the real binary, built once for all tests.
@@ -18,15 +20,20 @@ const builtVariable = "RUNAGENT_TEST_BIN"
 
 func TestMain(m *testing.M) {
 	if binDir = os.Getenv(builtVariable); binDir != "" {
-		os.Exit(m.Run())
+		os.Exit(runTests(m))
 	}
 	if err := build(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	code := m.Run()
+	code := runTests(m)
 	_ = os.RemoveAll(binDir)
 	os.Exit(code)
+}
+
+func runTests(m *testing.M) int {
+	defer forgetest.Stop()
+	return m.Run()
 }
 
 func build() (err error) {

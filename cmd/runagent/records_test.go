@@ -61,6 +61,11 @@ exec runagent launch --role reviewer --contract merged --integrated
 exec runagent promote merged --integrated
 
 exec runagent contract submit ../spare.yaml
+exec runagent contract accept spare
+exec runagent rebase spare
+worktrees spare
+cp ../spare.yaml $ENGINE/stray
+! exec runagent drive
 exec runagent contract cancel spare
 validate-records
 
@@ -163,6 +168,16 @@ func TestSchemasHaveEveryGoField(t *testing.T) {
 	code.compare(t, "evidence.Source", "source", published("source"))
 	code.compare(t, "launch.effective", "configuration", published("configuration"))
 	code.compare(t, "agent.description", "configuration", published("configuration").Get("$defs.agent"))
+}
+
+func TestReviewSchemasHaveEveryGoField(t *testing.T) {
+	code := readDeclarations(t, "cmd/runagent/internal/review", "cmd/runagent/internal/review/policy")
+	if listed := published("review-record").Get("properties.type.enum.#").Int(); int(listed) != len(code.records) {
+		t.Errorf("the schema has %d types, and the code has %v", listed, code.records)
+	}
+	for typ, name := range code.records {
+		code.compare(t, name, "review-record", published("review-record").Get("$defs."+typ))
+	}
 }
 
 // declarations holds types by "package.Name", and that name for each type of record.

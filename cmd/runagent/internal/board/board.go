@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -28,6 +29,7 @@ type snapshot struct {
 	// problems concern the campaign as a whole.
 	problems []schema.Reason
 	Driven   bool
+	reviews  []review.Standing
 }
 
 // Name is the home repository's.
@@ -45,6 +47,10 @@ type reader struct {
 	// unlisted says that the index and the contracts disagree.
 	unlisted error
 	last     *snapshot
+
+	reviews     []review.Standing
+	reviewsErr  error
+	reviewsRead time.Time
 }
 
 // clock is how often what depends on the time alone is worked out again.
@@ -74,12 +80,14 @@ func (r *reader) read(ctx context.Context) *snapshot {
 	if len(s.byID) != len(last.byID) || r.last == nil || r.unlisted != nil {
 		r.unlisted = r.c.AuditIndex(nil)
 	}
-	s.problems = slices.Concat(schema.Reasons(r.broken), schema.Reasons(listErr), schema.Reasons(r.unlisted))
+	reviewed := r.readReviews(s.Now)
+	s.reviews = r.reviews
+	s.problems = slices.Concat(schema.Reasons(r.broken), schema.Reasons(listErr), schema.Reasons(r.unlisted), schema.Reasons(r.reviewsErr))
 	s.Contracts = slices.SortedFunc(maps.Values(s.byID), func(a, b *contract) int {
 		return cmp.Or(a.State.Submitted.Compare(b.State.Submitted), cmp.Compare(a.ID, b.ID))
 	})
 	ticked := s.Now.Sub(last.Now) > clock && slices.ContainsFunc(s.everything(), func(k *contract) bool { return k.Phase == working })
-	if replan || ticked || s.loose != last.loose || !slices.Equal(s.Contracts, last.Contracts) || !sameReasons(s.problems, last.problems) {
+	if replan || ticked || reviewed || s.loose != last.loose || !slices.Equal(s.Contracts, last.Contracts) || !sameReasons(s.problems, last.problems) {
 		r.last = s
 	}
 	return r.last

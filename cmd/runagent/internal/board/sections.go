@@ -20,6 +20,7 @@ var sections = []struct {
 	{"timeline", timelineOf},
 	{"spend", spendOf},
 	{"contracts", contractsOf},
+	{"reviews", reviewsOf},
 }
 
 type count struct {
@@ -53,10 +54,11 @@ func summaryOf(s *snapshot) any {
 	return view
 }
 
-// need is one thing for a person to do. Contract is nil where it concerns the whole campaign.
+// need is one thing for a person to do. Contract is nil where it concerns a pull request or the whole campaign.
 type need struct {
 	Contract *contract
 	Reason   schema.Reason
+	Pull     string
 }
 
 type needs struct {
@@ -74,7 +76,12 @@ func needsOf(s *snapshot) any {
 	}
 	for _, k := range s.everything() {
 		if k.Phase == person {
-			all = append(all, need{k, k.Reason})
+			all = append(all, need{Contract: k, Reason: k.Reason})
+		}
+	}
+	for _, r := range s.reviews {
+		if r.Person {
+			all = append(all, need{Pull: r.Pull, Reason: schema.Because(schema.Code(r.Result), r.Next, "%s", r.Summary())})
 		}
 	}
 	rank := func(n need) int {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/promotion"
@@ -71,6 +72,7 @@ type Reply struct {
 	Contract   *campaign.Status      `json:"contract,omitempty"`
 	Contracts  []*campaign.Status    `json:"contracts,omitzero"`
 	Runs       []*campaign.Run       `json:"runs,omitempty"`
+	Reviews    []review.Standing     `json:"reviews,omitempty"`
 	Checkpoint *campaign.Checkpoint  `json:"checkpoint,omitempty"`
 	Surprise   *campaign.Surprise    `json:"surprise,omitempty"`
 	Verdict    *campaign.Verdict     `json:"verdict,omitempty"`
@@ -87,6 +89,8 @@ type Session struct {
 	By       campaign.Caller
 	// OnCheck, if set, is told of each criterion as its command starts.
 	OnCheck func(campaign.Criterion)
+	// judge marks the run of a review, whose verdict is about no contract.
+	judge bool
 }
 
 // Do carries out a request.
@@ -110,13 +114,12 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		return err
 	case Verify:
 		if req.Contract == "" {
-			reply.Claims, err = promotion.VerifyCampaign(ctx, c)
-		} else {
-			reply.Claims, err = promotion.Verify(ctx, c, work)
+			return s.verifyCampaign(ctx, reply)
 		}
+		reply.Claims, err = promotion.Verify(ctx, c, work)
 		return err
 	}
-	if req.Contract == "" && (req.Op != Checkpoint || s.By.Run == "") {
+	if req.Contract == "" && (req.Op != Checkpoint || s.By.Run == "") && !s.judge {
 		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "name the contract: --contract ID, or a tool's argument `contract`"))
 	}
 	switch req.Op {
@@ -150,6 +153,17 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		return err
 	}
 	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help", "unknown operation %q", req.Op))
+}
+
+func (s Session) verifyCampaign(ctx context.Context, reply *Reply) (err error) {
+	var found schema.Findings
+	reply.Claims, err = promotion.VerifyCampaign(ctx, s.Campaign)
+	found.Take(err)
+	if reviews, err := review.Audit(s.Campaign); reviews > 0 || err != nil {
+		reply.Claims = append(reply.Claims, promotion.Claim{Text: fmt.Sprintf("the chains of %d reviews are intact", reviews), OK: err == nil})
+		found.Take(err)
+	}
+	return found.Err()
 }
 
 func unlessFailed[T any](value *T, err error) *T {
@@ -197,6 +211,8 @@ func (s Session) status(ctx context.Context, id string, reply *Reply) (err error
 	if found.Take(err); err == nil {
 		reply.Runs = loose.Runs
 	}
+	reply.Reviews, err = review.Standings(s.Campaign)
+	found.Take(err)
 	return found.Err()
 }
 
@@ -213,7 +229,7 @@ func Serve(c *campaign.Campaign) func(context.Context, campaign.RunStart, []byte
 			secrets := c.Config.Roles[run.Role].Env
 			req.Text, req.Next = agent.Redact(secrets, req.Text), agent.Redact(secrets, req.Next)
 			req.Body = []byte(agent.Redact(secrets, string(req.Body)))
-			reply = Session{Campaign: c, By: run.Caller()}.Do(ctx, req)
+			reply = Session{Campaign: c, By: run.Caller(), judge: run.Review != ""}.Do(ctx, req)
 		}
 		out, _ := json.Marshal(reply) // A reply holds nothing that JSON cannot.
 		return out
@@ -223,6 +239,9 @@ func Serve(c *campaign.Campaign) func(context.Context, campaign.RunStart, []byte
 // confine makes a run's request about the run's own contract and source, whatever it names.
 // Only work on contracts themselves, and a run that has no contract, may name another.
 func confine(req *Request, run campaign.RunStart) error {
+	if run.Review != "" && (req.Op != Verdict && req.Op != Checkpoint || len(req.Artifacts) > 0) {
+		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent verdict --help", "run %s judges a proposed change, and can only give a verdict: the diff is in its prompt", run.ID))
+	}
 	own := campaign.ContractOf(run.ID)
 	named := req.Contract
 	switch req.Op {

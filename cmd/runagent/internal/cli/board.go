@@ -11,8 +11,7 @@ import (
 
 type boardResult struct {
 	call.Answer
-	URL  string `json:"url,omitempty"`
-	File string `json:"file,omitempty"`
+	File string `json:"file"`
 }
 
 func (a *app) boardCommand() *cobra.Command {
@@ -44,12 +43,7 @@ func (a *app) boardCommand() *cobra.Command {
 			a.err.line("%s other machines can reach this board, and it is not encrypted. Whoever has the URL, which holds a secret,\n"+
 				"can read every diff and log. A tunnel to the default address is safer: ssh -L 7433:%s HOST", yellow.of("warning:"), board.DefaultAddress)
 		}
-		a.out.line("The board is at %s (Ctrl-C ends it)", bold.of("%s", listener.URL))
-		if a.json { // The one object is of use only while the board is up.
-			a.result = &boardResult{URL: listener.URL}
-			a.finish(nil)
-			a.json = false
-		}
+		a.announce("The board is at %s (Ctrl-C ends it)", listener.URL)
 		return listener.Serve(ctx, c)
 	})
 	cmd.Flags().StringVar(&address, "listen", board.DefaultAddress, "serve on `ADDR`, as HOST:PORT; the port 0 picks a free one")

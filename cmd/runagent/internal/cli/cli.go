@@ -100,8 +100,24 @@ func (a *app) root() *cobra.Command {
 	group("work", "Work:", a.contractCommand(), a.driveCommand(), a.launchCommand(), a.stopCommand(), a.checkpointCommand(), a.surpriseCommand(), a.mcpCommand())
 	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand(),
 		a.exportCommand(), a.keyCommand(), a.cleanCommand())
+	group("gate", "Pull requests:", a.reviewCommand())
 	group("look", "Look:", a.statusCommand(), a.boardCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
 	return root
+}
+
+type servingResult struct {
+	call.Answer
+	URL string `json:"url"`
+}
+
+// announce gives a server's address at once, since the one JSON object is of use only while it is up.
+func (a *app) announce(format, url string) {
+	a.out.line(format, bold.of("%s", url))
+	if a.json {
+		a.result = &servingResult{URL: url}
+		a.finish(nil)
+		a.json = false
+	}
 }
 
 // run adapts a command's own code to cobra.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/launch"
@@ -57,6 +58,9 @@ func (a *app) doctorCommand() *cobra.Command {
 			probe("person", by.Person, err)
 			if probe("repositories", strings.Join(c.Config.RepoNames(), ", "), c.CheckRepos(ctx)) {
 				found.Take(launch.Diagnose(ctx, c, report))
+			}
+			if c.Config.Forge.Kind != "" {
+				found.Take(review.Diagnose(ctx, review.Options{Campaign: c}, report))
 			}
 			return found.Err()
 		}),

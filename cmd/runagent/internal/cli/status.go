@@ -21,7 +21,10 @@ func (a *app) statusCommand() *cobra.Command {
 			if reply.Contract != nil {
 				a.printContract(reply.Contract)
 			} else if reply.Contracts != nil {
-				a.printCampaign(reply.Contracts, reply.Runs)
+				if len(reply.Contracts) > 0 || len(reply.Reviews) == 0 {
+					a.printCampaign(reply.Contracts, reply.Runs)
+				}
+				a.printReviews(reply.Reviews)
 			}
 			return err
 		}),

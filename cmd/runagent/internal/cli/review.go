@@ -1,0 +1,236 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/schema"
+)
+
+type reviewResult struct {
+	call.Answer
+	Review *review.Review `json:"review,omitempty"`
+}
+
+func (a *app) reviewCommand() *cobra.Command {
+	return parent(&cobra.Command{
+		Use: "review", Short: "Gate pull requests, so that no approval stands over commits that it did not review",
+		Long: "Gate pull requests, so that no approval stands over commits that it did not review.\n\n" +
+			"In campaign/campaign.yaml:\n\n" +
+			"  forge:\n    kind: gitea\n    url: https://gitea.example.com\n    token_env: GATE_TOKEN\n    login: gate\n" +
+			"    webhook_secret_env: GATE_HOOK_SECRET\n    repos: {acme/engine: {mode: all}}\n\n" +
+			"The policy is .runagent/review.yaml on each repository's default branch: see `runagent schema review`.",
+		Example: "  runagent review local\n  runagent review pr acme/engine#12\n  runagent review serve --listen 127.0.0.1:7434",
+	}, a.reviewPRCommand(), a.reviewLocalCommand(), a.reviewSyncCommand(), a.reviewServeCommand())
+}
+
+// reviewOptions acts in the name of the person, or where git knows none, of the gate's login.
+func reviewOptions(ctx context.Context, c *campaign.Campaign) (review.Options, error) {
+	by, err := c.Person(ctx)
+	if reasons := schema.Reasons(err); len(reasons) > 0 && reasons[0].Code != schema.NotAuthorized {
+		by.Person, err = cmp.Or(c.Config.Forge.Login, "runagent"), nil
+	}
+	return review.Options{Campaign: c, By: by, Serve: call.Serve}, err
+}
+
+func (a *app) reviewPRCommand() *cobra.Command {
+	var flags standalone
+	cmd := &cobra.Command{
+		Use: "pr OWNER/REPO#N", Short: "Review one pull request and post the result; only an approval exits 0", Args: cobra.ExactArgs(1),
+		Long: "Review one pull request and post the result. Only an approval exits 0.\n\n" +
+			"Every earlier approval of ours is dismissed first. With --forge it needs no campaign and reads none,\n" +
+			"as in a CI job: the flags then say who approves and who judges.",
+		Example: "  runagent review pr acme/engine#12\n" +
+			"  runagent review pr acme/engine#12 --forge github --login 'github-actions[bot]' --runner claude --env ANTHROPIC_API_KEY",
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			ref, ok := forge.ParseRef(args[0])
+			if !ok {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review pr --help", "%q is no pull request: write OWNER/REPO#N, or its address", args[0]))
+			}
+			o, err := flags.open(ctx, a, ref.Repo)
+			if err != nil {
+				return err
+			}
+			o.OnEvent = a.follow()
+			engine, err := review.Open(o)
+			if err != nil {
+				return err
+			}
+			r, err := engine.Review(ctx, ref)
+			a.result = &reviewResult{Review: r}
+			if r.ID == "" && errors.Is(err, forge.ErrNotFound) {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review pr --help", "the forge shows this token no pull request %s: check the name, and the token's access", ref))
+			} else if err != nil {
+				return engine.Failed(err)
+			}
+			return a.printReview(r, o.Campaign, flags.given())
+		}),
+	}
+	return flags.addForge(flags.addJudge(cmd))
+}
+
+func (a *app) reviewLocalCommand() *cobra.Command {
+	var flags standalone
+	var base string
+	cmd := &cobra.Command{
+		Use: "local", Short: "Put the commits of this branch through the same gates and judge; nothing is posted", Args: cobra.NoArgs,
+		Long: "Put the commits of this branch through the same gates and judge. Nothing is posted, and only an approval exits 0.\n\n" +
+			"The policy comes from the default branch. With --runner it needs no campaign.",
+		Example: "  runagent review local\n  runagent review local --base release-2 --runner claude",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			o, err := flags.open(ctx, a, "")
+			if err != nil {
+				return err
+			}
+			o.OnEvent = a.follow()
+			r, dirty, err := review.Local(ctx, o, ".", base)
+			if err != nil {
+				return err
+			}
+			if a.result = (&reviewResult{Review: r}); dirty {
+				a.err.line("%s only commits are reviewed, and this checkout has changes that are not committed", yellow.of("note:"))
+			}
+			return a.printReview(r, o.Campaign, flags.given())
+		}),
+	}
+	cmd.Flags().StringVar(&base, "base", "", "compare with `REF`, and not with the default branch")
+	return flags.addJudge(cmd)
+}
+
+// printReview returns the review's refusal, with a next command that works with or without a campaign.
+func (a *app) printReview(r *review.Review, c *campaign.Campaign, standalone bool) error {
+	for _, gate := range r.Gates {
+		sign := mark(gate.Passed)
+		if gate.Waits || r.Result == review.Skipped {
+			sign = yellow.of("note")
+		}
+		a.out.line("%s %s: %s", sign, gate.Name, gate.Reason)
+	}
+	a.out.line("review %s of %s: %s", bold.of("%s", r.ID), short(r.Head), resultOf(r.Result))
+	next := campaign.Command(append([]string{"runagent"}, os.Args[1:]...)...)
+	switch {
+	case r.Run != "" && r.Result != review.Superseded && standalone:
+		next = campaign.Command("cat", c.LogFile(r.Run))
+	case r.Run != "" && r.Result != review.Superseded:
+		next = campaign.Command("runagent", "logs", r.Run)
+	case r.DecidedBy == "policy":
+		next = "runagent schema review"
+	}
+	return r.Err(next)
+}
+
+func resultOf(result review.Result) styled {
+	looks := map[review.Result]style{review.Approved: green, review.Refused: red, review.Error: red, review.Skipped: dim}
+	return cmp.Or(looks[result], yellow).of("%s", result)
+}
+
+// openEngine is for the commands that review by themselves.
+func (a *app) openEngine(ctx context.Context, jobs int, log *slog.Logger) (*review.Engine, error) {
+	if jobs < 1 || jobs > 1024 {
+		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent review --help", "--jobs takes a number from 1 to 1024"))
+	}
+	c, err := a.open()
+	if err != nil {
+		return nil, err
+	}
+	o, err := reviewOptions(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	o.By.Automatic, o.Log = true, log
+	return review.Open(o)
+}
+
+type syncResult struct {
+	call.Answer
+	review.Synced
+}
+
+const jobsHelp = "judge at most `N` pull requests at a time"
+
+func (a *app) reviewSyncCommand() *cobra.Command {
+	var jobs int
+	cmd := &cobra.Command{
+		Use: "sync", Short: "Dismiss every approval that no longer holds, and review what is new", Args: cobra.NoArgs,
+		Long: "Go once over the open pull requests: dismiss every approval that no longer holds, and review what is new.\n\n" +
+			"It exits 0 if nothing failed, whatever the reviews decided.",
+		Example: "  runagent review sync",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			engine, err := a.openEngine(ctx, jobs, nil)
+			if err != nil {
+				return err
+			}
+			done, err := engine.Sync(ctx, jobs)
+			a.result, a.judging = &syncResult{Synced: done}, true
+			for _, r := range done.Reviews {
+				a.out.line("%s at %s: %s: %s", bold.of("%s", r.Pull), short(r.Head), resultOf(r.Result), r.Reason)
+			}
+			a.out.line("%d open, %d reviewed", done.Open, len(done.Reviews))
+			return engine.Failed(err)
+		}),
+	}
+	cmd.Flags().IntVar(&jobs, "jobs", 2, jobsHelp)
+	return cmd
+}
+
+func (a *app) reviewServeCommand() *cobra.Command {
+	var address string
+	var jobs int
+	var every time.Duration
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Review on signed webhooks, and sync from time to time", Args: cobra.NoArgs,
+		Long: "Take signed webhooks at POST /webhook, and sync from time to time. GET /health answers while it is up.\n\n" +
+			"It logs JSON lines on stderr. Ctrl-C ends it, and the next start takes up unfinished reviews.\n" +
+			"It speaks plain HTTP: put it behind your own TLS proxy.",
+		Example: "  runagent review serve --listen 127.0.0.1:7434",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			if every < time.Second {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --help", "--sync takes a second or more"))
+			}
+			engine, err := a.openEngine(ctx, jobs, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+			if err != nil {
+				return err
+			}
+			server, err := review.NewServer(engine)
+			if err != nil {
+				return err
+			}
+			listener, err := net.Listen("tcp", address)
+			if err != nil {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --listen 127.0.0.1:0", "cannot listen on %q: %v; give a free HOST:PORT", address, err))
+			}
+			a.announce("Webhooks go to %s (Ctrl-C ends it)", "http://"+listener.Addr().String()+"/webhook")
+			return server.Serve(ctx, listener, jobs, every)
+		}),
+	}
+	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:7434", "serve on `ADDR`, as HOST:PORT; the port 0 picks a free one")
+	cmd.Flags().IntVar(&jobs, "jobs", 2, jobsHelp)
+	cmd.Flags().DurationVar(&every, "sync", 5*time.Minute, "sync at the start, and then after each `DURATION`")
+	return cmd
+}
+
+// printReviews is the part of status about pull requests. Skipped ones are only counted.
+func (a *app) printReviews(all []review.Standing) {
+	shown := slices.DeleteFunc(slices.Clone(all), func(r review.Standing) bool { return r.Result == review.Skipped && !r.Person && !r.Stands })
+	if len(all) > 0 {
+		a.out.line("%s (%d open, %d skipped)", bold.of("Pull requests"), len(all), len(all)-len(shown))
+	}
+	for _, r := range shown {
+		a.out.line("  %s at %s: %s: %s", bold.of("%s", r.Pull), short(r.Head), resultOf(r.Result), r.Summary())
+		if r.Person {
+			a.out.line("      needs a person: %s", r.Next)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
+	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
+	"github.com/runagent/runagent/internal/forge"
+)
+
+// accessGate is the name under which a repository is skipped until our rights in it are verified.
+const accessGate = "access"
+
+func (e *Engine) repo(name string) (campaign.ForgeRepo, bool) {
+	for key, repo := range e.settings.Repos {
+		if strings.EqualFold(key, name) {
+			return repo, true
+		}
+	}
+	return campaign.ForgeRepo{}, false
+}
+
+// trigger is the label that asks for a review, or "" where every pull request gets one.
+func (e *Engine) trigger(name string) string {
+	if repo, _ := e.repo(name); repo.Mode == "label" {
+		return repo.Label
+	}
+	return ""
+}
+
+// unwanted says why a pull request is not for review, if that shows without asking the forge.
+func (e *Engine) unwanted(p forge.Pull) (gate, why string) {
+	_, listed := e.repo(p.Repo)
+	label := e.trigger(p.Repo)
+	switch {
+	case !p.Open:
+		return "open", "the pull request is closed"
+	case !listed:
+		return "repository", fmt.Sprintf("%s is disabled: add it to forge.repos in campaign/campaign.yaml", p.Repo)
+	case label != "" && !slices.ContainsFunc(p.Labels, func(l string) bool { return strings.EqualFold(l, label) }):
+		return "label", fmt.Sprintf("the pull request lacks the label %q: add it to ask for a review", label)
+	case p.Draft:
+		return "draft", "the pull request is a draft: mark it ready to ask for a review"
+	}
+	return "", ""
+}
+
+func (e *Engine) sight(p forge.Pull) sight {
+	gate, _ := e.unwanted(p)
+	return sight{Head: p.Head, Base: p.Base, Open: p.Open, Wanted: gate == "", Title: post.Line(e.scrub(p.Title)), URL: p.URL, Updated: p.Updated}
+}
+
+// intake returns the outcome of a pull request that is not to be assessed, and otherwise nil.
+func (e *Engine) intake(ctx context.Context, p forge.Pull) *Outcome {
+	stop := func(result Result, gate, why string) *Outcome {
+		o := because(result, "%s", why)
+		o.DecidedBy, o.Gates = gate, []policy.Gate{{Name: gate, Reason: why}}
+		return &o
+	}
+	if gate, why := e.unwanted(p); gate != "" {
+		return stop(Skipped, gate, why)
+	}
+	// Asked anew each time: we must not give what we could not take back.
+	if lacks, _, err := e.access(ctx, p.Repo); err != nil {
+		return new(e.failure(err))
+	} else if lacks != "" {
+		return stop(Skipped, accessGate, lacks)
+	}
+	if gate := policy.Author(p.Author, e.bots()); !gate.Passed {
+		return stop(Refused, gate.Name, gate.Reason)
+	}
+	if may, err := e.forge.CanWrite(ctx, p.Repo, p.Author.Login); err != nil {
+		return new(e.failure(fmt.Errorf("look up the author's permission: %w", err)))
+	} else if !may {
+		return stop(Skipped, "permission", fmt.Sprintf("%s may not write to %s, so a person must review this", p.Author.Login, p.Repo))
+	}
+	return nil
+}
+
+// bots are the logins that are programs, whatever the forge calls them.
+func (e *Engine) bots() []string {
+	return slices.DeleteFunc([]string{e.settings.Login, e.settings.Builder.Login}, func(login string) bool { return login == "" })
+}
+
+// access says why a repository must stay disabled, if it must, and what could not be checked.
+func (e *Engine) access(ctx context.Context, repo string) (lacks, unproved string, err error) {
+	access, err := e.forge.Access(ctx, repo)
+	if err != nil {
+		return "", "", fmt.Errorf("check our access to %s: %w", repo, err)
+	}
+	if access.Login != "" && e.settings.Login != "" && !e.ours(forge.User{Login: access.Login}) {
+		return fmt.Sprintf("the token belongs to %s, but the login is set to %s: correct one of them", access.Login, e.settings.Login), "", nil
+	}
+	return access.Lacks, access.Unproved, nil
+}

@@ -1,0 +1,151 @@
+package review
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/ledger"
+	"github.com/runagent/runagent/schema"
+)
+
+// journal keeps each pull request's records.
+type journal interface {
+	// update reads the state under the pull request's lock, and appends what decide returns, if anything.
+	update(ctx context.Context, ref forge.Ref, decide func(*state) entry) (*state, error)
+	// read takes no lock, so nothing that it returns may allow a write to the forge.
+	read(ref forge.Ref) (*state, error)
+	refs() ([]forge.Ref, error)
+	// hold marks a review as alive until release is called or the process dies.
+	hold(id string) (release func(), err error)
+	held(id string) bool
+}
+
+// files is the journal in a campaign's ledger: a stream reviews/OWNER/REPO/N for each pull request.
+type files struct {
+	home  string
+	store ledger.Store
+}
+
+func journalOf(c *campaign.Campaign) files {
+	return files{c.Home, ledger.Store{Dir: filepath.Join(c.Dir(), "runtime")}}
+}
+
+// The zero Ref stands for local branches, which share one stream.
+func stream(ref forge.Ref) string {
+	if ref == (forge.Ref{}) {
+		return "reviews/local"
+	}
+	return path.Join("reviews", ref.Repo, strconv.Itoa(ref.Number))
+}
+
+func (f files) read(ref forge.Ref) (*state, error) {
+	records, err := f.store.Read(stream(ref))
+	s := &state{}
+	for i, r := range records {
+		typ, known := recordTypes[r.Type]
+		if known {
+			data := reflect.New(typ).Interface().(entry)
+			if known = json.Unmarshal(r.Data, data) == nil; known {
+				data.apply(s, r.Time)
+			}
+		}
+		if !known {
+			err = &ledger.CorruptError{File: f.store.File(stream(ref)), Line: i + 1, Problem: "the record is unknown to this version of runagent"}
+			break
+		}
+	}
+	if damage, ok := errors.AsType[*ledger.CorruptError](err); ok {
+		file, _ := filepath.Rel(f.home, damage.File)
+		err = schema.Refuse(schema.Because(schema.LedgerCorrupt,
+			campaign.Command("rm", "-f", f.store.File(stream(ref)), filepath.Join(f.store.Dir, "heads", stream(ref)+".json")),
+			"%s:%d: %s. Restore the file from a backup, or remove it: the next sync then reviews the pull request anew", file, damage.Line, damage.Problem).About(file))
+	}
+	return s, err
+}
+
+func (f files) update(ctx context.Context, ref forge.Ref, decide func(*state) entry) (*state, error) {
+	if _, err := os.Stat(filepath.Join(f.store.Dir, ".gitignore")); err != nil {
+		if err := disk.WriteFile(filepath.Join(f.store.Dir, ".gitignore"), []byte("*\n")); err != nil {
+			return nil, err
+		}
+	}
+	lock, err := disk.Acquire(ctx, filepath.Join(f.store.Dir, "locks", stream(ref)+".lock"))
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Release()
+	s, err := f.read(ref)
+	if err != nil {
+		return nil, err
+	}
+	data := decide(s)
+	if data == nil {
+		return s, nil
+	}
+	for name, typ := range recordTypes {
+		if typ == reflect.TypeOf(data) {
+			r, err := f.store.Append(stream(ref), time.Now(), name, data)
+			if err == nil {
+				data.apply(s, r.Time)
+			}
+			return s, err
+		}
+	}
+	return nil, fmt.Errorf("%T is not a record", data)
+}
+
+func (f files) refs() (refs []forge.Ref, err error) {
+	folders := map[string]bool{}
+	for _, kind := range []string{"ledger", "heads"} {
+		found, err := fs.Glob(os.DirFS(filepath.Join(f.store.Dir, kind)), "reviews/*/*")
+		if err != nil {
+			return nil, err
+		}
+		for _, folder := range found {
+			if folders[folder] {
+				continue
+			}
+			folders[folder] = true
+			names, err := f.store.Streams(folder)
+			if err != nil {
+				return nil, err
+			}
+			for _, name := range names {
+				if ref, ok := forge.ParseRef(strings.TrimPrefix(folder, "reviews/") + "#" + name); ok {
+					refs = append(refs, ref)
+				}
+			}
+		}
+	}
+	return refs, nil
+}
+
+func (f files) liveLock(id string) string {
+	return filepath.Join(f.store.Dir, "locks", "reviewing", fileName(id))
+}
+
+// fileName makes one segment of a review's id.
+func fileName(id string) string { return strings.NewReplacer("/", "+", "#", "+").Replace(id) }
+
+func (f files) hold(id string) (func(), error) {
+	lock, err := disk.Try(f.liveLock(id))
+	return func() {
+		_ = os.Remove(f.liveLock(id))
+		lock.Release()
+	}, err
+}
+
+func (f files) held(id string) bool { return disk.Held(f.liveLock(id)) }

@@ -1,0 +1,104 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+func briefing(s subject, m material, gates []policy.Gate, dir string) roles.PullBriefing {
+	pull := s.facts.Pull
+	b := roles.PullBriefing{
+		Dir: dir, Head: pull.Head, Base: pull.Base, Author: pull.Author.Login, Title: pull.Title, Body: pull.Body, Patch: m.diff.Patch,
+		Guidance: m.policy.Guidance, Instructions: m.instructions, Comments: s.comments,
+	}
+	for _, gate := range gates {
+		b.Gates = append(b.Gates, gate.Name+": "+gate.Reason)
+	}
+	for _, change := range m.diff.Changes {
+		for _, file := range change.Paths {
+			if owners := policy.Owners(s.kind, m.codeowners, file); len(owners) > 0 {
+				b.Owners = append(b.Owners, file+": "+strings.Join(owners, " "))
+			}
+		}
+	}
+	for _, r := range s.facts.Reviews {
+		age := "older"
+		if r.Commit == pull.Head {
+			age = "current"
+		}
+		if r.State != forge.Commented || strings.TrimSpace(r.Body) != "" {
+			b.Reviews = append(b.Reviews, roles.Note{Title: fmt.Sprintf("%s by %s (%s)", r.State, r.Author.Login, age), Text: r.Body})
+		}
+	}
+	for _, r := range s.facts.Reactions {
+		b.Comments = append(b.Comments, roles.Note{Title: "reaction by " + r.Author.Login, Text: r.Content})
+	}
+	return b
+}
+
+// judge launches the role, and adds its verdict to the gates' outcome.
+func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o Outcome) Outcome {
+	c, err := a.Campaign.Reopen() // A server outlives edits to its role.
+	if err != nil {
+		return a.failed(ctx, o, err)
+	}
+	for _, word := range c.Config.Roles[c.Config.Judge()].Command {
+		// The judge starts among the change's files, where `sh judge.sh` would run the author's.
+		if info, err := os.Stat(filepath.Join(b.Dir, word)); err == nil && !info.IsDir() && filepath.IsLocal(word) {
+			return a.failed(ctx, o, fmt.Errorf("%q in the judge's command is also a file of the change under review: give an absolute path", word))
+		}
+	}
+	run, err := launch.Run(ctx, c, launch.Request{
+		By: a.By, Role: c.Config.Judge(), Review: &launch.Review{ID: id, Briefing: b}, Serve: a.Serve(c), OnEvent: a.OnEvent,
+	})
+	if run == nil {
+		return a.failed(ctx, o, err)
+	}
+	o.Run = run.ID
+	s, err := c.State("")
+	if err != nil {
+		return a.failed(ctx, o, err)
+	}
+	result, reason := ruling(run, slices.DeleteFunc(s.Verdicts, func(v campaign.Verdict) bool { return v.By.Run != run.ID }))
+	if result == Error {
+		o = a.failed(ctx, o, fmt.Errorf("the judge did not complete: %s", reason))
+		reason = o.Reason
+	}
+	return o.with(policy.Gate{Name: "judge", Passed: result == Approved, Waits: result == Wait, Reason: a.scrub(reason)}, result)
+}
+
+// ruling reads a run's verdicts. An objection counts even from a run that failed, and a later
+// approval does not take it back.
+func ruling(run *campaign.Run, verdicts []campaign.Verdict) (Result, string) {
+	for _, v := range slices.Backward(verdicts) {
+		switch v.Verdict {
+		case campaign.Reject:
+			return Refused, v.Reason
+		case campaign.Escalate:
+			return Escalated, v.Reason
+		}
+	}
+	timedOut := slices.ContainsFunc(run.Reasons, func(r schema.Reason) bool { return r.Code == schema.Timeout })
+	switch {
+	case run.Outcome == campaign.Complete && len(verdicts) > 0:
+		return Approved, verdicts[len(verdicts)-1].Reason
+	case run.Outcome == campaign.Complete:
+		return Escalated, "the judge gave no verdict that could be read, so a person must review this"
+	case run.RateLimited:
+		return Wait, "the judge's provider has a rate limit"
+	case run.Outcome == campaign.Failed || run.Interrupted || timedOut:
+		return Error, run.Reasons[0].Message
+	}
+	return Escalated, "the judge's answer does not count, so a person must review this: " + run.Reasons[0].Message
+}

@@ -1,0 +1,71 @@
+// Package policy decides, from facts alone, whether a change may be approved without a person.
+package policy
+
+import (
+	"bytes"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/runagent/runagent/schema"
+)
+
+// Files are where a repository may keep its policy; the first that exists counts.
+var Files = []string{".runagent/review.yaml", ".runagent/review.yml", ".runagent/review.json"}
+
+// Tier is a kind of change.
+type Tier string
+
+// The tiers.
+const (
+	DocsOrTests Tier = "docs-or-tests"
+	Ordinary    Tier = "ordinary"
+	Never       Tier = "never"
+)
+
+// Policy is the policy file over the defaults. `runagent schema review` describes each key.
+type Policy struct {
+	MaxLines      int      `json:"max_lines"`
+	MaxFiles      int      `json:"max_files"`
+	Tiers         []Tier   `json:"tiers"`
+	Deny          []string `json:"deny"`
+	Allow         []string `json:"allow"`
+	Prose         []string `json:"prose"`
+	Tests         []string `json:"tests"`
+	Bots          []string `json:"bots"`
+	ReviewingBots []string `json:"reviewing_bots"`
+	Guidance      string   `json:"guidance"`
+}
+
+// Read parses a policy file. With the name "" it gives the defaults.
+func Read(name string, content []byte) (*Policy, error) {
+	p := &Policy{MaxLines: 800, MaxFiles: 30, Tiers: []Tier{DocsOrTests, Ordinary}}
+	if name == "" {
+		return p, nil
+	}
+	doc, err := schema.Read("review", name, bytes.NewReader(content), p)
+	if err != nil {
+		return nil, err
+	}
+	var reasons []schema.Reason
+	check := func(key string, globs []string) {
+		for i, glob := range globs {
+			glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
+			if globs[i] = strings.TrimSuffix(glob, "/"); !doublestar.ValidatePattern(glob) || !filepath.IsLocal(glob) {
+				reasons = append(reasons, doc.Invalid([]string{key, strconv.Itoa(i)}, "%q is not a glob inside the repository: write it from the top, as in src/**", glob))
+			}
+		}
+	}
+	for i, glob := range p.Deny {
+		if !strings.Contains(strings.TrimSuffix(glob, "/"), "/") { // As in .gitignore: denying too little is the worse mistake.
+			p.Deny[i] = "**/" + glob
+		}
+	}
+	check("deny", p.Deny)
+	check("allow", p.Allow)
+	check("prose", p.Prose)
+	check("tests", p.Tests)
+	return p, schema.Refuse(reasons...)
+}

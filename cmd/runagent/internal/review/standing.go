@@ -1,0 +1,79 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/schema"
+)
+
+// Standing is an open pull request's last review, as the ledger has it.
+type Standing struct {
+	Review
+	// Stands says that its approval has not been withdrawn.
+	Stands bool `json:"stands"`
+	// Pending lists void approvals that the forge has not dismissed yet.
+	Pending []int64 `json:"pending,omitempty"`
+	// Person says that nothing more happens without one, and Next is the command for that.
+	Person bool   `json:"person"`
+	Next   string `json:"next"`
+}
+
+// Summary is one line on where it stands.
+func (r Standing) Summary() string {
+	switch {
+	case len(r.Pending) > 0:
+		return fmt.Sprintf("approval %d is void, and the forge has not dismissed it yet", r.Pending[0])
+	case r.Result == Approved && !r.Stands:
+		return "the approval has been dismissed since"
+	}
+	return post.Line(r.Reason)
+}
+
+// Standings lists the open pull requests that have a review, the newest first. It asks no forge.
+// A damaged stream is refused, and the others are still listed.
+func Standings(c *campaign.Campaign) ([]Standing, error) {
+	var all []Standing
+	err := each(c, func(ref forge.Ref, s *state) {
+		if !s.seen.Open || s.last() == nil {
+			return
+		}
+		r := Standing{Review: *s.last(), Stands: s.valid() != nil, Pending: s.pending(), Next: campaign.Command("runagent", "review", "pr", ref.String())}
+		r.Pull, r.Title = ref.String(), s.seen.Title
+		if r.Result == Running && !journalOf(c).held(r.ID) {
+			r.Outcome = abandonment()
+		}
+		stuck := r.Result == Error && (r.DecidedBy == "policy" || s.attempts() >= c.Config.MaxAttempts)
+		r.Person = !s.again && s.seen.shows(r.Head, r.Base) && (stuck || r.Result == Escalated || r.DecidedBy == accessGate)
+		if len(r.Pending) > 0 && r.Result != Running {
+			r.Person, r.Next = true, "runagent review sync"
+		}
+		all = append(all, r)
+	})
+	slices.SortFunc(all, func(a, b Standing) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID)) })
+	return all, err
+}
+
+// Audit recomputes the chain of every review stream, and counts the reviews in them.
+func Audit(c *campaign.Campaign) (reviews int, err error) {
+	err = each(c, func(_ forge.Ref, s *state) { reviews += len(s.reviews) })
+	return reviews, err
+}
+
+func each(c *campaign.Campaign, visit func(forge.Ref, *state)) error {
+	var found schema.Findings
+	journal := journalOf(c)
+	refs, err := journal.refs()
+	found.Take(err)
+	for _, ref := range append(refs, forge.Ref{}) {
+		s, err := journal.read(ref)
+		if found.Take(err); err == nil {
+			visit(ref, s)
+		}
+	}
+	return found.Err()
+}
