@@ -11,6 +11,8 @@ type state struct {
 	seen      sight
 	reviews   []*Review
 	approvals []*approval
+	// gone are the ids of those that were dismissed.
+	gone []int64
 	// comment is the id of ours, and commented the review that it tells of.
 	comment   int64
 	commented *Review
@@ -186,6 +188,10 @@ func (e approving) apply(s *state, at time.Time) {
 // An approval is valid only as the first of a review that still runs. One from elsewhere, such as
 // an earlier CI job, is valid while it names the present head and base and no review here has begun on them.
 func (e saved) apply(s *state, _ time.Time) {
+	if slices.Contains(s.gone, e.ID) { // The list was stale, or someone restored it.
+		s.approvals = append(s.approvals, &approval{saved: e, void: true})
+		return
+	}
 	r := s.review(e.Review)
 	valid := s.running(e.Review) && r.Approval == 0
 	if e.Review == "" {
@@ -202,6 +208,7 @@ func (e dismissed) apply(s *state, _ time.Time) {
 	if a := s.approval(e.ID); a != nil && !a.void && e.Displaced {
 		s.again = true
 	}
+	s.gone = append(s.gone, e.ID)
 	s.approvals = slices.DeleteFunc(s.approvals, func(a *approval) bool { return a.ID == e.ID })
 }
 

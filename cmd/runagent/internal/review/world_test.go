@@ -329,7 +329,7 @@ type journalOfProcess struct{ *process }
 
 func (s *state) clone() *state {
 	c := *s
-	c.reviews, c.approvals, c.deliveries = nil, nil, slices.Clip(s.deliveries)
+	c.reviews, c.approvals, c.deliveries, c.gone = nil, nil, slices.Clip(s.deliveries), slices.Clip(s.gone)
 	for _, r := range s.reviews {
 		c.reviews = append(c.reviews, new(*r))
 	}

@@ -43,6 +43,7 @@ GUARDS = [
     ("a delivery of the same second is not", "engine.go", "event.Pull.Updated.Before(s.lastEvent)", "!event.Pull.Updated.After(s.lastEvent)"),
     ("a repeated delivery is dropped", "engine.go", "slices.Contains(s.deliveries, event.Delivery)", 'slices.Contains(s.deliveries, "")'),
     ("Gitea's list is not believed", "sync.go", "e.settings.Kind == forge.Gitea", "false"),
+    ("a dismissed approval is never adopted", "state.go", "slices.Contains(s.gone, e.ID)", "false"),
     ("a slow reader records nothing", "engine.go", "s.turn != before.turn;", "false;"),
 ]
 
