@@ -193,6 +193,15 @@ func TestPushAtAnyStepLeavesNoApproval(t *testing.T) {
 	}
 }
 
+func TestHeadIsReadJustBeforePosting(t *testing.T) {
+	s := stage(t)
+	p := s.paused("reviews", 2)
+	s.push(2)
+	if p.run(); len(s.reviews) > 0 {
+		t.Error("it posted")
+	}
+}
+
 func TestRefusalOfAnOldHeadIsNotPosted(t *testing.T) {
 	for _, op := range []string{"judge", "comments"} {
 		s := stage(t)
