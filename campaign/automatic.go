@@ -25,6 +25,9 @@ func (c *Campaign) AdmitAutomatic(by Caller, s *State, role string, actions ...A
 	} else if s.ID == "" {
 		return schema.Refuse(schema.Because(schema.ManualStartRequired, Command("runagent", "launch", "--role", role), "only a person starts a run without a contract"))
 	}
+	if reasons := s.whileManual(c.Config); reasons != nil {
+		return schema.Refuse(reasons...)
+	}
 	step := s.plan(c.Config, nil, time.Now())
 	if step == nil {
 		return schema.Refuse(s.whileOpen()...)
@@ -58,7 +61,7 @@ func (s *State) attempts(step *Step) (runs []*Run) {
 		switch {
 		case run.Role != step.Role || run.Interrupted || run.turnedAway():
 		case step.Action != ToResolve && surprised:
-		case step.Action == ToReview && run.From.Binding != s.Identity.Source.Binding:
+		case step.Action == ToReview && s.Pull == nil && run.From.Binding != s.Identity.Source.Binding:
 		default:
 			runs = append(runs, run)
 		}

@@ -21,7 +21,7 @@ func (c *Campaign) ending(id string) (promotion *Promotion, gone bool, err error
 		return (*Promotion)(p), false, nil
 	}
 	_, gone = data.(*cancelled)
-	return nil, gone, nil
+	return nil, gone || last.Type == "closed", nil
 }
 
 // DependenciesPending refuses until every dependency is promoted and its bytes are committed.
@@ -34,20 +34,20 @@ func (c *Campaign) DependenciesPending(ctx context.Context, s *State) error {
 			found.Take(err)
 		case gone:
 			found.Add(schema.Because(schema.DependencyPending, "runagent contract amend --help",
-				"%s depends on %s, which was cancelled: amend its depends_on", s.ID, id))
+				"%s depends on %s, which was cancelled or closed: amend its depends_on", s.ID, id))
 		case promotion == nil:
 			found.Add(schema.Because(schema.DependencyPending, Command("runagent", "status", id), "%s depends on %s, which is not promoted yet", s.ID, id))
-		case promotion.Integrated:
+		case promotion.Integrated || promotion.ByPull:
 			for _, l := range promotion.Repos {
-				found.Take(c.uncommitted(ctx, id, l))
+				found.Take(c.uncommitted(ctx, id, l, promotion.ByPull))
 			}
 		}
 	}
 	return found.Err()
 }
 
-// uncommitted refuses until some commit on the branch holds what an integrated promotion approved.
-func (c *Campaign) uncommitted(ctx context.Context, id string, l Landing) error {
+// uncommitted refuses until some commit on the branch holds what an integrated promotion, or one by pull request, approved.
+func (c *Campaign) uncommitted(ctx context.Context, id string, l Landing, byPull bool) error {
 	checkout, err := c.Checkout(ctx, l.Repo)
 	if err != nil {
 		return err
@@ -66,7 +66,10 @@ func (c *Campaign) uncommitted(ctx context.Context, id string, l Landing) error 
 			return err
 		}
 	}
-	if shared != l.To {
+	if byPull {
+		next := Command("git", "-C", checkout.Dir, "switch", l.Branch) + " && " + Command("git", "-C", checkout.Dir, "pull", "--ff-only")
+		return schema.Refuse(schema.Because(schema.DependencyPending, next, "%s was merged on the forge, and %s of %s does not have it yet: pull it", id, l.Branch, l.Repo))
+	} else if shared != l.To {
 		next := Command("git", "-C", checkout.Dir, "switch", l.Branch) + " && " + Command("git", "-C", checkout.Dir, "merge", "--no-edit", l.To)
 		return schema.Refuse(schema.Because(schema.DependencyPending, next,
 			"%s was promoted on commit %.12s of %s, which is not on %s yet: merge it", id, l.To, l.Repo, l.Branch))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -31,6 +32,8 @@ type Forge struct {
 	Reviewer string `json:"reviewer,omitempty"`
 	// Repos are the enabled repositories, by OWNER/NAME.
 	Repos map[string]ForgeRepo `json:"repos,omitempty"`
+	// OptedIn are the reviewers who want the campaign's own pull requests judged.
+	OptedIn []string `json:"opted_in,omitempty"`
 	// Timeout bounds one request.
 	Timeout Duration `json:"timeout,omitempty"`
 }
@@ -41,7 +44,7 @@ type ForgeApp struct {
 	KeyFile string `json:"key_file"`
 }
 
-// Builder is the account that opens pull requests for programs. It counts as a bot.
+// Builder is the account that opens the campaign's pull requests. It counts as a bot.
 type Builder struct {
 	Login    string `json:"login"`
 	TokenEnv string `json:"token_env,omitempty"`
@@ -54,6 +57,38 @@ type ForgeRepo struct {
 	// Mode is "label" for those with Label, and otherwise all are.
 	Mode  string `json:"mode,omitempty"`
 	Label string `json:"label,omitempty"`
+}
+
+// Watch turns the pull requests that ask for one person's review into review contracts.
+type Watch struct {
+	// Repo is OWNER/NAME, and Reviewer a login.
+	Repo     string `json:"repo"`
+	Reviewer string `json:"reviewer"`
+	// Role reviews them; "" is the usual reviewer.
+	Role string `json:"role"`
+}
+
+// DigestSettings say how approved merges are told to Slack. TokenEnv is "" if they are not.
+type DigestSettings struct {
+	TokenEnv string   `json:"token_env"`
+	URL      string   `json:"url"`
+	Every    Duration `json:"every"`
+}
+
+// LocalRepo returns the campaign's name for a repository of the forge, or "". Unless forge.repos
+// gives it, that is the same name without its owner.
+func (cfg Config) LocalRepo(forgeRepo string) string {
+	for name, repo := range cfg.Forge.Repos {
+		if strings.EqualFold(name, forgeRepo) && repo.Repo != "" {
+			return repo.Repo
+		}
+	}
+	for _, name := range cfg.RepoNames() {
+		if strings.EqualFold(name, path.Base(forgeRepo)) {
+			return name
+		}
+	}
+	return ""
 }
 
 // Judge names the role that judges pull requests and local branches, or returns "".

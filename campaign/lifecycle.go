@@ -54,6 +54,9 @@ func (c *Campaign) Amend(ctx context.Context, by Caller, k Contract) error {
 		if s.Pinned() != pinned {
 			return nil, schema.Refuse(s.Busy())
 		}
+		if s.Pull != nil && len(k.Write) > 0 {
+			return nil, schema.Refuse(s.NeverLands()...)
+		}
 		return record, schema.Refuse(append(s.whileOpen(), s.whileIdle(by)...)...)
 	})
 }
@@ -78,7 +81,7 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 		if s.Branches != nil && !s.Closed() {
 			return nil, errUnchanged
 		}
-		return accepted{By: by, Branches: branches}, schema.Refuse(s.whileOpen()...)
+		return accepted{By: by, Branches: branches, PullBranch: newPullBranch(id)}, schema.Refuse(s.whileOpen()...)
 	})
 	if err != nil {
 		return err
@@ -105,6 +108,9 @@ func (c *Campaign) Target(ctx context.Context, s *State, name string) (branch, t
 	checkout, err := c.Checkout(ctx, name)
 	if err != nil {
 		return "", "", err
+	}
+	if s.Pull != nil && s.Pull.Repo == name {
+		return s.pullTarget()
 	}
 	if branch = s.Branches[name]; branch == "" {
 		branch = c.Config.Repos[name].Branch

@@ -22,6 +22,9 @@ const (
 	ToReview  Action = "review"
 	ToRebase  Action = "rebase"
 	ToPromote Action = "promote"
+	// ToMerge waits for pull requests to be merged, and ToClose, in a review contract with a verdict, for its own to close.
+	ToMerge Action = "merge"
+	ToClose Action = "close"
 	// ToDecide is for a person alone: an escalation, a stale handoff, damage.
 	ToDecide Action = "decide"
 )
@@ -53,7 +56,7 @@ func (s *State) Next(cfg Config, pending []schema.Reason, now time.Time) *Step {
 func (s *State) plan(cfg Config, pending []schema.Reason, now time.Time) *Step {
 	step := s.need(cfg, pending, now)
 	if step != nil {
-		step.Automatic = step.Automatic && !s.Recorded().Integrated
+		step.Automatic = step.Automatic && !s.Recorded().Integrated && s.whileManual(cfg) == nil
 		s.limit(cfg, step)
 	}
 	return step
@@ -78,6 +81,10 @@ func (s *State) need(cfg Config, pending []schema.Reason, now time.Time) *Step {
 		return &Step{Action: ToResolve, Person: true, Automatic: role != "", Role: role, Reason: s.WhileBlocked()[0]}
 	case len(pending) > 0:
 		return waitFor(pending)
+	case s.Pull != nil:
+		return s.nextOnPull(cfg)
+	case s.Offered() && !s.Recorded().Integrated:
+		return s.nextOnOffer()
 	case s.displaced != nil:
 		return &Step{Action: ToRebase, Automatic: true, Reason: *s.displaced}
 	}
@@ -159,7 +166,12 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 	case len(stale) > 0:
 		return &Step{Action: ToDecide, Person: true, Reason: stale[0]}
 	}
-	return &Step{Action: ToPromote, Person: true, Automatic: !cfg.ManualPromotion, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "checked and approved as last recorded; promote reads the bytes and the tips again")}
+	promote := &Step{Action: ToPromote, Person: true, Automatic: !cfg.ManualPromotion, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID),
+		"checked and approved as last recorded; promote reads the bytes and the tips again")}
+	if s.Offer != nil && !of.Integrated { // Landing here would land it twice.
+		promote.Automatic, promote.Reason.Next = false, of.Command("promote", s.ID, "--pr")
+	}
+	return promote
 }
 
 func (s *State) judgedBy(run string) bool {

@@ -24,9 +24,22 @@ func (c *Campaign) Rebase(ctx context.Context, by Caller, id string) (*State, er
 		return nil, err
 	}
 	defer claim.Release()
-	s := claim.State
+	return c.rebase(ctx, by, claim, c.AdmitAutomatic(by, claim.State, "", ToRebase, ToPromote))
+}
+
+// FollowPull moves a review contract's candidate to the pull request's head, if it is not there.
+// The caller has been admitted to launch.
+func (c *Campaign) FollowPull(ctx context.Context, by Caller, claim *Claim) (err error) {
+	if claim.State.PullMoved() {
+		_, err = c.rebase(ctx, by, claim, nil)
+	}
+	return err
+}
+
+func (c *Campaign) rebase(ctx context.Context, by Caller, claim *Claim, admission error) (_ *State, err error) {
+	s, id := claim.State, claim.State.ID
 	var found schema.Findings
-	found.Take(c.AdmitAutomatic(by, s, "", ToRebase, ToPromote))
+	found.Take(admission)
 	if s.rebasing == nil {
 		found.Add(s.WhileAccepted()...)
 		found.Take(c.DependenciesPending(ctx, s))

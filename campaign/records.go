@@ -27,8 +27,9 @@ type amended struct {
 }
 
 type accepted struct {
-	By       Caller            `json:"by"`
-	Branches map[string]string `json:"branches"`
+	By         Caller            `json:"by"`
+	Branches   map[string]string `json:"branches"`
+	PullBranch string            `json:"pull_branch,omitempty"`
 }
 
 type cancelled struct {
@@ -256,6 +257,8 @@ type Promotion struct {
 	By             Caller `json:"by"`
 	ContractDigest string `json:"contract_digest"`
 	Integrated     bool   `json:"integrated,omitempty"`
+	// ByPull says that the commits were merged on the forge, and no local branch was moved.
+	ByPull bool `json:"by_pull,omitempty"`
 	// Reviewed is the candidate, and Landed a checkout of the result.
 	Reviewed SourceRef `json:"reviewed"`
 	Landed   SourceRef `json:"landed"`

@@ -33,6 +33,12 @@ type State struct {
 	// Landing is a promotion that has begun; Promotion one that is done.
 	Landing   *Promotion
 	Promotion *Promotion
+	// Pull is set for a review contract.
+	Pull *Pull
+	// PullBranch is the branch, named at acceptance, on which the work is offered. Pushed are all the commits that have been.
+	PullBranch string
+	Offer      *Offer
+	Pushed     []string
 	// Records counts the records.
 	Records int
 	// Submitted is the time of the first.
@@ -41,8 +47,11 @@ type State struct {
 	first     string
 	folder    string
 	cancelled bool
-	rebasing  *rebasing
-	handoffs  []Checkpoint
+	closed    bool
+	// judged counts the verdicts that were about an earlier head or base of the pull request.
+	judged   int
+	rebasing *rebasing
+	handoffs []Checkpoint
 	// reopened is set from a surprise or an amendment until the next handoff with no surprise open.
 	reopened bool
 	// displaced is the reason why the last run left a worktree off its baseline, until a rebase.
@@ -86,6 +95,8 @@ const (
 	Blocked   Stage = "blocked"
 	Promoted  Stage = "promoted"
 	Cancelled Stage = "cancelled"
+	// Closed is for a review contract whose pull request is closed.
+	Closed Stage = "closed"
 )
 
 // Stage returns the contract's place in its life.
@@ -95,6 +106,8 @@ func (s *State) Stage() Stage {
 		return Promoted
 	case s.cancelled:
 		return Cancelled
+	case s.closed:
+		return Closed
 	case s.Branches == nil:
 		return Proposed
 	case len(s.openSurprises()) > 0:
@@ -103,8 +116,8 @@ func (s *State) Stage() Stage {
 	return Accepted
 }
 
-// Closed reports whether the contract is promoted or cancelled. Nothing is recorded after that.
-func (s *State) Closed() bool { return s.Promotion != nil || s.cancelled }
+// Closed reports whether the contract is promoted, cancelled or closed. Nothing is recorded after that.
+func (s *State) Closed() bool { return s.Promotion != nil || s.cancelled || s.closed }
 
 // Pinned reports whether the contract has a baseline and a candidate.
 func (s *State) Pinned() bool { return s.Baselines != nil }
@@ -193,7 +206,7 @@ func (s *State) record(id Identity) {
 }
 
 func (r submitted) apply(s *State, _ time.Time) { s.Contract, s.Digest = r.Contract, r.Digest }
-func (r accepted) apply(s *State, _ time.Time)  { s.Branches = r.Branches }
+func (r accepted) apply(s *State, _ time.Time)  { s.Branches, s.PullBranch = r.Branches, r.PullBranch }
 func (cancelled) apply(s *State, _ time.Time)   { s.cancelled = true }
 func (r held) apply(s *State, _ time.Time)      { s.held = r.Reasons }
 

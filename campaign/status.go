@@ -30,6 +30,11 @@ type Status struct {
 	Conflicts  []evidence.Path `json:"conflicts,omitempty"`
 	HalfLanded bool            `json:"half_landed,omitempty"`
 	Promotion  *Promotion      `json:"promotion,omitempty"`
+	// Pull, StartToken and Verdict are for a review contract. The verdict is about the present head.
+	Pull       *Pull    `json:"pull,omitempty"`
+	StartToken bool     `json:"start_token,omitempty"`
+	Verdict    *Verdict `json:"verdict,omitempty"`
+	Offer      *Offer   `json:"offer,omitempty"`
 	// Step is nil once the contract is closed.
 	Step *Step `json:"step,omitempty"`
 }
@@ -50,9 +55,13 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		Baselines: map[string]string{}, Worktrees: s.Worktrees(), DependsOn: s.Contract.DependsOn,
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
 		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: SpendOf(s.Runs),
+		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: s.PullVerdict(), Offer: s.Offer,
 	}
 	for name, baseline := range s.Baselines {
 		status.Baselines[name] = baseline.Commit
+	}
+	if s.Pull != nil && s.Pull.Head != "" {
+		status.Baselines[s.Pull.Repo] = s.Pull.Head
 	}
 	if n := len(s.Checkpoints); n > 0 {
 		status.Checkpoint = new(s.Checkpoints[n-1])

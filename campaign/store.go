@@ -34,6 +34,9 @@ var recordTypes = map[string]reflect.Type{
 	"verdict":         reflect.TypeFor[Verdict](),
 	"landing":         reflect.TypeFor[landing](),
 	"landing-dropped": reflect.TypeFor[landingDropped](),
+	"linked":          reflect.TypeFor[linked](),
+	"closed":          reflect.TypeFor[closed](),
+	"offered":         reflect.TypeFor[offered](),
 	"promoted":        reflect.TypeFor[promoted](),
 }
 

@@ -20,6 +20,9 @@ func admission(s *campaign.State, kind roles.Kind, integrated bool) (roles.Scope
 	if !may {
 		reasons = append(reasons, s.WhileBlocked()...)
 	}
+	if scope == roles.Write || integrated {
+		reasons = append(reasons, s.NeverLands()...)
+	}
 	if integrated {
 		scope = roles.ReadDecide
 	}

@@ -36,6 +36,8 @@ type Request struct {
 type Review struct {
 	ID       string
 	Briefing roles.PullBriefing
+	// Sealed puts the run in the sealed sandbox, whatever its role says.
+	Sealed bool
 }
 
 // Event is something that a run did. Text is the agent's own and may hold any character.
@@ -107,6 +109,15 @@ func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run,
 	if err := l.admit(ctx); err != nil {
 		return nil, err
 	}
+	if l.s.PullMoved() {
+		if err := c.FollowPull(ctx, req.By, claim); err != nil {
+			return nil, err
+		}
+		l.s = claim.State
+		if err := l.admit(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if !l.canonical() && !l.s.Pinned() {
 		if l.snap, err = c.Pin(ctx, req.By, claim); err != nil {
 			return nil, err
@@ -173,7 +184,7 @@ func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
 		var found schema.Findings
 		scope, reasons := admission(now, l.role.Kind, l.Integrated)
 		found.Add(reasons...)
-		if len(reasons) == 0 && (scope != l.start.Scope || now.Digest != l.s.Digest || now.InputsDigest() != l.s.InputsDigest()) {
+		if len(reasons) == 0 && (scope != l.start.Scope || now.Digest != l.s.Digest || now.InputsDigest() != l.s.InputsDigest() || now.PullMoved()) {
 			found.Add(schema.Because(schema.ConfigChanged, l.again(), "the contract changed while the run was being prepared"))
 		}
 		if !l.Integrated {

@@ -1,0 +1,218 @@
+package campaign
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Pull is the pull request that a review contract is about. Such a contract's baseline is the
+// pull request's head. It writes nothing and is never promoted.
+type Pull struct {
+	// Ref is OWNER/REPO#N, and Repo that repository's name in the campaign.
+	Ref   string `json:"ref"`
+	Repo  string `json:"repo"`
+	URL   string `json:"url"`
+	Title string `json:"title"`
+	// Head is "" until the commits have been fetched. HeadRepo is "" where it is unknown or deleted.
+	Head       string `json:"head"`
+	HeadRepo   string `json:"head_repo"`
+	Branch     string `json:"branch"`
+	Base       string `json:"base"`
+	BaseCommit string `json:"base_commit"`
+	// Mergeable is null where the forge had not said.
+	Mergeable          *bool `json:"mergeable"`
+	MaintainersMayPush bool  `json:"maintainers_may_push"`
+	// Fork says that the head is in another repository, or an unknown one. ManualStart says that
+	// only a person starts anything on the contract. Once set, each is for good.
+	Fork        bool `json:"fork"`
+	ManualStart bool `json:"manual_start"`
+}
+
+type linked struct {
+	By   Caller `json:"by"`
+	Pull Pull   `json:"pull"`
+}
+
+type closed struct {
+	By Caller `json:"by"`
+}
+
+func (r linked) apply(s *State, _ time.Time) {
+	if old := s.Pull; old != nil {
+		r.Pull.Fork, r.Pull.ManualStart = r.Pull.Fork || old.Fork, old.ManualStart
+		if old.Head != r.Pull.Head || old.Base != r.Pull.Base {
+			s.judged = len(s.Verdicts)
+			s.voidApprovals()
+		}
+	}
+	s.Pull = &r.Pull
+}
+
+func (closed) apply(s *State, _ time.Time) { s.closed = true }
+
+// Fork reports whether the contract is about a stranger's code, which runs only in the sealed sandbox.
+func (s *State) Fork() bool { return s.Pull != nil && s.Pull.Fork }
+
+// PullMoved reports whether the candidate is still at an earlier head of the pull request.
+func (s *State) PullMoved() bool {
+	return s.Pull != nil && s.Pinned() && s.Baselines[s.Pull.Repo].Commit != s.Pull.Head
+}
+
+// PullVerdict returns the verdict that stands for the pull request's present head and base, or nil.
+func (s *State) PullVerdict() *Verdict {
+	if s.Pull == nil || s.PullMoved() {
+		return nil
+	}
+	for i, v := range slices.Backward(s.Verdicts) {
+		run := s.Run(v.By.Run)
+		counts := v.Verdict != Approve || !v.void && (run == nil || run.Outcome == Complete)
+		if i >= s.judged && counts && v.Source.Binding == s.Identity.Source.Binding && v.ContractDigest == s.Digest {
+			return &s.Verdicts[i]
+		}
+	}
+	return nil
+}
+
+// StartToken reports whether a program may still start the contract's one review. A run takes the
+// token, and gives it back if it fails without a verdict.
+func (s *State) StartToken() bool {
+	return s.Pull != nil && !s.Pull.ManualStart && len(s.Verdicts) == 0 &&
+		!slices.ContainsFunc(s.Runs, func(r *Run) bool { return r.Outcome == Complete || r.Outcome == Running })
+}
+
+// whileManual refuses a program that would start anything on a marked contract.
+func (s *State) whileManual(cfg Config) []schema.Reason {
+	if s.Pull == nil || !s.Pull.ManualStart {
+		return nil
+	}
+	from := "a repository that is unknown"
+	if s.Pull.HeadRepo != "" {
+		from = s.Pull.HeadRepo
+	}
+	return []schema.Reason{schema.Because(schema.ManualStartRequired, s.reviewCommand(cfg, Subject{}),
+		"%s comes from %s and was not known to be the repository's own, so it waits for a person to start it", s.Pull.Ref, from)}
+}
+
+func (s *State) nextOnPull(cfg Config) *Step {
+	review := &Step{Action: ToReview, Role: s.Reviewer(cfg), Person: true}
+	switch v := s.PullVerdict(); {
+	case v != nil:
+		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, Command("runagent", "status", s.ID),
+			"%s said %s: %s", v.By, v.Verdict, v.Reason)}
+	case s.Pull.ManualStart:
+		review.Reason = s.whileManual(cfg)[0]
+	case s.StartToken() && review.Role != "" && s.Pull.Head != "":
+		review.Person, review.Automatic = false, true
+		review.Reason = schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, Subject{}), "%s has not been reviewed", s.Pull.Ref)
+	default:
+		review.Reason = schema.Because(schema.ManualStartRequired, s.reviewCommand(cfg, Subject{}),
+			"no verdict stands for the head %.12s of %s, and a review starts by itself only once", s.Pull.Head, s.Pull.Ref)
+	}
+	return review
+}
+
+// NeverLands refuses a review contract.
+func (s *State) NeverLands() []schema.Reason {
+	if s.Pull == nil {
+		return nil
+	}
+	return []schema.Reason{schema.Because(schema.NotAuthorized, Command("runagent", "status", s.ID),
+		"%s only reviews %s: it writes nothing, and is never promoted. Merge that on the forge", s.ID, s.Pull.Ref)}
+}
+
+// PullContract returns the id of a pull request's review contract, and its state if there is one.
+// A pull request that was reopened after its contract closed gets a new id.
+func (c *Campaign) PullContract(repo, ref string) (string, *State, error) {
+	parsed, _ := forge.ParseRef(ref)
+	for n := 1; ; n++ {
+		id := fmt.Sprintf("pr-%.40s-%d", repo, parsed.Number)
+		if n > 1 {
+			id += fmt.Sprint("-", n)
+		}
+		s, err := c.fold(id)
+		switch {
+		case err != nil:
+			return id, nil, err
+		case s.Records == 0 || s.Records == 1 && s.Contract.Goal == reviewGoal(ref): // Its link was never written.
+			return id, nil, nil
+		case s.Pull != nil && s.Pull.Ref == ref && !s.closed:
+			return id, s, nil
+		}
+	}
+}
+
+func reviewGoal(ref string) string { return "Review the pull request " + ref + "." }
+
+// Link makes the accepted review contract of a pull request, once, or brings it up to date.
+// A program's contract for a fork is marked before it is accepted. role may be "".
+func (c *Campaign) Link(ctx context.Context, by Caller, pull Pull, role string) (s *State, err error) {
+	if err := allReasons(by.May(roles.Accept), c.CheckRepos(ctx)); err != nil {
+		return nil, err
+	}
+	pull.ManualStart = pull.Fork && by.Automatic
+	err = c.locked(ctx, func() (err error) {
+		var id string
+		if id, s, err = c.PullContract(pull.Repo, pull.Ref); err != nil {
+			return err
+		} else if s == nil {
+			if s, err = c.submitReview(id, by, pull.Ref, role); err != nil {
+				return err
+			}
+		}
+		if s.Closed() || s.Pull != nil && (pull.Head == "" || s.Pull.Head == pull.Head && s.Pull.Base == pull.Base) {
+			return nil
+		}
+		return c.append(s, linked{by, pull})
+	})
+	if err != nil || s.Stage() != Proposed {
+		return s, err
+	}
+	if err := c.Accept(ctx, by, s.ID); err != nil {
+		return nil, err
+	}
+	return c.State(s.ID)
+}
+
+func (c *Campaign) submitReview(id string, by Caller, ref, role string) (*State, error) {
+	s, err := c.fold(id)
+	if err == nil && s.Records == 0 {
+		k := Contract{Version: 1, ID: id, Goal: reviewGoal(ref), Write: map[string][]string{}, Roles: Cast{Reviewer: role}, Criteria: []Criterion{
+			{ID: "review", Text: "The change is correct and safe, and does what it says. `runagent diff` shows it."},
+		}}
+		err = c.append(s, submitted{By: by, Contract: k, Digest: k.digest()})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, c.index(s)
+}
+
+// ClosePull closes a review contract whose pull request is closed. It refuses while a run is live.
+func (c *Campaign) ClosePull(ctx context.Context, by Caller, id string) error {
+	claim, err := c.Claim(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer claim.Release()
+	return c.update(ctx, id, func(s *State) (entry, error) {
+		if s.Closed() || s.Pull == nil {
+			return nil, errUnchanged
+		}
+		return closed{by}, nil
+	})
+}
+
+// pullTarget is the baseline of a review contract in its pull request's repository.
+func (s *State) pullTarget() (branch, head string, err error) {
+	if s.Pull.Head == "" {
+		err = schema.Refuse(schema.Because(schema.BaselineMoved, Command("runagent", "contract", "from-pr", s.Pull.Ref),
+			"the commits of %s could not be fetched yet", s.Pull.Ref))
+	}
+	return s.Pull.Base, s.Pull.Head, err
+}
