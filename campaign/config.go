@@ -28,10 +28,12 @@ type Config struct {
 	Exclude       map[string][]string `json:"exclude"`
 	HandoffMaxAge Duration            `json:"handoff_max_age"`
 	CheckTimeout  Duration            `json:"check_timeout"`
-	// Sandbox is "landlock" or "none". Writable is for runs, checks and setup alike.
-	Sandbox  string          `json:"sandbox"`
-	Writable []string        `json:"writable"`
-	Roles    map[string]Role `json:"roles"`
+	// Sandbox is "landlock", "sealed" or "none". Writable and AllowDomains are for runs, checks and
+	// setup alike.
+	Sandbox      string          `json:"sandbox"`
+	Writable     []string        `json:"writable"`
+	AllowDomains []string        `json:"allow_domains"`
+	Roles        map[string]Role `json:"roles"`
 	// BudgetUSD caps all runs together; 0 is no cap.
 	BudgetUSD float64 `json:"budget_usd"`
 	// MaxAttempts, ManualPromotion and Notify are for `runagent drive`.
@@ -40,6 +42,9 @@ type Config struct {
 	Notify          Program `json:"notify"`
 	// Forge is for `runagent review`.
 	Forge Forge `json:"forge"`
+	// Watches are for `runagent watch`, and Digest is for `runagent digest`.
+	Watches []Watch        `json:"watches"`
+	Digest  DigestSettings `json:"digest"`
 }
 
 // Program is a program and its arguments.
@@ -83,11 +88,12 @@ type Role struct {
 	Command  []string        `json:"command,omitempty"`
 	Env      []string        `json:"env,omitempty"`
 	Settings json.RawMessage `json:"settings,omitempty"`
-	// Sandbox replaces the campaign's, and Writable adds to it.
-	Sandbox    string   `json:"sandbox,omitempty"`
-	Writable   []string `json:"writable,omitempty"`
-	MaxSilence Duration `json:"max_silence"`
-	MaxSteps   int      `json:"max_steps"`
+	// Sandbox replaces the campaign's, and Writable and AllowDomains add to it.
+	Sandbox      string   `json:"sandbox,omitempty"`
+	Writable     []string `json:"writable,omitempty"`
+	AllowDomains []string `json:"allow_domains,omitempty"`
+	MaxSilence   Duration `json:"max_silence"`
+	MaxSteps     int      `json:"max_steps"`
 	// BudgetUSD caps one run; 0 is no cap.
 	BudgetUSD float64 `json:"budget_usd,omitempty"`
 }

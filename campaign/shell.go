@@ -1,0 +1,37 @@
+package campaign
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/internal/socket"
+)
+
+// Shell runs a criterion's or a setup's command in dir, one of the checkouts side by side in its
+// parent folder, confined, with a clean environment and for at most check_timeout.
+func (c *Campaign) Shell(ctx context.Context, in Confinement, dir, script string, output io.Writer) (exit int, timedOut bool, err error) {
+	temp, err := socket.TempDir("check-")
+	if err != nil {
+		return 0, false, err
+	}
+	defer func() { _ = disk.RemoveAll(temp) }()
+	limited, cancel := context.WithTimeout(ctx, time.Duration(c.Config.CheckTimeout))
+	defer cancel()
+	// A pipe, and never a file itself, so that the command cannot reopen its log.
+	output = struct{ io.Writer }{output}
+	exit, err = sandbox.Run(limited, sandbox.Command{
+		Args: []string{"/bin/sh", "-c", script}, Dir: dir, Stdout: output, Stderr: output, Label: c.Home, Tag: rand.Text(),
+		Env:    slices.Concat(sandbox.Environ(temp, nil), in.Env, []string{"RUNAGENT_INPUTS=" + c.Home, "GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)}),
+		Policy: in.Writing(temp).Policy,
+	})
+	if limited.Err() != nil {
+		return exit, true, ctx.Err()
+	}
+	return exit, false, err
+}
