@@ -31,8 +31,22 @@ type Document struct {
 // A bad file is a [Refusal] with one [InvalidInput] for each problem, by line;
 // past 200 of them, the last reason counts the rest.
 func Read(name, file string, r io.Reader, into any) (*Document, error) {
+	root, err := parse(file, r)
+	return decode(name, file, root, err, into)
+}
+
+// ReadOptional is [Read] for a file whose every key has a default: it may be empty, or hold only comments.
+func ReadOptional(name, file string, r io.Reader, into any) (*Document, error) {
+	root, err := parse(file, r)
+	if errors.Is(err, errEmpty) {
+		root, err = parseJSON("{}")
+	}
+	return decode(name, file, root, err, into)
+}
+
+func decode(name, file string, root *node, parseErr error, into any) (*Document, error) {
 	d := &Document{name: name, file: file}
-	if err := d.check(parse(file, r)); err != nil {
+	if err := d.check(root, parseErr); err != nil {
 		return nil, err
 	}
 	data, err := d.root.appendJSON(nil)

@@ -36,7 +36,7 @@ func TestReviewFollowsThePullRequest(t *testing.T) {
 			g.Errorf("sync gave %s", results)
 		}
 		g.stands(p)
-		g.comment(p, "does not approve", "It rounds up.", "`judge` decided")
+		g.comment(p, "does not approve", "It rounds up.", "`judge` decided", "A push asks")
 		g.push(p)
 		g.judges("approve", "Mended.")
 		g.run("review", "sync")
@@ -153,7 +153,7 @@ func TestRepositoryIsDisabledUntilAccessIsVerified(t *testing.T) {
 		g.configure("{}")
 		g.w.SetPermission(g.repo, "gate", map[string]string{forge.GitHub: "read", forge.Gitea: "write"}[g.w.Kind()])
 		g.holds(g.try("doctor").Get("reasons").Raw, "not-authorized", "stays disabled")
-		g.run("review", "sync")
+		g.holds(g.try("review", "sync").Get("reasons").Raw, "stays disabled")
 		g.stands(p)
 		g.w.SetPermission(g.repo, "gate", "admin")
 		g.run("review", "sync")
@@ -209,7 +209,10 @@ func TestGatesDecideBeforeAnyJudge(t *testing.T) {
 		p = g.open(nil)
 		g.w.Commit(g.repo, "main", "", map[string]string{".runagent/review.yaml": "version: 1\nmax_line: 5\n"})
 		g.holds(g.review(p, "error by policy").Get("reason").String(), ".runagent/review.yaml:2", "max_lines")
+		g.holds(g.try("doctor").Get("reasons").Raw, ".runagent/review.yaml:2")
 		g.stands(p)
+		g.w.Commit(g.repo, "main", "", map[string]string{".runagent/review.yaml": "# max_lines: 5\n"})
+		g.review(p, approved)
 	})
 }
 
@@ -281,7 +284,7 @@ func TestForgeTroubleApprovesNothingAndForgetsNoRetraction(t *testing.T) {
 			g.push(p)
 			g.answering("P /dismissals", status)
 			reason := g.review(p, "error").Get("reason").String()
-			g.holds(reason, "dismiss approval", "!\n", "!"+g.w.Token("gate"))
+			g.holds(reason, "a void approval still stands", "!\n", "!"+g.w.Token("gate"))
 			g.stands(p, before)
 			if s := g.run("status").Get("reviews.0"); s.Get("pending.#").Int() != 1 || !s.Get("person").Bool() {
 				g.Errorf("after %d, status has %s", status, s)

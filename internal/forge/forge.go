@@ -67,8 +67,15 @@ type Forge interface {
 	Reactions(ctx context.Context, ref Ref) ([]Reaction, error)
 }
 
-// ErrNotFound is wrapped by the error for something that does not exist, or that we may not see.
-var ErrNotFound = errors.New("not found")
+// Errors wrap these.
+var (
+	// ErrNotFound is for something that does not exist, or that we may not see.
+	ErrNotFound = errors.New("not found")
+	// ErrUnauthorized is for a token that the forge does not know.
+	ErrUnauthorized = errors.New("unauthorized")
+	// ErrUnreachable is for a request that could not be sent, or whose answer broke off.
+	ErrUnreachable = errors.New("the connection to the forge failed")
+)
 
 // Ref names a pull request. Its Repo is in lower case, as both forges ignore case.
 type Ref struct {

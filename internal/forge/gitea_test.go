@@ -64,6 +64,15 @@ func TestGiteaOnlyAdminsDismiss(t *testing.T) {
 	s.same("it is told of the archive", strings.Contains(access.Lacks, "unarchive"), true)
 }
 
+func TestGiteaTokenScopes(t *testing.T) {
+	s := onGitea(t)
+	for _, scope := range []string{"write:repository", "write:issue"} {
+		access, err := s.connect(forge.Options{URL: s.URL(), Token: s.Token("gate without " + scope)}).Access(s.ctx, s.repo)
+		s.ok(err)
+		s.same(access.Lacks, strings.Contains(access.Lacks, "lacks the scope "+scope), true)
+	}
+}
+
 func TestGiteaClosePushReopen(t *testing.T) {
 	s := onGitea(t)
 	earlier := s.approve()

@@ -82,7 +82,7 @@ func bounded(wire http.RoundTripper, timeout time.Duration) roundTripper {
 		case err != nil && ctx.Err() != nil:
 			return nil, fmt.Errorf("%w within %s", errHang, timeout)
 		case err != nil:
-			return nil, fmt.Errorf("the connection to the forge failed: %w", err)
+			return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, r.URL.Host, err)
 		case len(body) > maxAnswer:
 			return nil, errTooLarge
 		}
@@ -199,7 +199,7 @@ func (e *statusError) Error() string {
 }
 
 func (e *statusError) Is(target error) bool {
-	return target == ErrNotFound && e.status == http.StatusNotFound
+	return target == ErrNotFound && e.status == http.StatusNotFound || target == ErrUnauthorized && e.status == http.StatusUnauthorized
 }
 
 // statusOf returns the status of the refusal that err wraps, or 0. A rate limit is no refusal.

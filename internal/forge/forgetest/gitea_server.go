@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -230,16 +231,16 @@ func (s *giteaServer) serve() error {
 // populate makes the organisation, the users and their tokens.
 func (s *giteaServer) populate(password string) error {
 	s.tokens = map[string]string{}
-	addToken := func(login string) error {
-		token, _, err := s.client(gitea.SetBasicAuth(login, password)).CreateAccessToken(
-			gitea.CreateAccessTokenOption{Name: "tests", Scopes: []gitea.AccessTokenScope{gitea.AccessTokenScopeAll}})
+	addToken := func(name string, scopes ...gitea.AccessTokenScope) error {
+		login, _, _ := strings.Cut(name, " ")
+		token, _, err := s.client(gitea.SetBasicAuth(login, password)).CreateAccessToken(gitea.CreateAccessTokenOption{Name: name, Scopes: scopes})
 		if err != nil {
 			return fmt.Errorf("make a token for %s: %w", login, err)
 		}
-		s.tokens[login] = token.Token
+		s.tokens[name] = token.Token
 		return nil
 	}
-	if err := addToken(giteaAdmin); err != nil {
+	if err := addToken(giteaAdmin, gitea.AccessTokenScopeAll); err != nil {
 		return err
 	}
 	admin := s.client(gitea.SetToken(s.tokens[giteaAdmin]))
@@ -250,12 +251,14 @@ func (s *giteaServer) populate(password string) error {
 		if err != nil {
 			return fmt.Errorf("make the user %s: %w", login, err)
 		}
-		if err := addToken(login); err != nil {
+		if err := addToken(login, gitea.AccessTokenScopeAll); err != nil {
 			return err
 		}
 	}
 	_, _, err := admin.CreateOrg(gitea.CreateOrgOption{Name: "acme", Visibility: gitea.VisibleTypePublic})
-	return err
+	return errors.Join(err,
+		addToken("gate without write:repository", "read:repository", "write:issue", "read:user"),
+		addToken("gate without write:issue", "write:repository", "read:issue", "read:user"))
 }
 
 func (s *giteaServer) client(options ...gitea.ClientOption) *gitea.Client {

@@ -93,7 +93,11 @@ func (a *app) verdictCommand() *cobra.Command {
 			req.Verdict, req.Text = campaign.Judgement(args[0]), reason
 			reply, err := a.call(ctx, req)
 			if err == nil {
-				a.out.line("verdict %s recorded for binding %s", bold.of("%s", reply.Verdict.Verdict), short(reply.Verdict.Source.Binding))
+				about := "the change under review"
+				if binding := reply.Verdict.Source.Binding; binding != "" {
+					about = "binding " + short(binding)
+				}
+				a.out.line("verdict %s recorded for %s", bold.of("%s", reply.Verdict.Verdict), about)
 				a.printNextForPerson(ctx, t)
 			}
 			return err

@@ -71,7 +71,8 @@ func (a *app) reviewPRCommand() *cobra.Command {
 			r, err := engine.Review(ctx, ref)
 			a.result = &reviewResult{Review: r}
 			if r.ID == "" && errors.Is(err, forge.ErrNotFound) {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review pr --help", "the forge shows this token no pull request %s: check the name, and the token's access", ref))
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review pr --help", "%s shows this token no pull request %s: check the address, the name and the token's access",
+					cmp.Or(o.Campaign.Config.Forge.URL, "github.com"), ref))
 			} else if err != nil {
 				return engine.Failed(err)
 			}
@@ -121,12 +122,16 @@ func (a *app) printReview(r *review.Review, c *campaign.Campaign, standalone boo
 	a.out.line("review %s of %s: %s", bold.of("%s", r.ID), short(r.Head), resultOf(r.Result))
 	next := campaign.Command(append([]string{"runagent"}, os.Args[1:]...)...)
 	switch {
-	case r.Run != "" && r.Result != review.Superseded && standalone:
+	case r.DecidedBy == "judge" && standalone:
 		next = campaign.Command("cat", c.LogFile(r.Run))
-	case r.Run != "" && r.Result != review.Superseded:
+	case r.DecidedBy == "judge":
 		next = campaign.Command("runagent", "logs", r.Run)
 	case r.DecidedBy == "policy":
 		next = "runagent schema review"
+	case r.DecidedBy == "permission" && !standalone:
+		next = campaign.Command("runagent", "contract", "from-pr", r.Pull)
+	case (r.DecidedBy == "access" || r.Result == review.Error) && r.Pull != "" && !standalone:
+		next = "runagent doctor"
 	}
 	return r.Err(next)
 }
@@ -177,7 +182,9 @@ func (a *app) reviewSyncCommand() *cobra.Command {
 			for _, r := range done.Reviews {
 				a.out.line("%s at %s: %s: %s", bold.of("%s", r.Pull), short(r.Head), resultOf(r.Result), r.Reason)
 			}
-			a.out.line("%d open, %d reviewed", done.Open, len(done.Reviews))
+			if err == nil || done.Open > 0 {
+				a.out.line("%d open, %d reviewed", done.Open, len(done.Reviews))
+			}
 			return engine.Failed(err)
 		}),
 	}

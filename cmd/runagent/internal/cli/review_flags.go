@@ -101,7 +101,7 @@ func (s *standalone) campaign(repo, help string) (*campaign.Campaign, error) {
 	judge.Kind, judge.Timeout, judge.MaxSilence, judge.MaxSteps = roles.Reviewer, campaign.Duration(time.Hour), campaign.Duration(15*time.Minute), 1000
 	if repo != "" {
 		unless(f.Kind != "", "with these flags no campaign is read, so name the forge: --forge github, or --forge gitea")
-		unless(f.Login != "", "a CI job keeps no records, so it finds earlier approvals by their author: give --login")
+		unless(f.Login != "", "a CI job lacks the records of the job before, so it finds earlier approvals by their author: give --login")
 		f.URL, f.Repos = cmp.Or(f.URL, os.Getenv("GITHUB_SERVER_URL")), map[string]campaign.ForgeRepo{repo: {}}
 		if s.label != "" {
 			f.Repos[repo] = campaign.ForgeRepo{Mode: "label", Label: s.label}

@@ -47,8 +47,8 @@ type subject struct {
 
 // material is what the mirror holds about a subject.
 type material struct {
-	policy       *policy.Policy
-	policyCommit string
+	policy                   *policy.Policy
+	policyFile, policyCommit string
 	// malformed is why the policy could not be read, if it could not.
 	malformed                error
 	base                     string
@@ -112,6 +112,7 @@ func (a *assessor) open(ctx context.Context, s subject) (*mirror.Mirror, error) 
 }
 
 // gather reads the policy, the owners and the instructions from the trusted revision alone.
+// A subject with no head has no diff.
 func (a *assessor) gather(ctx context.Context, s subject) (m material, err error) {
 	repo, err := a.open(ctx, s)
 	if err != nil {
@@ -122,7 +123,7 @@ func (a *assessor) gather(ctx context.Context, s subject) (m material, err error
 	defer cancel()
 	tips := map[revision]string{}
 	for _, r := range []revision{s.trusted, s.base, s.head} {
-		if tips[r] != "" {
+		if tips[r] != "" || r == (revision{}) {
 			continue
 		} else if tips[r] = r.commit; r.commit != "" {
 			err = repo.Fetch(ctx, s.remote, r.commit, r.ref)
@@ -135,7 +136,7 @@ func (a *assessor) gather(ctx context.Context, s subject) (m material, err error
 	}
 	m.policyCommit, m.base = tips[s.trusted], tips[s.base]
 	name, content, err := repo.File(m.policyCommit, policy.Files...)
-	if m.malformed = err; err == nil {
+	if m.policyFile, m.malformed = name, err; err == nil {
 		m.policy, m.malformed = policy.Read(name, content)
 	}
 	if m.malformed != nil {
@@ -147,7 +148,9 @@ func (a *assessor) gather(ctx context.Context, s subject) (m material, err error
 		return text
 	}
 	m.codeowners, m.instructions = text(policy.OwnersFiles[s.kind]...), text("AGENTS.md", "CLAUDE.md")
-	m.diff, err = repo.Diff(ctx, m.base, s.head.commit)
+	if s.head.commit != "" {
+		m.diff, err = repo.Diff(ctx, m.base, s.head.commit)
+	}
 	return m, err
 }
 

@@ -79,7 +79,7 @@ func (e *Engine) confirm(ctx context.Context, t *task) (*Review, error) {
 	}
 	pull, err := e.forge.Pull(ctx, t.pull.Ref)
 	if err != nil {
-		return r, fmt.Errorf("read %s again: %w", t.pull.Ref, err)
+		return r, err
 	}
 	if now := e.sight(pull); !now.like(e.sight(t.pull)) {
 		_, err := e.whileRunning(ctx, t, seen{now})
@@ -122,7 +122,7 @@ func (e *Engine) approve(ctx context.Context, t *task, o Outcome) (Outcome, erro
 	}
 	posted, err := e.forge.Approve(ctx, ref, t.pull.Head, marker{t.pull.Head, t.pull.Base}.String()+"\n"+e.describe(t.id, t.pull.Head, o))
 	if err != nil {
-		return o, fmt.Errorf("post the approval: %w", err)
+		return o, err
 	}
 	if err := e.save(ctx, t, posted); err != nil {
 		// Without a record, nothing else might ever find it.

@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Diagnose checks the identity, and in each repository the right to dismiss. It writes nothing.
+// Diagnose checks the identity, and in each repository the right to dismiss and the policy. It changes nothing on the forge.
 func Diagnose(ctx context.Context, o Options, report func(launch.Finding)) error {
 	c := o.Campaign
 	var found schema.Findings
@@ -30,24 +31,52 @@ func Diagnose(ctx context.Context, o Options, report func(launch.Finding)) error
 	if e.settings.Login == "" {
 		err = schema.Refuse(c.Invalid([]string{"forge"}, "the forge has no login, so an approval that a crash kept out of the ledger would never be dismissed: add it"))
 	}
-	detail := strings.Join([]string{e.settings.Kind, "at", cmp.Or(e.settings.URL, "github.com"), "as", e.settings.Login}, " ")
+	detail := strings.Join([]string{e.settings.Kind, "at", e.address(), "as", e.settings.Login}, " ")
 	if variable := e.settings.WebhookSecretEnv; variable != "" && os.Getenv(variable) == "" {
 		detail += "; " + variable + " is not set, which `review serve` needs"
 	}
 	say("forge", detail, err)
 	for _, repo := range slices.Sorted(maps.Keys(e.settings.Repos)) {
-		lacks, unproved, err := e.access(ctx, repo)
-		if err != nil {
-			err = e.Failed(err)
-		} else if lacks != "" {
-			err = schema.Refuse(schema.Because(schema.NotAuthorized, "runagent doctor", "%s stays disabled: %s", repo, lacks))
+		unproved, err := e.verify(ctx, repo)
+		if say("forge repository "+repo, cmp.Or(unproved, "may approve and dismiss"), e.Failed(err)); err == nil {
+			source, err := e.checkPolicy(ctx, strings.ToLower(repo))
+			say("policy of "+repo, source, e.Failed(err))
 		}
-		say("forge repository "+repo, cmp.Or(unproved, "may approve and dismiss"), err)
 	}
 	if disabled, err := e.disabled(ctx); len(disabled) > 0 || err != nil {
 		say("forge installation", "disabled until they are added to forge.repos: "+strings.Join(disabled, ", "), e.Failed(err))
 	}
 	return found.Err()
+}
+
+// verify refuses while a repository must stay disabled.
+func (e *Engine) verify(ctx context.Context, repo string) (unproved string, err error) {
+	lacks, unproved, err := e.access(ctx, repo)
+	if lacks != "" {
+		err = staysDisabled(repo, lacks)
+	}
+	return unproved, err
+}
+
+func staysDisabled(repo, lacks string) error {
+	return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent doctor", "%s stays disabled: %s", strings.ToLower(repo), lacks))
+}
+
+func (e *Engine) checkPolicy(ctx context.Context, repo string) (source string, err error) {
+	m, err := e.trusted(ctx, repo)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s at %.12s", cmp.Or(m.policyFile, "the defaults, with no file"), m.policyCommit), m.malformed
+}
+
+// trusted reads what a repository's default branch says about reviews.
+func (e *Engine) trusted(ctx context.Context, repo string) (material, error) {
+	s, err := e.source(ctx, repo)
+	if err != nil {
+		return material{}, err
+	}
+	return e.assessor.gather(ctx, s)
 }
 
 // disabled lists the repositories that an App is installed on, and that nobody has enabled.

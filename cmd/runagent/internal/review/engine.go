@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ type Engine struct {
 	maxAttempts int
 	forge       forge.Forge
 	journal     journal
+	assessor    *assessor
 	// assess runs the gates and the judge. It writes nothing to the forge.
 	assess func(context.Context, *task) Outcome
 	// scrub makes a text safe to store and to post.
@@ -109,7 +111,7 @@ func (e *Engine) look(ctx context.Context, ref forge.Ref) (forge.Pull, *state, e
 		if len(before.pending()) > 0 {
 			err = errors.Join(err, e.retract(ctx, ref))
 		}
-		return pull, nil, fmt.Errorf("read %s: %w", ref, err)
+		return pull, nil, err
 	}
 	overtaken := false
 	s, err := e.journal.update(ctx, ref, func(s *state) entry {
@@ -175,7 +177,14 @@ func (e *Engine) tidy(ctx context.Context, ref forge.Ref, s *state) (err error) 
 }
 
 // failure is the outcome for an error, with no secret in it.
-func (e *Engine) failure(err error) Outcome { return because(Error, "").failed(err, e.scrub) }
+func (e *Engine) failure(err error) Outcome {
+	if errors.Is(err, forge.ErrUnauthorized) {
+		err = fmt.Errorf("%s does not accept %s: %w", e.address(), cmp.Or(e.settings.TokenEnv, "the App's key"), err)
+	}
+	return because(Error, "").failed(err, e.scrub)
+}
+
+func (e *Engine) address() string { return cmp.Or(e.settings.URL, "github.com") }
 
 func (e *Engine) warn(message string, err error, about ...any) {
 	for _, reason := range schema.Reasons(e.Failed(err)) {

@@ -74,7 +74,7 @@ func (e *Engine) intake(ctx context.Context, p forge.Pull) *Outcome {
 		return stop(Refused, gate.Name, gate.Reason)
 	}
 	if may, err := e.forge.CanWrite(ctx, p.Repo, p.Author.Login); err != nil {
-		return new(e.failure(fmt.Errorf("look up the author's permission: %w", err)))
+		return new(e.failure(err))
 	} else if !may {
 		return stop(Skipped, "permission", fmt.Sprintf("%s may not write to %s, so a person must review this", p.Author.Login, p.Repo))
 	}
@@ -90,7 +90,7 @@ func (e *Engine) bots() []string {
 func (e *Engine) access(ctx context.Context, repo string) (lacks, unproved string, err error) {
 	access, err := e.forge.Access(ctx, repo)
 	if err != nil {
-		return "", "", fmt.Errorf("check our access to %s: %w", repo, err)
+		return "", "", err
 	}
 	if access.Login != "" && e.settings.Login != "" && !e.ours(forge.User{Login: access.Login}) {
 		return fmt.Sprintf("the token belongs to %s, but the login is set to %s: correct one of them", access.Login, e.settings.Login), "", nil

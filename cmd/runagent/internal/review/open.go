@@ -59,7 +59,7 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{settings: settings, maxAttempts: c.Config.MaxAttempts, journal: a.journal, scrub: a.scrub, now: time.Now, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	e := &Engine{settings: settings, maxAttempts: c.Config.MaxAttempts, journal: a.journal, assessor: a, scrub: a.scrub, now: time.Now, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	if e.forge, err = forge.New(options); err != nil {
 		return nil, schema.Refuse(c.Invalid([]string{"forge"}, "%v", err))
 	}

@@ -54,7 +54,7 @@ func (e *Engine) report(ctx context.Context, ref forge.Ref, id string) error {
 			return err
 		}
 		if done.Comment, err = e.comment(ctx, ref, done.Comment, commentMarker+"\n"+e.describe(id, r.Head, r.Outcome)); err != nil {
-			return fmt.Errorf("comment: %w", err)
+			return err
 		}
 	}
 	if label := e.trigger(ref.Repo); label != "" && (r.Result == Refused || r.Result == Escalated) {
@@ -117,6 +117,26 @@ func (e *Engine) describe(id, head string, o Outcome) string {
 			fmt.Fprintf(&text, "\n  - and %d more", more)
 		}
 	}
-	fmt.Fprintf(&text, "\n\nReview %s. It holds for this head and base alone.\n", post.Span(id))
+	fmt.Fprintf(&text, "\n\nReview %s. %s\n", post.Span(id), e.advice(id, o))
 	return text.String()
+}
+
+// advice tells a pull request's author what comes next.
+func (e *Engine) advice(id string, o Outcome) string {
+	ref, _ := forge.ParseRef(id[:strings.LastIndex(id, ".v")])
+	again := "A push asks for a new review."
+	if label := e.trigger(ref.Repo); label != "" {
+		again = fmt.Sprintf("Add the label %s again to ask for a new review.", post.Span(label))
+	}
+	switch o.Result {
+	case Approved:
+		return "It holds for this head and base alone."
+	case Refused, Escalated:
+		return "A person may still approve. " + again
+	case Wait:
+		return "It is tried again at the next sync."
+	case Error:
+		return fmt.Sprintf("Any approval of ours that still shows is void. A sync tries again, until a judge has failed %d times; after that, a push does.", e.maxAttempts)
+	}
+	return "Any approval of ours for an earlier head is void."
 }

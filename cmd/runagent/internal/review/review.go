@@ -79,7 +79,7 @@ func (r *Review) Err(next string) error {
 		return nil
 	case Refused, Escalated:
 	case Error:
-		code = schema.ReviewFailed
+		return schema.Refuse(schema.Because(schema.ReviewFailed, next, "%s", r.Reason).About(r.Paths...))
 	default:
 		code = schema.VerdictMissing
 	}

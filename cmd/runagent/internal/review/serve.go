@@ -112,7 +112,10 @@ func (s *Server) reportHealth(w http.ResponseWriter, _ *http.Request) {
 
 func (s *Server) webhook(w http.ResponseWriter, r *http.Request) {
 	status, text, event := s.take(w, r)
-	level, about := slog.LevelInfo, []any{"status", status, "answer", text, "delivery", event.Delivery}
+	level, about := slog.LevelInfo, []any{"status", status, "answer", text, "from", r.RemoteAddr}
+	if event.Delivery != "" {
+		about = append(about, "delivery", event.Delivery)
+	}
 	if status >= http.StatusBadRequest {
 		level = slog.LevelWarn
 	}

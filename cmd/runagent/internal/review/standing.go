@@ -49,6 +49,11 @@ func Standings(c *campaign.Campaign) ([]Standing, error) {
 		}
 		stuck := r.Result == Error && (r.DecidedBy == "policy" || s.attempts() >= c.Config.MaxAttempts)
 		r.Person = !s.again && s.seen.shows(r.Head, r.Base) && (stuck || r.Result == Escalated || r.DecidedBy == accessGate)
+		if r.Person && r.DecidedBy == accessGate {
+			r.Next = "runagent doctor"
+		} else if stuck && r.DecidedBy == "judge" {
+			r.Reason = fmt.Sprintf("%s (see `runagent logs %s`)", post.Line(r.Reason), r.Run)
+		}
 		if len(r.Pending) > 0 && r.Result != Running {
 			r.Person, r.Next = true, "runagent review sync"
 		}

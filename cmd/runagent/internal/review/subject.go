@@ -24,33 +24,41 @@ func (e *Engine) untilSuperseded(ctx context.Context, t *task) (context.Context,
 	return ctx, cancel
 }
 
+// source is a subject with no change yet: a repository, and its default branch.
+func (e *Engine) source(ctx context.Context, repo string) (subject, error) {
+	remote, err := e.forge.Remote(ctx, repo)
+	return subject{
+		kind: e.settings.Kind, mirror: repo, remote: mirror.Remote{URL: remote.URL, User: remote.User, Password: remote.Password},
+		trusted: revision{ref: "refs/heads/" + remote.DefaultBranch},
+	}, err
+}
+
+func revisionsOf(p forge.Pull) (head, base revision) {
+	return revision{p.Head, fmt.Sprintf("refs/pull/%d/head", p.Number)}, revision{ref: "refs/heads/" + p.Base}
+}
+
 // subject asks the forge for what the gates and the judge need. The review may have waited for its turn, so nothing is kept from its start.
 func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 	if _, err := e.confirm(ctx, t); err != nil {
 		return s, err
 	}
 	ref := t.pull.Ref
-	remote, err := e.forge.Remote(ctx, ref.Repo)
-	if err != nil {
-		return s, fmt.Errorf("read %s: %w", ref.Repo, err)
+	if s, err = e.source(ctx, ref.Repo); err != nil {
+		return s, err
 	}
-	s = subject{
-		id: t.id, kind: e.settings.Kind, mirror: ref.Repo, remote: mirror.Remote{URL: remote.URL, User: remote.User, Password: remote.Password},
-		head: revision{t.pull.Head, fmt.Sprintf("refs/pull/%d/head", ref.Number)},
-		base: revision{ref: "refs/heads/" + t.pull.Base}, trusted: revision{ref: "refs/heads/" + remote.DefaultBranch},
-		facts:     policy.Facts{Pull: t.pull, Bots: e.bots()},
-		mergeable: func(ctx context.Context, _ string) (forge.Mergeable, error) { return e.mergeable(ctx, ref) },
-		confirm: func(ctx context.Context) error {
-			_, err := e.confirm(ctx, t)
-			return err
-		},
+	s.id, s.facts = t.id, policy.Facts{Pull: t.pull, Bots: e.bots()}
+	s.head, s.base = revisionsOf(t.pull)
+	s.mergeable = func(ctx context.Context, _ string) (forge.Mergeable, error) { return e.mergeable(ctx, ref) }
+	s.confirm = func(ctx context.Context) error {
+		_, err := e.confirm(ctx, t)
+		return err
 	}
 	if s.facts.Reactions, err = e.forge.Reactions(ctx, ref); err != nil {
-		return s, fmt.Errorf("list the reactions: %w", err)
+		return s, err
 	}
 	reviews, err := e.forge.Reviews(ctx, ref)
 	if err != nil {
-		return s, fmt.Errorf("list the reviews: %w", err)
+		return s, err
 	}
 	for _, r := range reviews {
 		if !e.ours(r.Author) {

@@ -42,7 +42,7 @@ func (e *Engine) sweep(ctx context.Context, ref forge.Ref) ([]forge.Review, erro
 	began := e.now()
 	listed, err := e.forge.Reviews(ctx, ref)
 	if err != nil {
-		return nil, errors.Join(first, fmt.Errorf("list the reviews: %w", err))
+		return nil, errors.Join(first, err)
 	}
 	for i := range listed {
 		if err := e.note(ctx, ref, listed[i], listed[i+1:]); err != nil {
@@ -94,7 +94,7 @@ func (e *Engine) retract(ctx context.Context, ref forge.Ref) error {
 	for _, id := range s.pending() {
 		err := e.forge.Dismiss(ctx, ref, id, "runagent withdraws this approval: it does not cover the pull request as it is now.")
 		if err != nil {
-			errs = append(errs, fmt.Errorf("dismiss approval %d: %w", id, err))
+			errs = append(errs, fmt.Errorf("a void approval still stands (`runagent doctor` checks the right to dismiss): %w", err))
 			continue
 		}
 		e.log.Info("dismissed", "pull", ref.String(), "approval", id)

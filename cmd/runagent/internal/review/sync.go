@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -22,14 +21,17 @@ import (
 func (e *Engine) survey(ctx context.Context, visit func(ref forge.Ref, force bool)) (open int, err error) {
 	known, err := e.journal.refs()
 	errs, listed := []error{err}, map[forge.Ref]bool{}
+	unreachable := false
 	for _, repo := range slices.Sorted(maps.Keys(e.settings.Repos)) {
 		pulls, err := e.forge.OpenPulls(ctx, strings.ToLower(repo))
-		if err != nil {
-			errs = append(errs, fmt.Errorf("list the pull requests of %s: %w", repo, err))
+		errs = append(errs, err)
+		if unreachable = errors.Is(err, forge.ErrUnreachable) || errors.Is(err, forge.ErrUnauthorized); unreachable {
+			continue
 		}
 		verified := sync.OnceValue(func() bool {
-			lacks, _, err := e.access(ctx, repo)
-			return err == nil && lacks == ""
+			_, err := e.verify(ctx, repo)
+			errs = append(errs, err)
+			return err == nil
 		})
 		for _, pull := range pulls {
 			if listed[pull.Ref] { // Pages shift while they are read.
@@ -59,7 +61,7 @@ func (e *Engine) survey(ctx context.Context, visit func(ref forge.Ref, force boo
 	for _, ref := range slices.DeleteFunc(known, func(ref forge.Ref) bool { return listed[ref] }) {
 		s, err := e.journal.read(ref)
 		errs = append(errs, err)
-		if _, enabled := e.repo(ref.Repo); err == nil && s.seen.Open && (enabled || len(s.approvals) > 0 || e.unsettled(s)) {
+		if _, enabled := e.repo(ref.Repo); err == nil && s.seen.Open && (len(s.approvals) > 0 || !unreachable && (enabled || e.unsettled(s))) {
 			visit(ref, false)
 		}
 	}
@@ -96,6 +98,8 @@ func (e *Engine) Sync(ctx context.Context, jobs int) (Synced, error) {
 			done.Reviews[i], failures[i] = e.finish(ctx, t)
 			if r := done.Reviews[i]; failures[i] == nil && r.Result == Error {
 				failures[i] = schema.Refuse(schema.Because(schema.ReviewFailed, campaign.Command("runagent", "review", "pr", r.Pull), "%s: %s", r.Pull, r.Reason))
+			} else if r.DecidedBy == accessGate {
+				failures[i] = staysDisabled(t.pull.Repo, r.Reason)
 			}
 			return nil
 		})

@@ -45,7 +45,7 @@ func Read(name string, content []byte) (*Policy, error) {
 	if name == "" {
 		return p, nil
 	}
-	doc, err := schema.Read("review", name, bytes.NewReader(content), p)
+	doc, err := schema.ReadOptional("review", name, bytes.NewReader(content), p)
 	if err != nil {
 		return nil, err
 	}

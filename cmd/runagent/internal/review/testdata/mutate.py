@@ -35,7 +35,7 @@ GUARDS = [
     ("a review that does not approve sweeps again", "conclude.go", "r.Result != Approved && !r.skips", "false"),
     ("a sweep spares the valid approval", "state.go", "if a.void {\n\t\t\tids", "if true {\n\t\t\tids"),
     ("a failed last sweep is owed", "state.go", "!r.skips && !s.sweptAt.After(r.Ended)", "false"),
-    ("a failed dismissal stays pending", "sweep.go", "id, err))\n\t\t\tcontinue\n", "id, err))\n"),
+    ("a failed dismissal stays pending", "sweep.go", ", err))\n\t\t\tcontinue\n", ", err))\n"),
     ("a delivery supersedes", "state.go", "if !e.Pull.Updated.Before(s.seen.Updated) {", "if false {"),
     ("a newer review supersedes", "state.go", 's.finish(s.last(), because(Superseded, "review %s began", e.Review), at)', ""),
     ("a result is final", "state.go", "r == nil || r.Result != Running {\n\t\treturn\n", "r == nil {\n\t\treturn\n"),
