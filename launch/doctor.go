@@ -47,6 +47,13 @@ func Diagnose(ctx context.Context, c *campaign.Campaign, report func(Finding)) e
 	return found.Err()
 }
 
+// CheckSealed refuses if the role could not run in the sealed sandbox here. It calls no model and
+// records nothing.
+func CheckSealed(ctx context.Context, c *campaign.Campaign, role string) error {
+	_, err := resolve(ctx, c, role, roles.ReadDecide)
+	return err
+}
+
 func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved map[string]bool) (string, error) {
 	role := c.Config.Roles[name]
 	scope, _ := role.Kind.Scope(false)
