@@ -49,6 +49,13 @@ type Forge interface {
 	// old Head of a pull request that was pushed to while it was closed.
 	OpenPulls(ctx context.Context, repo string) ([]Pull, error)
 	Pull(ctx context.Context, ref Ref) (Pull, error)
+	// Propose opens a pull request from one of the repository's own branches. It is sent once, so
+	// after an error the pull request may exist all the same: OpenPulls tells.
+	Propose(ctx context.Context, repo, branch, base, title, body string) (Pull, error)
+	// Describe replaces the description.
+	Describe(ctx context.Context, ref Ref, body string) error
+	// RequestReview asks these people for a review, besides those who were asked before.
+	RequestReview(ctx context.Context, ref Ref, logins []string) error
 	// RemoveLabel succeeds if the label is already gone.
 	RemoveLabel(ctx context.Context, ref Ref, label string) error
 
@@ -102,6 +109,14 @@ var repoForm = regexp.MustCompile(`^\w[\w.-]{0,99}/\.?[\w-][\w.-]{0,99}$`)
 // ValidRepo reports whether "owner/name" is safe in an address and in a path.
 func ValidRepo(repo string) bool { return repoForm.MatchString(repo) }
 
+// checkBranch keeps a name from being read as OWNER:BRANCH, which is a fork's.
+func checkBranch(branch string) error {
+	if branch == "" || strings.Contains(branch, ":") {
+		return fmt.Errorf("%q is not the name of a branch", branch)
+	}
+	return nil
+}
+
 // Access is what a forge says about us.
 type Access struct {
 	// Login is "" where the forge does not tell, as for the token of a GitHub Actions job.
@@ -143,12 +158,18 @@ type Pull struct {
 	URL, Title, Body string
 	Author           User
 	Open, Draft      bool
+	Merged           bool
 	Labels           []string
-	// Head is a commit, and Base the name of a branch.
+	// Reviewers are the logins of the people whose review is requested now, without teams.
+	Reviewers []string
+	// Head is a commit, and Base the name of a branch. Once it is merged or closed, Head no longer follows the branch.
 	Head, Base string
-	// HeadRepo is "" once a fork is deleted.
-	HeadRepo  string
-	Mergeable Mergeable
+	// HeadRepo is in lower case, and equals Repo only for the repository's own branches. It is "" once
+	// a fork is deleted. HeadBranch is the name there. Both are "" for a push to Gitea's refs/for/ (AGit).
+	HeadRepo, HeadBranch string
+	// MaintainersMayPush is the author's leave to push to a fork's branch. GitHub's OpenPulls does not know it.
+	MaintainersMayPush bool
+	Mergeable          Mergeable
 	// Updated has whole seconds, so it cannot order everything.
 	Updated time.Time
 }

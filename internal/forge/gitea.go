@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,7 +130,65 @@ func (g *giteaForge) Pull(ctx context.Context, ref Ref) (Pull, error) {
 	if err != nil {
 		return Pull{}, c.failed("read "+ref.String(), resp, err)
 	}
-	return giteaPull(ref.Repo, p), nil
+	pull := giteaPull(ref.Repo, p)
+	if !pull.Open {
+		if pull.Head, err = c.lastHead(ref); err != nil {
+			return Pull{}, err
+		}
+	}
+	return pull, nil
+}
+
+// lastHead reads refs/pull/N/head, as Gitea shows the branch's tip of today even for a merged pull request.
+func (c giteaCall) lastHead(ref Ref) (string, error) {
+	name := fmt.Sprintf("refs/pull/%d/head", ref.Number)
+	found, resp, err := c.GetRepoRefs(c.owner, c.name, strings.TrimPrefix(name, "refs/"))
+	for _, r := range found {
+		if r != nil && r.Ref == name && r.Object != nil && commitForm.MatchString(r.Object.SHA) {
+			return r.Object.SHA, nil
+		}
+	}
+	return "", c.failed("read the last head of "+ref.String(), resp, cmp.Or(err, errors.New("the answer lacks "+name)))
+}
+
+func (g *giteaForge) Propose(ctx context.Context, repo, branch, base, title, body string) (Pull, error) {
+	c, err := g.call(ctx, repo)
+	if err != nil {
+		return Pull{}, err
+	}
+	what := fmt.Sprintf("open a pull request from %s in %s", branch, repo)
+	if err := checkBranch(branch); err != nil {
+		return Pull{}, c.failed(what, nil, err)
+	}
+	p, resp, err := c.CreatePullRequest(c.owner, c.name, gitea.CreatePullRequestOption{Head: branch, Base: base, Title: title, Body: body})
+	if err == nil && (p.Index <= 0 || p.Head == nil || p.Base == nil) {
+		err = errors.New("the answer is no pull request")
+	}
+	if err != nil {
+		return Pull{}, c.failed(what, resp, err)
+	}
+	return giteaPull(repo, p), nil
+}
+
+func (g *giteaForge) Describe(ctx context.Context, ref Ref, body string) error {
+	c, err := g.call(ctx, ref.Repo)
+	if err != nil {
+		return err
+	}
+	p, resp, err := c.EditPullRequest(c.owner, c.name, int64(ref.Number), gitea.EditPullRequestOption{Body: &body})
+	if err == nil && p.Index != int64(ref.Number) {
+		err = errors.New("the answer is not that pull request")
+	}
+	return c.failed("describe "+ref.String(), resp, err)
+}
+
+func (g *giteaForge) RequestReview(ctx context.Context, ref Ref, logins []string) error {
+	c, err := g.call(ctx, ref.Repo)
+	if err != nil || len(logins) == 0 {
+		return err
+	}
+	resp, err := c.CreateReviewRequests(c.owner, c.name, int64(ref.Number), gitea.PullReviewRequestOptions{Reviewers: logins})
+	return c.failed(fmt.Sprintf("ask %s to review %s", strings.Join(logins, ", "), ref), resp, err)
 }
 
 func (g *giteaForge) RemoveLabel(ctx context.Context, ref Ref, label string) error {
@@ -272,7 +331,8 @@ func giteaPull(repo string, p *gitea.PullRequest) Pull {
 	pull := Pull{
 		Ref: Ref{strings.ToLower(repo), int(p.Index)},
 		URL: p.HTMLURL, Title: p.Title, Body: p.Body, Author: giteaUser(p.Poster),
-		Open: p.State == gitea.StateOpen, Draft: p.Draft, Mergeable: ConflictedOrChecking,
+		Open: p.State == gitea.StateOpen, Draft: p.Draft, Merged: p.HasMerged,
+		MaintainersMayPush: p.AllowMaintainerEdit, Mergeable: ConflictedOrChecking,
 	}
 	if p.Mergeable {
 		pull.Mergeable = Clean
@@ -282,14 +342,20 @@ func giteaPull(repo string, p *gitea.PullRequest) Pull {
 			pull.Labels = append(pull.Labels, label.Name)
 		}
 	}
-	if p.Head != nil {
-		pull.Head = p.Head.Sha
-		if p.Head.Repository != nil {
-			pull.HeadRepo = strings.ToLower(p.Head.Repository.FullName)
+	for _, u := range p.RequestedReviewers {
+		if login := giteaUser(u).Login; login != "" {
+			pull.Reviewers = append(pull.Reviewers, login)
 		}
-		// A renamed repository answers under its old name, and its own branches are still no fork.
-		if p.Base != nil && p.Base.RepoID > 0 && p.Head.RepoID == p.Base.RepoID {
-			pull.HeadRepo = pull.Repo
+	}
+	if p.Head != nil {
+		// The label keeps the branch's name when it is deleted; ref does not.
+		pull.Head, pull.HeadBranch = p.Head.Sha, p.Head.Name
+		switch {
+		case pull.HeadBranch == "": // AGit, which is open to any reader and shows the base repository as the head's.
+		case p.Base != nil && p.Base.RepoID > 0 && p.Head.RepoID == p.Base.RepoID:
+			pull.HeadRepo = pull.Repo // Also where a renamed repository answers under its old name.
+		case p.Head.Repository != nil && !strings.EqualFold(p.Head.Repository.FullName, repo):
+			pull.HeadRepo = strings.ToLower(p.Head.Repository.FullName)
 		}
 	}
 	if p.Base != nil {

@@ -118,6 +118,9 @@ func gitHubMessage(body []byte) string {
 	}
 	message := gjson.GetBytes(body, "message").String()
 	for _, e := range gjson.GetBytes(body, "errors").Array() {
+		if e.IsObject() && !e.Get("message").Exists() { // Only a field and a code, such as "head invalid".
+			message += ": " + e.Get("field").String() + " " + e.Get("code").String()
+		}
 		if e.IsObject() {
 			e = e.Get("message")
 		}
@@ -234,6 +237,44 @@ func (g *gitHub) Pull(ctx context.Context, ref Ref) (pull Pull, err error) {
 	return pull, err
 }
 
+func (g *gitHub) Propose(ctx context.Context, repo, branch, base, title, body string) (pull Pull, err error) {
+	err = g.in(ctx, repo, fmt.Sprintf("open a pull request from %s in %s", branch, repo), func(c *github.Client, owner, name string) error {
+		if err := checkBranch(branch); err != nil {
+			return err
+		}
+		p, _, err := c.PullRequests.Create(ctx, owner, name, github.CreatePullRequest{Head: branch, Base: base, Title: &title, Body: &body})
+		if err != nil {
+			return err
+		}
+		pull = gitHubPull(repo, p)
+		return checkGitHubPull(pull)
+	})
+	return pull, err
+}
+
+func (g *gitHub) Describe(ctx context.Context, ref Ref, body string) error {
+	return g.in(ctx, ref.Repo, "describe "+ref.String(), func(c *github.Client, owner, name string) error {
+		p, _, err := c.PullRequests.Edit(ctx, owner, name, ref.Number, &github.PullRequest{Body: &body})
+		if err != nil {
+			return err
+		}
+		return checkGitHubPull(gitHubPull(ref.Repo, p))
+	})
+}
+
+func (g *gitHub) RequestReview(ctx context.Context, ref Ref, logins []string) error {
+	if len(logins) == 0 {
+		return nil
+	}
+	return g.in(ctx, ref.Repo, fmt.Sprintf("ask %s to review %s", strings.Join(logins, ", "), ref), func(c *github.Client, owner, name string) error {
+		p, _, err := c.PullRequests.RequestReviewers(ctx, owner, name, ref.Number, github.ReviewersRequest{Reviewers: logins})
+		if err != nil {
+			return err
+		}
+		return checkGitHubPull(gitHubPull(ref.Repo, p))
+	})
+}
+
 // checkGitHubPull keeps an empty answer from passing for a closed pull request.
 func checkGitHubPull(p Pull) error {
 	if p.Number <= 0 || p.Head == "" || p.Base == "" {
@@ -246,13 +287,20 @@ func gitHubPull(repo string, p *github.PullRequest) Pull {
 	pull := Pull{
 		Ref: Ref{strings.ToLower(repo), p.GetNumber()},
 		URL: p.GetHTMLURL(), Title: p.GetTitle(), Body: p.GetBody(), Author: gitHubUser(p.GetUser()),
-		Open: p.GetState() == "open", Draft: p.GetDraft(),
+		Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: p.GetMerged(),
 		Head: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(), HeadRepo: strings.ToLower(p.GetHead().GetRepo().GetFullName()),
-		Updated: p.GetUpdatedAt().Time,
+		HeadBranch: p.GetHead().GetRef(), MaintainersMayPush: p.GetMaintainerCanModify(), Updated: p.GetUpdatedAt().Time,
 	}
 	// A renamed repository answers under its old name, and its own branches are still no fork.
 	if pull.HeadRepo != "" && strings.EqualFold(pull.HeadRepo, p.GetBase().GetRepo().GetFullName()) {
 		pull.HeadRepo = pull.Repo
+	} else if pull.HeadRepo == pull.Repo {
+		pull.HeadRepo = ""
+	}
+	for _, u := range p.GetRequestedReviewers() {
+		if login := gitHubUser(u).Login; login != "" {
+			pull.Reviewers = append(pull.Reviewers, login)
+		}
 	}
 	for _, label := range p.GetLabels() {
 		pull.Labels = append(pull.Labels, label.GetName())

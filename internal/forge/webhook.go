@@ -24,10 +24,11 @@ var (
 	deliveryForm = regexp.MustCompile(`^\w[\w-]{0,63}$`)
 )
 
-// pullActions can change a pull request's head, base, title, labels, or whether it is open or a draft.
+// pullActions can change a pull request's head, base, title, labels, reviewers, or whether it is open or a draft.
 var pullActions = map[string][]string{
-	GitHub: {"opened", "reopened", "closed", "edited", "synchronize", "labeled", "unlabeled", "ready_for_review", "converted_to_draft", "stacked"},
-	Gitea:  {"opened", "reopened", "closed", "edited", "synchronized", "label_updated", "label_cleared"},
+	GitHub: {"opened", "reopened", "closed", "edited", "synchronize", "labeled", "unlabeled", "ready_for_review", "converted_to_draft", "stacked",
+		"review_requested", "review_request_removed"},
+	Gitea: {"opened", "reopened", "closed", "edited", "synchronized", "label_updated", "label_cleared", "review_requested", "review_request_removed"},
 }
 
 // Signed reports whether a delivery was signed with secret. Nothing is signed with an empty one.

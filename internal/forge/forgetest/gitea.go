@@ -85,8 +85,7 @@ func (w *giteaWorld) NewRepo(files map[string]string) string {
 		w.SetPermission(repo, login, permission)
 	}
 	w.git(repo, nil, "init", "--quiet", "--bare")
-	w.commit(repo, "dev", "main", "", files)
-	w.push(repo, "dev", "main", repo)
+	w.push(repo, "dev", w.commit(repo, "dev", "", files), "main", repo)
 	w.await("the first commit of "+repo, func() bool {
 		got, _, err := w.as(giteaAdmin).GetRepo("acme", name)
 		w.must(err)
@@ -97,8 +96,14 @@ func (w *giteaWorld) NewRepo(files map[string]string) string {
 
 func (w *giteaWorld) Commit(repo, branch, from string, files map[string]string) string {
 	w.t.Helper()
-	id := w.commit(repo, "dev", branch, cmp.Or(from, "refs/heads/"+branch), files)
-	w.push(repo, "dev", branch, repo)
+	return w.advance(repo, repo, "dev", branch, w.fetch(repo, repo, cmp.Or(from, "refs/heads/"+branch)), files)
+}
+
+// advance puts a commit on a branch of target, which is repo itself or a fork of it.
+func (w *giteaWorld) advance(repo, target, login, branch, parent string, files map[string]string) string {
+	w.t.Helper()
+	id := w.commit(repo, login, parent, files)
+	w.push(repo, login, id, branch, target)
 	owner, name := giteaNames(repo)
 	// The list is the last to show a new head.
 	w.await("the new head of "+branch, func() bool {
@@ -106,7 +111,7 @@ func (w *giteaWorld) Commit(repo, branch, from string, files map[string]string) 
 			return w.as(giteaAdmin).ListRepoPullRequests(owner, name, gitea.ListPullRequestsOptions{ListOptions: page, State: gitea.StateOpen})
 		})
 		for _, pull := range pulls {
-			if pull.Head.RepoID == pull.Base.RepoID && pull.Head.Name == branch && pull.Head.Sha != id {
+			if pull.Head.Repository != nil && pull.Head.Repository.FullName == target && pull.Head.Name == branch && pull.Head.Sha != id {
 				return false
 			}
 		}
@@ -123,29 +128,75 @@ func (w *giteaWorld) Open(repo, author, branch, base, title, body string) forge.
 	return forge.Ref{Repo: repo, Number: int(pull.Index)}
 }
 
-// OpenFork uses one fork for all pull requests to a repository, as Gitea allows a user no second one.
 func (w *giteaWorld) OpenFork(repo string, files map[string]string) forge.Ref {
+	w.t.Helper()
+	return w.OpenForkFrom(repo, "outsider", fmt.Sprintf("fork%d", giteaSerial.Add(1)), files)
+}
+
+// OpenForkFrom uses one fork for all of an author's pull requests to a repository, as Gitea allows a user no second one.
+func (w *giteaWorld) OpenForkFrom(repo, author, branch string, files map[string]string) forge.Ref {
 	w.t.Helper()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	owner, name := giteaNames(repo)
-	if _, _, err := w.as("outsider").GetRepo("outsider", name); err != nil {
-		_, _, err = w.as("outsider").CreateFork(owner, name, gitea.CreateForkOption{})
+	if _, _, err := w.as(author).GetRepo(author, name); err != nil {
+		_, _, err = w.as(author).CreateFork(owner, name, gitea.CreateForkOption{})
 		w.must(err)
 	}
-	branch := fmt.Sprintf("fork%d", giteaSerial.Add(1))
-	w.commit(repo, "outsider", branch, "refs/heads/main", files)
-	w.push(repo, "outsider", branch, "outsider/"+name)
-	return w.Open(repo, "outsider", "outsider:"+branch, "main", "A change from a fork", "")
+	w.push(repo, author, w.commit(repo, author, w.fetch(repo, repo, "refs/heads/main"), files), branch, author+"/"+name)
+	return w.Open(repo, author, author+":"+branch, "main", "A change from a fork", "")
+}
+
+func (w *giteaWorld) PushFork(ref forge.Ref, files map[string]string) string {
+	w.t.Helper()
+	fork, branch := w.fork(ref)
+	return w.advance(ref.Repo, fork.FullName, fork.Owner.UserName, branch, w.fetch(ref.Repo, fork.FullName, "refs/heads/"+branch), files)
 }
 
 func (w *giteaWorld) DeleteFork(ref forge.Ref) {
 	w.t.Helper()
-	fork := w.pull(ref).Head.Repository
-	if fork == nil || !fork.Fork {
+	fork, _ := w.fork(ref)
+	_, err := w.as(fork.Owner.UserName).DeleteRepo(giteaNames(fork.FullName))
+	w.must(err)
+}
+
+func (w *giteaWorld) fork(ref forge.Ref) (fork *gitea.Repository, branch string) {
+	w.t.Helper()
+	head := w.pull(ref).Head
+	if head.Repository == nil || !head.Repository.Fork {
 		w.t.Fatalf("%s has no fork", ref)
 	}
-	_, err := w.as("outsider").DeleteRepo(giteaNames(fork.FullName))
+	return head.Repository, head.Name
+}
+
+func (w *giteaWorld) Merge(ref forge.Ref, squash bool) {
+	w.t.Helper()
+	owner, name, number := giteaPlace(ref)
+	pull := w.pull(ref)
+	how := gitea.MergePullRequestOption{Style: gitea.MergeStyleMerge, DeleteBranchAfterMerge: new(pull.Head.RepoID == pull.Base.RepoID)}
+	if squash {
+		how.Style = gitea.MergeStyleSquash
+	}
+	w.await(ref.String()+" as mergeable", func() bool {
+		merged, resp, err := w.as("owner").MergePullRequest(owner, name, number, how)
+		w.must(err)
+		// 405 is also its answer while it looks for conflicts.
+		if !merged && (resp.StatusCode != http.StatusMethodNotAllowed || pull.State != gitea.StateOpen || pull.Draft) {
+			w.t.Fatalf("gitea does not merge %s: %s", ref, resp.Status)
+		}
+		return merged
+	})
+	w.await(ref.String()+" as merged", func() bool { return w.pull(ref).HasMerged })
+}
+
+func (w *giteaWorld) RequestReview(ref forge.Ref, login string, on bool) {
+	w.t.Helper()
+	owner, name, number := giteaPlace(ref)
+	change := w.as("owner").DeleteReviewRequests
+	if on {
+		change = w.as("owner").CreateReviewRequests
+	}
+	_, err := change(owner, name, number, gitea.PullReviewRequestOptions{Reviewers: []string{login}})
 	w.must(err)
 }
 
@@ -279,6 +330,11 @@ func (w *giteaWorld) Comments(ref forge.Ref, login string) (bodies []string) {
 		}
 	}
 	return bodies
+}
+
+func (w *giteaWorld) Body(ref forge.Ref) string {
+	w.t.Helper()
+	return w.pull(ref).Body
 }
 
 func (w *giteaWorld) Labels(ref forge.Ref) (names []string) {

@@ -68,7 +68,8 @@ ENABLED = false
 
 // giteaHook tells Gitea of a push. Each hook starts the program anew, which is most of what a push costs,
 // so the two that can only refuse one are left out: branch protection does not hold here.
-const giteaHook = "#!/bin/sh\nexec '%[1]s/gitea' hook --config '%[1]s/app.ini' post-receive\n"
+// Git runs proc-receive only for a push to refs/for/.
+const giteaHook = "#!/bin/sh\nexec '%[1]s/gitea' hook --config '%[1]s/app.ini' %[2]s\n"
 
 // giteaServer is the one Gitea of a test process.
 type giteaServer struct {
@@ -158,15 +159,22 @@ func (s *giteaServer) prepare() error {
 		return err
 	}
 	s.url = "http://" + free.Addr().String()
-	settings, hook := filepath.Join(s.dir, "app.ini"), filepath.Join(s.dir, "hooks", "post-receive")
+	settings, hooks := filepath.Join(s.dir, "app.ini"), filepath.Join(s.dir, "hooks")
 	err = errors.Join(free.Close(),
 		os.WriteFile(settings, fmt.Appendf(nil, giteaSettings, s.dir, free.Addr().(*net.TCPAddr).Port), 0o600),
-		os.Mkdir(filepath.Dir(hook), 0o700), os.WriteFile(hook, fmt.Appendf(nil, giteaHook, s.dir), 0o700))
+		os.Mkdir(hooks, 0o700))
+	made := []string{s.dir, settings, hooks}
+	for _, name := range []string{"post-receive", "proc-receive"} {
+		hook := filepath.Join(hooks, name)
+		made, err = append(made, hook), errors.Join(err, os.WriteFile(hook, fmt.Appendf(nil, giteaHook, s.dir, name), 0o700))
+	}
 	if err != nil || s.account == nil {
 		return err
 	}
-	uid, gid := int(s.account.Uid), int(s.account.Gid)
-	return errors.Join(os.Chown(s.dir, uid, gid), os.Chown(settings, uid, gid), os.Chown(filepath.Dir(hook), uid, gid), os.Chown(hook, uid, gid))
+	for _, path := range made {
+		err = errors.Join(err, os.Chown(path, int(s.account.Uid), int(s.account.Gid)))
+	}
+	return err
 }
 
 func nobody() (*syscall.Credential, error) {

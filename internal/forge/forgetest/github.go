@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/runagent/runagent/internal/forge"
 )
@@ -85,9 +86,12 @@ type hubPull struct {
 	branch, base              string
 	head, before              string
 	fork                      string // "" for a branch of the repository itself.
+	forkTip                   string // Of the fork's branch, once that was pushed to.
 	forkDeleted, open, draft  bool
-	labels                    []string
-	lastLabel, lastBase       string // For deliveries.
+	merged                    bool
+	labels, reviewers         []string
+	lastLabel, lastBase       string // For deliveries, as is lastReviewer.
+	lastReviewer              string
 	updated                   time.Time
 	checked                   [2]string // The base and head that mergeable is about.
 	mergeable                 bool
@@ -246,11 +250,11 @@ func (g *FakeGitHub) Commit(repo, branch, from string, files map[string]string) 
 func (g *FakeGitHub) Push(ref forge.Ref, files map[string]string) string {
 	defer g.lock()()
 	p := g.pull(ref)
-	commit, err := p.repo.git.commit(p.head, p.author, g.nextID(), files)
+	commit, err := p.repo.git.commit(cmp.Or(p.forkTip, p.head), p.author, g.nextID(), files)
 	g.must(err)
 	if p.fork == "" {
 		g.must(g.moveBranch(p.repo, p.branch, commit))
-	} else {
+	} else if p.forkTip = commit; p.open {
 		g.must(g.moveHead(p, commit))
 		g.changed(p, "synchronize")
 	}
@@ -289,26 +293,92 @@ func (g *FakeGitHub) moveHead(p *hubPull, commit string) error {
 func (g *FakeGitHub) Open(repo, author, branch, base, title, body string) forge.Ref {
 	defer g.lock()()
 	r := g.repo(repo)
-	return g.open(&hubPull{repo: r, author: author, branch: branch, base: base, title: title, body: body}, g.tip(r, branch))
+	return g.mustOpen(&hubPull{repo: r, author: author, branch: branch, base: base, title: title, body: body}, g.tip(r, branch))
 }
 
-// OpenFork implements World. The fork has only a name: its commits are fetched from the repository.
+// OpenFork implements World.
 func (g *FakeGitHub) OpenFork(repo string, files map[string]string) forge.Ref {
+	return g.OpenForkFrom(repo, "outsider", "patch", files)
+}
+
+// OpenForkFrom implements World. The fork has only a name: its commits are fetched from the repository.
+// Maintainers may push to it, as is GitHub's default.
+func (g *FakeGitHub) OpenForkFrom(repo, author, branch string, files map[string]string) forge.Ref {
 	defer g.lock()()
 	r := g.repo(repo)
-	head, err := r.git.commit(g.tip(r, "main"), "outsider", g.nextID(), files)
+	head, err := r.git.commit(g.tip(r, "main"), author, g.nextID(), files)
 	g.must(err)
-	fork := "outsider" + strings.TrimPrefix(r.name, "acme")
-	return g.open(&hubPull{repo: r, author: "outsider", fork: fork, branch: "patch", base: "main", title: "A change from a fork"}, head)
+	fork := author + strings.TrimPrefix(r.name, "acme")
+	return g.mustOpen(&hubPull{repo: r, author: author, fork: fork, branch: branch, base: "main", title: "A change from a fork"}, head)
 }
 
-func (g *FakeGitHub) open(p *hubPull, head string) forge.Ref {
+// PushFork implements World.
+func (g *FakeGitHub) PushFork(ref forge.Ref, files map[string]string) string {
+	return g.Push(ref, files)
+}
+
+func (g *FakeGitHub) mustOpen(p *hubPull, head string) forge.Ref {
 	g.tip(p.repo, p.base)
+	g.must(g.open(p, head))
+	return forge.Ref{Repo: p.repo.name, Number: p.number}
+}
+
+func (g *FakeGitHub) open(p *hubPull, head string) error {
 	p.repo.pulls = append(p.repo.pulls, p)
 	p.id, p.number, p.open = g.nextID(), len(p.repo.pulls), true
-	g.must(g.moveHead(p, head))
+	err := g.moveHead(p, head)
 	g.changed(p, "opened")
-	return forge.Ref{Repo: p.repo.name, Number: p.number}
+	return err
+}
+
+// Merge implements World. Pull requests against the deleted branch take its base, as on GitHub.
+func (g *FakeGitHub) Merge(ref forge.Ref, squash bool) {
+	defer g.lock()()
+	p := g.pull(ref)
+	if !p.open || p.draft {
+		g.t.Fatalf("%s is closed or a draft", ref)
+	}
+	commit, err := p.repo.git.merge(g.tip(p.repo, p.base), p.head, fmt.Sprintf("%s (#%d)\n", p.title, p.number), squash)
+	g.must(err)
+	p.open, p.merged = false, true
+	g.must(g.moveBranch(p.repo, p.base, commit))
+	g.changed(p, "closed")
+	if p.fork != "" {
+		return
+	}
+	g.must(p.repo.git.store.RemoveReference(plumbing.NewBranchReferenceName(p.branch)))
+	delete(p.repo.branches, p.branch)
+	for _, other := range p.repo.pulls {
+		if other.open && other.base == p.branch {
+			other.lastBase, other.base = other.base, p.base
+			g.changed(other, "edited")
+		} else if other.open && other.fork == "" && other.branch == p.branch {
+			other.open = false
+			g.changed(other, "closed")
+		}
+	}
+}
+
+// RequestReview implements World. A review by that user ends the request.
+func (g *FakeGitHub) RequestReview(ref forge.Ref, login string, on bool) {
+	defer g.lock()()
+	p := g.pull(ref)
+	g.must(g.checkReviewer(p, login))
+	g.setReviewer(p, login, on)
+}
+
+func (g *FakeGitHub) setReviewer(p *hubPull, login string, on bool) {
+	i := slices.Index(p.reviewers, login)
+	if on == (i >= 0) {
+		return
+	}
+	if p.lastReviewer = login; on {
+		p.reviewers = append(p.reviewers, login)
+		g.changed(p, "review_requested")
+	} else {
+		p.reviewers = slices.Delete(p.reviewers, i, i+1)
+		g.changed(p, "review_request_removed")
+	}
 }
 
 // DeleteFork implements World. That closes the pull request.
@@ -347,8 +417,15 @@ func (g *FakeGitHub) SetOpen(ref forge.Ref, open bool) {
 	if p.open == open {
 		return
 	}
-	if p.open = open; open && p.fork == "" && p.head != p.repo.branches[p.branch] {
-		g.must(g.moveHead(p, p.repo.branches[p.branch]))
+	if p.merged {
+		g.t.Fatalf("%s is merged", ref)
+	}
+	tip := cmp.Or(p.forkTip, p.head)
+	if p.fork == "" && open {
+		tip = g.tip(p.repo, p.branch)
+	}
+	if p.open = open; open && p.head != tip {
+		g.must(g.moveHead(p, tip))
 	}
 	g.changed(p, map[bool]string{true: "reopened", false: "closed"}[open])
 }
@@ -459,6 +536,12 @@ func (g *FakeGitHub) Comments(ref forge.Ref, login string) (bodies []string) {
 		}
 	}
 	return bodies
+}
+
+// Body implements World.
+func (g *FakeGitHub) Body(ref forge.Ref) string {
+	defer g.lock()()
+	return g.pull(ref).body
 }
 
 // Labels implements World.

@@ -44,6 +44,11 @@ func (r hubRefusal) Error() string { return r.message }
 
 func unprocessable(message string) error { return hubRefusal{http.StatusUnprocessableEntity, message} }
 
+// hubInvalid is a 422 that names a field, and has no words.
+type hubInvalid string
+
+func (f hubInvalid) Error() string { return string(f) + " is invalid" }
+
 var (
 	errHubNotFound    = hubRefusal{http.StatusNotFound, "Not Found"}
 	errHubIntegration = hubRefusal{http.StatusForbidden, "Resource not accessible by integration"}
@@ -74,7 +79,10 @@ func (g *FakeGitHub) handler() http.Handler {
 	add("GET", repo+"/branches/{branch}/protection", g.getProtection)
 	add("GET", repo+"/rules/branches/{branch}", g.listRules)
 	add("GET", repo+"/pulls", g.listPulls)
+	add("POST", repo+"/pulls", g.createPull)
 	add("GET", pull, g.getPull)
+	add("PATCH", pull, g.editPull)
+	add("POST", pull+"/requested_reviewers", g.requestReviewers)
 	add("GET", pull+"/reviews", g.listReviews)
 	add("POST", pull+"/reviews", g.createReview)
 	add("PUT", pull+"/reviews/{review_id}/dismissals", g.dismissReview)
@@ -100,6 +108,9 @@ func (g *FakeGitHub) serveAPI(route *routers.Route, handle hubHandler, w http.Re
 	value, err := g.call(route.Path, handle, c)
 	if refusal, ok := errors.AsType[hubRefusal](err); ok {
 		c.status, value = refusal.status, refusal.show(route.Path)
+	} else if field, ok := errors.AsType[hubInvalid](err); ok {
+		c.status = http.StatusUnprocessableEntity
+		value = json.RawMessage(fmt.Sprintf(`{"message":"Validation Failed","errors":[{"field":%q,"code":"invalid"}]}`, string(field)))
 	} else if err != nil {
 		return err
 	}
@@ -203,7 +214,7 @@ func (g *FakeGitHub) listPulls(c *hubCall) (any, error) {
 	if c.URL.Query().Get("direction") != "asc" {
 		slices.Reverse(pulls)
 	}
-	return hubPage(c, pulls, g.showPull), nil
+	return hubPage(c, pulls, g.showListed), nil
 }
 
 func (g *FakeGitHub) getPull(c *hubCall) (any, error) {
@@ -223,6 +234,87 @@ func (g *FakeGitHub) getPull(c *hubCall) (any, error) {
 	}
 	shown.Mergeable, shown.MergeableState = new(p.mergeable), new(map[bool]string{true: "clean", false: "dirty"}[p.mergeable])
 	return shown, nil
+}
+
+// createPull knows only the repository's own branches.
+func (g *FakeGitHub) createPull(c *hubCall) (any, error) {
+	var in github.CreatePullRequest
+	if err := json.Unmarshal(c.body, &in); err != nil {
+		return nil, err
+	}
+	head, base := c.repo.branches[in.Head], c.repo.branches[in.Base]
+	switch {
+	case head == "":
+		return nil, hubInvalid("head")
+	case base == "":
+		return nil, hubInvalid("base")
+	case strings.TrimSpace(in.GetTitle()) == "":
+		return nil, hubInvalid("title")
+	case slices.ContainsFunc(c.repo.pulls, func(p *hubPull) bool { return p.open && p.fork == "" && p.branch == in.Head && p.base == in.Base }):
+		return nil, unprocessable("A pull request already exists for acme:" + in.Head + ".")
+	case c.repo.git.contains(base, head):
+		return nil, unprocessable("No commits between " + in.Base + " and " + in.Head)
+	}
+	if err := checkText(in.GetBody(), false); err != nil {
+		return nil, err
+	}
+	p := &hubPull{repo: c.repo, author: c.login, branch: in.Head, base: in.Base, title: in.GetTitle(), body: in.GetBody(), draft: in.GetDraft()}
+	err := g.open(p, head)
+	c.status = http.StatusCreated
+	return g.showPull(p), err
+}
+
+// editPull knows only the description.
+func (g *FakeGitHub) editPull(c *hubCall) (any, error) {
+	if c.login != c.pull.author && !g.canWrite(c.repo, c.login) {
+		return nil, errHubNotFound
+	}
+	var in map[string]string
+	if err := json.Unmarshal(c.body, &in); err != nil {
+		return nil, err
+	}
+	body, ok := in["body"]
+	if !ok || len(in) > 1 {
+		return nil, errors.New("it can change nothing but the body")
+	}
+	if err := checkText(body, false); err != nil {
+		return nil, err
+	}
+	if c.pull.body != body {
+		c.pull.body, c.pull.lastBase = body, ""
+		g.changed(c.pull, "edited")
+	}
+	return g.showPull(c.pull), nil
+}
+
+func (g *FakeGitHub) requestReviewers(c *hubCall) (any, error) {
+	if !g.canWrite(c.repo, c.login) {
+		return nil, errHubNotFound
+	}
+	var in github.ReviewersRequest
+	if err := json.Unmarshal(c.body, &in); err != nil {
+		return nil, err
+	}
+	for _, login := range in.Reviewers {
+		if err := g.checkReviewer(c.pull, strings.ToLower(login)); err != nil {
+			return nil, err
+		}
+	}
+	for _, login := range in.Reviewers {
+		g.setReviewer(c.pull, strings.ToLower(login), true)
+	}
+	c.status = http.StatusCreated
+	return g.showListed(c.pull), nil
+}
+
+func (g *FakeGitHub) checkReviewer(p *hubPull, login string) error {
+	switch {
+	case login == p.author:
+		return unprocessable("Review cannot be requested from pull request author.")
+	case g.users[login] == 0 || g.right(p.repo, login) == "none":
+		return unprocessable("Reviews may only be requested from collaborators.")
+	}
+	return nil
 }
 
 func (g *FakeGitHub) listReviews(c *hubCall) (any, error) {
@@ -272,6 +364,7 @@ func (g *FakeGitHub) review(p *hubPull, login, state, body, commit string) (*hub
 	review.state, review.commit = state, commit
 	p.reviews = append(p.reviews, review)
 	if state != "PENDING" {
+		p.reviewers = slices.DeleteFunc(p.reviewers, func(asked string) bool { return asked == login })
 		g.reviewed(p, "submitted", review)
 	}
 	return review, nil

@@ -2,6 +2,7 @@ package forgetest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -154,13 +155,47 @@ func (h *hubGit) merges(base, head string) (bool, error) {
 	if h.contains(head, base) {
 		return true, nil
 	}
+	tree, err := h.mergeTree(base, head)
+	return tree != "", err
+}
+
+// mergeTree gives "" for a conflict.
+func (h *hubGit) mergeTree(base, head string) (string, error) {
 	merge := exec.Command(h.program, "--git-dir", h.dir, "merge-tree", "--write-tree", "--allow-unrelated-histories", base, head)
 	merge.Env = hubGitEnv
-	out, err := merge.CombinedOutput()
-	if err != nil && merge.ProcessState.ExitCode() != 1 {
-		return false, fmt.Errorf("git merge-tree, which needs git 2.38: %w: %s", err, out)
+	switch out, err := merge.CombinedOutput(); {
+	case err == nil:
+		return strings.TrimSpace(string(out)), nil
+	case merge.ProcessState.ExitCode() == 1:
+		return "", nil
+	default:
+		return "", fmt.Errorf("git merge-tree, which needs git 2.38: %w: %s", err, out)
 	}
-	return err == nil, nil
+}
+
+// merge writes the commit that brings head into base.
+func (h *hubGit) merge(base, head, message string, squash bool) (string, error) {
+	tree, err := h.mergeTree(base, head)
+	if tree == "" {
+		return "", cmp.Or(err, fmt.Errorf("%s conflicts with %s", head, base))
+	}
+	by := object.Signature{Name: "owner", Email: "owner@example.com", When: time.Now()}
+	commit := &object.Commit{Author: by, Committer: by, Message: message, TreeHash: plumbing.NewHash(tree), ParentHashes: []plumbing.Hash{plumbing.NewHash(base)}}
+	if !squash {
+		commit.ParentHashes = append(commit.ParentHashes, plumbing.NewHash(head))
+	}
+	id, err := h.write(commit.Encode)
+	return id.String(), err
+}
+
+// Clone implements World.
+func (g *FakeGitHub) Clone(repo, dir string) {
+	g.t.Helper()
+	source := func() string {
+		defer g.lock()()
+		return g.repo(repo).git.dir
+	}()
+	clone(g.t, g, g.git, source, repo, dir)
 }
 
 var hubGitPath = regexp.MustCompile(`^/([^/]+/[^/]+?)(?:\.git)?(/info/refs|/git-upload-pack|/git-receive-pack)$`)

@@ -27,6 +27,7 @@ type hubEvent struct {
 	After   string                    `json:"after,omitempty"`
 	Changes *github.EditChange        `json:"changes,omitempty"`
 	Label   *github.Label             `json:"label,omitempty"`
+	Asked   *github.User              `json:"requested_reviewer,omitempty"`
 	Review  *github.PullRequestReview `json:"review,omitempty"`
 	Pull    *github.PullRequest       `json:"pull_request"`
 	Repo    *github.Repository        `json:"repository"`
@@ -68,6 +69,8 @@ func (g *FakeGitHub) event(p *hubPull, action string) hubEvent {
 		e.Before, e.After = cmp.Or(p.before, p.head), p.head
 	case "labeled", "unlabeled":
 		e.Label = showLabels([]string{p.lastLabel})[0]
+	case "review_requested", "review_request_removed":
+		e.Asked = g.showUser(cmp.Or(p.lastReviewer, "owner"))
 	case "edited":
 		e.Changes = &github.EditChange{}
 		if p.lastBase != "" {

@@ -52,12 +52,28 @@ func (g *FakeGitHub) showPull(p *hubPull) *github.PullRequest {
 		State: new("closed"), Draft: new(p.draft), Labels: showLabels(p.labels), UpdatedAt: hubTime(p.updated), Head: head,
 		Base: &github.PullRequestBranch{Label: new("acme:" + p.base), Ref: new(p.base), SHA: new(p.repo.branches[p.base]), User: repo.Owner, Repo: repo},
 	}
+	shown.Merged, shown.MaintainerCanModify = new(p.merged), new(p.open && p.fork != "")
+	if p.merged {
+		shown.MergedAt = shown.UpdatedAt
+	}
+	for _, login := range p.reviewers {
+		if user := g.showUser(login); user != nil {
+			shown.RequestedReviewers = append(shown.RequestedReviewers, user)
+		}
+	}
 	if p.open {
 		shown.State = new("open")
 	}
 	if p.body != "" {
 		shown.Body = new(p.body)
 	}
+	return shown
+}
+
+// showListed leaves out what GitHub tells only of a single pull request.
+func (g *FakeGitHub) showListed(p *hubPull) *github.PullRequest {
+	shown := g.showPull(p)
+	shown.Merged, shown.MaintainerCanModify = nil, nil
 	return shown
 }
 

@@ -67,12 +67,12 @@ func checkRequest(route *routers.Route, r *http.Request) ([]byte, error) {
 }
 
 // answerSchema finds what an answer must look like. The description leaves out most of the
-// refusals that any operation can give.
+// refusals that any operation can give, and the body of some that it lists.
 func answerSchema(route *routers.Route, status int) (*openapi3.Schema, error) {
 	if answer := route.Operation.Responses.Status(status); answer != nil && answer.Value.Content.Get("application/json") != nil {
 		return answer.Value.Content.Get("application/json").Schema.Value, nil
 	}
-	if status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound {
+	if status >= 400 && route.Operation.Responses.Status(status) != nil || status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound {
 		return route.Spec.Components.Schemas["basic-error"].Value, nil
 	}
 	return nil, fmt.Errorf("status %d is not described", status)

@@ -24,12 +24,19 @@ type World interface {
 	// NewRepo makes a new "acme/NAME" whose default branch is main.
 	NewRepo(files map[string]string) string
 	// Commit adds a commit as dev and returns its id. Content "" deletes a file.
-	// With from, a branch or a commit, the branch starts there.
+	// With from, a branch or a commit, the branch starts there. Either may have been pushed with git.
 	Commit(repo, branch, from string, files map[string]string) string
+	// Clone makes a clone at dir, with main checked out. Its origin is the address that Remote gives. A
+	// credential helper in its configuration answers as outsider, so it can fetch but not push.
+	Clone(repo, dir string)
 	// Open opens a pull request from one of the repository's own branches.
 	Open(repo, author, branch, base, title, body string) forge.Ref
 	// OpenFork opens a pull request against main, by outsider and from a fork.
 	OpenFork(repo string, files map[string]string) forge.Ref
+	// OpenForkFrom is OpenFork with a chosen author and name for the branch.
+	OpenForkFrom(repo, author, branch string, files map[string]string) forge.Ref
+	// PushFork adds a commit to a pull request from a fork, as its author, and returns its id.
+	PushFork(ref forge.Ref, files map[string]string) string
 	// DeleteFork deletes the fork that a pull request comes from.
 	DeleteFork(ref forge.Ref)
 	// Retarget changes the base branch.
@@ -38,6 +45,10 @@ type World interface {
 	SetDraft(ref forge.Ref, draft bool)
 	// SetOpen reopens or closes it.
 	SetOpen(ref forge.Ref, open bool)
+	// Merge merges it as owner, with a merge commit or squashed, and deletes its branch unless that is a fork's.
+	Merge(ref forge.Ref, squash bool)
+	// RequestReview asks a user for a review, or withdraws that, as owner.
+	RequestReview(ref forge.Ref, login string, on bool)
 	// SetLabel adds or removes a label, which need not exist yet.
 	SetLabel(ref forge.Ref, label string, on bool)
 	// SetPermission gives a user admin, write or read.
@@ -51,11 +62,13 @@ type World interface {
 	// Hook delivers the repository's pull-request events to url from now on.
 	Hook(repo, url, secret string)
 
-	// Approvals lists a user's standing approvals. Like Comments and Labels, it tells what is true
+	// Approvals lists a user's standing approvals. Like Comments, Body and Labels, it tells what is true
 	// without going through package forge.
 	Approvals(ref forge.Ref, login string) []forge.Review
 	// Comments lists the texts of a user's comments on the conversation, oldest first.
 	Comments(ref forge.Ref, login string) []string
+	// Body is its description.
+	Body(ref forge.Ref) string
 	// Labels lists the names of its labels.
 	Labels(ref forge.Ref) []string
 

@@ -15,11 +15,11 @@ const operations = [
   `get ${repo}/rules/branches/{branch}`, `get ${repo}/pulls`, `get ${pull}`, `get ${pull}/reviews`, `post ${pull}/reviews`,
   `put ${pull}/reviews/{review_id}/dismissals`, `get ${issue}/comments`,
   `post ${issue}/comments`, `patch ${repo}/issues/comments/{comment_id}`, `delete ${issue}/labels/{name}`,
-  `get ${issue}/reactions`,
+  `get ${issue}/reactions`, `post ${repo}/pulls`, `patch ${pull}`, `post ${pull}/requested_reviewers`,
 ];
 const webhooks = [
   "opened", "reopened", "synchronize", "edited", "closed", "labeled", "unlabeled", "ready-for-review", "converted-to-draft",
-  "review-submitted", "review-dismissed",
+  "review-submitted", "review-dismissed", "review-requested", "review-request-removed",
 ].map((action) => `webhook-pull-request-${action}`);
 
 const full = JSON.parse(readFileSync(process.argv[2], "utf8"));
@@ -48,7 +48,8 @@ for (const name of webhooks) take({ $ref: `#/components/schemas/${name}` });
 
 // The one change: once a fork is deleted GitHub sends null here, which its description does not allow.
 const { schemas } = cut.components;
-for (const pr of [schemas["pull-request"], schemas["pull-request-simple"], ...webhooks.map((name) => schemas[name].properties.pull_request)]) {
+const events = webhooks.flatMap((name) => schemas[name].oneOf ?? schemas[name]);
+for (const pr of [schemas["pull-request"], schemas["pull-request-simple"], ...events.map((event) => event.properties.pull_request)]) {
   const head = pr.properties?.head.properties;
   for (const field of head ? ["repo", "user", "label"] : []) {
     head[field] = head[field].$ref ? { nullable: true, allOf: [head[field]] } : { ...head[field], nullable: true };
