@@ -160,9 +160,11 @@ type Pull struct {
 	Open, Draft      bool
 	Merged           bool
 	Labels           []string
-	// Reviewers are the logins of the people whose review is requested now, without teams.
+	// Reviewers are the logins of the people whose review is requested now, without teams. A review ends
+	// the request. On Gitea only Pull is exact: OpenPulls and events also name people who have reviewed.
 	Reviewers []string
-	// Head is a commit, and Base the name of a branch. Once it is merged or closed, Head no longer follows the branch.
+	// Head is a commit, and Base the name of a branch. Once it is merged or closed, Head as Pull gives it
+	// no longer follows the branch. Where Gitea has lost which head it merged, it is the commit that the merge made.
 	Head, Base string
 	// HeadRepo is in lower case, and equals Repo only for the repository's own branches. It is "" once
 	// a fork is deleted. HeadBranch is the name there. Both are "" for a push to Gitea's refs/for/ (AGit).

@@ -123,18 +123,21 @@ func (s *scene) approve() forge.Review {
 // calls has a call of each method that makes a request.
 func (s *scene) calls(ctx context.Context, f forge.Forge, ref forge.Ref, review int64) map[string]func() error {
 	return map[string]func() error{
-		"Access":      func() error { _, err := f.Access(ctx, ref.Repo); return err },
-		"Remote":      func() error { _, err := f.Remote(ctx, ref.Repo); return err },
-		"CanWrite":    func() error { _, err := f.CanWrite(ctx, ref.Repo, "dev"); return err },
-		"OpenPulls":   func() error { _, err := f.OpenPulls(ctx, ref.Repo); return err },
-		"Pull":        func() error { _, err := f.Pull(ctx, ref); return err },
-		"RemoveLabel": func() error { return f.RemoveLabel(ctx, ref, "x") },
-		"Reviews":     func() error { _, err := f.Reviews(ctx, ref); return err },
-		"Approve":     func() error { _, err := f.Approve(ctx, ref, s.head, "Fine."); return err },
-		"Dismiss":     func() error { return f.Dismiss(ctx, ref, review, "Stale.") },
-		"Comments":    func() error { _, err := f.Comments(ctx, ref); return err },
-		"Comment":     func() error { _, err := f.Comment(ctx, ref, 0, "Hello."); return err },
-		"Reactions":   func() error { _, err := f.Reactions(ctx, ref); return err },
+		"Access":        func() error { _, err := f.Access(ctx, ref.Repo); return err },
+		"Remote":        func() error { _, err := f.Remote(ctx, ref.Repo); return err },
+		"CanWrite":      func() error { _, err := f.CanWrite(ctx, ref.Repo, "dev"); return err },
+		"OpenPulls":     func() error { _, err := f.OpenPulls(ctx, ref.Repo); return err },
+		"Pull":          func() error { _, err := f.Pull(ctx, ref); return err },
+		"Propose":       func() error { _, err := f.Propose(ctx, ref.Repo, "topic", "main", "Again", ""); return err },
+		"Describe":      func() error { return f.Describe(ctx, ref, "Anew.") },
+		"RequestReview": func() error { return f.RequestReview(ctx, ref, []string{"owner"}) },
+		"RemoveLabel":   func() error { return f.RemoveLabel(ctx, ref, "x") },
+		"Reviews":       func() error { _, err := f.Reviews(ctx, ref); return err },
+		"Approve":       func() error { _, err := f.Approve(ctx, ref, s.head, "Fine."); return err },
+		"Dismiss":       func() error { return f.Dismiss(ctx, ref, review, "Stale.") },
+		"Comments":      func() error { _, err := f.Comments(ctx, ref); return err },
+		"Comment":       func() error { _, err := f.Comment(ctx, ref, 0, "Hello."); return err },
+		"Reactions":     func() error { _, err := f.Reactions(ctx, ref); return err },
 	}
 }
 
@@ -265,7 +268,7 @@ func TestForgePull(t *testing.T) {
 	conform(t, func(s *scene) {
 		want := forge.Pull{
 			Ref: s.ref, Title: "Add a", Body: "Because <b> & ü.", Author: forge.User{Login: "dev"},
-			Open: true, Head: s.head, Base: "main", HeadRepo: s.repo,
+			Open: true, Head: s.head, Base: "main", HeadRepo: s.repo, HeadBranch: "topic",
 		}
 		check := func(when string) {
 			s.t.Helper()
@@ -313,7 +316,7 @@ func TestForgeDeletedFork(t *testing.T) {
 		s.same("the fork as listed", s.openPulls()[1].HeadRepo, before.HeadRepo)
 		s.DeleteFork(ref)
 		after := s.pull(ref)
-		s.same("its fork and head", []string{after.HeadRepo, after.Head}, []string{"", before.Head})
+		s.same("its fork, branch and head", []string{after.HeadRepo, after.HeadBranch, after.Head}, []string{"", before.HeadBranch, before.Head})
 		s.same("the other pull request", s.openPulls()[0].Ref, s.ref)
 	})
 }

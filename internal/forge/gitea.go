@@ -1,7 +1,6 @@
 package forge
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,24 +130,13 @@ func (g *giteaForge) Pull(ctx context.Context, ref Ref) (Pull, error) {
 		return Pull{}, c.failed("read "+ref.String(), resp, err)
 	}
 	pull := giteaPull(ref.Repo, p)
-	if !pull.Open {
-		if pull.Head, err = c.lastHead(ref); err != nil {
-			return Pull{}, err
-		}
+	if pull.Reviewers, err = c.requested(ref, pull.Reviewers); err == nil && !pull.Open {
+		pull.Head, err = c.lastHead(ref, p)
+	}
+	if err != nil {
+		return Pull{}, err
 	}
 	return pull, nil
-}
-
-// lastHead reads refs/pull/N/head, as Gitea shows the branch's tip of today even for a merged pull request.
-func (c giteaCall) lastHead(ref Ref) (string, error) {
-	name := fmt.Sprintf("refs/pull/%d/head", ref.Number)
-	found, resp, err := c.GetRepoRefs(c.owner, c.name, strings.TrimPrefix(name, "refs/"))
-	for _, r := range found {
-		if r != nil && r.Ref == name && r.Object != nil && commitForm.MatchString(r.Object.SHA) {
-			return r.Object.SHA, nil
-		}
-	}
-	return "", c.failed("read the last head of "+ref.String(), resp, cmp.Or(err, errors.New("the answer lacks "+name)))
 }
 
 func (g *giteaForge) Propose(ctx context.Context, repo, branch, base, title, body string) (Pull, error) {
@@ -220,9 +208,7 @@ func (g *giteaForge) Reviews(ctx context.Context, ref Ref) ([]Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := giteaPages(c, "list the reviews of "+ref.String(), func(page gitea.ListOptions) ([]*gitea.PullReview, *gitea.Response, error) {
-		return c.ListPullReviews(c.owner, c.name, int64(ref.Number), gitea.ListPullReviewsOptions{ListOptions: page})
-	})
+	listed, err := c.reviews(ref)
 	var reviews []Review
 	for _, r := range listed {
 		if review, submitted := giteaReview(r); submitted {
@@ -230,6 +216,12 @@ func (g *giteaForge) Reviews(ctx context.Context, ref Ref) ([]Review, error) {
 		}
 	}
 	return reviews, err
+}
+
+func (c giteaCall) reviews(ref Ref) ([]*gitea.PullReview, error) {
+	return giteaPages(c, "list the reviews of "+ref.String(), func(page gitea.ListOptions) ([]*gitea.PullReview, *gitea.Response, error) {
+		return c.ListPullReviews(c.owner, c.name, int64(ref.Number), gitea.ListPullReviewsOptions{ListOptions: page})
+	})
 }
 
 func (g *giteaForge) Approve(ctx context.Context, ref Ref, head, body string) (Review, error) {

@@ -2,6 +2,7 @@ package forge_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -96,6 +97,81 @@ func TestGiteaClosePushReopen(t *testing.T) {
 	s.same("the approval of the old head", s.reviews()[1], ours)
 	s.ok(s.gate.Dismiss(s.ctx, s.ref, ours.ID, "Stale."))
 	s.same("standing", len(s.Approvals(s.ref, "gate")), 0)
+}
+
+// merge leaves the branch in place.
+func (s giteaScene) merge(ref forge.Ref, style gitea.MergeStyle) {
+	s.t.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		merged, _, err := s.sdk("owner").MergePullRequest("acme", s.name, int64(ref.Number), gitea.MergePullRequestOption{Style: style})
+		if s.ok(err); merged {
+			return
+		}
+	}
+	s.t.Fatalf("%s was never merged", ref)
+}
+
+func TestGiteaMergedHead(t *testing.T) {
+	s := onGitea(t)
+	dir := s.clone()
+	for _, style := range []gitea.MergeStyle{gitea.MergeStyleMerge, gitea.MergeStyleSquash, gitea.MergeStyleRebase} {
+		branch := string(style)
+		s.Commit(s.repo, branch, s.head, map[string]string{branch: "1\n"})
+		ref := s.Open(s.repo, "dev", branch, "main", "Add", "")
+		// The merge follows a push at once.
+		s.git(dir, "fetch")
+		s.git(dir, "checkout", branch)
+		head := s.commitIn(dir, branch+".txt")
+		s.ok(s.push(dir, "dev", "HEAD:"+branch))
+		s.merge(ref, style)
+		s.Commit(s.repo, branch, "", map[string]string{branch: "2\n"})
+		s.same("the head after a "+branch, s.pull(ref).Head, head)
+	}
+}
+
+func TestGiteaMergedAfterReopening(t *testing.T) {
+	s := onGitea(t)
+	for i, c := range []struct{ pushed, squash bool }{{true, false}, {true, true}, {false, true}} {
+		branch := fmt.Sprint("b", i)
+		want := s.Commit(s.repo, branch, "main", map[string]string{branch: "1\n"})
+		ref := s.Open(s.repo, "dev", branch, "main", "Add", "")
+		s.Commit(s.repo, "main", "", map[string]string{"other": branch})
+		s.SetOpen(ref, false)
+		if c.pushed {
+			want = s.Commit(s.repo, branch, "", map[string]string{branch: "2\n"})
+			time.Sleep(3 * time.Second) // Gitea's queue handles the push while it is still closed.
+		}
+		s.SetOpen(ref, true)
+		s.Merge(ref, c.squash)
+		s.capPages(nil)
+		got := s.pull(ref).Head
+		// A slow queue lets Gitea learn of the push after all.
+		if c.pushed && c.squash && got != want {
+			want = s.git(s.clone(), "rev-parse", "main")
+		}
+		s.same(fmt.Sprintf("the head with %+v", c), got, want)
+	}
+}
+
+func TestGiteaAGitIsNoOwnBranch(t *testing.T) {
+	s := onGitea(t)
+	dir, await := s.clone(), s.listen(s.Hook)
+	head := s.commitIn(dir, "b.txt")
+	s.ok(s.push(dir, "outsider", "HEAD:refs/for/main/topic"))
+	delivered := *await("the pull request", func(p forge.Pull) bool { return p.Head == head }).Pull
+	for _, p := range []forge.Pull{delivered, s.pull(delivered.Ref), s.openPulls()[1]} {
+		s.same("its author, head, repository and branch", []string{p.Author.Login, p.Head, p.HeadRepo, p.HeadBranch}, []string{"outsider", head, "", ""})
+	}
+}
+
+func TestGiteaMaintainersMayPush(t *testing.T) {
+	s := onGitea(t)
+	ref := s.OpenFork(s.repo, map[string]string{"b.txt": "1\n"})
+	for _, may := range []bool{true, false} {
+		_, _, err := s.sdk("outsider").EditPullRequest("acme", s.name, int64(ref.Number), gitea.EditPullRequestOption{AllowMaintainerEdit: &may})
+		s.ok(err)
+		s.same("maintainers may push", s.pull(ref).MaintainersMayPush, may)
+	}
 }
 
 func TestGiteaReviewList(t *testing.T) {

@@ -72,8 +72,8 @@ func TestWebhookActions(t *testing.T) {
 		kind, event, actions string
 		want                 forge.Event
 	}{
-		{forge.GitHub, "pull_request", "opened reopened closed edited synchronize labeled unlabeled ready_for_review converted_to_draft stacked", forge.Event{Pull: pull}},
-		{forge.Gitea, "pull_request", "opened reopened closed edited synchronized label_updated label_cleared", forge.Event{Pull: pull}},
+		{forge.GitHub, "pull_request", "opened reopened closed edited synchronize labeled unlabeled ready_for_review converted_to_draft stacked review_requested review_request_removed", forge.Event{Pull: pull}},
+		{forge.Gitea, "pull_request", "opened reopened closed edited synchronized label_updated label_cleared review_requested review_request_removed", forge.Event{Pull: pull}},
 		{forge.GitHub, "pull_request", "assigned synchronized invented", forge.Event{}},
 		{forge.Gitea, "pull_request", "assigned synchronize invented", forge.Event{}},
 		{forge.GitHub, "ping", "", forge.Event{}},
