@@ -61,19 +61,15 @@ func startConfined(path string, args []string) (pid int, failure report) {
 	return pid, failure
 }
 
-// prepare makes the policy's folders and returns its ruleset.
-func (p Policy) prepare() (*os.File, error) {
+// create makes the policy's folders.
+func (p Policy) create() error {
 	for _, dir := range p.Create {
 		if _, err := os.Stat(dir); err == nil {
 			continue
 		}
 		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, fmt.Errorf("make a writable folder: %w", err)
+			return fmt.Errorf("make a writable folder: %w", err)
 		}
 	}
-	rules, err := ruleset(p)
-	if err != nil {
-		return nil, fmt.Errorf("build the sandbox: %w", err)
-	}
-	return rules, nil
+	return nil
 }

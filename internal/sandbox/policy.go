@@ -20,6 +20,8 @@ type Policy struct {
 	ReadOnly []string
 	// Create lists folders that Run makes first if they are missing.
 	Create []string
+	// Seal, if set, takes the place of Landlock. Nothing can then be read that is not named.
+	Seal *Seal
 }
 
 // devices are written by ordinary programs, and so are open to every command.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -41,7 +42,7 @@ func descendants(all []process, roots map[int]bool) (found []process) {
 
 // supervisorLabel returns the label of a process that is a supervisor.
 func supervisorLabel(pid int) (label string, ok bool) {
-	if args := arguments(pid); len(args) > 1 && args[0] == supervisorName {
+	if args := arguments(pid); len(args) > 1 && filepath.Base(args[0]) == supervisorName {
 		return args[1], true
 	}
 	return "", false

@@ -62,7 +62,14 @@ func Run(ctx context.Context, c Command) (exit int, err error) {
 	if c.Tag == "" {
 		c.Tag = rand.Text()
 	}
-	cmd, line, err := startSupervisor(c, path)
+	var standIns string
+	if c.Policy.Sealed() {
+		if standIns, err = os.MkdirTemp("", "runagent-seal-"); err != nil {
+			return 0, err
+		}
+		defer func() { _ = os.RemoveAll(standIns) }()
+	}
+	cmd, line, err := startSupervisor(c, path, standIns)
 	if err != nil {
 		return 0, fmt.Errorf("start %s in %s: %w", c.Args[0], c.Dir, err)
 	}
@@ -93,29 +100,48 @@ func (l lifeline) close() {
 	_ = l.report.Close()
 }
 
-func startSupervisor(c Command, path string) (cmd *exec.Cmd, line lifeline, err error) {
+// newLifeline returns the caller's side and the supervisor's.
+func newLifeline() (ours, theirs lifeline, err error) {
+	if theirs.stop, ours.stop, err = os.Pipe(); err == nil {
+		ours.report, theirs.report, err = os.Pipe()
+	}
+	if err != nil {
+		ours.close()
+		theirs.close()
+	}
+	return ours, theirs, err
+}
+
+func startSupervisor(c Command, path, standIns string) (cmd *exec.Cmd, line lifeline, err error) {
 	self, err := executable()
 	if err != nil {
 		return nil, line, err
 	}
-	var theirs lifeline
+	line, theirs, err := newLifeline()
+	if err != nil {
+		return nil, line, err
+	}
 	defer func() {
 		theirs.close()
 		if err != nil {
 			line.close()
 		}
 	}()
-	if theirs.stop, line.stop, err = os.Pipe(); err != nil {
-		return nil, line, err
-	}
-	if line.report, theirs.report, err = os.Pipe(); err != nil {
-		return nil, line, err
-	}
 	mode, files := unconfined, []*os.File{theirs.stop, theirs.report}
 	if c.Policy != nil {
-		rules, err := c.Policy.prepare()
-		if err != nil {
+		if err := c.Policy.create(); err != nil {
 			return nil, line, err
+		}
+	}
+	if c.Policy.Sealed() {
+		if c, err = seal(c, path, standIns); err != nil {
+			return nil, line, err
+		}
+		mode, path = sealed, c.Args[0]
+	} else if c.Policy != nil {
+		rules, err := ruleset(*c.Policy)
+		if err != nil {
+			return nil, line, fmt.Errorf("build the sandbox: %w", err)
 		}
 		defer func() { _ = rules.Close() }()
 		mode, files = confined, append(files, rules)

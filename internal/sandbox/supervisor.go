@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -15,13 +16,13 @@ import (
 // A supervisor's arguments are this name, the label, the mode, the program's path and its argv.
 const supervisorName = "runagent-supervisor"
 
-// The modes of a supervisor. It has rulesetFD unless it is unconfined.
-const confined, unconfined = "confined", "unconfined"
+// The modes of a supervisor. A confined one has rulesetFD. A sealed one runs bubblewrap, which runs one inside.
+const confined, unconfined, sealed, inside = "confined", "unconfined", "sealed", "inside"
 
 const stopFD, reportFD, rulesetFD = 3, 4, 5
 
 func init() {
-	if len(os.Args) < 5 || os.Args[0] != supervisorName {
+	if len(os.Args) < 5 || filepath.Base(os.Args[0]) != supervisorName {
 		return
 	}
 	syscall.CloseOnExec(stopFD)
@@ -57,15 +58,28 @@ func supervise(mode, path string, args []string) report {
 	}
 	var pid int
 	var failure report
-	if mode == unconfined {
+	switch mode {
+	case sealed:
+		return superviseSealed(stop, path, args)
+	case inside:
+		if err := errors.Join(withdraw(), relay()); err != nil {
+			return report{Fault: "enter the sandbox: " + err.Error()}
+		}
+		fallthrough
+	case unconfined:
 		pid, failure = startCommand(path, args)
-	} else {
+	default:
 		syscall.CloseOnExec(rulesetFD)
 		pid, failure = startConfined(path, args)
 	}
 	if failure.Fault != "" {
 		return failure
 	}
+	return attend(pid, stop)
+}
+
+// attend waits for a command or for a stop, and then ends every process.
+func attend(pid int, stop <-chan os.Signal) report {
 	exited, gone := make(chan struct{}), make(chan struct{})
 	var exit int
 	go reap(pid, &exit, exited, gone)

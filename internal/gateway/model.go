@@ -1,0 +1,147 @@
+package gateway
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Style is a provider's kind of API.
+type Style string
+
+// The styles that the gateway knows.
+const (
+	Anthropic Style = "Anthropic"
+	OpenAI    Style = "OpenAI"
+)
+
+// routes are all that a key is ever sent to.
+var routes = map[string]Style{
+	"/v1/messages": Anthropic, "/v1/messages/count_tokens": Anthropic,
+	"/v1/chat/completions": OpenAI, "/v1/responses": OpenAI,
+}
+
+// Provider is where the model calls of one style go.
+type Provider struct {
+	Style Style
+	// Base takes the place of /v1 in a route, as https://api.anthropic.com/v1 does.
+	Base *url.URL
+	// Key is empty for a provider that needs none.
+	Key string
+}
+
+// dropped are the headers that could make a call into another, or its answer unreadable to us.
+var dropped = strings.Fields(`Authorization X-Api-Key Cookie Accept-Encoding Range Connection Upgrade
+	X-Http-Method X-Http-Method-Override X-Method-Override X-Original-Url X-Rewrite-Url`)
+
+func (g *Gateway) callModel(w http.ResponseWriter, r *http.Request) {
+	route := r.URL.EscapedPath()
+	i := slices.IndexFunc(g.config.Providers, func(p Provider) bool { return p.Style == routes[route] })
+	if r.Method == http.MethodHead { // A CLI warms its connection so.
+		w.WriteHeader(http.StatusForbidden)
+		return
+	}
+	if i < 0 || r.Method != http.MethodPost {
+		g.deny(w, fmt.Sprintf("the sealed sandbox refused %.300q: it is no model call to the role's provider", r.Method+" "+route))
+		return
+	}
+	// The key goes where the token came.
+	header, scheme := "X-Api-Key", ""
+	if r.Header.Get(header) == "" {
+		header, scheme = "Authorization", "Bearer "
+	}
+	if g.config.Token == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get(header)), []byte(scheme+g.config.Token)) != 1 {
+		http.Error(w, "runagent's gateway: this is not the token of this run", http.StatusUnauthorized)
+		return
+	}
+	provider := g.config.Providers[i]
+	proxy := httputil.ReverseProxy{
+		Transport: g.models, FlushInterval: -1, ErrorHandler: g.unreached, ErrorLog: quiet,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			to := *provider.Base
+			to.Path, to.RawPath, to.RawQuery = strings.TrimSuffix(to.Path, "/")+strings.TrimPrefix(route, "/v1"), "", p.Out.URL.RawQuery
+			p.Out.URL, p.Out.Host = &to, ""
+			for _, name := range dropped {
+				p.Out.Header.Del(name)
+			}
+			if provider.Key != "" {
+				p.Out.Header.Set(header, scheme+provider.Key)
+			}
+		},
+		ModifyResponse: func(answer *http.Response) error {
+			if coding := answer.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
+				return fmt.Errorf("the provider's answer has the encoding %q, which was not asked for", coding)
+			}
+			return nil
+		},
+	}
+	out := &masked{ResponseWriter: w, forms: keyForms(provider.Key)}
+	proxy.ServeHTTP(out, r)
+	out.end()
+}
+
+// minKey leaves alone the placeholders that local servers take, which are words that a model writes too.
+const minKey = 10
+
+// keyForms are the ways in which an answer may quote a key.
+func keyForms(key string) [][]byte {
+	if len(key) < minKey {
+		return nil
+	}
+	return [][]byte{[]byte(key), []byte(strings.ReplaceAll(key, "/", `\/`)), []byte(url.QueryEscape(key))}
+}
+
+// masked writes an answer with stars in place of the key, so its length stays. It holds back only
+// what could be the start of the key, so a stream is not delayed.
+type masked struct {
+	http.ResponseWriter
+	forms [][]byte
+	held  []byte
+}
+
+func (m *masked) mask(data []byte) []byte {
+	for _, form := range m.forms {
+		data = bytes.ReplaceAll(data, form, bytes.Repeat([]byte("*"), len(form)))
+	}
+	return data
+}
+
+func (m *masked) maskHeader() {
+	for _, values := range m.Header() {
+		for i, value := range values {
+			values[i] = string(m.mask([]byte(value)))
+		}
+	}
+}
+
+func (m *masked) WriteHeader(status int) {
+	m.maskHeader()
+	m.ResponseWriter.WriteHeader(status)
+}
+
+func (m *masked) Write(p []byte) (int, error) {
+	data, hold := m.mask(slices.Concat(m.held, p)), 0
+	for _, form := range m.forms {
+		for n := min(len(form)-1, len(data)); n > hold; n-- {
+			if bytes.HasSuffix(data, form[:n]) {
+				hold = n
+			}
+		}
+	}
+	m.held = data[len(data)-hold:]
+	_, err := m.ResponseWriter.Write(data[:len(data)-hold])
+	return len(p), err
+}
+
+func (m *masked) FlushError() error { return http.NewResponseController(m.ResponseWriter).Flush() }
+
+// end writes what was held back, and masks the trailers.
+func (m *masked) end() {
+	_, _ = m.ResponseWriter.Write(m.held)
+	m.maskHeader()
+}
