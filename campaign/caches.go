@@ -28,7 +28,7 @@ var cacheFolders = map[string]string{
 
 // cacheVariables points toolchains at a set of caches.
 func cacheVariables(set string) []string {
-	env := append(goDownloads(), "GOBIN=")
+	env := []string{"GOBIN="}
 	for variable, folder := range cacheFolders {
 		env = append(env, variable+"="+filepath.Join(set, folder))
 	}

@@ -14,17 +14,19 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// noSandbox is the word for no confinement, in the configuration and in records.
-const noSandbox = "none"
+// The words for no confinement and for the sealed sandbox, in the configuration and in records.
+const noSandbox, sealedSandbox = "none", "sealed"
 
 // Confinement is the sandbox of a run, a check or a setup.
 type Confinement struct {
-	// Name is for the record: "none", or Landlock and its version, as in "landlock-11".
+	// Name is for the record: "none", "sealed", or Landlock and its version, as in "landlock-11".
 	Name string
 	// Policy is nil for none. It lets nothing be written but caches and `writable`.
 	Policy *sandbox.Policy
 	// Env points toolchains at the caches that Policy opens.
 	Env []string
+	// AllowDomains are the hosts that a sealed command may reach.
+	AllowDomains []string
 }
 
 // Writing returns a confinement that also lets these paths be written.
@@ -39,7 +41,7 @@ func (in Confinement) Writing(paths ...string) Confinement {
 
 // Confine returns the sandbox for a role's run, or with role "" for a check. It refuses where the
 // kernel has none, unless the configuration says `sandbox: none`, and it refuses a `writable`
-// entry inside what the sandbox protects. It makes no files.
+// entry inside what the sandbox protects. On a fork's contract it is always the sealed one. It makes no files.
 func (c *Campaign) Confine(ctx context.Context, s *State, role string) (Confinement, error) {
 	if role == "" {
 		return c.confine(ctx, s, role, checkCaches)
@@ -48,6 +50,9 @@ func (c *Campaign) Confine(ctx context.Context, s *State, role string) (Confinem
 }
 
 func (c *Campaign) confine(ctx context.Context, s *State, role, caches string) (Confinement, error) {
+	if c.Seals(s, role) {
+		return c.seal(ctx, s, role, caches, SeesCandidate)
+	}
 	if cmp.Or(c.Config.Roles[role].Sandbox, c.Config.Sandbox) == noSandbox {
 		return Confinement{Name: noSandbox}, nil
 	}
@@ -55,23 +60,27 @@ func (c *Campaign) confine(ctx context.Context, s *State, role, caches string) (
 	if err != nil {
 		return Confinement{}, c.cannotConfine(role, err)
 	}
-	folder, err := c.Folder(s)
-	if err != nil {
-		return Confinement{}, err
-	}
-	policy, err := c.protect(ctx, folder)
-	if err != nil {
-		return Confinement{}, err
-	}
-	writable, err := c.writable(policy, role)
+	folder, policy, err := c.bounds(ctx, s, role)
 	if err != nil {
 		return Confinement{}, err
 	}
 	policy.ReadOnly = append(policy.ReadOnly, namedCredentials(c.Config.Roles[role].Env)...)
 	caches = filepath.Join(filepath.Dir(folder), "_cache", caches)
-	policy.Write = append(writable, caches)
+	policy.Write = append(policy.Write, caches)
 	policy.Create = slices.Clone(policy.Write)
-	return Confinement{Name: name, Policy: policy, Env: slices.Concat(cacheVariables(caches), credentialVariables(policy))}, nil
+	return Confinement{Name: name, Policy: policy, Env: slices.Concat(goDownloads(), cacheVariables(caches), credentialVariables(policy), c.withheld())}, nil
+}
+
+// bounds returns the contract's folder, and a policy that protects the campaign and opens `writable`.
+func (c *Campaign) bounds(ctx context.Context, s *State, role string) (folder string, policy *sandbox.Policy, err error) {
+	if folder, err = c.Folder(s); err != nil {
+		return "", nil, err
+	}
+	if policy, err = c.protect(ctx, folder); err != nil {
+		return "", nil, err
+	}
+	policy.Write, err = c.writable(policy, role)
+	return folder, policy, err
 }
 
 func (c *Campaign) cannotConfine(role string, cause error) error {
@@ -138,7 +147,7 @@ func (c *Campaign) writable(policy *sandbox.Policy, role string) (paths []string
 // enclosing returns the first of the trees that is or holds the resolved path, or "".
 func enclosing(trees []string, path string) string {
 	for _, tree := range trees {
-		if strings.HasPrefix(path+"/", sandbox.Resolve(tree)+"/") {
+		if sandbox.Within(sandbox.Resolve(tree), path) {
 			return tree
 		}
 	}

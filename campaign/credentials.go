@@ -77,3 +77,15 @@ func credentialVariables(policy *sandbox.Policy) []string {
 	}
 	return env
 }
+
+// withheld empties the variables of runagent's own tokens, where their names are such that any
+// command would inherit them.
+func (c *Campaign) withheld() (env []string) {
+	f, inherited := c.Config.Forge, sandbox.Environ("", nil)
+	for _, name := range []string{f.TokenEnv, f.WebhookSecretEnv, f.Builder.TokenEnv, c.Config.Digest.TokenEnv} {
+		if _, ok := sandbox.Getenv(inherited, name); ok {
+			env = append(env, name+"=")
+		}
+	}
+	return env
+}

@@ -3,12 +3,15 @@ package campaign
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/gateway"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/internal/socket"
 )
@@ -24,7 +27,15 @@ func (c *Campaign) Shell(ctx context.Context, in Confinement, dir, script string
 	limited, cancel := context.WithTimeout(ctx, time.Duration(c.Config.CheckTimeout))
 	defer cancel()
 	// A pipe, and never a file itself, so that the command cannot reopen its log.
-	output = struct{ io.Writer }{output}
+	output = &sharedWriter{to: output}
+	if in.Policy.Sealed() {
+		g, err := gateway.Open(gateway.Config{Allow: in.AllowDomains, OnDenied: func(text string) { _, _ = fmt.Fprintln(output, "runagent:", text) }})
+		if err != nil {
+			return 0, false, err
+		}
+		defer g.Close()
+		in.Policy, in.Env = in.Policy.Through(g.Socket()), slices.Concat(in.Env, g.Env())
+	}
 	exit, err = sandbox.Run(limited, sandbox.Command{
 		Args: []string{"/bin/sh", "-c", script}, Dir: dir, Stdout: output, Stderr: output, Label: c.Home, Tag: rand.Text(),
 		Env:    slices.Concat(sandbox.Environ(temp, nil), in.Env, []string{"RUNAGENT_INPUTS=" + c.Home, "GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)}),
@@ -34,4 +45,16 @@ func (c *Campaign) Shell(ctx context.Context, in Confinement, dir, script string
 		return exit, true, ctx.Err()
 	}
 	return exit, false, err
+}
+
+// sharedWriter takes a command's output and its gateway's.
+type sharedWriter struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (w *sharedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.to.Write(p)
 }

@@ -43,7 +43,7 @@ func (l *launcher) admit(ctx context.Context) error {
 		found.Add(l.s.Busy())
 	}
 	var err error
-	if l.given, err = resolve(ctx, l.c, l.Role, scope); err != nil {
+	if l.given, err = resolve(ctx, l.c, l.Role, scope, l.sealed(l.c)); err != nil {
 		found.Take(err)
 	} else {
 		l.start.RolePromptDigest, l.start.ConfigDigest = digest(l.given.prompt), digest(string(l.given.config))

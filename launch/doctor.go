@@ -50,14 +50,15 @@ func Diagnose(ctx context.Context, c *campaign.Campaign, report func(Finding)) e
 // CheckSealed refuses if the role could not run in the sealed sandbox here. It calls no model and
 // records nothing.
 func CheckSealed(ctx context.Context, c *campaign.Campaign, role string) error {
-	_, err := resolve(ctx, c, role, roles.ReadDecide)
+	_, err := resolve(ctx, c, role, roles.ReadDecide, true)
 	return err
 }
 
 func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved map[string]bool) (string, error) {
 	role := c.Config.Roles[name]
 	scope, _ := role.Kind.Scope(false)
-	given, err := resolve(ctx, c, name, scope)
+	sealed := c.Seals(&campaign.State{}, name)
+	given, err := resolve(ctx, c, name, scope, sealed)
 	if err != nil {
 		return "", err
 	}
@@ -68,11 +69,11 @@ func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved
 	if err := errors.Join(json.Unmarshal(given.config, &config), json.Unmarshal(config.Agent, &described)); err != nil {
 		return "", err
 	}
-	if !proved[string(config.Agent)] {
-		if err := probe(ctx, c, name, given.prompt, scope); err != nil {
+	if key := given.sandbox + string(config.Agent); !proved[key] {
+		if err := probe(ctx, c, name, given.prompt, scope, sealed); err != nil {
 			return "", setupRefusal(c, name, err)
 		}
-		proved[string(config.Agent)] = true
+		proved[key] = true
 	}
 	detail := strings.Join(strings.Fields(fmt.Sprintf("%s %s %s", role.Runner, described.Version, role.Model)), " ") + ", sandbox " + given.sandbox
 	for _, variable := range role.Env {
@@ -87,13 +88,13 @@ func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved
 }
 
 // probe has the CLI resolve the role as a run would have it, in throwaway folders.
-func probe(ctx context.Context, c *campaign.Campaign, name, prompt string, scope roles.Scope) error {
+func probe(ctx context.Context, c *campaign.Campaign, name, prompt string, scope roles.Scope, sealed bool) error {
 	dir, err := os.MkdirTemp("", "runagent-doctor-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = disk.RemoveAll(dir) }()
-	confinement, err := c.Confine(ctx, &campaign.State{}, name)
+	confinement, err := roleSandbox(ctx, c, name, sealed)
 	if err != nil {
 		return err
 	}

@@ -88,13 +88,13 @@ func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.
 		"RUNAGENT_CONTRACT=" + l.Contract, "RUNAGENT_INPUTS=" + l.c.Home,
 	})
 	// The candidate may have been made since admission.
-	confinement, err := l.c.Confine(ctx, l.s, l.Role)
+	confinement, err := l.confine(ctx)
 	if spec.Policy = confinement.Policy; err != nil {
 		return spec, err
 	} else if spec.Policy != nil {
-		spec.Policy.ReadOnly = append(spec.Policy.ReadOnly, server.Dir(), spec.Bin, self)
+		spec.Policy.ReadOnly = append(spec.Policy.ReadOnly, server.Dir(), server.Path(), spec.Bin, self)
 	}
-	spec.Env = append(spec.Env, confinement.Env...)
+	spec.Env, spec.AllowDomains = append(spec.Env, confinement.Env...), confinement.AllowDomains
 
 	l.grant(&spec)
 	for _, dir := range []string{spec.State, spec.Temp, spec.Bin} {
@@ -103,6 +103,18 @@ func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.
 		}
 	}
 	return spec, os.Symlink(self, filepath.Join(spec.Bin, "runagent"))
+}
+
+func (l *launcher) confine(ctx context.Context) (campaign.Confinement, error) {
+	switch {
+	case !l.sealed(l.c):
+		return l.c.Confine(ctx, l.s, l.Role)
+	case l.Review != nil:
+		return l.c.Seal(ctx, l.s, l.Role, campaign.SeesNothing)
+	case l.canonical():
+		return l.c.Seal(ctx, l.s, l.Role, campaign.SeesCheckouts)
+	}
+	return l.c.Seal(ctx, l.s, l.Role, campaign.SeesCandidate)
 }
 
 // grant says where the run starts, and which folders it reads and writes.

@@ -28,16 +28,17 @@ type provenance struct {
 
 // effective is the stored form of a run's configuration.
 type effective struct {
-	Version    int               `json:"version"`
-	Kind       roles.Kind        `json:"kind"`
-	Scope      roles.Scope       `json:"scope"`
-	Timeout    campaign.Duration `json:"timeout"`
-	MaxSilence campaign.Duration `json:"max_silence"`
-	MaxSteps   int               `json:"max_steps"`
-	BudgetUSD  float64           `json:"budget_usd,omitempty"`
-	Sandbox    string            `json:"sandbox"`
-	Writable   []string          `json:"writable,omitempty"`
-	Agent      json.RawMessage   `json:"agent"`
+	Version      int               `json:"version"`
+	Kind         roles.Kind        `json:"kind"`
+	Scope        roles.Scope       `json:"scope"`
+	Timeout      campaign.Duration `json:"timeout"`
+	MaxSilence   campaign.Duration `json:"max_silence"`
+	MaxSteps     int               `json:"max_steps"`
+	BudgetUSD    float64           `json:"budget_usd,omitempty"`
+	Sandbox      string            `json:"sandbox"`
+	Writable     []string          `json:"writable,omitempty"`
+	AllowDomains []string          `json:"allow_domains,omitempty"`
+	Agent        json.RawMessage   `json:"agent"`
 }
 
 // roleSpec is the part of an agent's spec that does not depend on the contract.
@@ -49,7 +50,20 @@ func roleSpec(c *campaign.Campaign, role campaign.Role) agent.Spec {
 	return agent.Spec{Runner: role.Runner, Command: command, Model: role.Model, Settings: role.Settings, PassEnv: role.Env, BudgetUSD: role.BudgetUSD}
 }
 
-func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope) (p provenance, err error) {
+// sealed reports whether the run is for the sealed sandbox.
+func (l *launcher) sealed(c *campaign.Campaign) bool {
+	return l.Review != nil && l.Review.Sealed || c.Seals(l.s, l.Role)
+}
+
+// roleSandbox is the part of a run's sandbox that does not depend on the contract.
+func roleSandbox(ctx context.Context, c *campaign.Campaign, name string, sealed bool) (campaign.Confinement, error) {
+	if sealed {
+		return c.Seal(ctx, &campaign.State{}, name, campaign.SeesNothing)
+	}
+	return c.Confine(ctx, &campaign.State{}, name)
+}
+
+func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (p provenance, err error) {
 	role, err := c.Role(name)
 	if err != nil {
 		return p, err
@@ -65,11 +79,11 @@ func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles
 		p.files[i], _ = filepath.Rel(c.Home, file)
 	}
 	p.prompt = agent.Redact(role.Env, p.prompt)
-	confinement, err := c.Confine(ctx, &campaign.State{}, name)
+	confinement, err := roleSandbox(ctx, c, name, sealed)
 	found.Take(err)
 	p.sandbox = confinement.Name
 	spec := roleSpec(c, role)
-	spec.MCP = []string{"runagent", "mcp"}
+	spec.MCP, spec.Policy = []string{"runagent", "mcp"}, confinement.Policy
 	if scope == roles.Write {
 		spec.Write = []string{c.Home}
 	}
@@ -80,7 +94,8 @@ func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles
 	}
 	p.config, err = json.MarshalIndent(effective{
 		Version: 1, Kind: role.Kind, Scope: scope, Timeout: role.Timeout, MaxSilence: role.MaxSilence, MaxSteps: role.MaxSteps,
-		BudgetUSD: role.BudgetUSD, Sandbox: p.sandbox, Writable: slices.Concat(c.Config.Writable, role.Writable), Agent: described,
+		BudgetUSD: role.BudgetUSD, Sandbox: p.sandbox, Writable: slices.Concat(c.Config.Writable, role.Writable),
+		AllowDomains: confinement.AllowDomains, Agent: described,
 	}, "", "  ")
 	return p, err
 }
@@ -102,7 +117,7 @@ func (l *launcher) drift(ctx context.Context) []schema.Reason {
 	var now provenance
 	c, err := l.c.Reopen()
 	if err == nil {
-		now, err = resolve(ctx, c, l.Role, l.start.Scope)
+		now, err = resolve(ctx, c, l.Role, l.start.Scope, l.sealed(c))
 	}
 	changed := func(what string, files ...string) schema.Reason {
 		return schema.Because(schema.ConfigChanged, l.again(), "the %s of role %s changed during the run", what, l.Role).About(files...)

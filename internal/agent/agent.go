@@ -43,6 +43,8 @@ type Spec struct {
 	// Policy confines the run; nil leaves it unconfined. Run adds Write, State, Temp and what the
 	// CLI needs for its login to what may be written.
 	Policy *sandbox.Policy
+	// AllowDomains are the hosts that the run may reach if Policy is sealed.
+	AllowDomains []string
 
 	// Earlier is what the resumed session used before this run, for a CLI that reports session totals.
 	Earlier    Usage
@@ -129,6 +131,8 @@ type runner interface {
 	program(s Spec) (args []string, install string)
 	// describe checks the spec, and adds what only this runner knows.
 	describe(ctx context.Context, s Spec, d *description) error
+	// seal gives the provider's key and address to the gateway, or refuses.
+	seal(w *swap) error
 	// prepare writes the files that the program needs. env is the environment due to the agent's shell.
 	prepare(s Spec, env []string) (invocation, error)
 	// decoder returns a reader for one run's output.

@@ -90,18 +90,7 @@ func newCodexConfig(s Spec) (settings, error) {
 	delete(theirs.table("mcp_servers"), MCPServer)
 	delete(theirs.table("shell_environment_policy"), "include_only") // It would drop the run's own variables.
 	rules["model"] = s.Model
-	return codexOverlay(codexOverlay(config, theirs), rules), nil
-}
-
-// codexOverlay changes base so that over wins, table by table, and returns it.
-func codexOverlay(base, over map[string]any) map[string]any {
-	for key, value := range over {
-		if table, ok := value.(map[string]any); ok {
-			value = codexOverlay(settings(base).table(key), table)
-		}
-		base[key] = value
-	}
-	return base
+	return overlay(overlay(config, theirs), rules), nil
 }
 
 // renderCodexConfig returns the config.toml of one run. env is what the agent's shell is due, and
@@ -121,7 +110,7 @@ func renderCodexConfig(s Spec, env, own []string) ([]byte, error) {
 	config.table("skills")["config"] = codexSkills(dir)
 	restored := setCodexShell(config, s, env, own)
 	if len(s.MCP) > 0 {
-		codexOverlay(config, settings{"mcp_servers": map[string]any{MCPServer: map[string]any{
+		overlay(config, settings{"mcp_servers": map[string]any{MCPServer: map[string]any{
 			"command": s.MCP[0], "args": s.MCP[1:], "env": restored, "env_vars": codexNames(s.Env),
 			"required": true, "default_tools_approval_mode": "approve",
 			"startup_timeout_sec": 60, "tool_timeout_sec": codexToolSeconds,
@@ -155,7 +144,7 @@ func setCodexShell(config settings, s Spec, env, own []string) map[string]any {
 	for _, name := range append(codexNames(s.Env), "PATH") {
 		delete(set, name)
 	}
-	policy["exclude"], policy["set"] = exclude, codexOverlay(set, restored)
+	policy["exclude"], policy["set"] = exclude, overlay(set, restored)
 	return restored
 }
 

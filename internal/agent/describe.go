@@ -32,7 +32,7 @@ type description struct {
 }
 
 // Describe returns the effective configuration as stable JSON, free of secrets, times and the
-// run's folders. It needs only Runner, Command, Model, Settings, PassEnv and whether Write is
+// run's folders. It needs only Runner, Command, Model, Settings, PassEnv, Policy and whether Write is
 // empty. A missing program or an unusable spec is a *SetupError. Only a CLI is started, to ask
 // for its version.
 func Describe(ctx context.Context, s Spec) ([]byte, error) {
@@ -47,6 +47,9 @@ func Describe(ctx context.Context, s Spec) ([]byte, error) {
 		Env:    slices.Compact(slices.Sorted(slices.Values(s.PassEnv))),
 	}
 	if d.Settings, err = parseSettings(s.Settings); err != nil {
+		return nil, err
+	}
+	if _, err := sealed(r, s); err != nil {
 		return nil, err
 	}
 	if err := r.describe(ctx, s, &d); err != nil {

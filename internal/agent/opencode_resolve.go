@@ -12,6 +12,11 @@ import (
 // resolve asks OpenCode, set up as for a run, for its models and for our agent.
 func (o openCode) resolve(ctx context.Context, s Spec) (err error) {
 	s.Resume, s.MCP = "", nil
+	w, err := sealed(o, s)
+	if err != nil {
+		return err
+	}
+	s = w.Spec
 	in, err := o.prepare(s, environ(s))
 	if err != nil {
 		return err

@@ -27,21 +27,35 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	if _, err := parseSettings(s.Settings); err != nil {
 		return Result{}, err
 	}
+	w, err := sealed(r, s)
+	if err != nil {
+		return Result{}, err
+	}
+	out := &output{log: s.Log, temp: s.Temp, onOutput: s.OnOutput}
+	closeGateway, err := w.open(out.refused)
+	if err != nil {
+		return Result{}, err
+	}
+	defer closeGateway()
+	s = w.Spec
 	in, err := r.prepare(s, environ(s))
 	if err != nil {
 		return Result{}, err
 	}
-	secrets, err := secretsOf(s, in.secrets...)
+	secrets, err := secretsOf(s, slices.Concat(in.secrets, w.keys(), []string{w.token})...)
 	if err != nil {
 		return Result{}, err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	t := &tally{earlier: s.Earlier, credential: in.credential, secrets: secrets, on: s.OnEvent, onSession: in.onSession, stop: stop}
-	out := &output{tally: t, decoder: r.decoder(t), log: s.Log, temp: s.Temp, onOutput: s.OnOutput}
+	out.mu.Lock()
+	out.tally, out.decoder = t, r.decoder(t)
+	out.mu.Unlock()
 	stdout, stderr := out.open(true), out.open(false)
 
 	exit, err := execute(ctx, r, s, in, stdout, stderr)
+	closeGateway()
 	_, _ = stdout.Close(), stderr.Close()
 	out.readers.Wait()
 	t.Exit, t.stopped = exit, ctx.Err() != nil
@@ -82,6 +96,10 @@ func policy(s Spec, in invocation) *sandbox.Policy {
 	}
 	p := *s.Policy
 	p.Write = slices.Concat(p.Write, s.Write, []string{s.Temp}, in.write)
+	if p.Sealed() {
+		p.Seal = new(*p.Seal)
+		p.Seal.Read = slices.Concat(p.Seal.Read, named(s.Command))
+	}
 	if !in.stateless {
 		p.Write = append(p.Write, s.State)
 	}
@@ -138,6 +156,19 @@ type output struct {
 	decoder  decoder
 	log      io.Writer
 	onOutput func()
+}
+
+// refused notes what the gateway did not let through.
+func (o *output) refused(text string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.tally == nil {
+		return // The agent has not started.
+	}
+	o.tally.deny(text)
+	if o.log != nil {
+		_, _ = fmt.Fprintln(o.log, "runagent:", o.tally.secrets.clean(text)) // A log that fails does so for the agent's next line too.
+	}
 }
 
 // heard tells an output's onOutput of all that is read.

@@ -31,3 +31,14 @@ func (s settings) table(key string) settings {
 	}
 	return settings{}
 }
+
+// overlay changes base so that over wins, table by table, and returns it.
+func overlay(base, over map[string]any) map[string]any {
+	for key, value := range over {
+		if table, ok := value.(map[string]any); ok {
+			value = overlay(settings(base).table(key), table)
+		}
+		base[key] = value
+	}
+	return base
+}

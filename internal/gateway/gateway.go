@@ -90,7 +90,7 @@ func (g *Gateway) Env() (env []string) {
 	return env
 }
 
-// Close ends every connection, and with them the token.
+// Close ends every connection, and with them the token. It may be called again.
 func (g *Gateway) Close() {
 	g.mu.Lock()
 	g.denied = nil

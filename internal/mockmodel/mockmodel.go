@@ -15,6 +15,7 @@ import (
 	"net/http/httptest"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -73,8 +74,9 @@ func (s Step) arguments() json.RawMessage {
 	return encode(s.Args)
 }
 
-// Request is one that the server received. Headers are not kept.
+// Request is one that the server received.
 type Request struct {
+	Key  string // from X-Api-Key or Authorization; no other header is kept
 	Path string
 	Step int // the index of the step that answered it, or -1
 	Body []byte
@@ -165,7 +167,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	name := path.Base(r.URL.Path)
 	dialect, served := dialects[name]
 	served = served && r.Method == http.MethodPost
-	n, step := s.take(Request{Path: r.URL.Path, Step: -1, Body: body}, served && q.offersTools())
+	key := cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	n, step := s.take(Request{Key: key, Path: r.URL.Path, Step: -1, Body: body}, served && q.offersTools())
 	pause(r.Context(), time.Duration(step.Delay*float64(time.Second)))
 	switch {
 	case name == "count_tokens":

@@ -79,9 +79,12 @@ func makePrivate(dir string) error {
 // Dir returns the folder that holds this server's socket and nothing else.
 func (s *Server) Dir() string { return s.dir }
 
+// Path returns the socket's path.
+func (s *Server) Path() string { return s.listener.Addr().String() }
+
 // Env returns the variables by which Call finds this server.
 func (s *Server) Env() []string {
-	return []string{pathVariable + "=" + s.listener.Addr().String(), tokenVariable + "=" + s.token}
+	return []string{pathVariable + "=" + s.Path(), tokenVariable + "=" + s.token}
 }
 
 // Close cancels the handlers, waits for them and removes the socket's folder. No handler starts

@@ -30,6 +30,11 @@ jobs:
       # Pin both to versions that you have looked at.
       - run: go install github.com/runagent/runagent/cmd/runagent@latest
       - run: npm install --global @anthropic-ai/claude-code
+      # The judge runs sealed, and Ubuntu keeps the namespaces for that from ordinary users.
+      - name: Install bubblewrap
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # A refusal leaves the pull request to people. Only an error, such as a failed dismissal, fails the job.
       - name: Review
         env:

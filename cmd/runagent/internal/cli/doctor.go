@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/git"
@@ -58,6 +59,18 @@ func (a *app) doctorCommand() *cobra.Command {
 			probe("person", by.Person, err)
 			if probe("repositories", strings.Join(c.Config.RepoNames(), ", "), c.CheckRepos(ctx)) {
 				found.Take(launch.Diagnose(ctx, c, report))
+			}
+			if c.Config.Sandbox == "sealed" || len(c.Config.Watches) > 0 {
+				_, err := c.Seal(ctx, &campaign.State{}, "", campaign.SeesNothing)
+				probe("sealed sandbox", "bubblewrap works", err)
+			}
+			if judge := c.Config.Judge(); c.Config.Forge.Kind != "" && judge != "" {
+				// A judge whose own role names another sandbox lacks only what must be sealed.
+				if err, own := launch.CheckSealed(ctx, c, judge), c.Config.Roles[judge].Sandbox; err != nil && own != "" && own != "sealed" {
+					report(launch.Finding{Subject: "sealed judge", Detail: "`review serve` and forks would be refused: " + schema.Reasons(err)[0].Message})
+				} else {
+					probe("sealed judge", judge+" can run sealed", err)
+				}
 			}
 			if c.Config.Forge.Kind != "" {
 				found.Take(review.Diagnose(ctx, review.Options{Campaign: c}, report))
