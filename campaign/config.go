@@ -150,6 +150,7 @@ func (c *Campaign) readConfig() error {
 
 func (c *Campaign) parseConfig(name string, file io.Reader) (err error) {
 	c.Config = Config{HandoffMaxAge: Duration(24 * time.Hour), CheckTimeout: Duration(30 * time.Minute), MaxAttempts: 3}
+	c.Config.Digest.Every = Duration(24 * time.Hour)
 	if c.document, err = schema.Read("campaign", name, file, &c.Config); err != nil {
 		return err
 	}
@@ -170,6 +171,7 @@ func (c *Campaign) checkDurations() (reasons []schema.Reason) {
 	}
 	check(c.Config.HandoffMaxAge, "handoff_max_age")
 	check(c.Config.CheckTimeout, "check_timeout")
+	check(c.Config.Digest.Every, "digest", "every")
 	for _, name := range c.Config.RoleNames() {
 		check(c.Config.Roles[name].Timeout, "roles", name, "timeout")
 		check(c.Config.Roles[name].MaxSilence, "roles", name, "max_silence")

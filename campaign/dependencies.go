@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/schema"
@@ -22,6 +23,26 @@ func (c *Campaign) ending(id string) (promotion *Promotion, gone bool, err error
 	}
 	_, gone = data.(*cancelled)
 	return nil, gone || last.Type == "closed", nil
+}
+
+// unclosed reads the open contracts whose id has a prefix, and keeps those that are wanted.
+// It goes on past one that is damaged.
+func (c *Campaign) unclosed(prefix string, wanted func(*State) bool) (states []*State, err error) {
+	var found schema.Findings
+	ids, err := c.Contracts()
+	found.Take(err)
+	for _, id := range ids {
+		if !strings.HasPrefix(id, prefix) {
+			continue
+		} else if promotion, gone, _ := c.ending(id); promotion != nil || gone {
+			continue
+		}
+		s, err := c.State(id)
+		if found.Take(err); err == nil && wanted(s) {
+			states = append(states, s)
+		}
+	}
+	return states, found.Err()
 }
 
 // DependenciesPending refuses until every dependency is promoted and its bytes are committed.

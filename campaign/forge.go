@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -91,12 +92,31 @@ func (cfg Config) LocalRepo(forgeRepo string) string {
 	return ""
 }
 
+// ForgeRepo returns the OWNER/NAME, in lower case, that forge.repos has for a repository of the campaign, or "".
+func (cfg Config) ForgeRepo(name string) string {
+	for _, repo := range slices.Sorted(maps.Keys(cfg.Forge.Repos)) {
+		if cfg.LocalRepo(repo) == name {
+			return strings.ToLower(repo)
+		}
+	}
+	return ""
+}
+
+// Secrets names the variables that hold the gate's secrets.
+func (cfg Config) Secrets() []string {
+	return []string{cfg.Forge.TokenEnv, cfg.Forge.WebhookSecretEnv, cfg.Forge.Builder.TokenEnv, cfg.Digest.TokenEnv}
+}
+
 // Judge names the role that judges pull requests and local branches, or returns "".
 func (cfg Config) Judge() string { return cmp.Or(cfg.Forge.Reviewer, cfg.RoleOf(roles.Reviewer)) }
 
 func (c *Campaign) checkForge() (reasons []schema.Reason) {
 	f := c.Config.Forge
-	if f.Kind == "" {
+	if f.Kind == "" && len(c.Config.Watches) > 0 {
+		return []schema.Reason{c.Invalid([]string{"watches"}, "watches need `forge`: add it")}
+	} else if f.Kind == "" && c.Config.Digest.TokenEnv != "" {
+		return []schema.Reason{c.Invalid([]string{"digest"}, "the digest needs `forge`: add it")}
+	} else if f.Kind == "" {
 		return nil
 	}
 	unless := func(ok bool, at []string, format string, args ...any) {
@@ -124,12 +144,36 @@ func (c *Campaign) checkForge() (reasons []schema.Reason) {
 	}
 	for _, name := range c.Config.RoleNames() {
 		for i, variable := range c.Config.Roles[name].Env {
-			if slices.Contains([]string{f.TokenEnv, f.WebhookSecretEnv, f.Builder.TokenEnv}, variable) {
+			if slices.Contains(c.Config.Secrets(), variable) {
 				reasons = append(reasons, c.Invalid([]string{"roles", name, "env", strconv.Itoa(i)}, "%s would let an agent act as the gate: take it out of env", variable))
 			}
 		}
 	}
+	return append(reasons, c.checkWatches()...)
+}
+
+func (c *Campaign) checkWatches() (reasons []schema.Reason) {
+	for i, w := range c.Config.Watches {
+		invalid := func(key, format string, args ...any) {
+			reasons = append(reasons, c.Invalid([]string{"watches", strconv.Itoa(i), key}, format, args...))
+		}
+		if !forge.ValidRepo(w.Repo) {
+			invalid("repo", "%q is not a repository's name: write OWNER/NAME", w.Repo)
+		} else if c.Config.LocalRepo(w.Repo) == "" {
+			invalid("repo", "%s", NoCheckout(w.Repo))
+		}
+		if role, known := c.Config.Roles[w.Role]; w.Role != "" && !known {
+			invalid("role", "%s", unknown("role", w.Role, c.Config.RoleNames()))
+		} else if known && role.Kind != roles.Reviewer {
+			invalid("role", "%s is a %s: name a reviewer, as a review contract writes nothing", w.Role, role.Kind)
+		}
+	}
 	return reasons
+}
+
+// NoCheckout words a repository of the forge that [Config.LocalRepo] does not find.
+func NoCheckout(forgeRepo string) string {
+	return fmt.Sprintf("the campaign has no checkout of %s: list a clone under `repos` as %s, or give its name there as `repo` in forge.repos", forgeRepo, path.Base(forgeRepo))
 }
 
 // Standalone returns a campaign with no repository and one role, named reviewer, for judging pull

@@ -29,6 +29,9 @@ const (
 	ToDecide Action = "decide"
 )
 
+// Waits reports whether there is nothing to do but let something else end.
+func (a Action) Waits() bool { return a == ToWait || a == ToClose }
+
 // Step is what a contract needs next, as far as the ledger tells.
 type Step struct {
 	Action Action `json:"action"`

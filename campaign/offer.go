@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -74,6 +75,62 @@ func (c *Campaign) OfferOn(branch string) (*State, error) {
 	return nil, err
 }
 
+// Offers returns the open contracts that have made one.
+func (c *Campaign) Offers() ([]*State, error) {
+	return c.unclosed("", func(s *State) bool { return s.Offer != nil })
+}
+
+// Part returns the offer's pull request in a repository, or nil, and the commit's place there.
+func (o *Offer) Part(repo string) (*OfferedPull, Landing) {
+	i := slices.IndexFunc(o.Pulls, func(p OfferedPull) bool { return p.Repo == repo })
+	if i < 0 {
+		return nil, Landing{}
+	}
+	return &o.Pulls[i], o.Promotion.Repos[slices.IndexFunc(o.Promotion.Repos, func(l Landing) bool { return l.Repo == repo })]
+}
+
+// WhileOffered refuses to land here what an open pull request would land again.
+func (s *State) WhileOffered() (reasons []schema.Reason) {
+	if s.Offer == nil {
+		return nil
+	}
+	for _, pull := range s.Offer.Pulls {
+		if pull.Ref != "" && pull.Ending == "" {
+			reasons = append(reasons, schema.Because(schema.Blocked, "runagent review sync",
+				"%s is on offer as %s: merge that, or close it to land the work here, and then sync", s.ID, pull.URL))
+		}
+	}
+	return reasons
+}
+
+// Provenance says, a line each, what the ledger proves about the commits on offer. The lines
+// quote the contract and the verdicts, so they are no more trusted than those.
+func (s *State) Provenance() []string {
+	p := s.Offer.Promotion
+	lines := []string{fmt.Sprintf("Contract %s (%.12s): %s", s.ID, p.ContractDigest, s.Contract.Goal)}
+	for _, run := range s.Runs {
+		if run.Changed {
+			lines = append(lines, fmt.Sprintf("Written by run %s: the role %s on %s, with the sandbox %s", run.ID, run.Role, strings.TrimSpace(run.Runner+" "+run.Model), run.Sandbox))
+		}
+	}
+	if n := len(s.Identity.ByHand); n > 0 {
+		lines = append(lines, fmt.Sprintf("Edited by hand as well, in %d files", n))
+	}
+	for _, k := range s.Contract.Criteria {
+		if e := s.Result(k.ID, p.Landed.Binding); e != nil && e.Passed {
+			lines = append(lines, fmt.Sprintf("Criterion %s passed on this tree (%.12s), with the command: %s", k.ID, p.Landed.Binding, k.Run))
+		} else if k.Run == "" {
+			lines = append(lines, fmt.Sprintf("Criterion %s was the reviewer's to judge: %s", k.ID, k.Text))
+		}
+	}
+	for _, v := range s.Verdicts {
+		if v.Verdict == Approve && !v.void && v.Source.Binding == p.Reviewed.Binding && v.ContractDigest == p.ContractDigest {
+			lines = append(lines, fmt.Sprintf("Approved (%.12s) by %s: %s", p.Reviewed.Binding, v.By, v.Reason))
+		}
+	}
+	return lines
+}
+
 // MakeOffer records an offer under the lock, before anything is pushed. gate sees the state as it
 // is then, and may refuse. The caller holds the [Claim].
 func (c *Campaign) MakeOffer(ctx context.Context, id string, p Promotion, gate func(*State) error) error {
@@ -130,7 +187,7 @@ func (s *State) nextOnOffer() *Step {
 		case pull.Ref == "":
 			return person(again, "the pull request for %s is not open yet", pull.Repo)
 		case pull.Ending == ClosedUnmerged:
-			return person(again, "%s was closed without being merged: open it again, or cancel the contract", pull.Ref)
+			return person(again, "%s was closed without being merged: offer the work again, promote it here, or cancel the contract", pull.Ref)
 		case pull.Ending == MergedOtherwise:
 			return person(Command("runagent", "checkpoint", "--contract", s.ID, "--integrated", "--summary", "merged on the forge"),
 				"%s was merged with another head than the one that passed the gate: pull it and prove it as integrated work, or cancel the contract", pull.Ref)

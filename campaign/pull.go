@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/runagent/runagent/internal/forge"
@@ -19,11 +20,12 @@ type Pull struct {
 	Repo  string `json:"repo"`
 	URL   string `json:"url"`
 	Title string `json:"title"`
-	// Head is "" until the commits have been fetched. HeadRepo is "" where it is unknown or deleted.
-	Head       string `json:"head"`
-	HeadRepo   string `json:"head_repo"`
-	Branch     string `json:"branch"`
-	Base       string `json:"base"`
+	// Head is "" while it is unknown, and HeadRepo also once that is deleted.
+	Head     string `json:"head"`
+	HeadRepo string `json:"head_repo"`
+	Branch   string `json:"branch"`
+	Base     string `json:"base"`
+	// BaseCommit is where Head left Base. It is "" until the commits have been fetched.
 	BaseCommit string `json:"base_commit"`
 	// Mergeable is null where the forge had not said.
 	Mergeable          *bool `json:"mergeable"`
@@ -39,6 +41,14 @@ type linked struct {
 	Pull Pull   `json:"pull"`
 }
 
+// relinked tells of the last change to a pull request's head or base.
+type relinked struct {
+	// verdicts and runs count those from before it.
+	verdicts, runs int
+	// unseen says that a fork has commits that no person asked to have reviewed.
+	unseen bool
+}
+
 type closed struct {
 	By Caller `json:"by"`
 }
@@ -47,7 +57,7 @@ func (r linked) apply(s *State, _ time.Time) {
 	if old := s.Pull; old != nil {
 		r.Pull.Fork, r.Pull.ManualStart = r.Pull.Fork || old.Fork, old.ManualStart
 		if old.Head != r.Pull.Head || old.Base != r.Pull.Base {
-			s.judged = len(s.Verdicts)
+			s.relinked = relinked{len(s.Verdicts), len(s.Runs), r.Pull.Fork && r.By.Automatic}
 			s.voidApprovals()
 		}
 	}
@@ -72,7 +82,8 @@ func (s *State) PullVerdict() *Verdict {
 	for i, v := range slices.Backward(s.Verdicts) {
 		run := s.Run(v.By.Run)
 		counts := v.Verdict != Approve || !v.void && (run == nil || run.Outcome == Complete)
-		if i >= s.judged && counts && v.Source.Binding == s.Identity.Source.Binding && v.ContractDigest == s.Digest {
+		current := i >= s.relinked.verdicts && !slices.Contains(s.Runs[:s.relinked.runs], run)
+		if current && counts && v.Source.Binding == s.Identity.Source.Binding && v.ContractDigest == s.Digest {
 			return &s.Verdicts[i]
 		}
 	}
@@ -82,7 +93,7 @@ func (s *State) PullVerdict() *Verdict {
 // StartToken reports whether a program may still start the contract's one review. A run takes the
 // token, and gives it back if it fails without a verdict.
 func (s *State) StartToken() bool {
-	return s.Pull != nil && !s.Pull.ManualStart && len(s.Verdicts) == 0 &&
+	return s.Pull != nil && !s.Pull.ManualStart && !s.relinked.unseen && len(s.Verdicts) == 0 &&
 		!slices.ContainsFunc(s.Runs, func(r *Run) bool { return r.Outcome == Complete || r.Outcome == Running })
 }
 
@@ -91,23 +102,27 @@ func (s *State) whileManual(cfg Config) []schema.Reason {
 	if s.Pull == nil || !s.Pull.ManualStart {
 		return nil
 	}
-	from := "a repository that is unknown"
-	if s.Pull.HeadRepo != "" {
-		from = s.Pull.HeadRepo
+	from := "a repository that is deleted or could not be read"
+	if repo, _, _ := strings.Cut(s.Pull.Ref, "#"); s.Pull.HeadRepo == repo {
+		from = "a repository that could not be read at first"
+	} else if s.Pull.HeadRepo != "" {
+		from = "the fork " + s.Pull.HeadRepo
 	}
 	return []schema.Reason{schema.Because(schema.ManualStartRequired, s.reviewCommand(cfg, Subject{}),
-		"%s comes from %s and was not known to be the repository's own, so it waits for a person to start it", s.Pull.Ref, from)}
+		"%s comes from %s, so it waits for a person to start it", s.Pull.Ref, from)}
 }
 
 func (s *State) nextOnPull(cfg Config) *Step {
 	review := &Step{Action: ToReview, Role: s.Reviewer(cfg), Person: true}
 	switch v := s.PullVerdict(); {
 	case v != nil:
-		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, Command("runagent", "status", s.ID),
-			"%s said %s: %s", v.By, v.Verdict, v.Reason)}
+		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, "runagent watch --once",
+			"%s said %s on %s, and the contract closes with it: %s", v.By, v.Verdict, s.Pull.Ref, v.Reason)}
+	case s.Pull.BaseCommit == "":
+		review.Reason = s.unfetched()
 	case s.Pull.ManualStart:
 		review.Reason = s.whileManual(cfg)[0]
-	case s.StartToken() && review.Role != "" && s.Pull.Head != "":
+	case s.StartToken() && review.Role != "":
 		review.Person, review.Automatic = false, true
 		review.Reason = schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, Subject{}), "%s has not been reviewed", s.Pull.Ref)
 	default:
@@ -126,23 +141,30 @@ func (s *State) NeverLands() []schema.Reason {
 		"%s only reviews %s: it writes nothing, and is never promoted. Merge that on the forge", s.ID, s.Pull.Ref)}
 }
 
-// PullContract returns the id of a pull request's review contract, and its state if there is one.
-// A pull request that was reopened after its contract closed gets a new id.
-func (c *Campaign) PullContract(repo, ref string) (string, *State, error) {
+// reviewPrefix begins the id of every review contract.
+const reviewPrefix = "pr-"
+
+// ReviewContracts returns the review contracts that are not closed.
+func (c *Campaign) ReviewContracts() ([]*State, error) {
+	return c.unclosed(reviewPrefix, func(s *State) bool { return s.Pull != nil })
+}
+
+// ReviewContract returns a pull request's newest review contract, or nil, and the id for another.
+func (c *Campaign) ReviewContract(repo, ref string) (newest *State, free string, err error) {
 	parsed, _ := forge.ParseRef(ref)
 	for n := 1; ; n++ {
-		id := fmt.Sprintf("pr-%.40s-%d", repo, parsed.Number)
+		id := fmt.Sprintf("%s%s-%d", reviewPrefix, strings.TrimRight(repo[:min(len(repo), 40)], "."), parsed.Number)
 		if n > 1 {
 			id += fmt.Sprint("-", n)
 		}
 		s, err := c.fold(id)
 		switch {
 		case err != nil:
-			return id, nil, err
+			return nil, "", err
 		case s.Records == 0 || s.Records == 1 && s.Contract.Goal == reviewGoal(ref): // Its link was never written.
-			return id, nil, nil
-		case s.Pull != nil && s.Pull.Ref == ref && !s.closed:
-			return id, s, nil
+			return newest, id, nil
+		case s.Pull != nil && s.Pull.Ref == ref:
+			newest = s
 		}
 	}
 }
@@ -150,7 +172,8 @@ func (c *Campaign) PullContract(repo, ref string) (string, *State, error) {
 func reviewGoal(ref string) string { return "Review the pull request " + ref + "." }
 
 // Link makes the accepted review contract of a pull request, once, or brings it up to date.
-// A program's contract for a fork is marked before it is accepted. role may be "".
+// A program's contract for a fork is marked before it is accepted. A pull request that is open
+// again gets a new one, as does, from a person, one whose contract was cancelled. role may be "".
 func (c *Campaign) Link(ctx context.Context, by Caller, pull Pull, role string) (s *State, err error) {
 	if err := allReasons(by.May(roles.Accept), c.CheckRepos(ctx)); err != nil {
 		return nil, err
@@ -158,14 +181,15 @@ func (c *Campaign) Link(ctx context.Context, by Caller, pull Pull, role string) 
 	pull.ManualStart = pull.Fork && by.Automatic
 	err = c.locked(ctx, func() (err error) {
 		var id string
-		if id, s, err = c.PullContract(pull.Repo, pull.Ref); err != nil {
+		if s, id, err = c.ReviewContract(pull.Repo, pull.Ref); err != nil {
 			return err
-		} else if s == nil {
+		} else if s == nil || s.closed || s.cancelled && !by.Automatic {
 			if s, err = c.submitReview(id, by, pull.Ref, role); err != nil {
 				return err
 			}
 		}
-		if s.Closed() || s.Pull != nil && (pull.Head == "" || s.Pull.Head == pull.Head && s.Pull.Base == pull.Base) {
+		if old := s.Pull; s.Closed() || old != nil && (pull.Head == "" ||
+			old.Head == pull.Head && old.Base == pull.Base && (old.BaseCommit != "" || pull.BaseCommit == "")) {
 			return nil
 		}
 		return c.append(s, linked{by, pull})
@@ -210,9 +234,12 @@ func (c *Campaign) ClosePull(ctx context.Context, by Caller, id string) error {
 
 // pullTarget is the baseline of a review contract in its pull request's repository.
 func (s *State) pullTarget() (branch, head string, err error) {
-	if s.Pull.Head == "" {
-		err = schema.Refuse(schema.Because(schema.BaselineMoved, Command("runagent", "contract", "from-pr", s.Pull.Ref),
-			"the commits of %s could not be fetched yet", s.Pull.Ref))
+	if s.Pull.BaseCommit == "" {
+		err = schema.Refuse(s.unfetched())
 	}
 	return s.Pull.Base, s.Pull.Head, err
+}
+
+func (s *State) unfetched() schema.Reason {
+	return schema.Because(schema.BaselineMoved, Command("runagent", "contract", "from-pr", s.Pull.Ref), "the commits of %s could not be fetched yet", s.Pull.Ref)
 }

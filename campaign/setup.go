@@ -23,7 +23,7 @@ func (c *Campaign) ScratchDir(s *State) (string, error) {
 func (c *Campaign) Setup(ctx context.Context, s *State, dirs map[string]string) error {
 	for _, name := range c.Config.RepoNames() {
 		for _, path := range c.Config.Repos[name].Copy {
-			if dirs[name] == "" {
+			if dirs[name] == "" || s.Pull != nil { // Ignored files are where secrets are kept.
 				continue
 			}
 			err := copyIgnored(c.Config.Repos[name].dir, dirs[name], filepath.Clean(path))

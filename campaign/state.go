@@ -48,10 +48,9 @@ type State struct {
 	folder    string
 	cancelled bool
 	closed    bool
-	// judged counts the verdicts that were about an earlier head or base of the pull request.
-	judged   int
-	rebasing *rebasing
-	handoffs []Checkpoint
+	relinked  relinked
+	rebasing  *rebasing
+	handoffs  []Checkpoint
 	// reopened is set from a surprise or an amendment until the next handoff with no surprise open.
 	reopened bool
 	// displaced is the reason why the last run left a worktree off its baseline, until a rebase.

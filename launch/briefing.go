@@ -37,6 +37,9 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 			b.Inputs = append(b.Inputs, l.c.Path(input))
 		}
 	}
+	if p := l.s.Pull; p != nil {
+		b.Pull = &roles.Pull{Ref: p.Ref, Repo: p.Repo, Title: p.Title, Base: p.Base, From: p.BaseCommit, Fork: p.Fork}
+	}
 	if l.snap != nil && !l.canonical() {
 		b.Restore = evidence.Strings(l.c.ToRestore(l.s, l.snap.Source))
 		b.Conflicts = evidence.Strings(l.s.Identity.Conflicts)
@@ -91,7 +94,11 @@ func (l *launcher) repos(ctx context.Context) (repos []roles.Repo, err error) {
 			return nil, err
 		}
 		files := slices.DeleteFunc([]string{"AGENTS.md", "CLAUDE.md"}, func(f string) bool { return base != nil && base.State(evidence.Path(f)) == "" })
-		if repo.Instructions, err = checkout.FirstFile(ctx, repo.Baseline, files...); err != nil {
+		trusted := repo.Baseline
+		if p := l.s.Pull; p != nil && p.Repo == name { // The baseline is the author's.
+			trusted, files = p.BaseCommit, []string{"AGENTS.md", "CLAUDE.md"}
+		}
+		if repo.Instructions, err = checkout.FirstFile(ctx, trusted, files...); err != nil {
 			return nil, err
 		}
 		repos = append(repos, repo)

@@ -26,7 +26,8 @@ type Difference struct {
 const maxPatch = 8 << 20
 
 // Diff compares the source as it is now with the baseline. For a promoted contract it gives what
-// landed, which needs no worktree. It adds nothing to any repository.
+// landed, and for a review contract its pull request; neither needs a worktree.
+// It adds nothing to any repository.
 func Diff(ctx context.Context, c *campaign.Campaign, req Request) (*Difference, error) {
 	s, err := c.State(req.Contract)
 	if err != nil {
@@ -35,6 +36,8 @@ func Diff(ctx context.Context, c *campaign.Campaign, req Request) (*Difference, 
 	d := &differ{c: c, s: s, files: []evidence.Path{}}
 	if s.Promotion != nil {
 		err = d.landed(ctx)
+	} else if s.Pull != nil {
+		err = d.pull(ctx, req.By.Run != "")
 	} else if s.Pinned() || req.Integrated {
 		err = d.current(ctx, req.Integrated)
 	}
@@ -89,6 +92,22 @@ func (d *differ) landed(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// pull gives a review contract's pull request. A run gets the head that its candidate is at.
+func (d *differ) pull(ctx context.Context, inRun bool) error {
+	pull := d.s.Pull
+	_, head, err := d.c.Target(ctx, d.s, pull.Repo)
+	if err != nil {
+		return err
+	} else if inRun {
+		head = d.s.Baselines[pull.Repo].Commit
+	}
+	checkout, err := d.c.Checkout(ctx, pull.Repo)
+	if err != nil {
+		return err
+	}
+	return d.add(ctx, pull.Repo, checkout.Repo, pull.BaseCommit, head, nil)
 }
 
 func (d *differ) current(ctx context.Context, integrated bool) error {

@@ -15,7 +15,7 @@ import (
 // gate recomputes everything that a promotion rests on, and gives every reason against it.
 // Nothing overrides it. The snapshot is nil if the source could not be read.
 func gate(ctx context.Context, c *campaign.Campaign, s *campaign.State, integrated bool) (*campaign.Snapshot, error) {
-	if reasons := s.WhileAccepted(); reasons != nil {
+	if reasons := append(s.WhileAccepted(), s.NeverLands()...); reasons != nil {
 		return nil, schema.Refuse(reasons...)
 	}
 	var found schema.Findings

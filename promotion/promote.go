@@ -52,6 +52,9 @@ func promote(ctx context.Context, c *campaign.Campaign, req Request, preview boo
 		if s.Promotion != nil {
 			return s.Promotion, nil
 		}
+		if err := schema.Refuse(s.WhileOffered()...); err != nil && !req.Integrated {
+			return nil, err
+		}
 		p := &promoter{Request: req, c: c, s: s, preview: preview}
 		if result, err := p.attempt(ctx); !errors.Is(err, errTipMoved) {
 			return result, err
@@ -70,6 +73,8 @@ type promoter struct {
 	// landed holds the repositories that an interrupted promotion has already moved.
 	landed map[string]campaign.Landing
 	snap   *campaign.Snapshot
+	// publisher is set where the work is offered, and no branch here moves.
+	publisher Publisher
 }
 
 func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
@@ -101,6 +106,11 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 	result, err := p.build(ctx, repos, work)
 	if err != nil {
 		return nil, err
+	}
+	if p.publisher != nil {
+		if err := p.offerable(ctx, repos); err != nil {
+			return nil, err
+		}
 	}
 	promotion, err := p.promotion(result, repos)
 	if err != nil || p.preview {
@@ -170,15 +180,19 @@ func (p *promoter) land(ctx context.Context, promotion campaign.Promotion, resul
 		if err := p.c.SourceChanged(s, promotion.Reviewed, snap); err != nil {
 			return err
 		}
-		if s.Digest != p.s.Digest {
+		if s.Digest != p.s.Digest && p.publisher != nil {
+			return schema.Refuse(s.Busy())
+		} else if s.Digest != p.s.Digest {
 			return errTipMoved
 		}
-		if err := schema.Refuse(s.LackOfEvidence(result)...); err != nil || p.Integrated {
+		if err := schema.Refuse(s.LackOfEvidence(result)...); err != nil || p.Integrated || p.publisher != nil {
 			return err
 		}
 		return p.ready(ctx, promotion.Repos)
 	}
-	if p.Integrated {
+	if p.publisher != nil {
+		return p.offer(ctx, promotion, again)
+	} else if p.Integrated {
 		return p.c.Land(ctx, p.Contract, promotion, again, nil)
 	}
 	return p.c.Land(ctx, p.Contract, promotion, again, func() error { return p.move(ctx, promotion.Repos) })

@@ -40,7 +40,7 @@ func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Lan
 			moving = append(moving, l)
 		}
 	}
-	if last || found.Err() != nil {
+	if p.publisher == nil && (last || found.Err() != nil) {
 		for _, l := range moving {
 			found.Take(p.overlap(ctx, p.begun(l)))
 		}

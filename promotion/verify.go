@@ -58,7 +58,7 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 			return nil, err
 		}
 		if len(status.Worktrees) < len(s.Baselines) {
-			r.note("the source is not compared: %s is cancelled, and its candidate is gone", s.ID)
+			r.note("the source is not compared: %s is %s, and its candidate is gone", s.ID, s.Stage())
 			return r.claims, r.Err()
 		}
 	}

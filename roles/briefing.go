@@ -18,6 +18,7 @@ type Briefing struct {
 	Contract   []byte // indented JSON; empty without a contract
 	Repos      []Repo
 	Inputs     []string // absolute paths
+	Pull       *Pull    // for a review contract
 
 	Checkpoint *Note // the last one
 	// Each list of notes is oldest first; of a long one, the latest are shown.
@@ -33,6 +34,12 @@ type Repo struct {
 	Name, Dir, Baseline string
 	Write, Architecture []string // globs
 	Instructions        string   // the baseline's AGENTS.md or CLAUDE.md
+}
+
+// Pull is the pull request of a review contract. From is the commit at which it left Base.
+type Pull struct {
+	Ref, Repo, Title, Base, From string
+	Fork                         bool
 }
 
 // Note is a record's text, with a title that says which record it is.

@@ -15,6 +15,9 @@ type PullBriefing struct {
 	Patch               string
 	// Guidance and Instructions come from the default branch: the policy's words, and its AGENTS.md or CLAUDE.md.
 	Guidance, Instructions string
+	// Contract is set for a campaign's own pull request, and Provenance only if Head is what runagent pushed.
+	Contract   string
+	Provenance []string
 	// Gates and Owners have one line for each entry.
 	Gates, Owners []string
 	// Reviews and Comments are oldest first; of a long list, the latest are shown.

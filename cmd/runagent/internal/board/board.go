@@ -136,7 +136,7 @@ func (r *reader) contract(id string, size int64, known *contract) *contract {
 	switch {
 	case k.State.Stage() == campaign.Promoted:
 		k.Phase = promoted
-	case k.State.Stage() == campaign.Cancelled:
+	case k.State.Closed():
 		k.Phase = cancelled
 	case len(k.State.Live()) > len(k.dead):
 		k.Phase = working

@@ -74,7 +74,9 @@ func (k *contract) Doing() string {
 		return "abandoned"
 	case k.Phase == working:
 		return k.State.Live()[0].Role + " is working"
-	case k.Open() && k.State.Stage() != campaign.Accepted:
+	case k.Action == campaign.ToClose:
+		return "reviewed"
+	case k.Open() && k.State.Stage() != campaign.Accepted || k.State.Stage() == campaign.Closed:
 		return string(k.State.Stage())
 	case k.Phase == ready:
 		return "ready to " + string(k.Action)
@@ -108,7 +110,7 @@ func (k *contract) plan(ctx context.Context, s *snapshot) *contract {
 		next.Phase = person
 	case len(k.State.Live()) > 0:
 		next.Phase = working
-	case step.Action == campaign.ToWait:
+	case step.Action.Waits():
 		next.Phase = waiting
 	case role != "" && role == step.Role && until.After(s.Now):
 		next.Phase, next.Reason.Message = waiting, "the role "+role+" met a rate limit, and waits until "+stamp(until)

@@ -33,7 +33,7 @@ type count struct {
 type summary struct {
 	*snapshot
 	Counts []count
-	// Wanted counts the contracts that are not cancelled.
+	// Wanted counts the contracts that are meant to land.
 	Promoted, Wanted, Ready int
 }
 
@@ -42,7 +42,12 @@ func summaryOf(s *snapshot) any {
 	for _, k := range s.Contracts {
 		n[k.Phase]++
 	}
-	view := summary{snapshot: s, Promoted: n[promoted], Wanted: len(s.Contracts) - n[cancelled], Ready: n[ready]}
+	view := summary{snapshot: s, Promoted: n[promoted], Ready: n[ready]}
+	for _, k := range s.Contracts {
+		if k.Phase != cancelled && k.State.Pull == nil {
+			view.Wanted++
+		}
+	}
 	from := 0.0
 	for _, p := range []phase{promoted, working, ready, waiting, person, cancelled} {
 		if n[p] > 0 {

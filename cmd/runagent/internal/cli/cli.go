@@ -100,7 +100,7 @@ func (a *app) root() *cobra.Command {
 	group("work", "Work:", a.contractCommand(), a.driveCommand(), a.launchCommand(), a.stopCommand(), a.checkpointCommand(), a.surpriseCommand(), a.mcpCommand())
 	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand(),
 		a.exportCommand(), a.keyCommand(), a.cleanCommand())
-	group("gate", "Pull requests:", a.reviewCommand())
+	group("gate", "Pull requests:", a.reviewCommand(), a.watchCommand(), a.digestCommand())
 	group("look", "Look:", a.statusCommand(), a.boardCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
 	return root
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -8,8 +9,10 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/promotion"
+	"github.com/runagent/runagent/schema"
 )
 
 type promoteResult struct {
@@ -19,10 +22,11 @@ type promoteResult struct {
 
 func (a *app) promoteCommand() *cobra.Command {
 	var t target
-	var dryRun bool
+	var dryRun, asPull bool
+	var reviewers []string
 	cmd := &cobra.Command{
 		Use: "promote ID", Short: "Land the work, if its evidence and approval are about exactly these bytes",
-		Example: "  runagent promote fix-rounding --dry-run\n  runagent promote fix-rounding",
+		Example: "  runagent promote fix-rounding --dry-run\n  runagent promote fix-rounding\n  runagent promote fix-rounding --pr --reviewer dev",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			c, by, err := a.openAsPerson(ctx)
 			if err != nil {
@@ -31,6 +35,11 @@ func (a *app) promoteCommand() *cobra.Command {
 			req := promotion.Request{By: by, Integrated: t.integrated, OnCheck: a.announceCheck}
 			if req.Contract, err = t.required(c); err != nil {
 				return err
+			}
+			if asPull {
+				return a.offer(ctx, c, req, reviewers)
+			} else if len(reviewers) > 0 {
+				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", req.Contract, "--pr", "--reviewer", strings.Join(reviewers, ",")), "--reviewer goes with --pr"))
 			}
 			promote, done := promotion.Promote, "is promoted"
 			if dryRun {
@@ -50,7 +59,32 @@ func (a *app) promoteCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "run the gate, and land nothing")
-	return t.integratedFlag(t.argument(cmd))
+	cmd.Flags().BoolVar(&asPull, "pr", false, "open a pull request as the builder, and move no branch here")
+	cmd.Flags().StringSliceVar(&reviewers, "reviewer", nil, "with --pr, ask `LOGIN` for a review; the gate judges it if they are in forge.opted_in")
+	t.integratedFlag(t.argument(cmd))
+	cmd.MarkFlagsMutuallyExclusive("pr", "dry-run")
+	cmd.MarkFlagsMutuallyExclusive("pr", "integrated")
+	return cmd
+}
+
+type offerResult struct {
+	promoteResult
+	Offer *campaign.Offer `json:"offer,omitempty"`
+}
+
+func (a *app) offer(ctx context.Context, c *campaign.Campaign, req promotion.Request, reviewers []string) error {
+	if err := offer.Make(ctx, c, req, reviewers); err != nil {
+		return err
+	}
+	status, err := c.Status(ctx, req.Contract)
+	if err != nil {
+		return err
+	}
+	a.result = &offerResult{promoteResult{Promotion: status.Promotion}, status.Offer}
+	a.out.line("%s %s", bold.of("%s", status.ID), green.of("%s", map[bool]string{true: "is promoted", false: "passes the gate"}[status.Promotion != nil]))
+	a.printOffer(status.Offer)
+	a.printNext(ctx, c, status.ID)
+	return nil
 }
 
 func (a *app) printPromotion(p *campaign.Promotion) {
@@ -58,6 +92,8 @@ func (a *app) printPromotion(p *campaign.Promotion) {
 		switch {
 		case len(l.Uncommitted) > 0:
 			a.out.line("  %s: yours to commit on %s: %s", l.Repo, l.Branch, strings.Join(evidence.Strings(l.Uncommitted), " "))
+		case p.ByPull && l.From != l.To:
+			a.out.line("  %s: %s was merged into %s on the forge", l.Repo, short(l.To), l.Branch)
 		case l.From == l.To:
 			a.out.line("  %s: %s stays at %s", l.Repo, l.Branch, short(l.To))
 		default:
@@ -101,4 +137,13 @@ func (a *app) rebaseCommand() *cobra.Command {
 			return nil
 		}),
 	})
+}
+
+func (a *app) printOffer(offer *campaign.Offer) {
+	if offer == nil {
+		return
+	}
+	for _, pull := range offer.Pulls {
+		a.out.line("  %s: %s is offered as %s", pull.Repo, short(pull.Head), strings.TrimSpace(cmp.Or(pull.URL, "a pull request that is not open yet")+" "+pull.Ending))
+	}
 }

@@ -5,15 +5,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/schema"
@@ -33,7 +32,7 @@ func (a *app) reviewCommand() *cobra.Command {
 			"    webhook_secret_env: GATE_HOOK_SECRET\n    repos: {acme/engine: {mode: all}}\n\n" +
 			"The policy is .runagent/review.yaml on each repository's default branch: see `runagent schema review`.",
 		Example: "  runagent review local\n  runagent review pr acme/engine#12\n  runagent review serve --listen 127.0.0.1:7434",
-	}, a.reviewPRCommand(), a.reviewLocalCommand(), a.reviewSyncCommand(), a.reviewServeCommand())
+	}, a.reviewPRCommand(), a.reviewLocalCommand(), a.reviewSyncCommand(), a.reviewServeCommand(), a.repoSwitchCommand(true), a.repoSwitchCommand(false))
 }
 
 // reviewOptions acts in the name of the person, or where git knows none, of the gate's login.
@@ -55,9 +54,9 @@ func (a *app) reviewPRCommand() *cobra.Command {
 		Example: "  runagent review pr acme/engine#12\n" +
 			"  runagent review pr acme/engine#12 --forge github --login 'github-actions[bot]' --runner claude --env ANTHROPIC_API_KEY",
 		RunE: a.run(func(ctx context.Context, args []string) error {
-			ref, ok := forge.ParseRef(args[0])
-			if !ok {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review pr --help", "%q is no pull request: write OWNER/REPO#N, or its address", args[0]))
+			ref, err := parsePull(args[0], "runagent review pr --help")
+			if err != nil {
+				return err
 			}
 			o, err := flags.open(ctx, a, ref.Repo)
 			if err != nil {
@@ -71,8 +70,7 @@ func (a *app) reviewPRCommand() *cobra.Command {
 			r, err := engine.Review(ctx, ref)
 			a.result = &reviewResult{Review: r}
 			if r.ID == "" && errors.Is(err, forge.ErrNotFound) {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review pr --help", "%s shows this token no pull request %s: check the address, the name and the token's access",
-					cmp.Or(o.Campaign.Config.Forge.URL, "github.com"), ref))
+				return engine.NotFound(ref, "runagent review pr --help")
 			} else if err != nil {
 				return engine.Failed(err)
 			}
@@ -142,25 +140,27 @@ func resultOf(result review.Result) styled {
 }
 
 // openEngine is for the commands that review by themselves.
-func (a *app) openEngine(ctx context.Context, jobs int, log *slog.Logger) (*review.Engine, error) {
+func (a *app) openEngine(ctx context.Context, jobs int, log *slog.Logger) (engine *review.Engine, o review.Options, err error) {
 	if jobs < 1 || jobs > 1024 {
-		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent review --help", "--jobs takes a number from 1 to 1024"))
+		return nil, o, schema.Refuse(schema.Because(schema.InvalidInput, "runagent review --help", "--jobs takes a number from 1 to 1024"))
 	}
 	c, err := a.open()
 	if err != nil {
-		return nil, err
+		return nil, o, err
 	}
-	o, err := reviewOptions(ctx, c)
-	if err != nil {
-		return nil, err
+	if o, err = reviewOptions(ctx, c); err != nil {
+		return nil, o, err
 	}
 	o.By.Automatic, o.Log = true, log
-	return review.Open(o)
+	engine, err = review.Open(o)
+	return engine, o, err
 }
 
 type syncResult struct {
 	call.Answer
 	review.Synced
+	// Promoted are the contracts whose pull requests were found merged.
+	Promoted []string `json:"promoted"`
 }
 
 const jobsHelp = "judge at most `N` pull requests at a time"
@@ -170,61 +170,30 @@ func (a *app) reviewSyncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "sync", Short: "Dismiss every approval that no longer holds, and review what is new", Args: cobra.NoArgs,
 		Long: "Go once over the open pull requests: dismiss every approval that no longer holds, and review what is new.\n\n" +
+			"A contract whose pull requests are merged is promoted. Judges always run in the sealed sandbox.\n" +
 			"It exits 0 if nothing failed, whatever the reviews decided.",
 		Example: "  runagent review sync",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			engine, err := a.openEngine(ctx, jobs, nil)
+			engine, o, err := a.openEngine(ctx, jobs, nil)
 			if err != nil {
 				return err
 			}
 			done, err := engine.Sync(ctx, jobs)
-			a.result, a.judging = &syncResult{Synced: done}, true
+			promoted, unfollowed := offer.Follow(ctx, o.Campaign)
+			a.result, a.judging = &syncResult{Synced: done, Promoted: append([]string{}, promoted...)}, true
+			for _, id := range promoted {
+				a.out.line("%s %s", bold.of("%s", id), green.of("is promoted"))
+			}
 			for _, r := range done.Reviews {
 				a.out.line("%s at %s: %s: %s", bold.of("%s", r.Pull), short(r.Head), resultOf(r.Result), r.Reason)
 			}
 			if err == nil || done.Open > 0 {
 				a.out.line("%d open, %d reviewed", done.Open, len(done.Reviews))
 			}
-			return engine.Failed(err)
+			return engine.Failed(errors.Join(err, unfollowed))
 		}),
 	}
 	cmd.Flags().IntVar(&jobs, "jobs", 2, jobsHelp)
-	return cmd
-}
-
-func (a *app) reviewServeCommand() *cobra.Command {
-	var address string
-	var jobs int
-	var every time.Duration
-	cmd := &cobra.Command{
-		Use: "serve", Short: "Review on signed webhooks, and sync from time to time", Args: cobra.NoArgs,
-		Long: "Take signed webhooks at POST /webhook, and sync from time to time. GET /health answers while it is up.\n\n" +
-			"It logs JSON lines on stderr. Ctrl-C ends it, and the next start takes up unfinished reviews.\n" +
-			"It speaks plain HTTP: put it behind your own TLS proxy.",
-		Example: "  runagent review serve --listen 127.0.0.1:7434",
-		RunE: a.run(func(ctx context.Context, _ []string) error {
-			if every < time.Second {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --help", "--sync takes a second or more"))
-			}
-			engine, err := a.openEngine(ctx, jobs, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
-			if err != nil {
-				return err
-			}
-			server, err := review.NewServer(engine)
-			if err != nil {
-				return err
-			}
-			listener, err := net.Listen("tcp", address)
-			if err != nil {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --listen 127.0.0.1:0", "cannot listen on %q: %v; give a free HOST:PORT", address, err))
-			}
-			a.announce("Webhooks go to %s (Ctrl-C ends it)", "http://"+listener.Addr().String()+"/webhook")
-			return server.Serve(ctx, listener, jobs, every)
-		}),
-	}
-	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:7434", "serve on `ADDR`, as HOST:PORT; the port 0 picks a free one")
-	cmd.Flags().IntVar(&jobs, "jobs", 2, jobsHelp)
-	cmd.Flags().DurationVar(&every, "sync", 5*time.Minute, "sync at the start, and then after each `DURATION`")
 	return cmd
 }
 

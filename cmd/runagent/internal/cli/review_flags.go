@@ -37,7 +37,7 @@ func (s *standalone) addJudge(cmd *cobra.Command) *cobra.Command {
 	s.text(&s.judge.Runner, "runner", "without a campaign, the judge's `RUNNER`: opencode, claude, codex or command")
 	s.text(&s.judge.Model, "model", "the judge's `MODEL`")
 	s.text(&s.command, "command", "the judge's `PROGRAM` and its arguments, with absolute paths")
-	s.text(&s.judge.Sandbox, "sandbox", "the judge's `SANDBOX`: landlock, which is the default, or none")
+	s.text(&s.judge.Sandbox, "sandbox", "the judge's `SANDBOX`: sealed, which is the default; landlock or none give it the key itself")
 	cmd.Flags().StringSliceVar(&s.judge.Env, "env", nil, "pass the variable `NAME` to the judge, such as its provider's key")
 	cmd.Flags().Float64Var(&s.judge.BudgetUSD, "budget-usd", 0, "stop the judge at this `COST`")
 	return cmd

@@ -37,14 +37,14 @@ func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
 		a.out.next("runagent contract submit --help")
 	}
 	a.printSteps("Needs a person", all, func(step *campaign.Step) bool { return step.Person })
-	a.printSteps("Can go on", all, func(step *campaign.Step) bool { return !step.Person && step.Action != campaign.ToWait })
-	a.printSteps("Working or waiting", all, func(step *campaign.Step) bool { return !step.Person && step.Action == campaign.ToWait })
+	a.printSteps("Can go on", all, func(step *campaign.Step) bool { return !step.Person && !step.Action.Waits() })
+	a.printSteps("Working or waiting", all, func(step *campaign.Step) bool { return !step.Person && step.Action.Waits() })
 	for _, run := range loose {
 		if run.Outcome == campaign.Running {
 			a.printRun(run)
 		}
 	}
-	for _, stage := range []campaign.Stage{campaign.Promoted, campaign.Cancelled} {
+	for _, stage := range []campaign.Stage{campaign.Promoted, campaign.Cancelled, campaign.Closed} {
 		var ids []string
 		for _, status := range all {
 			if status.State == stage {
@@ -78,6 +78,10 @@ func (a *app) printContract(status *campaign.Status) {
 		a.out.line("%s", yellow.of("%s", step.Reason.Message))
 		a.printStep(status)
 	}
+	if p := status.Pull; p != nil {
+		a.out.line("pull request %s, from %s into %s: %s", p.URL, p.Branch, p.Base, p.Title)
+	}
+	a.printOffer(status.Offer)
 	if status.Promotion != nil {
 		a.printPromotion(status.Promotion)
 	} else {

@@ -39,6 +39,7 @@ type subject struct {
 	head, base, trusted revision
 	facts               policy.Facts
 	comments            []roles.Note
+	provenance          []string
 	// mergeable is asked only if the base has changed some of the same paths.
 	mergeable func(ctx context.Context, base string) (forge.Mergeable, error)
 	// confirm fails if a judge would no longer be of use.

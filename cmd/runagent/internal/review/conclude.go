@@ -28,6 +28,9 @@ func (e *Engine) finish(ctx context.Context, t *task) (*Review, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
+	if t.own != nil {
+		o.Contract = t.own.s.ID
+	}
 	o = e.conclude(ctx, t, o)
 
 	s, err := e.journal.update(context.WithoutCancel(ctx), ref, func(s *state) entry {

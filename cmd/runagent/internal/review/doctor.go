@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -31,20 +30,20 @@ func Diagnose(ctx context.Context, o Options, report func(launch.Finding)) error
 	if e.settings.Login == "" {
 		err = schema.Refuse(c.Invalid([]string{"forge"}, "the forge has no login, so an approval that a crash kept out of the ledger would never be dismissed: add it"))
 	}
-	detail := strings.Join([]string{e.settings.Kind, "at", e.address(), "as", e.settings.Login}, " ")
+	detail := strings.Join([]string{e.settings.Kind, "at", e.account.Address, "as", e.settings.Login}, " ")
 	if variable := e.settings.WebhookSecretEnv; variable != "" && os.Getenv(variable) == "" {
 		detail += "; " + variable + " is not set, which `review serve` needs"
 	}
 	say("forge", detail, err)
-	for _, repo := range slices.Sorted(maps.Keys(e.settings.Repos)) {
+	for _, repo := range e.repoNames() {
 		unproved, err := e.verify(ctx, repo)
 		if say("forge repository "+repo, cmp.Or(unproved, "may approve and dismiss"), e.Failed(err)); err == nil {
-			source, err := e.checkPolicy(ctx, strings.ToLower(repo))
+			source, err := e.checkPolicy(ctx, repo)
 			say("policy of "+repo, source, e.Failed(err))
 		}
 	}
 	if disabled, err := e.disabled(ctx); len(disabled) > 0 || err != nil {
-		say("forge installation", "disabled until they are added to forge.repos: "+strings.Join(disabled, ", "), e.Failed(err))
+		say("forge installation", "disabled until `runagent review enable OWNER/REPO`: "+strings.Join(disabled, ", "), e.Failed(err))
 	}
 	return found.Err()
 }
@@ -86,25 +85,4 @@ func (e *Engine) disabled(ctx context.Context) ([]string, error) {
 		_, enabled := e.repo(repo)
 		return enabled
 	}), err
-}
-
-// Failed words errors of the forge as a refusal, each in one scrubbed line.
-func (e *Engine) Failed(err error) error {
-	var found schema.Findings
-	var take func(error)
-	take = func(err error) {
-		switch err := err.(type) { //nolint:errorlint // This takes a joined error apart.
-		case nil:
-		case schema.Refusal:
-			found.Take(err)
-		case interface{ Unwrap() []error }:
-			for _, part := range err.Unwrap() {
-				take(part)
-			}
-		default:
-			found.Add(schema.Because(schema.ReviewFailed, "runagent doctor", "%s", e.failure(err).Reason))
-		}
-	}
-	take(err)
-	return found.Err()
 }

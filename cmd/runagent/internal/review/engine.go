@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/schema"
 )
@@ -19,8 +19,11 @@ type Engine struct {
 	settings    campaign.Forge
 	maxAttempts int
 	forge       forge.Forge
+	account     account.Account
 	journal     journal
-	assessor    *assessor
+	// enabled lists what people have enabled by a command.
+	enabled  func() []enabled
+	assessor *assessor
 	// assess runs the gates and the judge. It writes nothing to the forge.
 	assess func(context.Context, *task) Outcome
 	// scrub makes a text safe to store and to post.
@@ -33,6 +36,8 @@ type Engine struct {
 type task struct {
 	id   string
 	pull forge.Pull
+	// own is nil unless the pull request is the campaign's.
+	own *own
 	// early is the outcome, if it was settled before the gates.
 	early   *Outcome
 	release func()
@@ -82,7 +87,8 @@ func (e *Engine) tryBegin(ctx context.Context, ref forge.Ref, force bool) (*task
 		return nil, e.tidy(ctx, ref, s)
 	}
 	_ = e.retract(ctx, ref) // At once, as intake takes time. The sweep below tries again, and reports.
-	t := &task{pull: pull, early: e.intake(ctx, pull)}
+	t := &task{pull: pull, own: e.owned(pull)}
+	t.early = e.intake(ctx, pull, t.own)
 	if err := e.start(ctx, t, s.turn); err != nil {
 		return nil, err
 	}
@@ -178,13 +184,8 @@ func (e *Engine) tidy(ctx context.Context, ref forge.Ref, s *state) (err error) 
 
 // failure is the outcome for an error, with no secret in it.
 func (e *Engine) failure(err error) Outcome {
-	if errors.Is(err, forge.ErrUnauthorized) {
-		err = fmt.Errorf("%s does not accept %s: %w", e.address(), cmp.Or(e.settings.TokenEnv, "the App's key"), err)
-	}
-	return because(Error, "").failed(err, e.scrub)
+	return because(Error, "").failed(e.account.Explain(err), e.scrub)
 }
-
-func (e *Engine) address() string { return cmp.Or(e.settings.URL, "github.com") }
 
 func (e *Engine) warn(message string, err error, about ...any) {
 	for _, reason := range schema.Reasons(e.Failed(err)) {

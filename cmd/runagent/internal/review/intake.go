@@ -16,12 +16,8 @@ import (
 const accessGate = "access"
 
 func (e *Engine) repo(name string) (campaign.ForgeRepo, bool) {
-	for key, repo := range e.settings.Repos {
-		if strings.EqualFold(key, name) {
-			return repo, true
-		}
-	}
-	return campaign.ForgeRepo{}, false
+	repo, ok := e.repos()[strings.ToLower(name)]
+	return repo, ok
 }
 
 // trigger is the label that asks for a review, or "" where every pull request gets one.
@@ -33,14 +29,17 @@ func (e *Engine) trigger(name string) string {
 }
 
 // unwanted says why a pull request is not for review, if that shows without asking the forge.
-func (e *Engine) unwanted(p forge.Pull) (gate, why string) {
+func (e *Engine) unwanted(p forge.Pull, own *own) (gate, why string) {
 	_, listed := e.repo(p.Repo)
 	label := e.trigger(p.Repo)
 	switch {
 	case !p.Open:
 		return "open", "the pull request is closed"
 	case !listed:
-		return "repository", fmt.Sprintf("%s is disabled: add it to forge.repos in campaign/campaign.yaml", p.Repo)
+		return "repository", fmt.Sprintf("%s is disabled: add it to forge.repos, or run `runagent review enable %[1]s`", p.Repo)
+	case own != nil && !own.optedIn:
+		return "opt-in", "it is the campaign's own, and nobody in forge.opted_in is asked to review it"
+	case own != nil:
 	case label != "" && !slices.ContainsFunc(p.Labels, func(l string) bool { return strings.EqualFold(l, label) }):
 		return "label", fmt.Sprintf("the pull request lacks the label %q: add it to ask for a review", label)
 	case p.Draft:
@@ -50,18 +49,18 @@ func (e *Engine) unwanted(p forge.Pull) (gate, why string) {
 }
 
 func (e *Engine) sight(p forge.Pull) sight {
-	gate, _ := e.unwanted(p)
-	return sight{Head: p.Head, Base: p.Base, Open: p.Open, Wanted: gate == "", Title: post.Line(e.scrub(p.Title)), URL: p.URL, Updated: p.Updated}
+	gate, _ := e.unwanted(p, e.owned(p))
+	return sight{Head: p.Head, Base: p.Base, Open: p.Open, Merged: p.Merged, Wanted: gate == "", Title: post.Line(e.scrub(p.Title)), URL: p.URL, Updated: p.Updated}
 }
 
 // intake returns the outcome of a pull request that is not to be assessed, and otherwise nil.
-func (e *Engine) intake(ctx context.Context, p forge.Pull) *Outcome {
+func (e *Engine) intake(ctx context.Context, p forge.Pull, own *own) *Outcome {
 	stop := func(result Result, gate, why string) *Outcome {
 		o := because(result, "%s", why)
 		o.DecidedBy, o.Gates = gate, []policy.Gate{{Name: gate, Reason: why}}
 		return &o
 	}
-	if gate, why := e.unwanted(p); gate != "" {
+	if gate, why := e.unwanted(p, own); gate != "" {
 		return stop(Skipped, gate, why)
 	}
 	// Asked anew each time: we must not give what we could not take back.
@@ -69,6 +68,8 @@ func (e *Engine) intake(ctx context.Context, p forge.Pull) *Outcome {
 		return new(e.failure(err))
 	} else if lacks != "" {
 		return stop(Skipped, accessGate, lacks)
+	} else if own != nil {
+		return nil
 	}
 	if gate := policy.Author(p.Author, e.bots()); !gate.Passed {
 		return stop(Refused, gate.Name, gate.Reason)

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,10 +44,10 @@ func journalOf(c *campaign.Campaign) files {
 	return files{c.Home, ledger.Store{Dir: filepath.Join(c.Dir(), "runtime")}}
 }
 
-// The zero Ref stands for local branches, which share one stream.
+// A Ref with no number names a stream of its own. The zero Ref stands for local branches, which share one.
 func stream(ref forge.Ref) string {
-	if ref == (forge.Ref{}) {
-		return "reviews/local"
+	if ref.Number == 0 {
+		return "reviews/" + cmp.Or(ref.Repo, "local")
 	}
 	return path.Join("reviews", ref.Repo, strconv.Itoa(ref.Number))
 }
@@ -71,7 +72,9 @@ func (f files) read(ref forge.Ref) (*state, error) {
 		file, _ := filepath.Rel(f.home, damage.File)
 		err = schema.Refuse(schema.Because(schema.LedgerCorrupt,
 			campaign.Command("rm", "-f", f.store.File(stream(ref)), filepath.Join(f.store.Dir, "heads", stream(ref)+".json")),
-			"%s:%d: %s. Restore the file from a backup, or remove it: the next sync then reviews the pull request anew", file, damage.Line, damage.Problem).About(file))
+			"%s:%d: %s. Restore the file from a backup, or remove it: %s", file, damage.Line, damage.Problem, cmp.Or(map[forge.Ref]string{
+				enabledRef: "then enable each repository and channel again", digestRef: "the next digest then tells every merge again",
+			}[ref], "the next sync then reviews the pull request anew")).About(file))
 	}
 	return s, err
 }

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -20,7 +21,7 @@ func briefing(s subject, m material, gates []policy.Gate, dir string) roles.Pull
 	pull := s.facts.Pull
 	b := roles.PullBriefing{
 		Dir: dir, Head: pull.Head, Base: pull.Base, Author: pull.Author.Login, Title: pull.Title, Body: pull.Body, Patch: m.diff.Patch,
-		Guidance: m.policy.Guidance, Instructions: m.instructions, Comments: s.comments,
+		Guidance: m.policy.Guidance, Instructions: m.instructions, Comments: s.comments, Contract: s.facts.Contract, Provenance: s.provenance,
 	}
 	for _, gate := range gates {
 		b.Gates = append(b.Gates, gate.Name+": "+gate.Reason)
@@ -59,8 +60,10 @@ func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o
 			return a.failed(ctx, o, fmt.Errorf("%q in the judge's command is also a file of the change under review: give an absolute path", word))
 		}
 	}
+	// Only a person's own command may judge unsealed, and only where the configuration says so.
+	sealed := a.By.Automatic || cmp.Or(c.Config.Roles[c.Config.Judge()].Sandbox, c.Config.Sandbox) == ""
 	run, err := launch.Run(ctx, c, launch.Request{
-		By: a.By, Role: c.Config.Judge(), Review: &launch.Review{ID: id, Briefing: b}, Serve: a.Serve(c), OnEvent: a.OnEvent,
+		By: a.By, Role: c.Config.Judge(), Review: &launch.Review{ID: id, Briefing: b, Sealed: sealed}, Serve: a.Serve(c), OnEvent: a.OnEvent,
 	})
 	if run == nil {
 		return a.failed(ctx, o, err)

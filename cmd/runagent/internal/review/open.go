@@ -3,14 +3,11 @@ package review
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
@@ -31,12 +28,7 @@ func newAssessor(o Options) (*assessor, error) {
 	if c.Config.Judge() == "" {
 		return nil, schema.Refuse(c.Invalid([]string{"roles"}, "a review needs a judge: add a role of kind reviewer"))
 	}
-	var secrets []string
-	f := c.Config.Forge
-	for _, variable := range append([]string{f.TokenEnv, f.WebhookSecretEnv, f.Builder.TokenEnv}, c.Config.Roles[c.Config.Judge()].Env...) {
-		secrets = append(secrets, strings.TrimSpace(os.Getenv(variable)))
-	}
-	return &assessor{o, journalOf(c), post.Scrubber(secrets...)}, nil
+	return &assessor{o, journalOf(c), account.Scrubber(c.Config)}, nil
 }
 
 // Open returns the engine for a campaign's forge. It makes no request.
@@ -50,18 +42,13 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := forge.Options{Kind: settings.Kind, URL: settings.URL, AppID: settings.App.ID, Timeout: time.Duration(settings.Timeout)}
-	if settings.App.ID == 0 {
-		options.Token, err = secret(settings.TokenEnv, "the forge's token")
-	} else if options.AppKey, err = os.ReadFile(c.Path(settings.App.KeyFile)); err != nil {
-		err = schema.Refuse(c.Invalid([]string{"forge", "app", "key_file"}, "cannot read the App's private key: %v", err))
-	}
+	gate, err := account.Gate(c)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{settings: settings, maxAttempts: c.Config.MaxAttempts, journal: a.journal, assessor: a, scrub: a.scrub, now: time.Now, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
-	if e.forge, err = forge.New(options); err != nil {
-		return nil, schema.Refuse(c.Invalid([]string{"forge"}, "%v", err))
+	e := &Engine{
+		settings: settings, maxAttempts: c.Config.MaxAttempts, forge: gate.Forge, account: gate, journal: a.journal, enabled: journalOf(c).enabled,
+		assessor: a, scrub: a.scrub, now: time.Now, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 	}
 	e.assess = func(ctx context.Context, t *task) Outcome {
 		ctx, stop := e.untilSuperseded(ctx, t)
@@ -75,10 +62,8 @@ func Open(o Options) (*Engine, error) {
 	return e, nil
 }
 
-func secret(variable, what string) (string, error) {
-	value := strings.TrimSpace(os.Getenv(variable))
-	if value == "" {
-		return "", schema.Refuse(schema.Because(schema.InvalidInput, fmt.Sprintf("read -rs %[1]s && export %[1]s", variable), "%s is not set: it must hold %s", variable, what))
-	}
-	return value, nil
-}
+// Failed words errors of the forge as a refusal, each in one scrubbed line.
+func (e *Engine) Failed(err error) error { return e.account.Failed(err) }
+
+// NotFound refuses a pull request that the forge does not show.
+func (e *Engine) NotFound(ref forge.Ref, help string) error { return e.account.NotFound(ref, help) }

@@ -20,13 +20,16 @@ var recordTypes = map[string]reflect.Type{
 	"swept":          reflect.TypeFor[swept](),
 	"review-ended":   reflect.TypeFor[ended](),
 	"reported":       reflect.TypeFor[reported](),
+	"enabled":        reflect.TypeFor[enabled](),
+	"told":           reflect.TypeFor[told](),
 }
 
 // sight is a pull request at one moment, as far as it matters here.
 type sight struct {
-	Head string `json:"head"`
-	Base string `json:"base"`
-	Open bool   `json:"open"`
+	Head   string `json:"head"`
+	Base   string `json:"base"`
+	Open   bool   `json:"open"`
+	Merged bool   `json:"merged,omitempty"`
 	// Wanted says that nothing known without further requests speaks against reviewing it.
 	Wanted  bool      `json:"wanted"`
 	Title   string    `json:"title"`
@@ -38,7 +41,7 @@ type sight struct {
 func (v sight) shows(head, base string) bool { return v.Head == head && v.Base == base }
 
 func (v sight) like(o sight) bool {
-	return v.shows(o.Head, o.Base) && v.Open == o.Open && v.Wanted == o.Wanted
+	return v.shows(o.Head, o.Base) && v.Open == o.Open && v.Merged == o.Merged && v.Wanted == o.Wanted
 }
 
 // delivered is a webhook's hint.

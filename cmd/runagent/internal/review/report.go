@@ -57,7 +57,7 @@ func (e *Engine) report(ctx context.Context, ref forge.Ref, id string) error {
 			return err
 		}
 	}
-	if label := e.trigger(ref.Repo); label != "" && (r.Result == Refused || r.Result == Escalated) {
+	if label := e.trigger(ref.Repo); label != "" && r.Contract == "" && (r.Result == Refused || r.Result == Escalated) {
 		if s, err = current(); s != nil {
 			err = e.forge.RemoveLabel(ctx, ref, label)
 		}
@@ -125,7 +125,7 @@ func (e *Engine) describe(id, head string, o Outcome) string {
 func (e *Engine) advice(id string, o Outcome) string {
 	ref, _ := forge.ParseRef(id[:strings.LastIndex(id, ".v")])
 	again := "A push asks for a new review."
-	if label := e.trigger(ref.Repo); label != "" {
+	if label := e.trigger(ref.Repo); label != "" && o.Contract == "" {
 		again = fmt.Sprintf("Add the label %s again to ask for a new review.", post.Span(label))
 	}
 	switch o.Result {

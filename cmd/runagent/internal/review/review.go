@@ -43,6 +43,8 @@ type Outcome struct {
 	Paths []string `json:"paths,omitempty"`
 	// Policy is the commit of the default branch that the policy was read from.
 	Policy string `json:"policy,omitempty"`
+	// Contract is set if the pull request was taken for the campaign's own.
+	Contract string `json:"contract,omitempty"`
 	// Run is the judge's run, if there was one.
 	Run string `json:"run,omitempty"`
 	// Interrupted marks an error that was runagent's own end, and so costs no attempt.

@@ -8,10 +8,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -26,6 +29,9 @@ type Server struct {
 	// wake asks for a sync before its time.
 	wake   chan struct{}
 	health atomic.Pointer[health]
+	// chores each have an entry in wakes.
+	chores []Chore
+	wakes  []chan struct{}
 }
 
 // health is the answer of /health, and tells of the last sync.
@@ -34,16 +40,23 @@ type health struct {
 	Synced time.Time `json:"synced,omitzero"`
 }
 
-// NewServer refuses unless deliveries can be verified.
-func NewServer(e *Engine) (*Server, error) {
+// NewServer refuses unless deliveries can be verified, and the judge can run sealed.
+func NewServer(ctx context.Context, e *Engine, chores ...Chore) (*Server, error) {
 	if e.settings.WebhookSecretEnv == "" {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --help",
 			"only signed webhooks are taken: name the secret's variable as forge.webhook_secret_env in campaign/campaign.yaml"))
 	}
-	key, err := secret(e.settings.WebhookSecretEnv, "the webhook's secret")
-	s := &Server{e: e, secret: key, wake: make(chan struct{}, 1)}
+	var found schema.Findings
+	c := e.assessor.Campaign
+	key, err := account.Secret(e.settings.WebhookSecretEnv, "the webhook's secret")
+	found.Take(err)
+	found.Take(launch.CheckSealed(ctx, c, c.Config.Judge()))
+	s := &Server{e: e, secret: key, wake: make(chan struct{}, 1), chores: chores}
+	for range chores {
+		s.wakes = append(s.wakes, make(chan struct{}, 1))
+	}
 	s.health.Store(&health{OK: true})
-	return s, err
+	return s, found.Err()
 }
 
 // Serve works until ctx ends. Reviews that are cut short then are taken up by the first sync of the next start.
@@ -64,7 +77,12 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, jobs int, eve
 		cancel()
 	}()
 	s.e.log.Info("listening", "address", listener.Addr().String(), "jobs", jobs, "sync", every.String())
+	var chores sync.WaitGroup
+	for i, chore := range s.chores {
+		chores.Go(func() { s.repeat(ctx, chore, s.wakes[i], every) })
+	}
 	s.keepInSync(ctx, every)
+	chores.Wait()
 
 	closing, stop := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer stop()
@@ -85,7 +103,7 @@ func (s *Server) keepInSync(ctx context.Context, every time.Duration) {
 			if disabled, err := s.e.disabled(ctx); err != nil {
 				s.e.warn("cannot list the installations", err)
 			} else if len(disabled) > 0 {
-				s.e.log.Info("installed, and disabled until added to forge.repos", "repos", disabled)
+				s.e.log.Info("installed, and disabled until `runagent review enable`", "repos", disabled)
 			}
 		}
 		open, err := s.e.survey(ctx, s.queue.add)
@@ -147,10 +165,7 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) (status int, text 
 		return http.StatusBadRequest, s.e.failure(err).Reason, forge.Event{}
 	}
 	if event.Installation {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
+		nudge(s.wake)
 		return http.StatusOK, "noted", event
 	} else if event.Pull == nil {
 		return http.StatusOK, "ignored: it is no change to a pull request that runagent knows of", event
@@ -162,6 +177,8 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) (status int, text 
 	} else if !news {
 		return http.StatusOK, "ignored: it is a repeat, or older than one already stored", event
 	}
-	s.queue.add(event.Pull.Ref, false)
+	if s.queue.add(event.Pull.Ref, false); !event.Pull.Open || event.Action == "review_requested" {
+		nudge(s.wakes...)
+	}
 	return http.StatusAccepted, "stored", event
 }

@@ -74,7 +74,7 @@ func each(c *campaign.Campaign, visit func(forge.Ref, *state)) error {
 	journal := journalOf(c)
 	refs, err := journal.refs()
 	found.Take(err)
-	for _, ref := range append(refs, forge.Ref{}) {
+	for _, ref := range append(refs, forge.Ref{}, enabledRef, digestRef) {
 		s, err := journal.read(ref)
 		if found.Take(err); err == nil {
 			visit(ref, s)

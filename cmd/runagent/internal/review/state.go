@@ -26,6 +26,10 @@ type state struct {
 	turn int
 	// sweptAt is when the last whole sweep began.
 	sweptAt time.Time
+
+	// These are for the streams of the same names, which are about no pull request.
+	enabled []enabled
+	digest
 }
 
 // approval is one of ours that stands on the forge, as far as is known.
@@ -147,7 +151,7 @@ func (e seen) apply(s *state, at time.Time) {
 	case now.Base != r.Base:
 		s.finish(r, because(Superseded, "the base changed to %s", now.Base), at)
 	case s.seen.Wanted && !now.Wanted:
-		s.finish(r, because(Superseded, "the pull request was closed, made a draft or lost its label"), at)
+		s.finish(r, because(Superseded, "the pull request was closed, made a draft, or lost its label or its reviewer"), at)
 	}
 	s.again = s.again || now.Wanted && !s.seen.Wanted
 	if !now.like(s.seen) {

@@ -33,10 +33,6 @@ func (e *Engine) source(ctx context.Context, repo string) (subject, error) {
 	}, err
 }
 
-func revisionsOf(p forge.Pull) (head, base revision) {
-	return revision{p.Head, fmt.Sprintf("refs/pull/%d/head", p.Number)}, revision{ref: "refs/heads/" + p.Base}
-}
-
 // subject asks the forge for what the gates and the judge need. The review may have waited for its turn, so nothing is kept from its start.
 func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 	if _, err := e.confirm(ctx, t); err != nil {
@@ -47,7 +43,10 @@ func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 		return s, err
 	}
 	s.id, s.facts = t.id, policy.Facts{Pull: t.pull, Bots: e.bots()}
-	s.head, s.base = revisionsOf(t.pull)
+	s.head, s.base = revision{t.pull.Head, fmt.Sprintf("refs/pull/%d/head", ref.Number)}, revision{ref: "refs/heads/" + t.pull.Base}
+	if t.own != nil {
+		s.facts.Contract, s.provenance = t.own.s.ID, t.own.provenance(t.pull)
+	}
 	s.mergeable = func(ctx context.Context, _ string) (forge.Mergeable, error) { return e.mergeable(ctx, ref) }
 	s.confirm = func(ctx context.Context) error {
 		_, err := e.confirm(ctx, t)

@@ -3,9 +3,7 @@ package review
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -22,8 +20,8 @@ func (e *Engine) survey(ctx context.Context, visit func(ref forge.Ref, force boo
 	known, err := e.journal.refs()
 	errs, listed := []error{err}, map[forge.Ref]bool{}
 	unreachable := false
-	for _, repo := range slices.Sorted(maps.Keys(e.settings.Repos)) {
-		pulls, err := e.forge.OpenPulls(ctx, strings.ToLower(repo))
+	for _, repo := range e.repoNames() {
+		pulls, err := e.forge.OpenPulls(ctx, repo)
 		errs = append(errs, err)
 		if unreachable = errors.Is(err, forge.ErrUnreachable) || errors.Is(err, forge.ErrUnauthorized); unreachable {
 			continue

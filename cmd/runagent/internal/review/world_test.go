@@ -138,7 +138,7 @@ func (w *world) spawn(work func(*process)) *process {
 	p := &process{w: w}
 	p.e = &Engine{
 		settings:    campaign.Forge{Kind: map[bool]string{true: forge.Gitea}[w.gitea], Login: w.login, Repos: map[string]campaign.ForgeRepo{ref.Repo: {Mode: "label", Label: trigger}}},
-		maxAttempts: 1000, forge: p, journal: journalOfProcess{p}, assess: p.assess,
+		maxAttempts: 1000, forge: p, journal: journalOfProcess{p}, assess: p.assess, enabled: func() []enabled { return nil },
 		scrub: func(s string) string { return s }, now: func() time.Time { return w.now }, log: slog.New(slog.DiscardHandler),
 	}
 	p.resume, _ = iter.Pull(func(yield func(struct{}) bool) {

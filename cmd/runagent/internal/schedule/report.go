@@ -90,7 +90,7 @@ func (d *driver) show(next decision) {
 }
 
 // conclude lists the open contracts, those that need a person first, and refuses for each that
-// was accepted.
+// was accepted, unless it is a review with its verdict.
 func (d *driver) conclude(last decision) error {
 	known := map[string]standing{}
 	for _, still := range last.still {
@@ -112,7 +112,8 @@ func (d *driver) conclude(last decision) error {
 	var reasons []schema.Reason
 	for _, left := range d.report.Remaining {
 		for _, reason := range left.Reasons {
-			if reason.Message = left.Contract + ": " + reason.Message; d.all[left.Contract].step.Action != campaign.ToAccept {
+			reason.Message = left.Contract + ": " + reason.Message
+			if action := d.all[left.Contract].step.Action; action != campaign.ToAccept && action != campaign.ToClose {
 				reasons = append(reasons, reason)
 			}
 		}

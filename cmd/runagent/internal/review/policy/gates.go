@@ -41,7 +41,9 @@ type Facts struct {
 	Reactions []forge.Reaction
 	// Bots adds to the policy's.
 	Bots []string
-	Now  time.Time
+	// Contract is set for a campaign's own pull request, which may be a bot's and a draft.
+	Contract string
+	Now      time.Time
 }
 
 // Gates runs every gate, whatever the others find.
@@ -50,9 +52,14 @@ func (p *Policy) Gates(f Facts) []Gate {
 	if f.Pull.Draft {
 		draft = fail("draft", nil, "it is a draft: mark it ready")
 	}
+	author := Author(f.Pull.Author, slices.Concat(f.Bots, p.Bots, p.ReviewingBots))
+	if f.Contract != "" {
+		author = pass("author", "the builder opened it for the contract %s", f.Contract)
+		draft = pass("draft", "the campaign's own may be a draft")
+	}
 	denied := p.paths(f.Diff)
 	return []Gate{
-		Author(f.Pull.Author, slices.Concat(f.Bots, p.Bots, p.ReviewingBots)), draft, conflict(f), ChangesRequested(f.Reviews),
+		author, draft, conflict(f), ChangesRequested(f.Reviews),
 		denied, readable(f.Diff), p.size(f.Diff), p.tier(f.Diff, denied), p.reviewingBots(f),
 	}
 }

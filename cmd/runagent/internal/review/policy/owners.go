@@ -39,6 +39,16 @@ func Owners(kind, codeowners, file string) (owners []string) {
 	return slices.Compact(owners)
 }
 
+var team = regexp.MustCompile(`(?m)^[^#\n]*?[ \t]@[\w.-]+/([\w.-]+)`)
+
+// FirstTeam returns the name, without its organisation, of the first team that owns anything, or "".
+func FirstTeam(codeowners string) string {
+	if found := team.FindStringSubmatch(codeowners); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
 func globOwns(pattern, file string) bool {
 	glob := strings.Trim(pattern, "/")
 	if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {

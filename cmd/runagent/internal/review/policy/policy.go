@@ -37,6 +37,7 @@ type Policy struct {
 	Bots          []string `json:"bots"`
 	ReviewingBots []string `json:"reviewing_bots"`
 	Guidance      string   `json:"guidance"`
+	DigestChannel string   `json:"digest_channel"`
 }
 
 // Read parses a policy file. With the name "" it gives the defaults.

@@ -42,6 +42,11 @@ var inert = strings.NewReplacer(
 // Span is a [Line] in which no image, link, markup or mention works.
 func Span(text string) string { return inert.Replace(Line(text)) }
 
+// Title is a short [Line] that mentions nobody and closes nothing. A title is not Markdown.
+func Title(text string) string {
+	return strings.NewReplacer("@", "@\u200b", "#", "#\u200b").Replace(clip(Line(text), 120))
+}
+
 // Block is a quotation of many lines, as inert as a [Span].
 func Block(text string) string {
 	return "> " + strings.ReplaceAll(inert.Replace(clip(strings.TrimSpace(text), maxBlock)), "\n", "\n> ")

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
+	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/cmd/runagent/internal/watch"
+	"github.com/runagent/runagent/schema"
+)
+
+func (a *app) reviewServeCommand() *cobra.Command {
+	var address string
+	var jobs int
+	var every time.Duration
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Review on signed webhooks, and sync from time to time", Args: cobra.NoArgs,
+		Long: "Take signed webhooks at POST /webhook, and sync from time to time. GET /health answers while it is up.\n" +
+			"It also runs the watches and the digest. Its judges always run in the sealed sandbox.\n\n" +
+			"It logs JSON lines on stderr. Ctrl-C ends it, and the next start takes up unfinished reviews.\n" +
+			"It speaks plain HTTP: put it behind your own TLS proxy.",
+		Example: "  runagent review serve --listen 127.0.0.1:7434",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			if every < time.Second {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --help", "--sync takes a second or more"))
+			}
+			engine, o, err := a.openEngine(ctx, jobs, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+			if err != nil {
+				return err
+			}
+			server, err := review.NewServer(ctx, engine, chores(engine, o)...)
+			if err != nil {
+				return err
+			}
+			listener, err := net.Listen("tcp", address)
+			if err != nil {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --listen 127.0.0.1:0", "cannot listen on %q: %v; give a free HOST:PORT", address, err))
+			}
+			a.announce("Webhooks go to %s (Ctrl-C ends it)", "http://"+listener.Addr().String()+"/webhook")
+			return server.Serve(ctx, listener, jobs, every)
+		}),
+	}
+	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:7434", "serve on `ADDR`, as HOST:PORT; the port 0 picks a free one")
+	cmd.Flags().IntVar(&jobs, "jobs", 2, jobsHelp)
+	cmd.Flags().DurationVar(&every, "sync", 5*time.Minute, "sync at the start, and then after each `DURATION`")
+	return cmd
+}
+
+// chores read the configuration anew each time.
+func chores(engine *review.Engine, o review.Options) []review.Chore {
+	all := []review.Chore{
+		{Name: "following the offers", Do: func(ctx context.Context) error {
+			c, err := o.Campaign.Reopen()
+			if err != nil {
+				return err
+			}
+			promoted, err := offer.Follow(ctx, c)
+			for _, id := range promoted {
+				o.Log.Info("promoted", "contract", id)
+			}
+			return err
+		}},
+		{Name: "the watch", Do: func(ctx context.Context) error {
+			c, err := o.Campaign.Reopen()
+			if err != nil {
+				return err
+			}
+			w, err := watch.New(c, o.By)
+			if err != nil {
+				return err
+			}
+			changed, err := w.Pass(ctx)
+			for _, id := range changed {
+				o.Log.Info("watched", "contract", id)
+			}
+			return err
+		}},
+	}
+	if o.Campaign.Config.Digest.TokenEnv == "" {
+		return all
+	}
+	return append(all, review.Chore{Name: "the digest", Do: func(ctx context.Context) error {
+		messages, err := engine.Digest(ctx, review.DigestOptions{Scheduled: true})
+		for _, m := range messages {
+			o.Log.Info("digest", "channel", m.Channel, "state", m.State, "pulls", m.Pulls, "advice", m.Advice())
+		}
+		return err
+	}})
+}

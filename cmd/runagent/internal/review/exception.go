@@ -1,0 +1,50 @@
+package review
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/forge"
+)
+
+// own is a pull request of the campaign's, the one exception to the refusal of bots.
+type own struct {
+	c       *campaign.Campaign
+	s       *campaign.State
+	optedIn bool
+}
+
+// owned returns nil unless the builder opened the pull request, in its own repository, from the
+// branch that a contract's acceptance named. No text takes part, and what cannot be read counts as no.
+// Every review and every skip decides by this, on the configuration as it is now.
+func (e *Engine) owned(p forge.Pull) *own {
+	builder := e.settings.Builder.Login
+	if builder == "" || !strings.EqualFold(p.Author.Login, builder) || p.HeadRepo != p.Repo {
+		return nil
+	}
+	c, err := e.assessor.Campaign.Reopen()
+	if err != nil || !strings.EqualFold(c.Config.Forge.Builder.Login, builder) {
+		return nil
+	}
+	s, err := c.OfferOn(p.HeadBranch)
+	if err != nil || s == nil || s.Stage() == campaign.Cancelled {
+		return nil
+	}
+	if part, _ := s.Offer.Part(c.Config.LocalRepo(p.Repo)); part == nil {
+		return nil
+	}
+	return &own{c, s, slices.ContainsFunc(p.Reviewers, func(asked string) bool {
+		return slices.ContainsFunc(c.Config.Forge.OptedIn, func(login string) bool { return strings.EqualFold(login, asked) })
+	})}
+}
+
+// provenance is nil unless the head and base are those that runagent offered, the contract still
+// is what passed the gate, and all that its records cite is intact.
+func (o *own) provenance(p forge.Pull) []string {
+	_, l := o.s.Offer.Part(o.c.Config.LocalRepo(p.Repo))
+	if p.Head != l.To || p.Base != l.Branch || !o.s.Offered() || o.s.LackOfApproval(o.c.Config, o.s.Recorded()) != nil || o.c.Audit(o.s) != nil {
+		return nil
+	}
+	return o.s.Provenance()
+}

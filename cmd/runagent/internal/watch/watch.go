@@ -1,0 +1,190 @@
+// Package watch turns pull requests into review contracts, and starts those that may start by themselves.
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/schema"
+)
+
+// Watcher reads one campaign's forge, and writes nothing there.
+type Watcher struct {
+	c     *campaign.Campaign
+	by    campaign.Caller
+	forge account.Account
+	// OnEvent, if set, hears what the reviews do.
+	OnEvent func(launch.Event)
+}
+
+// New makes no request.
+func New(c *campaign.Campaign, by campaign.Caller) (*Watcher, error) {
+	a, err := account.Gate(c)
+	return &Watcher{c: c, by: by, forge: a}, err
+}
+
+// Adopt is a person's request for a pull request's review contract. It starts nothing.
+func (w *Watcher) Adopt(ctx context.Context, ref forge.Ref) (*campaign.State, error) {
+	if w.c.Config.LocalRepo(ref.Repo) == "" {
+		return nil, schema.Refuse(w.c.Invalid([]string{"repos"}, "%s", campaign.NoCheckout(ref.Repo)))
+	}
+	pull, err := w.forge.Pull(ctx, ref)
+	switch {
+	case errors.Is(err, forge.ErrNotFound):
+		return nil, w.forge.NotFound(ref, "runagent contract from-pr --help")
+	case err != nil:
+		return nil, w.forge.Failed(err)
+	case !pull.Open:
+		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract from-pr --help", "%s is closed: only an open pull request is reviewed", ref))
+	}
+	s, err := w.link(ctx, w.by, pull, nil, "")
+	return s, w.forge.Failed(err)
+}
+
+// Pass links what asks for a watched reviewer, brings every open review contract up to date, and
+// then runs the reviews that hold a start token. It goes on past errors, and returns the ids of
+// the contracts that it changed.
+func (w *Watcher) Pass(ctx context.Context) (changed []string, err error) {
+	by := w.by
+	by.Automatic = true
+	open, err := w.c.ReviewContracts()
+	errs, before := []error{err}, map[string]int{}
+	for _, s := range open {
+		before[s.ID] = s.Records
+		errs = append(errs, w.refresh(ctx, by, s))
+	}
+	for _, watch := range w.c.Config.Watches {
+		errs = append(errs, w.discover(ctx, by, watch))
+	}
+	now, err := w.c.ReviewContracts()
+	errs = append(errs, err)
+	for _, s := range now {
+		if _, known := before[s.ID]; !known {
+			open = append(open, s)
+		}
+		errs = append(errs, w.start(ctx, by, s.ID))
+	}
+	for _, s := range open {
+		if s, err := w.c.State(s.ID); err == nil && s.Records != before[s.ID] {
+			changed = append(changed, s.ID)
+		}
+	}
+	return changed, w.forge.Failed(errors.Join(errs...))
+}
+
+func (w *Watcher) refresh(ctx context.Context, by campaign.Caller, s *campaign.State) error {
+	ref, _ := forge.ParseRef(s.Pull.Ref)
+	pull, err := w.forge.Pull(ctx, ref)
+	switch {
+	case err != nil:
+	case !pull.Open:
+		err = unlessTaken(w.c.ClosePull(ctx, by, s.ID))
+	case pull.Head != s.Pull.Head || pull.Base != s.Pull.Base || s.Pull.BaseCommit == "":
+		_, err = w.link(ctx, by, pull, s, "")
+	}
+	return err
+}
+
+// discover takes only a pull request's name and page from the list. Whose its head is comes from
+// a read of its own, and stays unknown if that fails.
+func (w *Watcher) discover(ctx context.Context, by campaign.Caller, watch campaign.Watch) error {
+	listed, err := w.forge.OpenPulls(ctx, strings.ToLower(watch.Repo))
+	errs := []error{err}
+	for _, found := range listed {
+		if !slices.ContainsFunc(found.Reviewers, func(login string) bool { return strings.EqualFold(login, watch.Reviewer) }) {
+			continue
+		}
+		s, _, err := w.c.ReviewContract(w.c.Config.LocalRepo(found.Repo), found.String())
+		if errs = append(errs, err); err != nil || s != nil && s.Stage() != campaign.Closed && s.Stage() != campaign.Proposed {
+			continue
+		}
+		pull, err := w.forge.Pull(ctx, found.Ref)
+		if errs = append(errs, err); ctx.Err() != nil {
+			break // An interruption is no reason to mark it for good.
+		} else if err != nil {
+			pull = forge.Pull{Ref: found.Ref, Open: true, URL: found.URL, Title: found.Title, Base: found.Base, HeadBranch: found.HeadBranch}
+		}
+		if pull.Open {
+			_, err = w.link(ctx, by, pull, nil, watch.Role)
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// link records a pull request even if its commits cannot be fetched, so that no verdict outlasts a push.
+func (w *Watcher) link(ctx context.Context, by campaign.Caller, p forge.Pull, known *campaign.State, role string) (*campaign.State, error) {
+	pull := campaign.Pull{
+		Ref: p.String(), Repo: w.c.Config.LocalRepo(p.Repo), URL: p.URL, Title: post.Line(w.forge.Scrub(p.Title)),
+		Head: p.Head, HeadRepo: p.HeadRepo, Branch: p.HeadBranch, Base: p.Base,
+		MaintainersMayPush: p.MaintainersMayPush, Fork: !strings.EqualFold(p.HeadRepo, p.Repo),
+	}
+	if known != nil {
+		pull.Repo = known.Pull.Repo
+	}
+	if p.Mergeable == forge.Clean || p.Mergeable == forge.Conflicted {
+		pull.Mergeable = new(p.Mergeable == forge.Clean)
+	}
+	var unfetched error
+	if p.Head != "" {
+		pull.BaseCommit, unfetched = w.fetch(ctx, pull.Repo, p)
+	}
+	s, err := w.c.Link(ctx, by, pull, role)
+	return s, errors.Join(err, unfetched)
+}
+
+// fetch brings the commits into the checkout's object store, and returns where the head left its base.
+func (w *Watcher) fetch(ctx context.Context, repo string, p forge.Pull) (string, error) {
+	checkout, err := w.c.Checkout(ctx, repo)
+	if err != nil {
+		return "", err
+	}
+	remote, err := w.forge.Remote(ctx, p.Repo)
+	if err != nil {
+		return "", err
+	}
+	from, kept := account.GitRemote(remote), "refs/runagent/pulls/"+strings.Replace(p.String(), "#", "/", 1)
+	if _, err := checkout.Fetch(ctx, from, p.Head, kept+"/head"); err != nil {
+		return "", err
+	}
+	tip, err := checkout.Fetch(ctx, from, "refs/heads/"+p.Base, kept+"/base")
+	if err != nil {
+		return "", err
+	}
+	shared, err := checkout.MergeBase(ctx, tip, p.Head)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(shared, tip), nil
+}
+
+// start runs a contract's one automatic review. The launch checks the mark and the token again, under the lock.
+func (w *Watcher) start(ctx context.Context, by campaign.Caller, id string) error {
+	status, err := w.c.Status(ctx, id)
+	if err != nil || status.Pull.ManualStart || !status.StartToken || status.Step.Action != campaign.ToReview || !status.Step.Automatic {
+		return err
+	}
+	_, err = launch.Run(ctx, w.c, launch.Request{
+		By: by, Role: status.Step.Role, Contract: id, Prompt: "Review the work, change nothing, and give a verdict.", Serve: call.Serve(w.c), OnEvent: w.OnEvent,
+	})
+	return unlessTaken(err)
+}
+
+// unlessTaken is nil if another process came first.
+func unlessTaken(err error) error {
+	if slices.ContainsFunc(schema.Reasons(err), func(r schema.Reason) bool {
+		return r.Code == schema.RunActive || r.Code == schema.ManualStartRequired
+	}) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package git
+
+import (
+	"context"
+	"encoding/base64"
+	"strings"
+)
+
+// Remote is a repository's address over HTTP, and who asks.
+type Remote struct{ URL, User, Password string }
+
+// reach keeps the password out of the arguments, the repository and the user's credential helper,
+// and sends it to no other address.
+func (r Repo) reach(ctx context.Context, remote Remote, args ...string) (string, error) {
+	cmd := r.writing(ctx, append([]string{
+		"--config-env=http.extraHeader=RUNAGENT_GIT_HEADER", "-c", "credential.helper=", "-c", "http.followRedirects=false",
+		"-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60",
+	}, args...)...)
+	cmd.Env = append(cmd.Env, "GIT_ASKPASS=true",
+		"RUNAGENT_GIT_HEADER=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(remote.User+":"+remote.Password)))
+	return output(cmd, nil)
+}
+
+// Fetch points ref at a remote's ref or commit, and returns the commit. It changes no other ref.
+func (r Repo) Fetch(ctx context.Context, from Remote, source, ref string) (string, error) {
+	_, err := r.reach(ctx, from, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--", from.URL, "+"+source+":"+ref)
+	if err != nil {
+		return "", err
+	}
+	return r.line(ctx, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
+}
+
+// RemoteTip returns the commit of a remote's branch, or "" if it has no such branch.
+func (r Repo) RemoteTip(ctx context.Context, from Remote, branch string) (string, error) {
+	out, err := r.reach(ctx, from, "ls-remote", "--", from.URL, "refs/heads/"+branch)
+	for line := range strings.Lines(out) {
+		if commit, ok := strings.CutSuffix(line, "\trefs/heads/"+branch+"\n"); ok {
+			return commit, err
+		}
+	}
+	return "", err
+}
+
+// Push sets a remote's branch to a commit, only if it is still at was; "" means that it must not exist.
+func (r Repo) Push(ctx context.Context, to Remote, commit, branch, was string) error {
+	ref := "refs/heads/" + branch
+	_, err := r.reach(ctx, to, "push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--force-with-lease="+ref+":"+was, "--", to.URL, commit+":"+ref)
+	return err
+}
