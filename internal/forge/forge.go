@@ -161,7 +161,8 @@ type Pull struct {
 	Merged           bool
 	Labels           []string
 	// Reviewers are the logins of the people whose review is requested now, without teams. A review ends
-	// the request. On Gitea only Pull is exact: OpenPulls and events also name people who have reviewed.
+	// the request. On Gitea only Pull is exact: OpenPulls and events also name people who have reviewed,
+	// and of several who are asked at once, the events name only the first.
 	Reviewers []string
 	// Head is a commit, and Base the name of a branch. Once it is merged or closed, Head as Pull gives it
 	// no longer follows the branch. Where Gitea has lost which head it merged, it is the commit that the merge made.

@@ -178,6 +178,9 @@ func (s *scene) listen(hook func(repo, url, secret string)) func(what string, ma
 	events := make(chan forge.Event, 100)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
+		if s.ctx.Err() != nil { // The end of the test cut it off.
+			return
+		}
 		if err != nil || !forge.Signed("secret", r.Header, body) || forge.Signed("other", r.Header, body) {
 			s.t.Errorf("a delivery is not signed with just the secret: %v, %v", r.Header, err)
 		}

@@ -132,7 +132,11 @@ func TestForgeReviewers(t *testing.T) {
 		for _, logins := range [][]string{nil, {"owner", "rabbit"}, {"rabbit"}} {
 			s.ok(dev.RequestReview(s.ctx, s.ref, logins))
 		}
-		check("review_requested", "owner", "rabbit")
+		s.same("asked at once", s.pull(s.ref).Reviewers, []string{"owner", "rabbit"})
+		for range 2 {
+			e := await("a request", func(p forge.Pull) bool { return slices.Contains(p.Reviewers, "owner") })
+			s.same("the action", e.Action, "review_requested")
+		}
 		s.RequestReview(s.ref, "rabbit", false)
 		check("review_request_removed", "owner")
 		s.RequestReview(s.ref, "builder", true)

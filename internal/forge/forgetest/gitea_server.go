@@ -66,10 +66,10 @@ ENABLED = false
 ENABLED = false
 `
 
-// giteaHook tells Gitea of a push. Each hook starts the program anew, which is most of what a push costs,
-// so the two that can only refuse one are left out: branch protection does not hold here.
+// giteaHook hands a push to Gitea. Each hook starts the program anew, which is most of what a push costs.
+// So update is left out, and dev, who makes most pushes, skips pre-receive, which checks the right to write.
 // Git runs proc-receive only for a push to refs/for/.
-const giteaHook = "#!/bin/sh\nexec '%[1]s/gitea' hook --config '%[1]s/app.ini' %[2]s\n"
+const giteaHook = "#!/bin/sh\n[ \"%[2]s $GITEA_PUSHER_NAME\" = 'pre-receive dev' ] && exit\nexec '%[1]s/gitea' hook --config '%[1]s/app.ini' %[2]s\n"
 
 // giteaServer is the one Gitea of a test process.
 type giteaServer struct {
@@ -164,7 +164,7 @@ func (s *giteaServer) prepare() error {
 		os.WriteFile(settings, fmt.Appendf(nil, giteaSettings, s.dir, free.Addr().(*net.TCPAddr).Port), 0o600),
 		os.Mkdir(hooks, 0o700))
 	made := []string{s.dir, settings, hooks}
-	for _, name := range []string{"post-receive", "proc-receive"} {
+	for _, name := range []string{"pre-receive", "proc-receive", "post-receive"} {
 		hook := filepath.Join(hooks, name)
 		made, err = append(made, hook), errors.Join(err, os.WriteFile(hook, fmt.Appendf(nil, giteaHook, s.dir, name), 0o700))
 	}
