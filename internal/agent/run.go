@@ -108,7 +108,12 @@ func policy(s Spec, in invocation) *sandbox.Policy {
 
 // environ is the environment that is due to the agent's shell.
 func environ(s Spec) []string {
-	env := append(sandbox.Environ(s.Temp, s.PassEnv), s.Env...)
+	// A key that Env replaces is left out, rather than hidden behind the later value.
+	passed := slices.DeleteFunc(slices.Clone(s.PassEnv), func(name string) bool {
+		_, replaced := sandbox.Getenv(s.Env, name)
+		return replaced
+	})
+	env := append(sandbox.Environ(s.Temp, passed), s.Env...)
 	if s.Bin == "" {
 		return env
 	}

@@ -65,7 +65,9 @@ func (w *swap) getenv(name string) string {
 	return value
 }
 
-func (w *swap) setenv(name, value string) { w.Env = append(w.Env, name+"="+value) }
+func (w *swap) setenv(name, value string) {
+	w.Env = append(slices.DeleteFunc(w.Env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), name+"="+value)
+}
 
 // takeKey returns the value of the first of the variables that has one, and gives that the token.
 // The others are emptied.

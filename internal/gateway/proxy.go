@@ -26,7 +26,7 @@ func listed(allow []string, host, port string) (found, exact bool) {
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	for _, entry := range allow {
 		name, only, _ := strings.Cut(strings.ToLower(entry), ":")
-		if port != only && (only != "" || port != "80" && port != "443") || host == "" {
+		if only == "" && port != "80" && port != "443" || only != "" && port != only {
 			continue
 		}
 		if name == host {
