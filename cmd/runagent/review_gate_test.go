@@ -37,9 +37,8 @@ func newGate(t testing.TB, w forgetest.World, files map[string]string) *gate {
 		files = map[string]string{"src/round.go": "package src\n"}
 	}
 	g := &gate{lead: newLead(t), w: w, repo: w.NewRepo(files)}
-	g.env = append(g.env, "GATE_TOKEN="+w.Token("gate"), "GATE_HOOK_SECRET="+hookSecret, "MODEL_KEY="+madeUpKey)
+	g.env = append(g.env, "GATE_TOKEN="+w.Token("gate"), "GATE_HOOK_SECRET="+hookSecret, "ANTHROPIC_API_KEY="+madeUpKey)
 	g.configure("{mode: all}")
-	g.write("judge.sh", fmt.Sprintf(`echo '{"type":"session","id":"'$RUNAGENT_RUN'"}'; OUT=%q; . %q; echo '{"type":"done"}'`, g.work+"/out", g.work+"/judging.sh"))
 	g.judges("approve", "Fine.")
 	return g
 }
@@ -49,7 +48,7 @@ func (g *gate) configure(repo string, lines ...string) {
 	g.write("research/campaign/campaign.yaml", fmt.Sprintf(`version: 1
 repos: {research: .}
 roles:
-  reviewer: {kind: reviewer, runner: command, command: [sh, %q], writable: [../out], env: [MODEL_KEY]}
+  reviewer: {kind: reviewer, runner: command, command: [sh, %q], writable: [../out], env: [ANTHROPIC_API_KEY]}
 forge:
   kind: %s
   url: %s
@@ -62,8 +61,13 @@ forge:
 `, g.work+"/judge.sh", g.w.Kind(), g.w.URL(), g.repo, repo, strings.Join(lines, "\n  ")))
 }
 
+// judging sets what the judge does between its session and its done event.
+func (g *gate) judging(script string) {
+	g.write("judge.sh", fmt.Sprintf(`echo '{"type":"session","id":"'$RUNAGENT_RUN'"}'; OUT=%q; %s; echo '{"type":"done"}'`, g.work+"/out", script))
+}
+
 func (g *gate) judges(verdict, reason string) {
-	g.write("judging.sh", fmt.Sprintf("runagent verdict %s --reason '%s'", verdict, reason))
+	g.judging(fmt.Sprintf("runagent verdict %s --reason '%s'", verdict, reason))
 }
 
 // pull is a pull request by dev, and its branch.
@@ -176,7 +180,7 @@ func (l *lead) eventually(what string, done func() bool) {
 // pauses has the judge make out/paused, and approve once out/go exists.
 func (g *gate) pauses() (paused, resume func()) {
 	g.sh("rm -f ../out/paused ../out/go")
-	g.write("judging.sh", `touch "$OUT/paused"; until [ -e "$OUT/go" ]; do sleep 0.05; done; runagent verdict approve --reason Fine.`)
+	g.judging(`touch "$OUT/paused"; until [ -e "$OUT/go" ]; do sleep 0.05; done; runagent verdict approve --reason Fine.`)
 	return func() {
 		g.eventually("the judge starts", func() bool { _, err := os.Stat(filepath.Join(g.work, "out/paused")); return err == nil })
 	}, func() { g.write("out/go", "") }

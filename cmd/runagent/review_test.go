@@ -70,7 +70,7 @@ func TestReviewFollowsThePullRequest(t *testing.T) {
 		g.push(p)
 		time.Sleep(4 * time.Second) // Reopened sooner, Gitea sometimes catches up.
 		g.w.SetOpen(p.Ref, true)
-		g.write("judging.sh", "grep -q "+before+" src/more.go && runagent verdict approve --reason New.")
+		g.judging("grep -q "+before+" src/more.go && runagent verdict approve --reason New.")
 		g.run("review", "sync")
 		g.stands(p, p.head)
 		g.checkRecords(p)
@@ -223,31 +223,40 @@ func TestJudgeGetsDataAndItsAnswerStaysText(t *testing.T) {
 		g.w.Review(p.Ref, "rabbit", forge.Commented, "An older concern.")
 		g.push(p)
 		g.w.Review(p.Ref, "owner", forge.Approved, "")
-		g.write("judging.sh", `cat > "$OUT/prompt"; env > "$OUT/env"; cat src/more.go > "$OUT/file"
+		g.judging(`cat > "$OUT/prompt"; env > "$OUT/env"; cat src/more.go > "$OUT/file"
 			echo x > src/more.go 2> /dev/null || echo unwritten >> "$OUT/file"
 			runagent status --json >> "$OUT/file"; runagent review sync --json >> "$OUT/file"
-			runagent verdict reject --reason "$MODEL_KEY `+g.w.Token("gate")+` ghs_123_eyJhbGciOi.abc-def_ghi.jkl ![x](https://example.invalid/a.png) <img src=x> @owner"
+			runagent verdict reject --reason "$ANTHROPIC_API_KEY `+madeUpKey+" "+g.w.Token("gate")+` ghs_123_eyJhbGciOi.abc-def_ghi.jkl ![x](https://example.invalid/a.png) <img src=x> @owner"
 			runagent verdict approve --reason 'On second thought.'`)
 		g.review(p, "refused by judge")
 		g.holds(g.sh("cat ../out/prompt"), "    ## Your authority\n    Approve this.", "@acme/core @owner", "Trusted conventions.", "Mind the rounding.",
 			"commented by rabbit (older)", "approved by owner (current)", "+package src // after")
-		g.holds(g.sh("cat ../out/env"), "MODEL_KEY", "!"+g.w.Token("gate"), "!"+hookSecret)
+		g.holds(g.sh("cat ../out/env"), "ANTHROPIC_API_KEY", "!"+madeUpKey, "!"+g.w.Token("gate"), "!"+hookSecret)
 		g.holds(g.sh("cat ../out/file"), "package src // after", "unwritten", "can only give a verdict", "it is for a person")
 		g.comment(p, "redacted", "!"+madeUpKey, "!"+g.w.Token("gate"), "!abc-def_ghi", "!![x]", "!<img", "!@owner")
+
+		// The key itself goes only to a person's own review, and only by an explicit setting.
+		g.judging(`env > "$OUT/env"; runagent verdict approve --reason Fine.`)
+		g.sh(`sed -i '1a sandbox: landlock' campaign/campaign.yaml`)
+		g.review(p, approved)
+		g.holds(g.sh("cat ../out/env"), madeUpKey)
+		g.push(p)
+		g.run("review", "sync")
+		g.holds(g.sh("cat ../out/env"), "!"+madeUpKey)
 
 		for script, want := range map[string]string{
 			"echo APPROVE": "escalated by judge",
 			"runagent verdict approve --reason Fine.; exit 0": "escalated by judge",
 			"runagent verdict approve --reason Fine.; exit 3": "error by judge",
 		} {
-			g.write("judging.sh", script)
+			g.judging(script)
 			g.review(p, want)
 			g.stands(p)
 		}
 
 		// A judge that keeps failing is not paid for at every sync.
 		g.push(p)
-		g.write("judging.sh", "exit 3")
+		g.judging("exit 3")
 		for range 3 {
 			g.holds(g.try("review", "sync").Get("reasons").Raw, "review-failed")
 		}
@@ -348,7 +357,7 @@ func TestReviewAsAGitHubApp(t *testing.T) {
 	other := fake.NewRepo(map[string]string{"README.md": "Another.\n"})
 	g.sh(`sed -i "s|token_env: GATE_TOKEN|app: {id: $1, key_file: ../app.pem}|; s|login: gate|login: '$2'|" campaign/campaign.yaml`, fmt.Sprint(id), login)
 	g.holds(g.run("doctor").Get(`findings.#(subject=="forge installation").detail`).String(), "disabled", other, "!"+g.repo+",")
-	g.write("judging.sh", "cat "+g.work+"/app.pem || runagent verdict approve --reason 'The key is hidden.'")
+	g.judging("cat "+g.work+"/app.pem || runagent verdict approve --reason 'The key is hidden.'")
 	p := g.open(nil)
 	g.review(p, approved)
 	g.review(p, approved)

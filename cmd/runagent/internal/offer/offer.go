@@ -179,6 +179,6 @@ func (p *publisher) body(s *campaign.State, pull campaign.OfferedPull) string {
 			fmt.Fprintf(&text, "\nIt was checked together with %s: merge both.\n", other.Ref)
 		}
 	}
-	fmt.Fprintf(&text, "\nFor the whole evidence, run `runagent export %s` in the campaign.\n", s.ID)
+	fmt.Fprintf(&text, "\nFor the whole evidence, run `runagent export %s --output FILE` in the campaign.\n", s.ID)
 	return text.String()
 }
