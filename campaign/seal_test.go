@@ -23,7 +23,7 @@ func sealedFixture(t *testing.T, config string) *Campaign {
 	script := exec.Command("sh", "-ec", `mkdir -p home sub repo/campaign; git config --global user.name T; git config --global user.email t@example.invalid
 		cd sub; git init -q --object-format=sha256; echo .env > .gitignore; git add .; git commit -qm Inner
 		cd ../repo; git init -q --object-format=sha256; git -c protocol.file.allow=always submodule -q add ../sub
-		printf 'version: 1\nrepos: {r: .}\n%s\n' "$1" > campaign/campaign.yaml; git add .gitmodules; git commit -qm Outer
+		printf 'version: 1\nrepos: {r: .}\nroles: {r: {kind: reviewer, runner: command, command: [sh], sandbox: none}}\n%s\n' "$1" > campaign/campaign.yaml; git add .gitmodules; git commit -qm Outer
 		echo planted > sub/.env; git -C sub remote set-url origin https://me:planted@forge.invalid/r`, "sh", config)
 	script.Dir = work
 	if out, err := script.CombinedOutput(); err != nil {
@@ -46,7 +46,7 @@ func sealedShell(t *testing.T, c *Campaign, in Confinement, dir, script string) 
 }
 
 func TestForkIsSealedAndSharesNoCache(t *testing.T) {
-	c := sealedFixture(t, "sandbox: none\nwritable: [~/.m2]\nroles: {r: {kind: reviewer, runner: command, command: [sh], sandbox: none}}")
+	c := sealedFixture(t, "sandbox: none\nwritable: [~/.m2]")
 	fork := &State{ID: "pr", first: "abcdef", Pull: &Pull{Fork: true}}
 	folder, _ := c.Folder(fork)
 	for _, role := range []string{"", "r"} {

@@ -55,13 +55,13 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	stdout, stderr := out.open(true), out.open(false)
 
 	exit, err := execute(ctx, r, s, in, stdout, stderr)
-	closeGateway()
 	_, _ = stdout.Close(), stderr.Close()
 	out.readers.Wait()
 	t.Exit, t.stopped = exit, ctx.Err() != nil
 	if in.after != nil {
 		err = errors.Join(err, in.after())
 	}
+	closeGateway() // The tally is ours alone from here.
 	if failed := secrets.scrub(s.State); failed != nil {
 		t.abort(fmt.Errorf("remove secrets from %s: %w", s.State, failed))
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -65,8 +66,9 @@ func (a *app) doctorCommand() *cobra.Command {
 				probe("sealed sandbox", "bubblewrap works", err)
 			}
 			if judge := c.Config.Judge(); c.Config.Forge.Kind != "" && judge != "" {
-				// A judge whose own role names another sandbox lacks only what must be sealed.
-				if err, own := launch.CheckSealed(ctx, c, judge), c.Config.Roles[judge].Sandbox; err != nil && own != "" && own != "sealed" {
+				// Where the configuration names another sandbox, `review pr` still works.
+				chosen := cmp.Or(c.Config.Roles[judge].Sandbox, c.Config.Sandbox)
+				if err := launch.CheckSealed(ctx, c, judge); err != nil && chosen != "" && chosen != "sealed" {
 					report(launch.Finding{Subject: "sealed judge", Detail: "`review serve` and forks would be refused: " + schema.Reasons(err)[0].Message})
 				} else {
 					probe("sealed judge", judge+" can run sealed", err)
