@@ -378,7 +378,7 @@ func TestRealJudges(t *testing.T) {
 			tree := filepath.Join(l.run("rebase", "c").Get("contract.worktrees.engine").String(), "../../../_reviews/local.v1")
 			model := l.addRole("judge", "reviewer", l.shell("cat "+tree+"/design/plan.md"),
 				l.mcp("verdict", map[string]string{"verdict": "approve", "reason": "It is even."}), finalAnswer)
-			l.sh(`sed -i '/^  reviewer:/d' campaign/campaign.yaml`)
+			l.sh(`sed -i '/^  reviewer:/d; 1a sandbox: landlock' campaign/campaign.yaml`)
 			for name, content := range d.planted { // On the default branch, as the gates would refuse them in the change.
 				l.write("engine/"+name, strings.ReplaceAll(content, "$MARK", l.work+"/out/planted"))
 			}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +33,8 @@ type Options struct {
 	AppKey []byte
 	// Timeout bounds one request, with its answer; 0 is 30 seconds.
 	Timeout time.Duration
+	// Reviewers, unless nil, are the only logins about which [Pull.Reviewers] must be exact. That saves Gitea a request.
+	Reviewers []string
 }
 
 // Forge is safe for concurrent use. A repo is "owner/name".
@@ -175,6 +178,11 @@ type Pull struct {
 	Mergeable          Mergeable
 	// Updated has whole seconds, so it cannot order everything.
 	Updated time.Time
+}
+
+// Asks reports whether someone's review is requested. Logins ignore case.
+func (p Pull) Asks(login string) bool {
+	return slices.ContainsFunc(p.Reviewers, func(asked string) bool { return strings.EqualFold(asked, login) })
 }
 
 // State is what a review says.

@@ -15,10 +15,11 @@ import (
 type giteaForge struct {
 	url, token string
 	client     *http.Client
+	reviewers  []string
 }
 
 func newGitea(o Options, client *http.Client) (Forge, error) {
-	return &giteaForge{strings.TrimSuffix(strings.TrimRight(o.URL, "/"), "/api/v1"), o.Token, client}, nil
+	return &giteaForge{strings.TrimSuffix(strings.TrimRight(o.URL, "/"), "/api/v1"), o.Token, client, o.Reviewers}, nil
 }
 
 func (g *giteaForge) Access(ctx context.Context, repo string) (Access, error) {
@@ -130,7 +131,10 @@ func (g *giteaForge) Pull(ctx context.Context, ref Ref) (Pull, error) {
 		return Pull{}, c.failed("read "+ref.String(), resp, err)
 	}
 	pull := giteaPull(ref.Repo, p)
-	if pull.Reviewers, err = c.requested(ref, pull.Reviewers); err == nil && !pull.Open {
+	if g.reviewers == nil || slices.ContainsFunc(g.reviewers, pull.Asks) {
+		pull.Reviewers, err = c.requested(ref, pull.Reviewers)
+	}
+	if err == nil && !pull.Open {
 		pull.Head, err = c.lastHead(ref, p)
 	}
 	if err != nil {

@@ -63,6 +63,10 @@ func withToken(c *campaign.Campaign, variable, what string) (Account, error) {
 func open(c *campaign.Campaign, o forge.Options, credential string) (a Account, err error) {
 	f := c.Config.Forge
 	o.Kind, o.URL, o.Timeout = f.Kind, f.URL, time.Duration(f.Timeout)
+	o.Reviewers = append([]string{}, f.OptedIn...)
+	for _, w := range c.Config.Watches {
+		o.Reviewers = append(o.Reviewers, w.Reviewer)
+	}
 	a = Account{Address: cmp.Or(f.URL, "github.com"), Scrub: Scrubber(c.Config), credential: credential}
 	if a.Forge, err = forge.New(o); err != nil {
 		err = schema.Refuse(c.Invalid([]string{"forge"}, "%v", err))

@@ -193,7 +193,7 @@ func (e *Engine) compose(ctx context.Context, d digest, o DigestOptions) (messag
 func (e *Engine) merged(ctx context.Context, ref forge.Ref, ask bool) (*state, error) {
 	s, err := e.journal.read(ref)
 	if err == nil && ask && s.seen.Open && s.valid() != nil {
-		if _, s, err = e.look(ctx, ref); err == nil {
+		if _, s, err = e.look(ctx, ref); err == nil && s.seen.Open {
 			err = e.retract(ctx, ref)
 		}
 	}

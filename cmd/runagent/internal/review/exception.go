@@ -34,9 +34,7 @@ func (e *Engine) owned(p forge.Pull) *own {
 	if part, _ := s.Offer.Part(c.Config.LocalRepo(p.Repo)); part == nil {
 		return nil
 	}
-	return &own{c, s, slices.ContainsFunc(p.Reviewers, func(asked string) bool {
-		return slices.ContainsFunc(c.Config.Forge.OptedIn, func(login string) bool { return strings.EqualFold(login, asked) })
-	})}
+	return &own{c, s, slices.ContainsFunc(c.Config.Forge.OptedIn, p.Asks)}
 }
 
 // provenance is nil unless the head and base are those that runagent offered, the contract still

@@ -100,7 +100,7 @@ func (w *Watcher) discover(ctx context.Context, by campaign.Caller, watch campai
 	listed, err := w.forge.OpenPulls(ctx, strings.ToLower(watch.Repo))
 	errs := []error{err}
 	for _, found := range listed {
-		if !slices.ContainsFunc(found.Reviewers, func(login string) bool { return strings.EqualFold(login, watch.Reviewer) }) {
+		if !found.Asks(watch.Reviewer) {
 			continue
 		}
 		s, _, err := w.c.ReviewContract(w.c.Config.LocalRepo(found.Repo), found.String())
@@ -111,9 +111,9 @@ func (w *Watcher) discover(ctx context.Context, by campaign.Caller, watch campai
 		if errs = append(errs, err); ctx.Err() != nil {
 			break // An interruption is no reason to mark it for good.
 		} else if err != nil {
-			pull = forge.Pull{Ref: found.Ref, Open: true, URL: found.URL, Title: found.Title, Base: found.Base, HeadBranch: found.HeadBranch}
+			pull = forge.Pull{Ref: found.Ref, URL: found.URL, Title: found.Title, Base: found.Base, HeadBranch: found.HeadBranch}
 		}
-		if pull.Open {
+		if err != nil || pull.Open && pull.Asks(watch.Reviewer) {
 			_, err = w.link(ctx, by, pull, nil, watch.Role)
 			errs = append(errs, err)
 		}
