@@ -81,7 +81,6 @@ const onlyListed, noOther, noSecrets = "listed=reached,reached,refused", "other=
 
 func TestSealedRealJudges(t *testing.T) {
 	t.Parallel()
-	needSeal(t)
 	builtIn := func(d dialect, role string) dialect {
 		d.role = func(s *mockmodel.Server) string { return fmt.Sprintf(role, s.URL) }
 		return d
@@ -92,6 +91,7 @@ func TestSealedRealJudges(t *testing.T) {
 		"opencode-anthropic": builtIn(openCode, `model: anthropic/claude-sonnet-4-6, env: [ANTHROPIC_API_KEY], settings: {provider: {anthropic: {options: {baseURL: "%s/v1"}}}}`),
 	} {
 		t.Run(name, func(t *testing.T) {
+			needSeal(t)
 			l := newRealLead(t, d)
 			if l == nil {
 				return

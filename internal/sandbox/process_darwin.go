@@ -14,8 +14,9 @@ func executable() (string, error) { return os.Executable() }
 // adoptOrphans has nothing to call: macOS gives every orphan to launchd.
 func adoptOrphans() error { return nil }
 
-// withdraw is never called: nothing is sealed on macOS.
-func withdraw() error { return nil }
+// These are never called: nothing is sealed on macOS.
+func withdraw() error   { return nil }
+func shedCapabilities() {}
 
 func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 

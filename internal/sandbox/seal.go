@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -70,7 +71,13 @@ func CanSeal(ctx context.Context) error {
 	}
 	trial := exec.CommandContext(ctx, bwrap, slices.Concat([]string{"--ro-bind", "/", "/"}, namespaces, []string{"/bin/sh", "-c", ":"})...)
 	trial.Env = []string{}
-	out, err := trial.CombinedOutput()
+	var out []byte
+	var apart sync.WaitGroup // Its thread ends with it.
+	apart.Go(func() {
+		shedCapabilities()
+		out, err = trial.CombinedOutput()
+	})
+	apart.Wait()
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -119,6 +126,7 @@ func superviseSealed(stop <-chan os.Signal, bwrap string, args []string) report 
 	if err != nil {
 		return report{Fault: err.Error()}
 	}
+	shedCapabilities()
 	pid, failure := startCommand(bwrap, args, theirs.stop.Fd(), theirs.report.Fd())
 	if theirs.close(); failure.Fault != "" {
 		return report{Fault: "start bubblewrap: " + failure.Fault}
