@@ -28,7 +28,8 @@ type dialect struct {
 var openCode = dialect{
 	runner: "opencode",
 	role: func(s *mockmodel.Server) string {
-		return fmt.Sprintf("model: %s, env: [MOCK_KEY], settings: %s", mockmodel.OpenCodeModel, s.OpenCodeSettings())
+		settings := strings.Replace(string(s.OpenCodeSettings()), "made-up-key", "{env:MOCK_KEY}", 1)
+		return fmt.Sprintf("model: %s, env: [MOCK_KEY], settings: %s", mockmodel.OpenCodeModel, settings)
 	},
 	shell: func(command string) mockmodel.Step {
 		return mockmodel.Step{Tool: "bash", Args: map[string]string{"command": command, "description": "work"}}

@@ -102,8 +102,7 @@ func TestSealedRealJudges(t *testing.T) {
 			listed, other, tryHosts := l.network()
 			l.write("out/look.sh", l.plantSecrets()+"\n"+tryHosts)
 			l.role = func(s *mockmodel.Server) string {
-				role := strings.NewReplacer(`"made-up-key"`, `"{env:MOCK_KEY}"`).Replace(d.role(s))
-				return fmt.Sprintf("sandbox: sealed, allow_domains: [%q], %s", listed.address, role)
+				return fmt.Sprintf("sandbox: sealed, allow_domains: [%q], %s", listed.address, d.role(s))
 			}
 			model := l.addRole("judge", "reviewer", l.shell("sh "+l.work+"/out/look.sh"),
 				l.mcp("verdict", map[string]string{"verdict": "approve", "reason": "It is even."}), finalAnswer)
@@ -130,6 +129,29 @@ func TestSealedRealJudges(t *testing.T) {
 			l.holds(ledger, `"sandbox":"sealed"`, other.address+`\": it is not in allow_domains`)
 			if n := strings.Count(ledger, "the sealed sandbox refused"); n != 1 {
 				t.Errorf("the CLI itself was refused something: %s", ledger)
+			}
+		})
+	}
+}
+
+func TestSealedRealWorkersResume(t *testing.T) {
+	t.Parallel()
+	for _, d := range []dialect{claude, codex, openCode} {
+		t.Run(d.runner, func(t *testing.T) {
+			needSeal(t)
+			l := newRealLead(t, d)
+			if l == nil {
+				return
+			}
+			l.sh(`sed -i 's/^version: 1/&\nsandbox: sealed/' campaign/campaign.yaml`)
+			l.idle("fix")
+			file := l.run("rebase", "fix").Get("contract.worktrees.engine").String() + "/src/round.txt"
+			checkpoint := l.mcp("checkpoint", map[string]string{"summary": "Done."})
+			model := l.addRole("real", "worker", l.shell("echo half even > "+file), checkpoint, mockmodel.Step{Text: "The-first-answer."}, checkpoint, finalAnswer)
+			l.run("launch", "--role", "real", "--contract", "fix")
+			run := l.run("launch", "--role", "real", "--contract", "fix", "--resume").Get("run")
+			if run.Get("sandbox").String() != "sealed" || !saw(model, "The-first-answer.") || l.sh(`cat "$1"`, file) != "half even" {
+				t.Errorf("the resumed run = %s", run)
 			}
 		})
 	}
