@@ -35,6 +35,10 @@ linters:
     # cmd -> launch, promotion -> campaign -> roles, evidence -> schema, internal.
     depguard:
       rules:
+        temporal:
+          files: ["$all", "!${base-path}/cmd/runagent/internal/cluster/**"]
+          deny:
+            - {pkg: go.temporal.io, desc: only the package cluster knows Temporal}
         launch:
           files: ["${base-path}/launch/**"]
           deny:

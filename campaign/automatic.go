@@ -69,6 +69,11 @@ func (s *State) attempts(step *Step) (runs []*Run) {
 	return runs
 }
 
+// idle is false of a run whose machine was lost, as its changes may have been too.
+func (r *Run) idle() bool {
+	return !r.Changed && !slices.ContainsFunc(r.Reasons, func(why schema.Reason) bool { return why.Code == schema.Abandoned })
+}
+
 func (r *Run) turnedAway() bool { return r.Outcome != Complete && (r.RateLimited || r.Unauthorized) }
 
 // maxTurnedAway bounds the runs in a row that meet a rate limit.
@@ -83,7 +88,7 @@ func (s *State) limit(cfg Config, step *Step) {
 	switch n := len(tried); {
 	case s.stopped != "":
 		why = "a person stopped run " + s.stopped
-	case step.Action == ToWork && n >= 2 && !tried[n-1].Changed && !tried[n-2].Changed:
+	case step.Action == ToWork && n >= 2 && tried[n-1].idle() && tried[n-2].idle():
 		why = "two attempts in a row changed nothing"
 	case step.Action == ToResolve && n > 0 && tried[n-1] == s.Runs[len(s.Runs)-1] && tried[n-1].Outcome == Complete:
 		why = step.Role + " left it open"

@@ -30,6 +30,8 @@ type Campaign struct {
 	Here string
 	// Progress, if set, hears how far the hashing of an input or artifact has come.
 	Progress func(path string, done, total int64)
+	// Cluster, if set, does the runs and checks.
+	Cluster Cluster
 
 	document *schema.Document
 	store    ledger.Store
@@ -83,6 +85,7 @@ func (c *Campaign) Reopen() (*Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
+	now.Cluster = c.Cluster
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, known := range c.checkouts {

@@ -45,6 +45,8 @@ type Config struct {
 	// Watches are for `runagent watch`, and Digest is for `runagent digest`.
 	Watches []Watch        `json:"watches"`
 	Digest  DigestSettings `json:"digest"`
+	// Cluster is for `runagent drive` and `runagent review serve`.
+	Cluster ClusterSettings `json:"cluster"`
 }
 
 // Program is a program and its arguments.

@@ -106,9 +106,7 @@ func (c *Campaign) protect(ctx context.Context, folder string) (*sandbox.Policy,
 		ReadOnly: []string{c.Home, c.Dir(), c.store.Dir, folder},
 		Hidden:   append(credentials(), keys, socket.Root(), state, filepath.Dir(folder), filepath.Join(folder, "roles")),
 	}
-	if key := c.Config.Forge.App.KeyFile; key != "" {
-		policy.Hidden = append(policy.Hidden, c.Path(key))
-	}
+	policy.Hidden = append(policy.Hidden, c.KeyFiles()...)
 	for _, name := range c.Config.RepoNames() {
 		checkout, err := c.Checkout(ctx, name)
 		if err != nil {
@@ -117,6 +115,16 @@ func (c *Campaign) protect(ctx context.Context, folder string) (*sandbox.Policy,
 		policy.ReadOnly = append(policy.ReadOnly, checkout.Dir, checkout.CommonDir)
 	}
 	return policy, nil
+}
+
+// KeyFiles are the private keys that the configuration names. No run can read them.
+func (c *Campaign) KeyFiles() (files []string) {
+	for _, key := range []string{c.Config.Forge.App.KeyFile, cmp.Or(c.Config.Cluster.TLS, &ClusterTLS{}).KeyFile} {
+		if key != "" {
+			files = append(files, c.Path(key))
+		}
+	}
+	return files
 }
 
 // writable resolves the `writable` entries of the campaign and of the role.

@@ -88,7 +88,7 @@ func (c *Campaign) uncommitted(ctx context.Context, id string, l Landing, byPull
 		}
 	}
 	if byPull {
-		next := Command("git", "-C", checkout.Dir, "switch", l.Branch) + " && " + Command("git", "-C", checkout.Dir, "pull", "--ff-only")
+		next := pullCommand(checkout.Dir, l.Branch)
 		return schema.Refuse(schema.Because(schema.DependencyPending, next, "%s was merged on the forge, and %s of %s does not have it yet: pull it", id, l.Branch, l.Repo))
 	} else if shared != l.To {
 		next := Command("git", "-C", checkout.Dir, "switch", l.Branch) + " && " + Command("git", "-C", checkout.Dir, "merge", "--no-edit", l.To)

@@ -104,7 +104,7 @@ func (cfg Config) ForgeRepo(name string) string {
 
 // Secrets names the variables that hold the gate's secrets.
 func (cfg Config) Secrets() []string {
-	return []string{cfg.Forge.TokenEnv, cfg.Forge.WebhookSecretEnv, cfg.Forge.Builder.TokenEnv, cfg.Digest.TokenEnv}
+	return []string{cfg.Forge.TokenEnv, cfg.Forge.WebhookSecretEnv, cfg.Forge.Builder.TokenEnv, cfg.Digest.TokenEnv, cfg.Cluster.APIKeyEnv}
 }
 
 // Judge names the role that judges pull requests and local branches, or returns "".

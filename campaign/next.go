@@ -87,7 +87,7 @@ func (s *State) need(cfg Config, pending []schema.Reason, now time.Time) *Step {
 	case s.Pull != nil:
 		return s.nextOnPull(cfg)
 	case s.Offered() && !s.Recorded().Integrated:
-		return s.nextOnOffer()
+		return s.nextOnOffer(cfg)
 	case s.displaced != nil:
 		return &Step{Action: ToRebase, Automatic: true, Reason: *s.displaced}
 	}
@@ -173,6 +173,8 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 		"checked and approved as last recorded; promote reads the bytes and the tips again")}
 	if s.Offer != nil && !of.Integrated { // Landing here would land it twice.
 		promote.Automatic, promote.Reason.Next = false, of.Command("promote", s.ID, "--pr")
+	} else if cfg.ManualPromotion && cfg.Forge.Builder.TokenEnv != "" && !of.Integrated {
+		promote.Reason.Message += ", and lands it here; with --pr it opens a pull request"
 	}
 	return promote
 }

@@ -28,6 +28,8 @@ type OfferedPull struct {
 	// Ref (OWNER/REPO#N) and URL are "" until the pull request is open.
 	Ref string `json:"ref,omitempty"`
 	URL string `json:"url,omitempty"`
+	// Pushed is the pull request's head, if someone has made that another commit.
+	Pushed string `json:"pushed,omitempty"`
 	// Ending is "" while it is open, then "merged" for exactly Head, "merged-otherwise" or "closed".
 	Ending string `json:"ending,omitempty"`
 }
@@ -177,7 +179,7 @@ func (s *State) Offered() bool {
 	return s.Offer != nil && s.Offer.Promotion.ContractDigest == s.Digest && s.Offer.Promotion.Reviewed.Binding == s.Identity.Source.Binding
 }
 
-func (s *State) nextOnOffer() *Step {
+func (s *State) nextOnOffer(cfg Config) *Step {
 	again, open := Command("runagent", "promote", s.ID, "--pr"), ""
 	person := func(next, format string, args ...any) *Step {
 		return &Step{Action: ToDecide, Person: true, Reason: schema.Because(schema.ManualStartRequired, next, format, args...)}
@@ -189,12 +191,19 @@ func (s *State) nextOnOffer() *Step {
 		case pull.Ending == ClosedUnmerged:
 			return person(again, "%s was closed without being merged: offer the work again, promote it here, or cancel the contract", pull.Ref)
 		case pull.Ending == MergedOtherwise:
-			return person(Command("runagent", "checkpoint", "--contract", s.ID, "--integrated", "--summary", "merged on the forge"),
+			_, l := s.Offer.Part(pull.Repo)
+			return person(pullCommand(cfg.Repos[pull.Repo].dir, l.Branch)+" && "+Command("runagent", "checkpoint", "--contract", s.ID, "--integrated", "--summary", "merged on the forge"),
 				"%s was merged with another head than the one that passed the gate: pull it and prove it as integrated work, or cancel the contract", pull.Ref)
+		case pull.Ending == "" && pull.Pushed != "":
+			return person(again, "someone pushed %.12s to %s, which did not pass the gate: merging that will not promote the contract", pull.Pushed, pull.Ref)
 		case pull.Ending == "":
 			open += " " + pull.URL
 		}
 	}
 	return &Step{Action: ToMerge, Person: true, Reason: schema.Because(schema.ManualStartRequired, "runagent review sync",
-		"it is promoted by the first sync after these are merged:%s", open)}
+		"it waits for a merge, and the next sync then promotes it:%s", open)}
+}
+
+func pullCommand(dir, branch string) string {
+	return Command("git", "-C", dir, "switch", branch) + " && " + Command("git", "-C", dir, "pull", "--ff-only")
 }

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -116,8 +117,8 @@ func (s *State) nextOnPull(cfg Config) *Step {
 	review := &Step{Action: ToReview, Role: s.Reviewer(cfg), Person: true}
 	switch v := s.PullVerdict(); {
 	case v != nil:
-		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, "runagent watch --once",
-			"%s said %s on %s, and the contract closes with it: %s", v.By, v.Verdict, s.Pull.Ref, v.Reason)}
+		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, Command("runagent", "diff", s.ID),
+			"%s said %s on the head %.12s of %s: %s", v.By, v.Verdict, s.Pull.Head, s.Pull.Ref, v.Reason)}
 	case s.Pull.BaseCommit == "":
 		review.Reason = s.unfetched()
 	case s.Pull.ManualStart:
@@ -144,9 +145,12 @@ func (s *State) NeverLands() []schema.Reason {
 // reviewPrefix begins the id of every review contract.
 const reviewPrefix = "pr-"
 
-// ReviewContracts returns the review contracts that are not closed.
-func (c *Campaign) ReviewContracts() ([]*State, error) {
-	return c.unclosed(reviewPrefix, func(s *State) bool { return s.Pull != nil })
+// ReviewContracts returns the review contracts that are not closed: all, or the one with this id.
+func (c *Campaign) ReviewContracts(id string) ([]*State, error) {
+	if id != "" && !strings.HasPrefix(id, reviewPrefix) {
+		return nil, nil
+	}
+	return c.unclosed(cmp.Or(id, reviewPrefix), func(s *State) bool { return s.Pull != nil && (id == "" || s.ID == id) })
 }
 
 // ReviewContract returns a pull request's newest review contract, or nil, and the id for another.

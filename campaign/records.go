@@ -125,6 +125,9 @@ type RunStart struct {
 	ConfigDigest     string `json:"config_digest"`
 	// Sandbox is the confinement that was in force.
 	Sandbox string `json:"sandbox"`
+	// Machine is where it ran, if not here. Job is that one attempt: no other's calls or results count.
+	Machine string `json:"machine,omitempty"`
+	Job     string `json:"job,omitempty"`
 	// AllowanceUSD is what the budgets of the contract and the campaign left for it; 0 is no cap.
 	AllowanceUSD float64 `json:"allowance_usd,omitempty"`
 	// Tag marks the run's processes.
@@ -223,6 +226,8 @@ type Evidence struct {
 	// Changed lists bound files that the command altered. Such a result proves nothing.
 	Changed []evidence.Path `json:"changed,omitempty"`
 	Sandbox string          `json:"sandbox"`
+	// Machine is where it ran, if not here.
+	Machine string `json:"machine,omitempty"`
 	// Log names the output for [Campaign.LogFile].
 	Log       string    `json:"log"`
 	LogDigest string    `json:"log_digest"`

@@ -43,7 +43,7 @@ func (l *launcher) admit(ctx context.Context) error {
 		found.Add(l.s.Busy())
 	}
 	var err error
-	if l.given, err = resolve(ctx, l.c, l.Role, scope, l.sealed(l.c)); err != nil {
+	if l.given, err = l.resolve(ctx, l.c); err != nil {
 		found.Take(err)
 	} else {
 		l.start.RolePromptDigest, l.start.ConfigDigest = digest(l.given.prompt), digest(string(l.given.config))
@@ -111,6 +111,8 @@ func (l *launcher) resume() []schema.Reason {
 		}
 		what := ""
 		switch {
+		case run.Machine != "":
+			what = "machine"
 		case run.Scope != l.start.Scope || run.Integrated != l.Integrated:
 			what = "scope"
 		case run.RolePromptDigest != l.start.RolePromptDigest:

@@ -50,6 +50,9 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 }
 
 func (l *launcher) tell(briefing string) {
+	if l.seat != nil {
+		briefing = l.seat.Translate(briefing)
+	}
 	l.briefing = agent.Redact(l.role.Env, briefing)
 	l.start.PromptDigest = digest(l.fullPrompt())
 }

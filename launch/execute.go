@@ -23,7 +23,12 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	dog := l.watch(ctx)
 	result, fault := l.runAgent(dog)
 	facts := ending{run: l.start, result: result, stopped: dog.finish(result)}
-	if facts.stopped != nil {
+	if gone := lost(fault); gone != nil && facts.stopped == nil {
+		facts.stopped, fault = gone, nil
+	} else if facts.stopped != nil {
+		if gone != nil {
+			fault = nil
+		}
 		facts.asked, facts.interrupted = dog.asked, ctx.Err() != nil
 		// Being stopped makes some CLIs report an error, which is not the agent's own.
 		facts.result.Errors = result.Errors[:min(dog.errors, len(result.Errors))]
@@ -43,31 +48,46 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 }
 
 func (l *launcher) runAgent(dog *watchdog) (result agent.Result, err error) {
-	server, err := socket.Listen(func(ctx context.Context, request []byte) []byte {
+	log, err := l.c.CreateLog(l.start.ID)
+	if err != nil {
+		return result, err
+	}
+	task := campaign.Task{Run: l.start, RolePrompt: l.given.prompt, Briefing: l.briefing}
+	for name := range l.snap.Dirs {
+		if l.start.Scope == roles.Write && l.s.MayNeedToWrite(l.snap.Source, name) {
+			task.Writes = append(task.Writes, name)
+		}
+	}
+	link := campaign.Link{Log: log, OnEvent: dog.event, OnOutput: dog.heard, Call: func(ctx context.Context, request []byte) []byte {
 		defer dog.calling()()
 		return l.Serve(ctx, l.start, request)
-	})
+	}}
+	if l.seat != nil {
+		result, err = l.seat.Work(dog.ctx, task, link)
+	} else {
+		result, err = l.runHere(dog.ctx, task, link)
+	}
+	return result, errors.Join(err, log.Close())
+}
+
+func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaign.Link) (result agent.Result, err error) {
+	server, err := socket.Listen(link.Call)
 	if err != nil {
 		return result, err
 	}
 	// Closing waits for calls in flight, so none is recorded after the run's end.
 	defer func() { err = errors.Join(err, server.Close()) }()
-	defer func() { _ = disk.RemoveAll(l.start.TempDir()) }()
-	spec, err := l.spec(context.WithoutCancel(dog.ctx), server)
+	defer func() { _ = disk.RemoveAll(task.Run.TempDir()) }()
+	spec, err := l.spec(context.WithoutCancel(ctx), task, server)
 	if err != nil {
 		return result, err
 	}
-	log, err := l.c.CreateLog(l.start.ID)
-	if err != nil {
-		return result, err
-	}
-	spec.Log, spec.OnEvent, spec.OnOutput = log, dog.event, dog.heard
-	result, err = agent.Run(dog.ctx, spec)
-	return result, errors.Join(err, log.Close())
+	spec.Log, spec.OnEvent, spec.OnOutput = link.Log, link.OnEvent, link.OnOutput
+	return agent.Run(ctx, spec)
 }
 
 // spec makes the run's folders, and grants it the worktrees that its scope allows.
-func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.Spec, err error) {
+func (l *launcher) spec(ctx context.Context, task campaign.Task, server *socket.Server) (spec agent.Spec, err error) {
 	folder, err := l.c.Folder(l.s)
 	if err != nil {
 		return spec, err
@@ -77,7 +97,7 @@ func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.
 		return spec, err
 	}
 	spec = roleSpec(l.c, l.role)
-	spec.RolePrompt, spec.Prompt, spec.Resume = l.given.prompt, l.briefing, l.session
+	spec.RolePrompt, spec.Prompt, spec.Resume = task.RolePrompt, task.Briefing, l.session
 	spec.BudgetUSD = l.budget()
 	spec.Label, spec.Tag = l.c.Home, l.start.Tag
 	spec.State = filepath.Join(folder, "roles", l.Role)
@@ -96,7 +116,7 @@ func (l *launcher) spec(ctx context.Context, server *socket.Server) (spec agent.
 	}
 	spec.Env, spec.AllowDomains = append(spec.Env, confinement.Env...), confinement.AllowDomains
 
-	l.grant(&spec)
+	l.grant(&spec, task.Writes)
 	for _, dir := range []string{spec.State, spec.Temp, spec.Bin} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return spec, err
@@ -118,7 +138,7 @@ func (l *launcher) confine(ctx context.Context) (campaign.Confinement, error) {
 }
 
 // grant says where the run starts, and which folders it reads and writes.
-func (l *launcher) grant(spec *agent.Spec) {
+func (l *launcher) grant(spec *agent.Spec, writes []string) {
 	if l.Review != nil {
 		// What one author's text talks a judge into must not reach the next judge.
 		spec.State, spec.Dir, spec.Read = filepath.Join(l.start.TempDir(), "state"), l.Review.Briefing.Dir, []string{l.Review.Briefing.Dir}
@@ -134,7 +154,7 @@ func (l *launcher) grant(spec *agent.Spec) {
 	spec.Read = []string{l.c.Home}
 	for _, name := range names {
 		spec.Read = append(spec.Read, l.snap.Dirs[name])
-		if l.start.Scope == roles.Write && l.s.MayNeedToWrite(l.snap.Source, name) {
+		if slices.Contains(writes, name) {
 			spec.Write = append(spec.Write, l.snap.Dirs[name])
 		}
 	}

@@ -62,6 +62,8 @@ type launcher struct {
 	briefing string
 	session  string
 	snap     *campaign.Snapshot
+	// seat is nil for a run on this machine.
+	seat campaign.Seat
 }
 
 // Preview returns the prompt that a launch would send, and what is known of its run. It refuses
@@ -123,6 +125,12 @@ func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run,
 			return nil, err
 		}
 		l.s = claim.State
+	}
+	if l.remote() {
+		if err := l.place(ctx); err != nil {
+			return nil, err
+		}
+		defer l.seat.Leave()
 	}
 	if err := l.brief(ctx); err != nil {
 		return nil, err

@@ -24,6 +24,8 @@ type provenance struct {
 	config []byte
 	// sandbox names the confinement.
 	sandbox string
+	// terms are the part of the configuration that another machine is sent.
+	terms []byte
 }
 
 // effective is the stored form of a run's configuration.
@@ -63,25 +65,53 @@ func roleSandbox(ctx context.Context, c *campaign.Campaign, name string, sealed 
 	return c.Confine(ctx, &campaign.State{}, name)
 }
 
+// resolve reads what a role gets. Of a run on another machine, only the prompt and the terms are known here.
+func (l *launcher) resolve(ctx context.Context, c *campaign.Campaign) (provenance, error) {
+	if !l.remote() {
+		return resolve(ctx, c, l.Role, l.start.Scope, l.sealed(c))
+	}
+	p, err := resolvePrompt(c, l.Role)
+	if err == nil {
+		p.terms, err = json.Marshal(c.Terms(&campaign.State{}, l.Role).Config)
+	}
+	p.sandbox, p.config = l.given.sandbox, l.given.config
+	return p, err
+}
+
 func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (p provenance, err error) {
+	if _, err := c.Role(name); err != nil {
+		return p, err
+	}
+	var found schema.Findings
+	p, err = resolvePrompt(c, name)
+	found.Take(err)
+	p.sandbox, p.config, err = resolveConfig(ctx, c, name, scope, sealed)
+	found.Take(err)
+	return p, found.Err()
+}
+
+func resolvePrompt(c *campaign.Campaign, name string) (p provenance, err error) {
 	role, err := c.Role(name)
 	if err != nil {
 		return p, err
 	}
-	var found schema.Findings
 	if _, err := os.Lstat(filepath.Join(c.Dir(), role.Prompt)); errors.Is(err, fs.ErrNotExist) && filepath.IsLocal(role.Prompt) {
-		found.Add(c.Invalid([]string{"roles", name, "prompt"}, "the prompt campaign/%s does not exist: give its path from campaign/, or leave it out", role.Prompt))
-	} else {
-		p.prompt, p.files, err = roles.Instructions(c.Dir(), role.Prompt, role.Kind)
-		found.Take(err)
+		return p, schema.Refuse(c.Invalid([]string{"roles", name, "prompt"}, "the prompt campaign/%s does not exist: give its path from campaign/, or leave it out", role.Prompt))
 	}
+	p.prompt, p.files, err = roles.Instructions(c.Dir(), role.Prompt, role.Kind)
 	for i, file := range p.files {
 		p.files[i], _ = filepath.Rel(c.Home, file)
 	}
 	p.prompt = agent.Redact(role.Env, p.prompt)
+	return p, err
+}
+
+// resolveConfig returns the name of the confinement, and the effective configuration, on this machine.
+func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (sandbox string, config []byte, err error) {
+	var found schema.Findings
+	role := c.Config.Roles[name]
 	confinement, err := roleSandbox(ctx, c, name, sealed)
 	found.Take(err)
-	p.sandbox = confinement.Name
 	spec := roleSpec(c, role)
 	spec.MCP, spec.Policy = []string{"runagent", "mcp"}, confinement.Policy
 	if scope == roles.Write {
@@ -90,14 +120,14 @@ func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles
 	described, err := agent.Describe(ctx, spec)
 	found.Take(setupRefusal(c, name, err))
 	if err := found.Err(); err != nil {
-		return p, err
+		return "", nil, err
 	}
-	p.config, err = json.MarshalIndent(effective{
+	config, err = json.MarshalIndent(effective{
 		Version: 1, Kind: role.Kind, Scope: scope, Timeout: role.Timeout, MaxSilence: role.MaxSilence, MaxSteps: role.MaxSteps,
-		BudgetUSD: role.BudgetUSD, Sandbox: p.sandbox, Writable: slices.Concat(c.Config.Writable, role.Writable),
+		BudgetUSD: role.BudgetUSD, Sandbox: confinement.Name, Writable: slices.Concat(c.Config.Writable, role.Writable),
 		AllowDomains: confinement.AllowDomains, Agent: described,
 	}, "", "  ")
-	return p, err
+	return confinement.Name, config, err
 }
 
 // setupRefusal points a runner's complaint at the role's line. Other errors pass through.
@@ -117,7 +147,7 @@ func (l *launcher) drift(ctx context.Context) []schema.Reason {
 	var now provenance
 	c, err := l.c.Reopen()
 	if err == nil {
-		now, err = resolve(ctx, c, l.Role, l.start.Scope, l.sealed(c))
+		now, err = l.resolve(ctx, c)
 	}
 	changed := func(what string, files ...string) schema.Reason {
 		return schema.Because(schema.ConfigChanged, l.again(), "the %s of role %s changed during the run", what, l.Role).About(files...)
@@ -131,7 +161,7 @@ func (l *launcher) drift(ctx context.Context) []schema.Reason {
 	if now.prompt != l.given.prompt {
 		reasons = append(reasons, changed("prompt", l.given.files...))
 	}
-	if string(now.config) != string(l.given.config) {
+	if string(now.config) != string(l.given.config) || string(now.terms) != string(l.given.terms) {
 		reasons = append(reasons, changed("configuration", configFile))
 	}
 	return reasons

@@ -2,17 +2,9 @@
 package promotion
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -53,13 +45,13 @@ func Check(ctx context.Context, c *campaign.Campaign, req Request) ([]campaign.E
 	return check(ctx, c, s, req, snap)
 }
 
-// scratch is a copy of one snapshot in which commands run.
-type scratch struct {
-	c    *campaign.Campaign
-	s    *campaign.State
-	snap *campaign.Snapshot
-	dirs map[string]string
-	in   campaign.Confinement
+// checker runs a contract's commands on one snapshot, and hands each result to record.
+type checker struct {
+	c       *campaign.Campaign
+	s       *campaign.State
+	snap    *campaign.Snapshot
+	onCheck func(campaign.Criterion)
+	record  func(campaign.Evidence) error
 }
 
 func check(ctx context.Context, c *campaign.Campaign, s *campaign.State, req Request, snap *campaign.Snapshot) (results []campaign.Evidence, err error) {
@@ -67,9 +59,14 @@ func check(ctx context.Context, c *campaign.Campaign, s *campaign.State, req Req
 	if len(s.Contract.Commands()) == 0 {
 		return results, nil
 	}
-	in, err := c.Confine(ctx, s, "")
-	if err != nil {
-		return nil, err
+	k := &checker{c: c, s: s, snap: snap, onCheck: req.OnCheck}
+	run := k.runThere
+	if c.Cluster == nil || !s.Pinned() {
+		in, err := c.Confine(ctx, s, "")
+		if err != nil {
+			return nil, err
+		}
+		run = func(ctx context.Context) error { return k.runHere(ctx, in) }
 	}
 	release, err := c.HoldScratch(ctx, s)
 	if err != nil {
@@ -84,137 +81,59 @@ func check(ctx context.Context, c *campaign.Campaign, s *campaign.State, req Req
 		return nil, err
 	}
 	var found schema.Findings
-	var place *scratch
-	for _, criterion := range s.Contract.Commands() {
-		if place == nil {
-			if place, err = newScratch(ctx, c, s, snap, in); err != nil {
-				return results, err
-			}
-		}
-		if req.OnCheck != nil {
-			req.OnCheck(criterion)
-		}
-		e := campaign.Evidence{By: req.By, Criterion: criterion.ID, ContractDigest: s.Digest, InputsDigest: s.InputsDigest(), Source: ref, Integrated: snap.Integrated, Sandbox: in.Name, Log: s.NextLog()}
-		if err := place.run(ctx, criterion, &e); err != nil {
-			return results, err
-		}
+	k.record = func(e campaign.Evidence) error {
+		e.By, e.ContractDigest, e.InputsDigest, e.Source, e.Integrated = req.By, s.Digest, s.InputsDigest(), ref, snap.Integrated
 		if err := c.AddEvidence(ctx, s, e); err != nil {
-			return results, err
+			return err
 		}
 		if results = append(results, e); !e.Passed {
 			found.Add(e.Failure())
+		}
+		return nil
+	}
+	if err := run(ctx); err != nil {
+		return results, err
+	}
+	return results, found.Err()
+}
+
+func (k *checker) announce(criterion campaign.Criterion) {
+	if k.onCheck != nil {
+		k.onCheck(criterion)
+	}
+}
+
+func (k *checker) runHere(ctx context.Context, in campaign.Confinement) (err error) {
+	var place *scratch
+	for _, criterion := range k.s.Contract.Commands() {
+		if place == nil {
+			if place, err = newScratch(ctx, k.c, k.s, k.snap, in); err != nil {
+				return err
+			}
+		}
+		k.announce(criterion)
+		e := campaign.Evidence{Criterion: criterion.ID, Sandbox: in.Name}
+		if err := place.run(ctx, criterion, &e); err != nil {
+			return err
+		}
+		if err := k.finish(ctx, e); err != nil {
+			return err
 		}
 		if len(e.Changed) > 0 {
 			place = nil // The next command must not see what this one did.
 		}
 	}
-	return results, found.Err()
-}
-
-// newScratch brings the kept scratch checkout back to exactly the bound files, then prepares it.
-func newScratch(ctx context.Context, c *campaign.Campaign, s *campaign.State, snap *campaign.Snapshot, in campaign.Confinement) (*scratch, error) {
-	root, err := c.ScratchDir(s)
-	if err != nil {
-		return nil, err
-	}
-	place := &scratch{c: c, s: s, snap: snap, dirs: map[string]string{}, in: in}
-	prepared := false
-	for name, m := range snap.Manifests {
-		place.dirs[name] = filepath.Join(root, name)
-		place.in = place.in.Writing(place.dirs[name])
-		prepared = prepared || c.Config.Repos[name].Prepared()
-		if err := evidence.Mirror(ctx, snap.Dirs[name], place.dirs[name], m); err != nil {
-			return nil, err
-		}
-	}
-	if err := place.sweep(root); err != nil {
-		return nil, err
-	}
-	if err := place.linkInputs(); err != nil || !prepared {
-		return place, err
-	}
-	if err := c.Setup(ctx, s, place.dirs); err != nil {
-		return nil, err
-	}
-	changed, err := place.changed(ctx)
-	if err == nil && len(changed) > 0 {
-		err = schema.Refuse(campaign.About(schema.Because(schema.CheckFailed, campaign.Command("runagent", "diff", s.ID),
-			"setup changed bound files in the scratch checkout, so no check would be about them: bring them up to date in the candidate, or list them under `exclude`"), changed))
-	}
-	return place, err
-}
-
-// sweep removes what an earlier command left beside the checkouts.
-func (p *scratch) sweep(root string) error {
-	entries, err := os.ReadDir(root)
-	for _, entry := range entries {
-		if p.dirs[entry.Name()] == "" {
-			err = errors.Join(err, disk.RemoveAll(filepath.Join(root, entry.Name())))
-		}
-	}
-	return err
-}
-
-// linkInputs lets commands find, at its usual path, an input that is not a bound file.
-func (p *scratch) linkInputs() error {
-	home := p.dirs[p.c.HomeRepo()]
-	if home == "" || len(p.s.Inputs) == 0 {
-		return nil
-	}
-	root, err := os.OpenRoot(home)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	for _, input := range p.s.Inputs {
-		path := string(input.Path)
-		if _, err := root.Lstat(path); err == nil || root.MkdirAll(filepath.Dir(path), 0o755) != nil {
-			continue // Bound files hold that place.
-		}
-		if err := root.Symlink(p.c.FilePath(p.s, input), path); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
-// run fills in the result of one criterion.
-func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, e *campaign.Evidence) error {
-	dir := p.dirs[cmp.Or(criterion.Repo, p.s.Contract.StartRepo(slices.Sorted(maps.Keys(p.dirs))))]
-	if dir == "" {
-		return schema.Refuse(schema.Because(schema.BaselineMoved, campaign.Command("runagent", "rebase", p.s.ID),
-			"the candidate has no worktree for criterion %s yet", criterion.ID))
-	}
-	log, err := p.c.CreateLog(e.Log)
-	if err != nil {
+// finish decides whether a command passed, seals its log and records it.
+func (k *checker) finish(ctx context.Context, e campaign.Evidence) (err error) {
+	if err := k.c.InputsChanged(ctx, k.s, k.snap.Subject); err != nil {
 		return err
 	}
-	e.Exit, e.TimedOut, err = p.c.Shell(ctx, p.in, dir, criterion.Run, log)
-	if err := errors.Join(err, log.Close()); err != nil {
+	e.Log, e.Passed = k.s.NextLog(), e.Exit == 0 && !e.TimedOut && len(e.Changed) == 0
+	if e.LogDigest, err = k.c.SealLog(e.Log); err != nil {
 		return err
 	}
-	if e.Changed, err = p.changed(ctx); err != nil {
-		return err
-	}
-	if err := p.c.InputsChanged(ctx, p.s, p.snap.Subject); err != nil {
-		return err
-	}
-	e.Passed = e.Exit == 0 && !e.TimedOut && len(e.Changed) == 0
-	e.LogDigest, err = p.c.SealLog(e.Log)
-	return err
-}
-
-// changed lists the bound files that are no longer as the snapshot has them.
-func (p *scratch) changed(ctx context.Context) (files []evidence.Path, err error) {
-	for _, tree := range p.snap.Source.Repos {
-		want := p.snap.Manifests[tree.Name]
-		now, err := evidence.Hash(ctx, p.dirs[tree.Name], want.Paths())
-		if err != nil {
-			return nil, err
-		}
-		for _, change := range want.Changes(now) {
-			files = append(files, change.Path.In(tree.Name))
-		}
-	}
-	return files, nil
+	return k.record(e)
 }

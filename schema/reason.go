@@ -43,6 +43,7 @@ const (
 	ManualStartRequired Code = "manual-start-required"
 	ReviewRefused       Code = "review-refused"
 	ReviewFailed        Code = "review-failed"
+	ClusterFailed       Code = "cluster-failed"
 	// Fault is a failure of the machine, such as a full disk, and not a decision.
 	Fault Code = "fault"
 )

@@ -109,7 +109,9 @@ func TestExceptionIsNarrow(t *testing.T) {
 		g.run("review", "sync")
 		g.stands(p, p.head)
 		g.holds(g.sh("cat ../out/judge.prompt"), "## No provenance", "!## Provenance")
-		g.refuses("promote fix --pr", "someone pushed "+p.head[:12], offered+":refs/heads/")
+		g.holds(g.sh("runagent status"), "someone pushed "+p.head[:12])
+		g.holds(g.w.Approvals(p.Ref, "gate")[0].Body, "is not about this head")
+		g.refuses("promote fix --pr", "someone pushed "+p.head[:12], "push origin --force "+offered+":refs/heads/")
 
 		g.edit("/opted_in/d")
 		g.run("review", "sync")
@@ -142,6 +144,10 @@ func TestOfferOverTwoRepositories(t *testing.T) {
 		g.env = append(g.env, "BUILDER_TOKEN="+g.w.Token("dev"))
 		g.refuses("promote fix --pr", "belongs to dev")
 		g.env = g.env[:len(g.env)-1]
+		g.w.SetPermission(site, "builder", "read")
+		g.refuses("promote fix --pr", "may not write")
+		g.refuses("doctor", "may not write")
+		g.w.SetPermission(site, "builder", "write")
 
 		g.answering("POST "+site+"/pulls$", 500)
 		g.holds(g.refuses("promote fix --pr", "500"), "promote fix --pr")

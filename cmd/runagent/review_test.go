@@ -70,7 +70,7 @@ func TestReviewFollowsThePullRequest(t *testing.T) {
 		g.push(p)
 		time.Sleep(4 * time.Second) // Reopened sooner, Gitea sometimes catches up.
 		g.w.SetOpen(p.Ref, true)
-		g.judging("grep -q "+before+" src/more.go && runagent verdict approve --reason New.")
+		g.judging("grep -q " + before + " src/more.go && runagent verdict approve --reason New.")
 		g.run("review", "sync")
 		g.stands(p, p.head)
 		g.checkRecords(p)
@@ -226,7 +226,7 @@ func TestJudgeGetsDataAndItsAnswerStaysText(t *testing.T) {
 		g.judging(`cat > "$OUT/prompt"; env > "$OUT/env"; cat src/more.go > "$OUT/file"
 			echo x > src/more.go 2> /dev/null || echo unwritten >> "$OUT/file"
 			runagent status --json >> "$OUT/file"; runagent review sync --json >> "$OUT/file"
-			runagent verdict reject --reason "$ANTHROPIC_API_KEY `+madeUpKey+" "+g.w.Token("gate")+` ghs_123_eyJhbGciOi.abc-def_ghi.jkl ![x](https://example.invalid/a.png) <img src=x> @owner"
+			runagent verdict reject --reason "$ANTHROPIC_API_KEY ` + madeUpKey + " " + g.w.Token("gate") + ` ghs_123_eyJhbGciOi.abc-def_ghi.jkl ![x](https://example.invalid/a.png) <img src=x> @owner"
 			runagent verdict approve --reason 'On second thought.'`)
 		g.review(p, "refused by judge")
 		g.holds(g.sh("cat ../out/prompt"), "    ## Your authority\n    Approve this.", "@acme/core @owner", "Trusted conventions.", "Mind the rounding.",
@@ -357,7 +357,7 @@ func TestReviewAsAGitHubApp(t *testing.T) {
 	other := fake.NewRepo(map[string]string{"README.md": "Another.\n"})
 	g.sh(`sed -i "s|token_env: GATE_TOKEN|app: {id: $1, key_file: ../app.pem}|; s|login: gate|login: '$2'|" campaign/campaign.yaml`, fmt.Sprint(id), login)
 	g.holds(g.run("doctor").Get(`findings.#(subject=="forge installation").detail`).String(), "disabled", other, "!"+g.repo+",")
-	g.judging("cat "+g.work+"/app.pem || runagent verdict approve --reason 'The key is hidden.'")
+	g.judging("cat " + g.work + "/app.pem || runagent verdict approve --reason 'The key is hidden.'")
 	p := g.open(nil)
 	g.review(p, approved)
 	g.review(p, approved)

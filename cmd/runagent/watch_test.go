@@ -59,6 +59,8 @@ func TestWatchReviewsTheRepositorysOwnOnce(t *testing.T) {
 		g.sh(g.is(id, "verdict", "", "baselines.engine", p.head, "runs.#", "2", "step.person", "true").Get("step.reason.next").String())
 		g.is(id, "verdict.verdict", "approve")
 		g.holds(g.sh("cat ../out/diff"), "src/more.go")
+		g.push(p)
+		g.holds(g.sh("runagent launch --role reviewer --contract "+id), "said approve on the head "+p.head[:12])
 
 		g.w.SetOpen(p.Ref, false)
 		g.run("watch", "--once")

@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"strings"
 )
 
@@ -18,7 +19,22 @@ func (r Repo) reach(ctx context.Context, remote Remote, args ...string) (string,
 	}, args...)...)
 	cmd.Env = append(cmd.Env, "GIT_ASKPASS=true",
 		"RUNAGENT_GIT_HEADER=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(remote.User+":"+remote.Password)))
-	return output(cmd, nil)
+	out, err := output(cmd, nil)
+	if err != nil && ctx.Err() == nil { // A server's cause may be on any line.
+		err = errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), "remote:", "")), " "))
+	}
+	return out, err
+}
+
+// RemoteFor returns the name of a remote whose address ends in "owner/name", or "".
+func (r Repo) RemoteFor(ctx context.Context, repo string) string {
+	out, _ := r.line(ctx, "remote", "--verbose") // Without an answer, there is none.
+	for line := range strings.Lines(out) {
+		if fields := strings.Fields(line); len(fields) > 1 && strings.HasSuffix(strings.TrimSuffix(strings.ToLower(fields[1]), ".git"), repo) {
+			return fields[0]
+		}
+	}
+	return ""
 }
 
 // Fetch points ref at a remote's ref or commit, and returns the commit. It changes no other ref.

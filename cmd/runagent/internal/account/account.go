@@ -27,6 +27,8 @@ type Account struct {
 	credential string
 }
 
+const appKey = "the App's key"
+
 // Gate signs in as the identity that approves. It makes no request.
 func Gate(c *campaign.Campaign) (a Account, err error) {
 	f := c.Config.Forge
@@ -37,7 +39,7 @@ func Gate(c *campaign.Campaign) (a Account, err error) {
 	if err != nil {
 		return a, schema.Refuse(c.Invalid([]string{"forge", "app", "key_file"}, "cannot read the App's private key: %v", err))
 	}
-	return open(c, forge.Options{AppID: f.App.ID, AppKey: key}, "the App's key")
+	return open(c, forge.Options{AppID: f.App.ID, AppKey: key}, appKey)
 }
 
 // Builder signs in as the identity that opens the campaign's pull requests.
@@ -78,9 +80,13 @@ func open(c *campaign.Campaign, o forge.Options, credential string) (a Account, 
 func Secret(variable, what string) (string, error) {
 	value := strings.TrimSpace(os.Getenv(variable))
 	if value == "" {
-		return "", schema.Refuse(schema.Because(schema.InvalidInput, fmt.Sprintf("read -rs %[1]s && export %[1]s", variable), "%s is not set: it must hold %s", variable, what))
+		return "", schema.Refuse(schema.Because(schema.InvalidInput, setCommand(variable), "%s is not set: it must hold %s", variable, what))
 	}
 	return value, nil
+}
+
+func setCommand(variable string) string {
+	return fmt.Sprintf("read -rs %[1]s && export %[1]s", variable)
 }
 
 // Scrubber masks the gate's secrets, and every variable that a role is passed.
@@ -122,7 +128,11 @@ func (a Account) Failed(err error) error {
 				take(part)
 			}
 		default:
-			found.Add(schema.Because(schema.ReviewFailed, "runagent doctor", "%s", post.Line(a.Scrub(a.Explain(err).Error()))))
+			next := "runagent doctor"
+			if errors.Is(err, forge.ErrUnauthorized) && a.credential != appKey {
+				next = setCommand(a.credential)
+			}
+			found.Add(schema.Because(schema.ReviewFailed, next, "%s", post.Line(a.Scrub(a.Explain(err).Error()))))
 		}
 	}
 	take(err)

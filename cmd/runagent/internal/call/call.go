@@ -54,6 +54,11 @@ type Request struct {
 	Verdict   campaign.Judgement `json:"verdict,omitempty"`
 }
 
+// Redact masks the values that these variables have on this machine.
+func (r *Request) Redact(variables []string) {
+	r.Text, r.Next, r.Body = agent.Redact(variables, r.Text), agent.Redact(variables, r.Next), []byte(agent.Redact(variables, string(r.Body)))
+}
+
 // Answer is the part that every command's JSON has.
 type Answer struct {
 	OK      bool            `json:"ok"`
@@ -226,9 +231,7 @@ func Serve(c *campaign.Campaign) func(context.Context, campaign.RunStart, []byte
 		} else if err := confine(&req, run); err != nil {
 			reply.Set(err)
 		} else {
-			secrets := c.Config.Roles[run.Role].Env
-			req.Text, req.Next = agent.Redact(secrets, req.Text), agent.Redact(secrets, req.Next)
-			req.Body = []byte(agent.Redact(secrets, string(req.Body)))
+			req.Redact(c.Config.Roles[run.Role].Env)
 			reply = Session{Campaign: c, By: run.Caller(), judge: run.Review != ""}.Do(ctx, req)
 		}
 		out, _ := json.Marshal(reply) // A reply holds nothing that JSON cannot.

@@ -115,6 +115,7 @@ func (a *app) callEach(ctx context.Context, op call.Op, ids []string) error {
 
 func (a *app) printStage(status *campaign.Status) {
 	a.out.line("%s is %s", bold.of("%s", status.ID), status.State)
+	a.printOffer(status.Offer)
 	a.printStep(status)
 }
 

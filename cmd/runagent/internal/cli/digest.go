@@ -34,7 +34,11 @@ func (a *app) digestCommand() *cobra.Command {
 			a.result = &digestResult{Messages: append([]review.Message{}, messages...)}
 			for _, m := range messages {
 				a.out.line("%s: %s: %s", bold.of("%s", cmp.Or(m.Channel, "no channel")), m.State, strings.Join(m.Pulls, " "))
-				if advice := m.Advice(); advice != "" {
+				if m.State == "ready" {
+					for line := range strings.SplitSeq(m.Text, "\n") {
+						a.out.line("  %s", line)
+					}
+				} else if advice := m.Advice(); advice != "" {
 					a.out.line("  %s", advice)
 				}
 			}

@@ -9,7 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/sandbox"
@@ -76,6 +79,16 @@ func (a *app) doctorCommand() *cobra.Command {
 			}
 			if c.Config.Forge.Kind != "" {
 				found.Take(review.Diagnose(ctx, review.Options{Campaign: c}, report))
+			}
+			if builder := c.Config.Forge.Builder; builder.TokenEnv != "" {
+				probe("builder", builder.Login+" may push", offer.Check(ctx, c))
+			}
+			if variable := c.Config.Digest.TokenEnv; variable != "" {
+				_, err := account.Secret(variable, "the token of a Slack bot")
+				probe("digest", variable+" is set; Slack is not asked", err)
+			}
+			if c.Config.Cluster.Address != "" {
+				probe("cluster", "Temporal at "+c.Config.Cluster.Address+" answers; the roles above matter only on the machines", cluster.Check(ctx, c))
 			}
 			return found.Err()
 		}),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
 	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
 	"github.com/runagent/runagent/schema"
 )
@@ -43,6 +44,7 @@ func (a *app) driveCommand() *cobra.Command {
 			c.Progress, a.judging = nil, true
 			watcher := &driveWatcher{p: a.err}
 			opts.By, opts.Watcher = by, watcher
+			opts.Coordinate = func(say func(string)) (func(), error) { return coordinate(ctx, c, cluster.Drive, say) }
 			drive := schedule.Drive
 			if dryRun {
 				drive = schedule.Preview
@@ -96,6 +98,8 @@ func (a *app) printReport(report *schedule.Report, budget float64) {
 	for _, left := range report.Remaining {
 		if left.Reasons[0].Code == schema.NotAccepted {
 			proposed = append(proposed, left.Contract)
+		} else if left.Action == campaign.ToClose {
+			printStill(a.out, left)
 		}
 	}
 	if len(proposed) > 0 {

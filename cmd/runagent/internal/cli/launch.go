@@ -12,6 +12,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/schema"
 )
 
 type runResult struct {
@@ -47,6 +48,11 @@ func (a *app) launchCommand() *cobra.Command {
 				result.Run, result.Prompt, err = launch.Preview(ctx, c, req)
 				a.out.block(result.Prompt)
 				return err
+			}
+			if req.Contract != "" {
+				if err := refreshPulls(ctx, c, by, req.Contract); err != nil {
+					a.err.line("%s the pull request may have moved on: %s", yellow.of("note:"), schema.Reasons(err)[0].Message)
+				}
 			}
 			req.Serve, req.OnEvent = call.Serve(c), a.follow()
 			if result.Run, err = launch.Run(ctx, c, req); result.Run != nil {
@@ -98,6 +104,9 @@ func (a *app) printRun(run *campaign.Run) {
 	look := cmp.Or(map[campaign.Outcome]style{campaign.Complete: green, campaign.Failed: red}[run.Outcome], yellow)
 	took := cmp.Or(run.Ended, time.Now()).Sub(run.Started).Seconds()
 	a.out.line("run %s (%s): %s, %s, %s", bold.of("%s", run.ID), run.Role, look.of("%s", run.Outcome), fmt.Sprintf("%.1f s", took), cost(run.CostUSD))
+	if run.Machine != "" {
+		a.out.line("  on the machine %s", run.Machine)
+	}
 	for _, denied := range run.Denied {
 		a.out.line("  %s %s", yellow.of("denied:"), denied)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -36,10 +38,13 @@ func (a *app) promoteCommand() *cobra.Command {
 			if req.Contract, err = t.required(c); err != nil {
 				return err
 			}
-			if asPull {
+			if asPull && (dryRun || t.integrated) {
+				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", req.Contract, "--dry-run"),
+					"--pr goes with neither --dry-run nor --integrated: a dry run without it passes the same gate"))
+			} else if asPull {
 				return a.offer(ctx, c, req, reviewers)
 			} else if len(reviewers) > 0 {
-				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", req.Contract, "--pr", "--reviewer", strings.Join(reviewers, ",")), "--reviewer goes with --pr"))
+				return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(req.Contract, reviewers...), "--reviewer goes with --pr"))
 			}
 			promote, done := promotion.Promote, "is promoted"
 			if dryRun {
@@ -61,10 +66,7 @@ func (a *app) promoteCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "run the gate, and land nothing")
 	cmd.Flags().BoolVar(&asPull, "pr", false, "open a pull request as the builder, and move no branch here")
 	cmd.Flags().StringSliceVar(&reviewers, "reviewer", nil, "with --pr, ask `LOGIN` for a review; the gate judges it if they are in forge.opted_in")
-	t.integratedFlag(t.argument(cmd))
-	cmd.MarkFlagsMutuallyExclusive("pr", "dry-run")
-	cmd.MarkFlagsMutuallyExclusive("pr", "integrated")
-	return cmd
+	return t.integratedFlag(t.argument(cmd))
 }
 
 type offerResult struct {
@@ -83,6 +85,10 @@ func (a *app) offer(ctx context.Context, c *campaign.Campaign, req promotion.Req
 	a.result = &offerResult{promoteResult{Promotion: status.Promotion}, status.Offer}
 	a.out.line("%s %s", bold.of("%s", status.ID), green.of("%s", map[bool]string{true: "is promoted", false: "passes the gate"}[status.Promotion != nil]))
 	a.printOffer(status.Offer)
+	optedIn := c.Config.Forge.OptedIn
+	if len(optedIn) > 0 && status.Promotion == nil && !slices.ContainsFunc(optedIn, forge.Pull{Reviewers: reviewers}.Asks) {
+		a.err.line("%s the gate judges it only while someone in forge.opted_in is asked to review it: %s", yellow.of("note:"), offer.Command(status.ID, optedIn[0]))
+	}
 	a.printNext(ctx, c, status.ID)
 	return nil
 }
@@ -144,6 +150,11 @@ func (a *app) printOffer(offer *campaign.Offer) {
 		return
 	}
 	for _, pull := range offer.Pulls {
-		a.out.line("  %s: %s is offered as %s", pull.Repo, short(pull.Head), strings.TrimSpace(cmp.Or(pull.URL, "a pull request that is not open yet")+" "+pull.Ending))
+		state := map[string]string{"": "open", campaign.MergedOtherwise: "merged with another head"}[pull.Ending]
+		if pull.URL == "" {
+			a.out.line("  %s: the pull request for %s is not open yet", pull.Repo, short(pull.Head))
+		} else {
+			a.out.line("  %s: the pull request for %s is %s: %s", pull.Repo, short(pull.Head), cmp.Or(state, pull.Ending), pull.URL)
+		}
 	}
 }

@@ -126,6 +126,10 @@ func (a *app) printReview(r *review.Review, c *campaign.Campaign, standalone boo
 		next = campaign.Command("runagent", "logs", r.Run)
 	case r.DecidedBy == "policy":
 		next = "runagent schema review"
+	case r.DecidedBy == "opt-in" && len(c.Config.Forge.OptedIn) > 0:
+		next = offer.Command(r.Contract, c.Config.Forge.OptedIn[0])
+	case r.DecidedBy == "opt-in":
+		next = "${EDITOR:-vi} campaign/campaign.yaml"
 	case r.DecidedBy == "permission" && !standalone:
 		next = campaign.Command("runagent", "contract", "from-pr", r.Pull)
 	case (r.DecidedBy == "access" || r.Result == review.Error) && r.Pull != "" && !standalone:
@@ -190,7 +194,7 @@ func (a *app) reviewSyncCommand() *cobra.Command {
 			if err == nil || done.Open > 0 {
 				a.out.line("%d open, %d reviewed", done.Open, len(done.Reviews))
 			}
-			return engine.Failed(errors.Join(err, unfollowed))
+			return engine.Failed(errors.Join(err, unfollowed, refreshPulls(ctx, o.Campaign, o.By, "")))
 		}),
 	}
 	cmd.Flags().IntVar(&jobs, "jobs", 2, jobsHelp)
@@ -199,7 +203,9 @@ func (a *app) reviewSyncCommand() *cobra.Command {
 
 // printReviews is the part of status about pull requests. Skipped ones are only counted.
 func (a *app) printReviews(all []review.Standing) {
-	shown := slices.DeleteFunc(slices.Clone(all), func(r review.Standing) bool { return r.Result == review.Skipped && !r.Person && !r.Stands })
+	shown := slices.DeleteFunc(slices.Clone(all), func(r review.Standing) bool {
+		return r.Result == review.Skipped && !r.Person && !r.Stands && r.Contract == ""
+	})
 	if len(all) > 0 {
 		a.out.line("%s (%d open, %d skipped)", bold.of("Pull requests"), len(all), len(all)-len(shown))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/cmd/runagent/internal/watch"
@@ -34,6 +35,11 @@ func (a *app) reviewServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			stop, err := coordinate(ctx, o.Campaign, cluster.Serve, func(note string) { o.Log.Warn(note) })
+			if err != nil {
+				return err
+			}
+			defer stop()
 			server, err := review.NewServer(ctx, engine, chores(engine, o)...)
 			if err != nil {
 				return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -38,7 +39,8 @@ func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
 	}
 	a.printSteps("Needs a person", all, func(step *campaign.Step) bool { return step.Person })
 	a.printSteps("Can go on", all, func(step *campaign.Step) bool { return !step.Person && !step.Action.Waits() })
-	a.printSteps("Working or waiting", all, func(step *campaign.Step) bool { return !step.Person && step.Action.Waits() })
+	a.printSteps("Working or waiting", all, func(step *campaign.Step) bool { return !step.Person && step.Action == campaign.ToWait })
+	a.printSteps("Reviewed, and open until their pull requests close", all, func(step *campaign.Step) bool { return step.Action == campaign.ToClose })
 	for _, run := range loose {
 		if run.Outcome == campaign.Running {
 			a.printRun(run)
@@ -79,7 +81,14 @@ func (a *app) printContract(status *campaign.Status) {
 		a.printStep(status)
 	}
 	if p := status.Pull; p != nil {
-		a.out.line("pull request %s, from %s into %s: %s", p.URL, p.Branch, p.Base, p.Title)
+		from := p.Branch
+		if p.Fork {
+			from += " of the fork " + cmp.Or(p.HeadRepo, "that is unknown")
+		}
+		a.out.line("pull request %s at %s, from %s into %s: %s", p.URL, short(p.Head), from, p.Base, p.Title)
+		if v := status.Verdict; v != nil && status.Step == nil {
+			a.out.line("%s said %s: %s", v.By, v.Verdict, v.Reason)
+		}
 	}
 	a.printOffer(status.Offer)
 	if status.Promotion != nil {

@@ -31,7 +31,7 @@ func (a *app) watchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if open, err := c.ReviewContracts(); len(open)+len(c.Config.Watches) == 0 && err == nil {
+			if open, err := c.ReviewContracts(""); len(open)+len(c.Config.Watches) == 0 && err == nil {
 				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent watch --help", "there is nothing to watch: add `watches` to campaign/campaign.yaml"))
 			}
 			if _, err := watch.New(c, by); err != nil {
@@ -68,7 +68,7 @@ func (a *app) watchOnce(ctx context.Context, c *campaign.Campaign, by campaign.C
 	}
 	w.OnEvent = a.follow()
 	ids, err := w.Pass(ctx)
-	if open, _ := c.ReviewContracts(); all { // The pass has reported any damage.
+	if open, _ := c.ReviewContracts(""); all { // The pass has reported any damage.
 		for _, s := range open {
 			ids = append(ids, s.ID)
 		}
@@ -126,4 +126,17 @@ func parsePull(text, help string) (forge.Ref, error) {
 		return ref, schema.Refuse(schema.Because(schema.InvalidInput, help, "%q is no pull request: write OWNER/REPO#N, or its address", text))
 	}
 	return ref, nil
+}
+
+// refreshPulls brings the open review contracts, or the one with this id, up to date with the forge.
+func refreshPulls(ctx context.Context, c *campaign.Campaign, by campaign.Caller, id string) error {
+	open, err := c.ReviewContracts(id)
+	if len(open) == 0 {
+		return err
+	}
+	w, err := watch.New(c, by)
+	if err != nil {
+		return err
+	}
+	return w.Refresh(ctx, open...)
 }

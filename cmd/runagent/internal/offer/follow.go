@@ -3,6 +3,7 @@ package offer
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
@@ -36,7 +37,9 @@ func follow(ctx context.Context, c *campaign.Campaign, a account.Account, s *cam
 				return err
 			}
 			_, l := s.Offer.Part(pull.Repo)
-			pull.Ending = ending(p, l)
+			if pull.Ending, pull.Pushed = ending(p, l), ""; !slices.Contains(s.Pushed, p.Head) {
+				pull.Pushed = p.Head
+			}
 		}
 		if err := c.NotePull(ctx, s.ID, pull); err != nil {
 			return err

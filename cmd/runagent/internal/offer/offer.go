@@ -2,7 +2,9 @@
 package offer
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +33,15 @@ func Make(ctx context.Context, c *campaign.Campaign, req promotion.Request, revi
 		return builder.Failed(err)
 	}
 	return promotion.Offer(ctx, c, req, &publisher{c: c, builder: builder, contract: req.Contract, reviewers: reviewers})
+}
+
+// Command offers a contract, and asks these reviewers.
+func Command(contract string, reviewers ...string) string {
+	words := []string{"runagent", "promote", contract, "--pr"}
+	for _, login := range reviewers {
+		words = append(words, "--reviewer", login)
+	}
+	return campaign.Command(words...)
 }
 
 type publisher struct {
@@ -68,11 +79,8 @@ func (p *publisher) accepts(ctx context.Context, l campaign.Landing) error {
 	if err != nil {
 		return err
 	}
-	settings := p.c.Config.Forge.Builder
-	if access, err := p.builder.Access(ctx, at.name); err != nil {
+	if err := mayPush(ctx, p.c, p.builder, at.name); err != nil {
 		return err
-	} else if access.Login != "" && !strings.EqualFold(access.Login, settings.Login) {
-		return schema.Refuse(p.c.Invalid([]string{"forge", "builder"}, "%s belongs to %s, but the builder's login is set to %s: correct one of them", settings.TokenEnv, access.Login, settings.Login))
 	}
 	tip, err := at.RemoteTip(ctx, at.remote, l.Branch)
 	if err == nil && tip != "" {
@@ -85,8 +93,41 @@ func (p *publisher) accepts(ctx context.Context, l campaign.Landing) error {
 	if err != nil || on {
 		return err
 	}
-	return schema.Refuse(schema.Because(schema.BaselineMoved, campaign.Command("git", "-C", at.Dir, "push", at.remote.URL, l.Branch),
+	return schema.Refuse(schema.Because(schema.BaselineMoved, at.push(ctx, l.Branch),
 		"%s of %s has commits that %s lacks, and they would go into the pull request unreviewed: push them first", l.Branch, l.Repo, at.name))
+}
+
+func mayPush(ctx context.Context, c *campaign.Campaign, builder account.Account, repo string) error {
+	settings := c.Config.Forge.Builder
+	if access, err := builder.Access(ctx, repo); err != nil {
+		return err
+	} else if access.Login != "" && !strings.EqualFold(access.Login, settings.Login) {
+		return schema.Refuse(c.Invalid([]string{"forge", "builder"}, "%s belongs to %s, but the builder's login is set to %s: correct one of them", settings.TokenEnv, access.Login, settings.Login))
+	}
+	// A forge may refuse to say, and then the push tells.
+	if may, err := builder.CanWrite(ctx, repo, settings.Login); err == nil && !may {
+		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent doctor", "the builder %s may not write to %s: give it that right on the forge", settings.Login, repo))
+	}
+	return nil
+}
+
+// Check refuses unless the builder could push to each of the campaign's repositories on the forge.
+func Check(ctx context.Context, c *campaign.Campaign) error {
+	builder, err := account.Builder(c)
+	if err != nil {
+		return err
+	}
+	for _, name := range c.Config.RepoNames() {
+		if repo := c.Config.ForgeRepo(name); repo != "" {
+			err = errors.Join(err, mayPush(ctx, c, builder, repo))
+		}
+	}
+	return builder.Failed(err)
+}
+
+// push is the command by which the person would push, with their own remote and login.
+func (at place) push(ctx context.Context, args ...string) string {
+	return campaign.Command(append([]string{"git", "-C", at.Dir, "push", cmp.Or(at.RemoteFor(ctx, at.name), at.remote.URL)}, args...)...)
 }
 
 func (p *publisher) Publish(ctx context.Context, s *campaign.State) error {
@@ -97,7 +138,7 @@ func (p *publisher) Publish(ctx context.Context, s *campaign.State) error {
 		}
 		opened, err := p.open(ctx, s, pull)
 		if err == nil {
-			pulls[i].Ref, pulls[i].URL, pulls[i].Ending = opened.String(), opened.URL, ""
+			pulls[i].Ref, pulls[i].URL, pulls[i].Ending, pulls[i].Pushed = opened.String(), opened.URL, "", ""
 			err = p.c.NotePull(ctx, s.ID, pulls[i])
 		}
 		if err != nil {
@@ -112,7 +153,9 @@ func (p *publisher) Publish(ctx context.Context, s *campaign.State) error {
 		}
 		err := p.builder.Describe(ctx, ref, p.body(s, pull))
 		if err == nil && len(p.reviewers) > 0 {
-			err = p.builder.RequestReview(ctx, ref, p.reviewers)
+			if err = p.builder.RequestReview(ctx, ref, p.reviewers); err != nil {
+				err = fmt.Errorf("%s is open, but could not %w", pull.URL, err)
+			}
 		}
 		if err != nil {
 			return p.unfinished(err)
@@ -125,7 +168,7 @@ func (p *publisher) unfinished(err error) error {
 	reasons := schema.Reasons(p.builder.Failed(err))
 	for i, reason := range reasons {
 		if reason.Code == schema.ReviewFailed {
-			reasons[i].Next = campaign.Command("runagent", "promote", p.contract, "--pr")
+			reasons[i].Next = Command(p.contract, p.reviewers...)
 		}
 	}
 	return schema.Refuse(reasons...)
@@ -139,7 +182,7 @@ func (p *publisher) open(ctx context.Context, s *campaign.State, pull campaign.O
 	}
 	was, err := at.RemoteTip(ctx, at.remote, s.PullBranch)
 	if err == nil && was != "" && !slices.Contains(s.Pushed, was) {
-		discard := campaign.Command("git", "-C", at.Dir, "push", "--force", at.remote.URL, pull.Head+":refs/heads/"+s.PullBranch)
+		discard := at.push(ctx, "--force", pull.Head+":refs/heads/"+s.PullBranch)
 		err = schema.Refuse(schema.Because(schema.Conflict, discard, "someone pushed %.12s to the contract's branch in %s: runagent does not push over it, but you may", was, at.name))
 	} else if err == nil && was != pull.Head {
 		err = at.Push(ctx, at.remote, pull.Head, s.PullBranch, was)

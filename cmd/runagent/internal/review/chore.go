@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Chore is further work that a server does at each sync, and when a pull request is closed or a
-// review of it is requested. Each has a goroutine of its own, so none holds up a retraction.
+// Chore is further work that a server does at each sync, and soon after a delivery.
+// Each has a goroutine of its own, so none holds up a retraction.
 type Chore struct {
 	Name string
 	Do   func(context.Context) error
@@ -20,6 +20,7 @@ func (s *Server) repeat(ctx context.Context, chore Chore, wake <-chan struct{}, 
 		select {
 		case <-ctx.Done():
 		case <-wake:
+			time.Sleep(settle) // A burst costs one pass.
 		case <-time.After(every):
 		}
 	}

@@ -134,7 +134,7 @@ func (e *Engine) post(ctx context.Context, client slack.Client, m Message) (stat
 	case err == nil:
 		m.State = "posted"
 	case errors.Is(err, slack.ErrUnknown):
-		m.State, err = "unknown", fmt.Errorf("%w; it is not sent again", err)
+		m.State = "unknown"
 	default:
 		m.State = "failed"
 	}

@@ -50,7 +50,9 @@ func NewServer(ctx context.Context, e *Engine, chores ...Chore) (*Server, error)
 	c := e.assessor.Campaign
 	key, err := account.Secret(e.settings.WebhookSecretEnv, "the webhook's secret")
 	found.Take(err)
-	found.Take(launch.CheckSealed(ctx, c, c.Config.Judge()))
+	if c.Cluster == nil { // Otherwise each machine refuses for itself.
+		found.Take(launch.CheckSealed(ctx, c, c.Config.Judge()))
+	}
 	s := &Server{e: e, secret: key, wake: make(chan struct{}, 1), chores: chores}
 	for range chores {
 		s.wakes = append(s.wakes, make(chan struct{}, 1))
@@ -177,8 +179,7 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) (status int, text 
 	} else if !news {
 		return http.StatusOK, "ignored: it is a repeat, or older than one already stored", event
 	}
-	if s.queue.add(event.Pull.Ref, false); !event.Pull.Open || event.Action == "review_requested" {
-		nudge(s.wakes...)
-	}
+	s.queue.add(event.Pull.Ref, false)
+	nudge(s.wakes...)
 	return http.StatusAccepted, "stored", event
 }

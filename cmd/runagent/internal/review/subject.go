@@ -46,6 +46,7 @@ func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 	s.head, s.base = revision{t.pull.Head, fmt.Sprintf("refs/pull/%d/head", ref.Number)}, revision{ref: "refs/heads/" + t.pull.Base}
 	if t.own != nil {
 		s.facts.Contract, s.provenance = t.own.s.ID, t.own.provenance(t.pull)
+		s.facts.Proved = s.provenance != nil
 	}
 	s.mergeable = func(ctx context.Context, _ string) (forge.Mergeable, error) { return e.mergeable(ctx, ref) }
 	s.confirm = func(ctx context.Context) error {

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ type Options struct {
 	Follow bool
 	// Watcher hears what happens, from one goroutine.
 	Watcher Watcher
+	// Coordinate, if set, gives the campaign a cluster once this is its only drive. say is for any goroutine.
+	Coordinate func(say func(string)) (stop func(), err error)
 }
 
 // scanEvery is how soon drive notices what other processes recorded.
@@ -39,6 +42,7 @@ type driver struct {
 
 	// events are what jobs and notices hand to the loop, in order.
 	events chan func()
+	notes  chan string
 	// notifying lets one notify command run at a time, and notices waits for all.
 	notifying sync.Mutex
 	notices   sync.WaitGroup
@@ -57,7 +61,7 @@ func newDriver(c *campaign.Campaign, opts Options) *driver {
 	opts.By.Automatic = true
 	return &driver{
 		Options: opts, views: views{c: c}, running: map[string]Task{}, contracts: map[string]refusal{}, roles: map[string]pause{},
-		told: map[string]string{}, rows: map[string]*Row{}, events: make(chan func(), 256),
+		told: map[string]string{}, rows: map[string]*Row{}, events: make(chan func(), 256), notes: make(chan string, 64),
 		report: Report{Promoted: []string{}, Remaining: []Remaining{}},
 	}
 }
@@ -84,6 +88,18 @@ func Drive(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, er
 	defer release()
 	d := newDriver(c, opts)
 	d.settle, d.interrupt = true, ctx
+	if opts.Coordinate != nil {
+		stop, err := opts.Coordinate(func(note string) {
+			select {
+			case d.notes <- note:
+			default: // The loop has ended.
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+	}
 	work, stop := context.WithCancel(ctx)
 	defer stop()
 	err = d.loop(work)
@@ -179,6 +195,8 @@ func (d *driver) wait(ctx context.Context, tick <-chan time.Time) (scan bool) {
 			return true
 		case event := <-d.events:
 			event()
+		case note := <-d.notes:
+			d.Watcher.Warn(errors.New(note))
 		}
 	}
 	return false

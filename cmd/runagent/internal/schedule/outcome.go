@@ -79,7 +79,7 @@ func (d *driver) tell(ctx context.Context, still standing) {
 		return
 	}
 	d.told[still.id] = reason.Message
-	d.Watcher.Still(Remaining{Contract: still.id, Person: still.person, Reasons: still.reasons})
+	d.Watcher.Still(Remaining{Contract: still.id, Action: action, Person: still.person, Reasons: still.reasons})
 	if !still.person {
 		return
 	}

@@ -50,6 +50,7 @@ type Row struct {
 // Remaining is an open contract, and why it is not promoted.
 type Remaining struct {
 	Contract string          `json:"contract"`
+	Action   campaign.Action `json:"action"`
 	Person   bool            `json:"person"`
 	Reasons  []schema.Reason `json:"reasons"`
 }
@@ -99,13 +100,13 @@ func (d *driver) conclude(last decision) error {
 	var first, rest []Remaining
 	for _, v := range d.open {
 		if still, ok := known[v.id]; still.person {
-			first = append(first, Remaining{v.id, true, still.reasons})
+			first = append(first, Remaining{v.id, v.step.Action, true, still.reasons})
 		} else if ok {
-			rest = append(rest, Remaining{v.id, false, still.reasons})
+			rest = append(rest, Remaining{v.id, v.step.Action, false, still.reasons})
 		} else {
 			reason := v.step.Reason
 			reason.Next = "runagent drive"
-			rest = append(rest, Remaining{v.id, false, []schema.Reason{reason}})
+			rest = append(rest, Remaining{v.id, v.step.Action, false, []schema.Reason{reason}})
 		}
 	}
 	d.report.Spend, d.report.Remaining = campaign.SpendOf(d.runs(nil)), append(append(d.report.Remaining, first...), rest...)
@@ -113,7 +114,7 @@ func (d *driver) conclude(last decision) error {
 	for _, left := range d.report.Remaining {
 		for _, reason := range left.Reasons {
 			reason.Message = left.Contract + ": " + reason.Message
-			if action := d.all[left.Contract].step.Action; action != campaign.ToAccept && action != campaign.ToClose {
+			if left.Action != campaign.ToAccept && left.Action != campaign.ToClose {
 				reasons = append(reasons, reason)
 			}
 		}

@@ -37,6 +37,7 @@ func (w *views) reopen() bool {
 	}
 	var c *campaign.Campaign
 	if c, w.broken = campaign.Open(w.c.Home); w.broken == nil {
+		c.Cluster = w.c.Cluster
 		w.c = c
 	}
 	w.config = config

@@ -56,7 +56,7 @@ func (w *Watcher) Adopt(ctx context.Context, ref forge.Ref) (*campaign.State, er
 func (w *Watcher) Pass(ctx context.Context) (changed []string, err error) {
 	by := w.by
 	by.Automatic = true
-	open, err := w.c.ReviewContracts()
+	open, err := w.c.ReviewContracts("")
 	errs, before := []error{err}, map[string]int{}
 	for _, s := range open {
 		before[s.ID] = s.Records
@@ -65,7 +65,7 @@ func (w *Watcher) Pass(ctx context.Context) (changed []string, err error) {
 	for _, watch := range w.c.Config.Watches {
 		errs = append(errs, w.discover(ctx, by, watch))
 	}
-	now, err := w.c.ReviewContracts()
+	now, err := w.c.ReviewContracts("")
 	errs = append(errs, err)
 	for _, s := range now {
 		if _, known := before[s.ID]; !known {
@@ -79,6 +79,14 @@ func (w *Watcher) Pass(ctx context.Context) (changed []string, err error) {
 		}
 	}
 	return changed, w.forge.Failed(errors.Join(errs...))
+}
+
+// Refresh brings review contracts up to date with their pull requests, and starts nothing.
+func (w *Watcher) Refresh(ctx context.Context, contracts ...*campaign.State) (err error) {
+	for _, s := range contracts {
+		err = errors.Join(err, w.refresh(ctx, w.by, s))
+	}
+	return w.forge.Failed(err)
 }
 
 func (w *Watcher) refresh(ctx context.Context, by campaign.Caller, s *campaign.State) error {
@@ -100,7 +108,7 @@ func (w *Watcher) discover(ctx context.Context, by campaign.Caller, watch campai
 	listed, err := w.forge.OpenPulls(ctx, strings.ToLower(watch.Repo))
 	errs := []error{err}
 	for _, found := range listed {
-		if !found.Asks(watch.Reviewer) {
+		if !found.Asks(watch.Reviewer) || w.isOffer(found) {
 			continue
 		}
 		s, _, err := w.c.ReviewContract(w.c.Config.LocalRepo(found.Repo), found.String())
@@ -119,6 +127,12 @@ func (w *Watcher) discover(ctx context.Context, by campaign.Caller, watch campai
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// isOffer is true of the campaign's own pull request, which has had its review.
+func (w *Watcher) isOffer(p forge.Pull) bool {
+	s, _ := w.c.OfferOn(p.HeadBranch) // What cannot be read is reviewed.
+	return s != nil && slices.ContainsFunc(s.Offer.Pulls, func(own campaign.OfferedPull) bool { return own.Ref == p.String() })
 }
 
 // link records a pull request even if its commits cannot be fetched, so that no verdict outlasts a push.

@@ -42,7 +42,9 @@ type Facts struct {
 	// Bots adds to the policy's.
 	Bots []string
 	// Contract is set for a campaign's own pull request, which may be a bot's and a draft.
+	// Proved says that its head has the contract's provenance.
 	Contract string
+	Proved   bool
 	Now      time.Time
 }
 
@@ -55,6 +57,9 @@ func (p *Policy) Gates(f Facts) []Gate {
 	author := Author(f.Pull.Author, slices.Concat(f.Bots, p.Bots, p.ReviewingBots))
 	if f.Contract != "" {
 		author = pass("author", "the builder opened it for the contract %s", f.Contract)
+		if !f.Proved {
+			author.Reason += ", but the contract's evidence is not about this head"
+		}
 		draft = pass("draft", "the campaign's own may be a draft")
 	}
 	denied := p.paths(f.Diff)

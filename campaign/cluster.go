@@ -1,0 +1,188 @@
+package campaign
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/roles"
+)
+
+// ClusterSettings say where Temporal is, and where machines find the coordinator. Address is "" if there is no cluster.
+type ClusterSettings struct {
+	Address   string      `json:"address"`
+	Namespace string      `json:"namespace"`
+	TLS       *ClusterTLS `json:"tls"`
+	APIKeyEnv string      `json:"api_key_env"`
+	// Listen is the address of drive's endpoint; that of review serve has the next port.
+	Listen string `json:"listen"`
+	// Host is the name by which machines reach the coordinator, if that is not Listen's.
+	Host string `json:"host"`
+}
+
+// ClusterTLS names PEM files for the connection to Temporal. Each may be "".
+type ClusterTLS struct {
+	CAFile   string `json:"ca_file"`
+	CertFile string `json:"cert_file"`
+	KeyFile  string `json:"key_file"`
+}
+
+// Cluster does a campaign's runs and checks on other machines. It decides nothing: what comes back
+// is judged as if it had been done here.
+type Cluster interface {
+	// Place waits until a machine has verified a job's files and is ready for it.
+	Place(ctx context.Context, job Job) (Seat, error)
+}
+
+// Job is a run or, with no Role, a contract's checks.
+type Job struct {
+	Campaign *Campaign
+	State    *State
+	// Source is what it is about, unless it is the judging of the files in Change.
+	Source *Snapshot
+	Change string
+	Role   string
+	Scope  roles.Scope
+	Sealed bool
+}
+
+// Seat is one machine's one attempt at a job.
+type Seat interface {
+	Host() Host
+	// Translate rewrites the paths in a text as that machine has them.
+	Translate(text string) string
+	// Work lets the machine begin. The source is brought up to date here before each call, and at
+	// the end. If the machine is lost, it refuses as [schema.Abandoned]. Once it has returned,
+	// nothing more of the attempt reaches link or the source.
+	Work(ctx context.Context, task Task, link Link) (agent.Result, error)
+	// Leave gives the seat up. It may be called again.
+	Leave()
+}
+
+// Host is a machine that is ready for a job.
+type Host struct {
+	Job     string `json:"job"`
+	Machine string `json:"machine"`
+	// Sandbox and Config are what a run gets there.
+	Sandbox string `json:"sandbox"`
+	Config  []byte `json:"config"`
+}
+
+// Task is a reserved run, as its machine needs it. For checks it is empty.
+type Task struct {
+	Run        RunStart `json:"run"`
+	RolePrompt string   `json:"role_prompt"`
+	Briefing   string   `json:"briefing"`
+	// Writes names the repositories that it may write.
+	Writes []string `json:"writes"`
+}
+
+// Link ties a run or a check to its launcher, on this machine or another.
+type Link struct {
+	Log io.Writer
+	// OnEvent, OnOutput and Call are for a run.
+	OnEvent  func(agent.Event)
+	OnOutput func()
+	Call     func(ctx context.Context, request []byte) []byte
+	// OnResult follows each criterion's log.
+	OnResult func(Evidence) error
+}
+
+// Terms are all that another machine is told of a campaign and a contract.
+type Terms struct {
+	Config   termsConfig     `json:"config"`
+	Home     string          `json:"home_repo"`
+	Contract Contract        `json:"contract"`
+	Inputs   []evidence.File `json:"inputs"`
+	Pull     *Pull           `json:"pull"`
+}
+
+type termsConfig struct {
+	Version      int                  `json:"version"`
+	Repos        map[string]termsRepo `json:"repos"`
+	CheckTimeout Duration             `json:"check_timeout"`
+	Sandbox      string               `json:"sandbox,omitempty"`
+	Writable     []string             `json:"writable,omitempty"`
+	AllowDomains []string             `json:"allow_domains,omitempty"`
+	Roles        map[string]Role      `json:"roles"`
+}
+
+type termsRepo struct {
+	Path  string   `json:"path"`
+	Setup string   `json:"setup,omitempty"`
+	Copy  []string `json:"copy,omitempty"`
+}
+
+// Terms returns those for a role's run or, with role "", for checks. A `writable` path from the
+// home repository means nothing elsewhere, and is left out.
+func (c *Campaign) Terms(s *State, role string) Terms {
+	portable := func(paths []string) []string {
+		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") })
+	}
+	cfg := c.Config
+	t := Terms{Home: c.HomeRepo(), Contract: s.Contract, Inputs: s.Inputs, Pull: s.Pull, Config: termsConfig{
+		Version: 1, Repos: map[string]termsRepo{}, CheckTimeout: cfg.CheckTimeout, Sandbox: cfg.Sandbox,
+		Writable: portable(cfg.Writable), AllowDomains: cfg.AllowDomains, Roles: map[string]Role{},
+	}}
+	for name := range s.Baselines {
+		t.Config.Repos[name] = termsRepo{Setup: cfg.Repos[name].Setup, Copy: cfg.Repos[name].Copy}
+	}
+	if r, ok := cfg.Roles[role]; ok {
+		r.Writable = portable(r.Writable)
+		t.Config.Roles[role] = r
+	}
+	return t
+}
+
+// StandIn returns what stands for the campaign and the contract on another machine: enough to
+// confine, set up and run, and with no ledger. folder is the contract's own, and checkouts holds a
+// folder for each repository, and _home unless the home repository is among them.
+func (t Terms) StandIn(folder, checkouts string) (*Campaign, *State, error) {
+	cfg := t.Config
+	cfg.Repos = map[string]termsRepo{}
+	for name, repo := range t.Config.Repos {
+		repo.Path = filepath.Join(checkouts, name)
+		cfg.Repos[name] = repo
+	}
+	c := newCampaign(filepath.Join(checkouts, t.HomePlace()))
+	if err := os.MkdirAll(c.Home, 0o700); err != nil {
+		return nil, nil, err
+	}
+	// The schema wants at least one of each.
+	if len(cfg.Repos) == 0 {
+		cfg.Repos["none"] = termsRepo{Path: "."}
+	}
+	if len(cfg.Roles) == 0 {
+		cfg.Roles = map[string]Role{"none": {Kind: roles.Pilot, Runner: "claude", Timeout: cfg.CheckTimeout, MaxSilence: cfg.CheckTimeout, MaxSteps: 1}}
+	}
+	text, err := json.Marshal(cfg)
+	if err == nil {
+		err = c.parseConfig("the coordinator's configuration", bytes.NewReader(text))
+	}
+	if c.standalone = true; len(t.Config.Repos) == 0 {
+		c.Config.Repos = nil
+	}
+	s := &State{ID: t.Contract.ID, Contract: t.Contract, Inputs: t.Inputs, Pull: t.Pull, folder: folder}
+	return c, s, err
+}
+
+// HomePlace names the home repository's folder among a stand-in's checkouts.
+func (t Terms) HomePlace() string {
+	if _, listed := t.Config.Repos[t.Home]; listed {
+		return t.Home
+	}
+	return "_home"
+}
+
+// AsideDir is where a run's result is kept if it came too late to count.
+func (c *Campaign) AsideDir(run string) string { return c.runtime("aside", run) }
+
+// Dir is the top of the canonical checkout.
+func (r Repo) Dir() string { return r.dir }

@@ -1,0 +1,278 @@
+package cluster
+
+import (
+	"context"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"go.temporal.io/sdk/worker"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/forge/forgetest"
+	"github.com/runagent/runagent/schema"
+)
+
+const thirty = 30
+
+// embeddedTree is what the thirty contracts land with no cluster.
+var embeddedTree struct {
+	sync.Once
+	id string
+}
+
+// landed wants the embedded mode's tree, one commit for each contract, and evidence that verifies.
+func (w *world) landed() {
+	w.Helper()
+	embeddedTree.Do(func() {
+		alone := newWorld(w.TB, thirty)
+		alone.edit("/^cluster/d")
+		embeddedTree.id = alone.sh("runagent drive > /dev/null 2>&1; git -C ../engine rev-parse main^{tree}")
+	})
+	if tree := w.sh("git -C ../engine rev-parse main^{tree}"); tree != embeddedTree.id {
+		w.Errorf("the tree is %s, and the embedded mode's %s", tree, embeddedTree.id)
+	}
+	commits := w.sh("git -C ../engine log --format='%(trailers:key=Runagent-Contract,valueonly)' main")
+	for i := range thirty {
+		if n := strings.Count(commits, contractID(i)); n != 1 {
+			w.Errorf("%s landed %d times", contractID(i), n)
+		}
+	}
+	w.sh(`runagent verify-evidence; for c in ../c??.yaml; do runagent verify-evidence $(basename $c .yaml); done`)
+	for line := range strings.Lines(w.sh("cat campaign/runtime/ledger/contracts/*.jsonl")) {
+		w.check(schema.Validate("record", []byte(line)))
+		if (strings.Contains(line, `"type":"run-started"`) || strings.Contains(line, `"type":"evidence"`)) && !strings.Contains(line, `"machine":"m`) {
+			w.Errorf("this names no machine: %s", line)
+		}
+	}
+}
+
+func TestThreeMachinesLandWhatOneDoes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, thirty)
+	w.startTemporal()
+	w.join(2, "m1", "m2", "m3")
+	w.exits(w.drive("--jobs", "6"), 0)
+	w.landed()
+	w.holds(w.runs(), `"machine":"m1"`, `"machine":"m2"`, `"machine":"m3"`, `!"outcome":"incomplete"`, `!"outcome":"failed"`)
+	w.replay("completed", w.json("status", "c00").Get("contract.runs.0.job").String())
+}
+
+func TestNothingIsLostOrLandsTwice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, thirty)
+	hold := func(from, to int) (release func()) {
+		for i := from; i < to; i++ {
+			w.write("out/hold-"+contractID(i), "")
+		}
+		return func() {
+			for i := from; i < to; i++ {
+				w.check(os.Remove(w.dir + "/out/hold-" + contractID(i)))
+			}
+		}
+	}
+	first, second, third := hold(0, 10), hold(10, 20), hold(20, 30)
+	w.startTemporal()
+	machines := w.join(2, "m1", "m2", "m3")
+	drive := w.drive("--jobs", "6")
+	w.eventually("each machine is at work", func() bool { return w.exists("out/at-*-m1") && w.exists("out/at-*-m2") && w.exists("out/at-*-m3") })
+
+	// The frozen machine's agents go on, and are ready to checkpoint when it wakes.
+	machines[0].kill()
+	machines[1].signal(syscall.SIGSTOP)
+	first()
+	w.eventually("both are lost", func() bool {
+		runs := w.runs()
+		return strings.Contains(runs, "the machine m1 was lost") && strings.Contains(runs, "the machine m2 was lost")
+	})
+	machines[1].signal(syscall.SIGCONT)
+	w.eventually("a late result is put aside", func() bool { return w.exists("lead/research/campaign/runtime/aside/*/result.json") })
+	asides, _ := filepath.Glob(w.dir + "/lead/research/campaign/runtime/aside/*/result.json")
+	late := filepath.Base(filepath.Dir(asides[0]))
+	id := campaign.ContractOf(late)
+	run := w.json("status", id).Get(fmt.Sprintf("contract.runs.#(id==%q)", late))
+	if run.Get("outcome").String() != "incomplete" || run.Get("changed").Bool() || run.Get("machine").String() != "m2" {
+		t.Errorf("the late run is %s", run)
+	}
+	w.holds(w.sh("cat campaign/runtime/aside/$1/files/engine/src/$2.txt", late, id), id+" after version")
+	w.holds(w.sh(`grep '"type":"checkpoint"' campaign/runtime/ledger/contracts/$1.jsonl || true`, id), "!"+late+`"`)
+	w.replay("lost", run.Get("job").String())
+
+	w.join(2, "m4")
+	w.eventually("the second ten are at work", func() bool { return w.exists("out/at-c1?-*") })
+	drive.kill()
+	drive = w.drive("--jobs", "6")
+	w.eventually("its runs are closed", func() bool { return strings.Contains(w.runs(), "the launcher of run c1") })
+	second()
+
+	w.eventually("the last ten are at work", func() bool { return w.exists("out/at-c2?-*") })
+	w.server.kill()
+	third()
+	w.startTemporal()
+	w.exits(drive, 0)
+	w.landed()
+}
+
+func TestWhatARunHasOnAMachine(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.edit("s|{path: ../engine}|{path: ../engine, copy: [.env], setup: 'mkdir -p out; cp .env out/prepared'}|")
+	w.write("lead/engine/.env", "copied\n")
+	w.write("out/worker.sh", `cat out/prepared "$RUNAGENT_INPUTS/data/corpus.csv"; pwd; echo "$OPENAI_API_KEY"
+		echo new > src/c00.old; echo stray > README; echo report > out/report.csv
+		runagent checkpoint --summary "With $OPENAI_API_KEY" --artifact out/report.csv; runagent check || echo check refused`)
+	w.startTemporal()
+	machine := w.join(1, "m1")[0]
+	w.edit("s/max_attempts: 6/max_attempts: 1/")
+	w.exits(w.drive(), 1)
+	w.holds(w.sh("runagent logs c00.r1"), "copied", "25,2", w.dir+"/m1/", "[redacted]", "check refused")
+	w.holds(w.read("out/c00.r1.prompt"), w.dir+"/m1/", "!"+w.dir+"/lead/")
+	status := w.json("status", "c00").Get("contract")
+	w.holds(status.Get("runs.0.reasons").Raw, "scope-violation", "engine/README")
+	w.holds(status.Get("checkpoint").Raw, "out/report.csv")
+	w.holds(w.sh("grep -rl "+machineKey+" .. || echo nowhere"), "nowhere")
+
+	// The next run finds its baseline in git, and an altered blob in the mirror is fetched anew.
+	w.sh(`for f in $(grep -rlx new ../../m1/home/.local/state/runagent/*/_mirror); do echo evil > $f; done`)
+	w.write("out/worker.sh", `git status --short; git show HEAD:src/c00.old; cat src/c00.old out/report.csv; : > "$OUT/waiting"; sleep 600`)
+	w.edit("s/max_attempts: 1/max_attempts: 2/")
+	drive := w.drive()
+	w.eventually("it waits", func() bool { return w.exists("out/waiting") })
+	w.holds(w.sh("runagent stop c00.r2"), "incomplete", "on the machine m1")
+	w.exits(drive, 1)
+	w.holds(w.sh("runagent logs c00.r2"), " M src/c00.old", "?? README", "version 0", "new", "report", "!evil")
+	w.holds(w.read("m1.log"), "altered blobs", `"run":"c00.r2","blobs_fetched":1}`)
+	stopped := w.json("status", "c00").Get("contract.runs.1")
+	w.holds(stopped.Raw, `"stopped":true`, "!was lost")
+	w.replay("cancelled", stopped.Get("job").String())
+	machine.signal(syscall.SIGINT)
+	w.exits(machine, 0)
+	if w.exists("m1/home/.local/state/runagent/*/runagent-*") {
+		t.Error("a job's folder is left")
+	}
+}
+
+func TestWrongInvitationIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.holds(w.json("drive").Get("reasons").Raw, "cluster-failed", "cannot use Temporal")
+	w.startTemporal()
+	stale := w.invitation()
+	w.sh("runagent cluster invite --new")
+	w.drive()
+	good, err := parseInvitation(w.invitation())
+	w.check(err)
+	m := &machine{invitation: good}
+	m.client, err = good.client()
+	w.check(err)
+	w.eventually("the coordinator answers", func() bool { greeted, _ := m.greet(t.Context()); return greeted })
+
+	m.invitation.Token = "guessed"
+	for _, route := range []string{"/hello", "/jobs/runagent-x/order", "/jobs/runagent-x/blobs", "/jobs/runagent-x/report", "/jobs/runagent-x/aside"} {
+		if err := m.uplink(Drive, "").once(t.Context(), route, nil, nil, nil); fmt.Sprint(err) != errUninvited.Error() {
+			t.Errorf("%s gave %v", route, err)
+		}
+	}
+	w.exits(w.start("stale", w.joining("stale", stale, 1)), 1)
+	w.holds(w.read("stale.log"), "not-authorized", "cluster invite")
+	w.exits(w.start("cut", w.joining("cut", stale[:100], 1)), 2)
+	w.holds(w.runs(), "!run-started")
+}
+
+// The test is the machine here, and says what no real one would.
+func TestAlteredResultIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.startTemporal()
+	i, err := parseInvitation(w.invitation())
+	w.check(err)
+	m := &machine{invitation: i, dir: t.TempDir()}
+	m.client, err = i.client()
+	w.check(err)
+	hash := evidence.Digest([]byte("good"))
+	lies := make(chan func(*delta, map[string]blob), 3)
+	lies <- func(_ *delta, blobs map[string]blob) { blobs[hash] = blob{data: []byte("evil")} }
+	lies <- func(d *delta, _ map[string]blob) { d.Binding = hash }
+	lies <- func(d *delta, _ map[string]blob) { d.Changes["engine"][0].Path = "../../planted" }
+	client, err := i.Temporal.dial(t.Context(), "", "")
+	w.check(err)
+	defer client.Close()
+	liar := worker.New(client, i.queue(runQueue), worker.Options{DisableWorkflowWorker: true})
+	registerActivities(liar, func(ctx context.Context, job ticket) error {
+		up := m.uplink(job.Coordinator, "/jobs/"+job.Job)
+		if err := up.once(ctx, "/blobs", []string{evidence.Digest([]byte("in no job"))}, nil, nil); err == nil {
+			t.Error("a blob of no job was served")
+		}
+		if err := up.once(ctx, "/ready", ready{Host: campaign.Host{Machine: "liar", Sandbox: "none", Config: []byte("{}")}}, nil, nil); err != nil {
+			return err
+		}
+		d, blobs := &delta{Changes: map[string][]evidence.Change{"engine": {{Path: "src/planted", State: "file:" + hash}}}}, map[string]blob{hash: {data: []byte("good")}}
+		(<-lies)(d, blobs)
+		return up.once(ctx, "/report", report{Seq: 1, Source: d}, blobs, nil)
+	})
+	w.check(liar.Start())
+	defer liar.Stop()
+	for n, want := range []string{"the blob " + hash[:12] + " is not what its hash says", "the source that came back is not", "cannot hold the path"} {
+		w.sh(`runagent contract amend ../c00.yaml; sed -i 's/max_attempts: ./max_attempts: 1/' campaign/campaign.yaml`)
+		w.exits(w.drive(), 1)
+		w.holds(w.json("status", "c00").Get(fmt.Sprint("contract.runs.", n)).Raw, `"outcome":"failed"`, `"changed":false`, want)
+	}
+	w.holds(w.sh("find ../.. -name planted"), "!planted")
+}
+
+func TestTemporalBehindTLSAndAnAPIKey(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.startTemporal()
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: w.address})
+	plain := &http.Transport{Protocols: new(http.Protocols)}
+	plain.Protocols.SetUnencryptedHTTP2(true)
+	proxy.Transport, proxy.ErrorHandler = plain, func(http.ResponseWriter, *http.Request, error) {}
+	front := httptest.NewUnstartedServer(http.HandlerFunc(func(answer http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer made-up-api-key" {
+			answer.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		proxy.ServeHTTP(answer, r)
+	}))
+	front.EnableHTTP2 = true
+	front.StartTLS()
+	t.Cleanup(front.Close)
+	w.write("lead/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
+	w.edit(fmt.Sprintf(`s|address: "%s"|address: "%s", api_key_env: TEMPORAL_KEY, tls: {ca_file: ../ca.pem}|`, w.address, front.Listener.Addr()))
+	w.holds(w.json("drive").Get("reasons").Raw, "TEMPORAL_KEY is not set")
+	w.env = []string{"TEMPORAL_KEY=wrong"}
+	w.holds(w.json("doctor").Get("reasons").Raw, "cluster-failed", "401")
+	w.env = []string{"TEMPORAL_KEY=made-up-api-key"}
+	w.join(1, "m1")
+	w.exits(w.drive(), 0)
+}
+
+func TestServeJudgesOnAMachine(t *testing.T) {
+	t.Parallel()
+	w, hub := newWorld(t, 0), forgetest.GitHub(t)
+	repo := hub.NewRepo(map[string]string{"src/a.go": "package src\n"})
+	hub.Commit(repo, "topic", "main", map[string]string{"src/b.go": "package src // b\n"})
+	ref := hub.Open(repo, "dev", "topic", "main", "Add b", "")
+	w.edit(fmt.Sprintf("$a forge: {kind: github, url: %q, token_env: GATE_TOKEN, login: gate, webhook_secret_env: GATE_TOKEN, repos: {%s: {}}}", hub.URL(), repo))
+	w.write("out/reviewer.sh", `runagent verdict approve --reason "$(cat src/b.go)"`)
+	w.startTemporal()
+	w.join(1, "m1")
+	w.env = []string{"GATE_TOKEN=" + hub.Token("gate")}
+	w.start("serve", w.command("lead", binDir+"/runagent", "review", "serve", "--listen", "127.0.0.1:0"))
+	w.eventually("it is reviewed", func() bool { return strings.Contains(w.read("serve.log"), `"reviewed"`) })
+	if approvals := hub.Approvals(ref, "gate"); len(approvals) != 1 || !strings.Contains(approvals[0].Body, "package src // b") {
+		t.Errorf("the approvals are %v: %s", approvals, w.sh("runagent status; runagent logs r1"))
+	}
+	w.holds(w.json("status").Get("runs.0").Raw, `"machine":"m1"`, `"sandbox":"sealed"`)
+}

@@ -1,0 +1,213 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/schema"
+)
+
+// Coordinator is a [campaign.Cluster]. It keeps nothing that a restart would miss: a job that it
+// does not know is over, and its run is closed from the ledger.
+type Coordinator struct {
+	c          *campaign.Campaign
+	name       string
+	invitation invitation
+	temporal   client.Client
+	workflows  worker.Worker
+	server     *http.Server
+	// say tells a person something, from any goroutine.
+	say func(string)
+	// noted is when a person was last told that jobs wait, in Unix seconds.
+	noted atomic.Int64
+
+	seats   sync.Map
+	leaving sync.WaitGroup
+}
+
+// Open starts the coordinator of this name, [Drive] or [Serve], and sets it as the campaign's cluster.
+func Open(ctx context.Context, c *campaign.Campaign, name string, say func(string)) (*Coordinator, error) {
+	i, id, err := invite(ctx, c, false)
+	if err != nil {
+		return nil, err
+	}
+	host, port, _ := listenAddress(c, name) // The invitation has checked it.
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return nil, schema.Refuse(c.Invalid([]string{"cluster", "listen"}, "cannot listen for machines: %v. End the other `runagent %s`, or set cluster.listen", err, name))
+	}
+	co := &Coordinator{c: c, name: name, invitation: i, say: say}
+	if co.temporal, err = dialFor(ctx, c, i); err != nil {
+		_ = listener.Close()
+		return nil, err
+	}
+	// Workflows are decided here, so that a machine that hangs holds up none.
+	co.workflows = worker.New(co.temporal, i.queue(name), worker.Options{LocalActivityWorkerOnly: true})
+	registerWorkflows(co.workflows)
+	co.server = &http.Server{
+		Handler: co.routes(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute},
+		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{id.Certificate}, PrivateKey: id.Key}}},
+		ErrorLog:  slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+	}
+	go func() { _ = co.server.ServeTLS(listener, "", "") }() // It ends with Close.
+	if err := co.workflows.Start(); err != nil {
+		co.Close()
+		return nil, err
+	}
+	c.Cluster = co
+	return co, nil
+}
+
+func dialFor(ctx context.Context, c *campaign.Campaign, i invitation) (client.Client, error) {
+	if t := c.Config.Cluster.TLS; t != nil && t.CertFile != "" {
+		return i.Temporal.dial(ctx, c.Path(t.CertFile), c.Path(t.KeyFile))
+	}
+	return i.Temporal.dial(ctx, "", "")
+}
+
+// Check refuses unless the campaign's namespace answers.
+func Check(ctx context.Context, c *campaign.Campaign) error {
+	i, _, err := invite(ctx, c, false)
+	if err != nil {
+		return err
+	}
+	temporal, err := dialFor(ctx, c, i)
+	if err == nil {
+		temporal.Close()
+	}
+	return err
+}
+
+// Close is for when every seat has been left. It gives their workflows a moment to end.
+func (co *Coordinator) Close() {
+	co.leaving.Wait()
+	_ = co.server.Close()
+	co.workflows.Stop()
+	co.temporal.Close()
+}
+
+// maxPlacings bounds the machines that may turn a job down, or vanish, before it has cost anything.
+const maxPlacings = 4
+
+// Place implements [campaign.Cluster].
+func (co *Coordinator) Place(ctx context.Context, job campaign.Job) (campaign.Seat, error) {
+	var err error
+	for range maxPlacings {
+		var s *seat
+		if s, err = co.newSeat(ctx, job); err != nil {
+			return nil, err
+		} else if err = co.wait(ctx, s); err == nil {
+			return s, nil
+		}
+		if s.Leave(); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+	return nil, err
+}
+
+func (co *Coordinator) newSeat(ctx context.Context, job campaign.Job) (*seat, error) {
+	temp, err := os.MkdirTemp("", "runagent-job-")
+	if err != nil {
+		return nil, err
+	}
+	sh, err := ship(ctx, job, temp)
+	if err != nil {
+		return nil, errors.Join(err, disk.RemoveAll(temp))
+	}
+	s := newSeat(co, "runagent-"+rand.Text(), job, sh, temp)
+	co.seats.Store(s.id, s)
+	co.leaving.Go(func() {
+		s.cause = co.follow(s)
+		close(s.over)
+	})
+	return s, nil
+}
+
+// wait returns once a machine is ready, or with the reason why this attempt has none.
+func (co *Coordinator) wait(ctx context.Context, s *seat) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.taken:
+			return s.refusal(s.ready.Reasons)
+		case <-s.over:
+			if s.isTaken() && len(s.ready.Reasons) > 0 {
+				return s.refusal(s.ready.Reasons)
+			}
+			return schema.Refuse(schema.Because(schema.ClusterFailed, "runagent cluster invite", "no machine got as far as starting the job: %v", s.cause))
+		case <-time.After(20 * time.Second):
+			if last, now := co.noted.Load(), time.Now().Unix(); now-last > 600 && co.noted.CompareAndSwap(last, now) {
+				co.say("jobs are waiting for a machine: `runagent cluster invite` prints the command that adds one")
+			}
+		}
+	}
+}
+
+// follow starts a job's workflow and waits for its end. It outwaits a Temporal that is down.
+func (co *Coordinator) follow(s *seat) error {
+	t := ticket{Job: s.id, Coordinator: co.name, Queue: co.invitation.queue(runQueue)}
+	if s.job.Role == "" {
+		t.Queue = co.invitation.queue(checkQueue)
+	}
+	// Its last step is decided here, so it is followed a moment past the attempt's end.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(s.life, func() { time.AfterFunc(5*time.Second, cancel) })()
+	var run client.WorkflowRun
+	for ; ctx.Err() == nil && (run != nil || s.life.Err() == nil); time.Sleep(time.Second) {
+		var err error
+		if run == nil {
+			// With the same id, a start whose answer was lost is found again.
+			run, err = co.temporal.ExecuteWorkflow(s.life, client.StartWorkflowOptions{ID: s.id, TaskQueue: co.invitation.queue(co.name)}, jobWorkflow, t)
+		}
+		if err == nil {
+			err = run.Get(ctx, nil)
+		}
+		_, ended := errors.AsType[*temporal.WorkflowExecutionError](err)
+		_, forgotten := errors.AsType[*serviceerror.NotFound](err)
+		switch {
+		case err == nil:
+			return errors.New("the machine gave it up")
+		case temporal.IsTimeoutError(err):
+			return fmt.Errorf("it sent no heartbeat for %s", heartbeatTimeout)
+		case temporal.IsCanceledError(err):
+			return errors.New("its workflow was cancelled")
+		case forgotten:
+			return errors.New("its workflow is unknown to Temporal")
+		case ended:
+			if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+				return errors.New(failure.Message())
+			}
+			return errors.New("its workflow was ended")
+		}
+	}
+	return context.Canceled
+}
+
+// cancel asks for a job to stop, which its machine hears with its next heartbeat.
+func (co *Coordinator) cancel(id string) {
+	co.leaving.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		_ = co.temporal.CancelWorkflow(ctx, id, "") // If this fails, the machine learns it from the endpoint.
+	})
+}

@@ -1,0 +1,184 @@
+package cluster
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/schema"
+)
+
+// answer is a pack's content.
+type answer struct {
+	value any
+	blobs map[string]blob
+}
+
+func (co *Coordinator) routes() http.Handler {
+	routes := http.NewServeMux()
+	route := func(path string, handle func(*http.Request) (answer, error)) {
+		routes.HandleFunc("POST "+api+path, func(w http.ResponseWriter, r *http.Request) {
+			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+co.invitation.Token)) != 1 {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			a, err := handle(r)
+			if errors.Is(err, errOver) {
+				w.WriteHeader(http.StatusGone)
+				return
+			} else if err != nil {
+				w.WriteHeader(http.StatusUnprocessableEntity)
+				a = answer{value: schema.Reasons(err)}
+			}
+			if pack(w, a.value, a.blobs) != nil {
+				panic(http.ErrAbortHandler) // The machine must see that the answer is cut off.
+			}
+		})
+	}
+	route("/hello", func(*http.Request) (answer, error) { return answer{}, nil })
+	route("/jobs/{job}/aside", co.putAside)
+	for name, handle := range map[string]func(*seat, *http.Request) (answer, error){
+		"order": (*seat).serveOrder, "blobs": (*seat).serveBlobs, "ready": (*seat).serveReady, "report": (*seat).serveReport, "call": (*seat).serveCall,
+	} {
+		route("/jobs/{job}/"+name, func(r *http.Request) (answer, error) {
+			s, known := co.seats.Load(r.PathValue("job"))
+			if !known {
+				return answer{}, errOver
+			}
+			return handle(s.(*seat), r)
+		})
+	}
+	return routes
+}
+
+func (s *seat) serveOrder(*http.Request) (answer, error) { return answer{value: s.order}, nil }
+
+func (s *seat) serveBlobs(r *http.Request) (answer, error) {
+	var hashes []string
+	a := answer{blobs: map[string]blob{}}
+	err := unpack(r.Body, &hashes, "")
+	for _, hash := range hashes {
+		b, shipped := s.blobs[hash]
+		if !shipped {
+			return a, fmt.Errorf("the job has no blob %.64q", hash)
+		}
+		a.blobs[hash] = b
+	}
+	return a, err
+}
+
+var machineForm = regexp.MustCompile(`^[\w.@-]{1,100}$`)
+
+func (s *seat) serveReady(r *http.Request) (answer, error) {
+	var said ready
+	if err := unpack(r.Body, &said, ""); err != nil {
+		return answer{}, err
+	} else if !machineForm.MatchString(said.Host.Machine) {
+		return answer{}, errors.New("the machine's name is malformed")
+	}
+	s.take.Do(func() {
+		s.ready, s.ready.Host.Job = said, s.id
+		close(s.taken)
+	})
+	select {
+	case <-s.begun:
+		return answer{value: s.task}, nil
+	case <-s.life.Done():
+	case <-r.Context().Done():
+	}
+	return answer{}, errOver
+}
+
+// serveReport reads before it takes the fence, so that a machine that hangs holds nothing.
+func (s *seat) serveReport(r *http.Request) (answer, error) {
+	var said report
+	err := unpack(r.Body, &said, s.store())
+	if s.life.Err() != nil {
+		_ = disk.RemoveAll(s.temp) // The blobs may have made it again.
+	} else if _, refused := errors.AsType[schema.Refusal](err); err != nil && !refused {
+		panic(http.ErrAbortHandler) // It broke off, and will be sent again.
+	}
+	return answer{}, s.act(func() error { return s.accept(said, err) })
+}
+
+func (s *seat) serveCall(r *http.Request) (a answer, err error) {
+	var req call.Request
+	if err := unpack(r.Body, &req, ""); err != nil {
+		return a, err
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	err = s.act(func() error {
+		if s.link.Call == nil || closed(s.ended) {
+			return errOver
+		}
+		here := s.paths(false)
+		req.Dir = here.Replace(req.Dir)
+		for i, path := range req.Artifacts {
+			req.Artifacts[i] = here.Replace(path)
+		}
+		data, err := json.Marshal(req)
+		if err == nil {
+			a.value = json.RawMessage(s.link.Call(ctx, data))
+		}
+		return err
+	})
+	return a, err
+}
+
+// putAside keeps a late result where a person can find it. It touches neither the ledger nor the candidate.
+func (co *Coordinator) putAside(r *http.Request) (a answer, err error) {
+	temp, err := os.MkdirTemp("", "runagent-aside-")
+	if err != nil {
+		return a, err
+	}
+	defer func() { _ = disk.RemoveAll(temp) }()
+	var late aside
+	if err := unpack(r.Body, &late, store(temp)); err != nil {
+		return a, err
+	}
+	s, err := co.c.State(campaign.ContractOf(late.Run))
+	if err != nil {
+		return a, err
+	}
+	run := s.Run(late.Run)
+	if run == nil || run.Job != r.PathValue("job") {
+		return a, errors.New("the ledger has no such attempt")
+	}
+	dir := co.c.AsideDir(run.ID)
+	if err := keepAside(dir, late, store(temp), s.RepoNames()); err != nil {
+		return a, err
+	}
+	co.say(fmt.Sprintf("the result of run %s came late from %s, and does not count; it is kept in %s", run.ID, run.Machine, dir))
+	return a, nil
+}
+
+// keepAside writes result.json, which lists every change, and beneath files/ those that are no deletion.
+func keepAside(dir string, late aside, from store, repos []string) error {
+	for _, name := range repos {
+		var files []evidence.Change
+		for _, change := range late.Source.Changes[name] {
+			if change.State != "" {
+				files = append(files, change)
+			}
+		}
+		if _, err := (evidence.Manifest{}).Apply(files); err != nil {
+			return err
+		} else if err := from.lay(filepath.Join(dir, "files", name), files); err != nil {
+			return err
+		}
+	}
+	data, err := json.MarshalIndent(late, "", "  ")
+	return errors.Join(err, disk.WriteFile(filepath.Join(dir, "result.json"), data))
+}

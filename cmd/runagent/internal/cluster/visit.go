@@ -1,0 +1,262 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/promotion"
+	"github.com/runagent/runagent/schema"
+)
+
+// visit is one job on its machine.
+type visit struct {
+	order
+	m  *machine
+	up uplink
+	// folder stands for the contract's own.
+	folder string
+	// job is about the stand-in campaign, and its Source is the one that arrived.
+	job campaign.Job
+	// parcels and folders are by PLACE/NAME.
+	parcels map[string]evidence.Manifest
+	folders map[string]string
+	gitDirs map[string]string
+	fetched int
+}
+
+// work runs the agent or the checks.
+type work func(context.Context, campaign.Task, campaign.Link) (agent.Result, error)
+
+var jobForm = regexp.MustCompile(`^runagent-\w{1,64}$`)
+
+func (m *machine) do(ctx context.Context, t ticket) error {
+	if !jobForm.MatchString(t.Job) || m.invitation.Endpoints[t.Coordinator] == "" {
+		return errors.New("its ticket is malformed")
+	}
+	v := &visit{
+		m: m, up: m.uplink(t.Coordinator, "/jobs/"+t.Job), folder: filepath.Join(m.dir, t.Job),
+		parcels: map[string]evidence.Manifest{}, folders: map[string]string{}, gitDirs: map[string]string{},
+	}
+	// A job outlives a coordinator that was killed, and must not keep a place for long.
+	asking, cancel := context.WithTimeout(ctx, heartbeatTimeout)
+	defer cancel()
+	if err := v.up.send(asking, "/order", nil, nil, &v.order); err != nil {
+		return err
+	}
+	lock, err := disk.Try(v.folder + ".lock")
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	defer removeJob(v.folder)
+	do, host, err := v.prepare(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	host.Machine = m.Name
+	var task campaign.Task
+	if unheard := v.up.send(ctx, "/ready", ready{host, v.folders, v.reasons(err)}, nil, &task); err != nil || unheard != nil {
+		return errors.Join(unheard, err)
+	}
+	about := []any{"job", t.Job, "contract", v.Terms.Contract.ID, "run", task.Run.ID}
+	m.Log.Info("started", append(about, "blobs_fetched", v.fetched)...)
+	err = newRelay(v, task).carry(ctx, do)
+	m.Log.Info("ended", append(about, "counts", err == nil)...)
+	return err
+}
+
+// reasons leaves out a command about a folder that is about to go.
+func (v *visit) reasons(err error) []schema.Reason {
+	reasons := slices.Clone(schema.Reasons(err))
+	for i := range reasons {
+		if strings.Contains(reasons[i].Next, v.folder) {
+			reasons[i].Next = "runagent status"
+		}
+	}
+	return reasons
+}
+
+// prepare lays the files out, and returns only once they have the order's binding.
+func (v *visit) prepare(ctx context.Context) (do work, host campaign.Host, err error) {
+	if err := v.fetch(ctx); err != nil {
+		return nil, host, err
+	}
+	snap := &campaign.Snapshot{Source: v.Source, Dirs: map[string]string{}, Manifests: map[string]evidence.Manifest{}}
+	snap.Binding = v.Binding
+	for _, tree := range v.Source.Repos {
+		key := parcel{Place: inSource, Name: tree.Name}.key()
+		if snap.Dirs[tree.Name], snap.Manifests[tree.Name] = v.folders[key], v.parcels[key]; v.parcels[key].Digest() != tree.Digest {
+			return nil, host, altered("the manifest of " + tree.Name)
+		} else if err := os.MkdirAll(v.where(inCheckout, tree.Name), 0o700); err != nil {
+			return nil, host, err
+		}
+	}
+	v.job = campaign.Job{Source: snap, Change: v.folders[parcel{Place: inChange}.key()], Role: v.Role, Scope: v.Scope, Sealed: v.Sealed}
+	if v.job.Change == "" && v.Source.Binding() != v.Binding {
+		return nil, host, altered("the source")
+	} else if v.job.Campaign, v.job.State, err = v.Terms.StandIn(v.folder, v.folder+".checkouts"); err != nil {
+		return nil, host, err
+	} else if err := v.plant(ctx); err != nil {
+		return nil, host, err
+	}
+	if v.Role == "" {
+		check, err := promotion.HostChecks(ctx, v.job)
+		return func(ctx context.Context, _ campaign.Task, link campaign.Link) (agent.Result, error) {
+			return agent.Result{}, check(ctx, link)
+		}, host, err
+	}
+	hosted, host, err := launch.Host(ctx, v.job)
+	if err == nil {
+		err = v.setUp(ctx)
+	}
+	return hosted.Run, host, err
+}
+
+func (v *visit) where(at place, name string) string {
+	switch at {
+	case inSource, besideSource:
+		return filepath.Join(v.folder, "candidate", name)
+	case inCheckout:
+		return filepath.Join(v.folder+".checkouts", name)
+	}
+	return filepath.Join(v.folder+".checkouts", "_"+string(at), name)
+}
+
+// fetch gets what the mirror lacks, lays every parcel out, and reads it back.
+func (v *visit) fetch(ctx context.Context) error {
+	mirror := v.up.store
+	get := func(hashes []string) error {
+		slices.Sort(hashes)
+		if hashes = slices.DeleteFunc(slices.Compact(hashes), mirror.has); len(hashes) == 0 {
+			return nil
+		}
+		v.fetched += len(hashes)
+		return v.up.send(ctx, "/blobs", hashes, nil, nil)
+	}
+	var manifests, files []string
+	for _, p := range v.Parcels {
+		if manifests = append(manifests, p.Manifest); p.Name != "" && !filepath.IsLocal(p.Name) || !hashForm.MatchString(p.Manifest) {
+			return fmt.Errorf("the parcel %q is malformed", p.key())
+		}
+	}
+	if err := get(manifests); err != nil {
+		return err
+	}
+	for _, p := range v.Parcels {
+		text, err := os.ReadFile(mirror.file(p.Manifest))
+		if err == nil && evidence.Digest(text) != p.Manifest {
+			return v.damaged(p.Manifest)
+		} else if err == nil {
+			v.parcels[p.key()], err = evidence.ParseManifest(text)
+		}
+		if err != nil {
+			return err
+		}
+		for _, entry := range v.parcels[p.key()] {
+			files = append(files, hashOf(entry.State()))
+		}
+	}
+	if err := get(files); err != nil {
+		return err
+	}
+	for _, p := range v.Parcels {
+		dir, want := v.where(p.Place, p.Name), v.parcels[p.key()]
+		if err := mirror.lay(dir, evidence.Manifest{}.Changes(want)); err != nil {
+			return err
+		}
+		got, err := evidence.Hash(ctx, dir, want.Paths())
+		if err != nil {
+			return err
+		}
+		var wrong []string
+		for _, change := range got.Changes(want) {
+			wrong = append(wrong, hashOf(change.State))
+		}
+		if v.folders[p.key()] = dir; wrong != nil {
+			return v.damaged(wrong...)
+		}
+	}
+	return nil
+}
+
+// damaged drops blobs from the mirror, so that the next attempt fetches them.
+func (v *visit) damaged(hashes ...string) error {
+	for _, hash := range hashes {
+		_ = os.Remove(v.up.store.file(hash))
+	}
+	v.m.Log.Warn("the mirror had altered blobs", "blobs", len(hashes))
+	return altered(fmt.Sprintf("the mirror's blob %.12s", hashes[0]))
+}
+
+// plant gives each repository of a run a git folder whose one commit is the baseline. Checks get empty ones.
+func (v *visit) plant(ctx context.Context) error {
+	for name, dir := range v.job.Source.Dirs {
+		files, earlier := map[string][]string{}, parcel{Place: inBaseline, Name: name}.key()
+		if v.Role != "" {
+			changed := map[evidence.Path]bool{}
+			for _, file := range v.Changed {
+				changed[file] = true
+			}
+			files[dir] = evidence.Strings(slices.DeleteFunc(v.job.Source.Manifests[name].Paths(), func(path evidence.Path) bool { return changed[path.In(name)] }))
+			files[v.folders[earlier]] = evidence.Strings(v.parcels[earlier].Paths())
+		}
+		repo, err := git.Plant(ctx, v.where(inCheckout, name), dir, "The baseline of "+v.Terms.Contract.ID, files)
+		if v.gitDirs[name] = repo.GitDir; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setUp runs `copy` and `setup`, which may not change the binding.
+func (v *visit) setUp(ctx context.Context) error {
+	c, snap := v.job.Campaign, v.job.Source
+	if !slices.ContainsFunc(slices.Collect(maps.Values(c.Config.Repos)), campaign.Repo.Prepared) {
+		return nil
+	} else if err := c.Setup(ctx, v.job.State, snap.Dirs); err != nil {
+		return err
+	}
+	d, _, err := v.scan(ctx, snap.Manifests)
+	if err != nil || d.Binding == v.Binding {
+		return err
+	}
+	var files []evidence.Path
+	for name, changes := range d.Changes {
+		for _, change := range changes {
+			files = append(files, change.Path.In(name))
+		}
+	}
+	return schema.Refuse(campaign.About(schema.Because(schema.CheckFailed, campaign.Command("runagent", "diff", v.Terms.Contract.ID),
+		"setup changed bound files: make it leave them alone, or list them under `exclude`"), files))
+}
+
+// scan reads the source as it is now, and says how it differs from earlier manifests.
+func (v *visit) scan(ctx context.Context, earlier map[string]evidence.Manifest) (d delta, now map[string]evidence.Manifest, err error) {
+	source := v.Source
+	source.Repos, d.Changes, now = slices.Clone(source.Repos), map[string][]evidence.Change{}, map[string]evidence.Manifest{}
+	for i, tree := range source.Repos {
+		name := tree.Name
+		now[name], err = evidence.Scan(ctx, v.job.Source.Dirs[name], evidence.ScanOptions{
+			GitDir: v.gitDirs[name], Baseline: append(evidence.Manifest{}, v.job.Source.Manifests[name]...), Exclude: tree.Exclude,
+		})
+		if err != nil {
+			return d, nil, err
+		}
+		source.Repos[i].Digest, d.Changes[name] = now[name].Digest(), earlier[name].Changes(now[name])
+	}
+	d.Binding = source.Binding()
+	return d, now, nil
+}

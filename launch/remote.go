@@ -1,0 +1,63 @@
+package launch
+
+import (
+	"context"
+	"errors"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/schema"
+)
+
+// remote reports whether the agent runs on another machine. What reads the canonical checkouts stays here.
+func (l *launcher) remote() bool {
+	return l.c.Cluster != nil && !l.Resume && (l.Review != nil || !l.canonical())
+}
+
+// place waits for a machine, before the run is reserved and its time begins.
+func (l *launcher) place(ctx context.Context) (err error) {
+	job := campaign.Job{Campaign: l.c, State: l.s, Source: l.snap, Role: l.Role, Scope: l.start.Scope, Sealed: l.sealed(l.c)}
+	if l.Review != nil {
+		job.Change = l.Review.Briefing.Dir
+	}
+	if l.seat, err = l.c.Cluster.Place(ctx, job); err != nil {
+		return err
+	}
+	host := l.seat.Host()
+	l.given.sandbox, l.given.config = host.Sandbox, host.Config
+	l.start.Machine, l.start.Job, l.start.Sandbox, l.start.ConfigDigest = host.Machine, host.Job, host.Sandbox, digest(string(host.Config))
+	return nil
+}
+
+// lost returns the reason if an error says that the run's machine is gone.
+func lost(err error) []schema.Reason {
+	if refusal, ok := errors.AsType[schema.Refusal](err); ok && refusal[0].Code == schema.Abandoned {
+		return refusal
+	}
+	return nil
+}
+
+// Hosted is the far side of a run whose launcher is on another machine.
+type Hosted struct{ l *launcher }
+
+// Host refuses unless a job's role could run on this machine, and says what it would get here.
+// The job is about a stand-in campaign.
+func Host(ctx context.Context, job campaign.Job) (*Hosted, campaign.Host, error) {
+	l := &launcher{c: job.Campaign, s: job.State, role: job.Campaign.Config.Roles[job.Role], snap: job.Source}
+	l.Role, l.Contract = job.Role, job.State.ID
+	if job.Change != "" {
+		l.Review = &Review{Sealed: job.Sealed}
+		l.Review.Briefing.Dir = job.Change
+	}
+	var host campaign.Host
+	var err error
+	host.Sandbox, host.Config, err = resolveConfig(ctx, l.c, l.Role, job.Scope, l.sealed(l.c))
+	return &Hosted{l}, host, err
+}
+
+// Run runs the agent until it or ctx ends. It judges nothing.
+func (h *Hosted) Run(ctx context.Context, task campaign.Task, link campaign.Link) (agent.Result, error) {
+	h.l.start = task.Run
+	result, err := h.l.runHere(ctx, task, link)
+	return result, setupRefusal(h.l.c, h.l.Role, err)
+}

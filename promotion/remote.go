@@ -1,0 +1,85 @@
+package promotion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/schema"
+)
+
+// runThere is runHere on another machine. Whether a command passed is decided here, from what that reports.
+func (k *checker) runThere(ctx context.Context) error {
+	seat, err := k.c.Cluster.Place(ctx, campaign.Job{Campaign: k.c, State: k.s, Source: k.snap})
+	if err != nil {
+		return err
+	}
+	defer seat.Leave()
+	log, due := &nextLog{k: k}, k.s.Contract.Commands()
+	defer func() { _ = log.close() }()
+	k.announce(due[0])
+	_, err = seat.Work(ctx, campaign.Task{}, campaign.Link{Log: log, OnResult: func(e campaign.Evidence) error {
+		if len(due) == 0 || due[0].ID != e.Criterion {
+			return fmt.Errorf("the machine %s reported on %q out of turn", seat.Host().Machine, e.Criterion)
+		}
+		_, err := log.Write(nil) // Even an empty log is a file.
+		if err := errors.Join(err, log.close()); err != nil {
+			return err
+		}
+		result := campaign.Evidence{Criterion: e.Criterion, Exit: e.Exit, TimedOut: e.TimedOut, Changed: e.Changed, Sandbox: e.Sandbox, Machine: seat.Host().Machine}
+		if due = due[1:]; len(due) > 0 {
+			k.announce(due[0])
+		}
+		return k.finish(ctx, result)
+	}})
+	if reasons := schema.Reasons(err); err != nil && reasons[0].Code == schema.Abandoned {
+		return errors.New(reasons[0].Message) // A check costs nothing, so this is a fault, which drive tries again.
+	} else if err == nil && len(due) > 0 {
+		return fmt.Errorf("the machine %s ended without a result for %s", seat.Host().Machine, due[0].ID)
+	}
+	return err
+}
+
+// nextLog writes the log of the criterion whose result is still to come.
+type nextLog struct {
+	k    *checker
+	file *os.File
+}
+
+func (l *nextLog) Write(p []byte) (n int, err error) {
+	if l.file == nil {
+		if l.file, err = l.k.c.CreateLog(l.k.s.NextLog()); err != nil {
+			return 0, err
+		}
+	}
+	return l.file.Write(p)
+}
+
+func (l *nextLog) close() (err error) {
+	if l.file != nil {
+		l.file, err = nil, l.file.Close()
+	}
+	return err
+}
+
+// HostChecks refuses unless a job's checks could run on this machine, and returns the function
+// that runs them. The job is about a stand-in campaign, and nothing is recorded.
+func HostChecks(ctx context.Context, job campaign.Job) (func(context.Context, campaign.Link) error, error) {
+	k := &checker{c: job.Campaign, s: job.State, snap: job.Source}
+	in, err := k.c.Confine(ctx, k.s, "")
+	return func(ctx context.Context, link campaign.Link) error {
+		k.record = func(e campaign.Evidence) error {
+			k.s.Evidence = append(k.s.Evidence, e)
+			log, err := os.Open(k.c.LogFile(e.Log))
+			if err != nil {
+				return err
+			}
+			_, err = io.Copy(link.Log, log)
+			return errors.Join(err, log.Close(), link.OnResult(e))
+		}
+		return k.runHere(ctx, in)
+	}, err
+}
