@@ -26,10 +26,10 @@ func (r Repo) ExportFiles(ctx context.Context, commit, dir string, paths []strin
 }
 
 // Plant makes the folder top a repository with one commit, and tree a working tree of it. The
-// commit holds, for each folder in files, those of its paths.
+// commit holds, for each folder in files, those of its paths. With no folders, it stays empty.
 func Plant(ctx context.Context, top, tree, message string, files map[string][]string) (Repo, error) {
 	planted := Repo{Dir: tree, GitDir: filepath.Join(top, ".git")}
-	if _, err := output(Repo{Dir: top}.command(ctx, "init", "--quiet", "--template="), nil); err != nil {
+	if _, err := output(Repo{Dir: top}.command(ctx, "init", "--quiet", "--template="), nil); err != nil || len(files) == 0 {
 		return planted, err
 	}
 	run := func(dir, stdin string, args ...string) (string, error) {

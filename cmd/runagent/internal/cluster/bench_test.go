@@ -25,12 +25,16 @@ func landAll(b *testing.B, machines, contracts int, sleep string) (time.Duration
 }
 
 func BenchmarkThreeMachinesAgainstOne(b *testing.B) {
-	for b.Loop() {
-		one, _ := landAll(b, 1, 18, "5")
-		three, _ := landAll(b, 3, 18, "5")
-		b.ReportMetric(one.Seconds(), "one-s")
-		b.ReportMetric(three.Seconds(), "three-s")
-		b.ReportMetric(one.Seconds()/three.Seconds(), "times")
+	for _, sleep := range []string{"5s", "15s"} {
+		b.Run(sleep, func(b *testing.B) {
+			for b.Loop() {
+				one, _ := landAll(b, 1, 18, sleep)
+				three, _ := landAll(b, 3, 18, sleep)
+				b.ReportMetric(one.Seconds(), "one-s")
+				b.ReportMetric(three.Seconds(), "three-s")
+				b.ReportMetric(one.Seconds()/three.Seconds(), "times")
+			}
+		})
 	}
 }
 

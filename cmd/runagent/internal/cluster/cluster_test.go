@@ -157,7 +157,7 @@ func TestWhatARunHasOnAMachine(t *testing.T) {
 	w.replay("cancelled", stopped.Get("job").String())
 	machine.signal(syscall.SIGINT)
 	w.exits(machine, 0)
-	if w.exists("m1/home/.local/state/runagent/*/runagent-*") {
+	if w.exists("m1/home/.local/state/runagent/*/runagent-*") || w.exists("m1/home/.cache/runagent/*/*") {
 		t.Error("a job's folder is left")
 	}
 }
@@ -230,7 +230,7 @@ func TestAlteredResultIsRefused(t *testing.T) {
 	w.holds(w.sh("find ../.. -name planted"), "!planted")
 }
 
-func TestTemporalBehindTLSAndAnAPIKey(t *testing.T) {
+func TestSealedAndBehindTLSAndAnAPIKey(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
 	w.startTemporal()
@@ -254,8 +254,10 @@ func TestTemporalBehindTLSAndAnAPIKey(t *testing.T) {
 	w.env = []string{"TEMPORAL_KEY=wrong"}
 	w.holds(w.json("doctor").Get("reasons").Raw, "cluster-failed", "401")
 	w.env = []string{"TEMPORAL_KEY=made-up-api-key"}
+	w.edit("1a sandbox: sealed")
 	w.join(1, "m1")
 	w.exits(w.drive(), 0)
+	w.holds(w.runs(), `"sandbox":"sealed"`)
 }
 
 func TestServeJudgesOnAMachine(t *testing.T) {

@@ -37,8 +37,9 @@ type machine struct {
 	JoinOptions
 	invitation invitation
 	client     *http.Client
-	// dir holds the jobs' folders, the caches and the mirror.
-	dir string
+	// dir holds the jobs' folders, the caches and the mirror, and is hidden from runs as a campaign's
+	// state is. checkouts holds what stands for the canonical checkouts, which are not.
+	dir, checkouts string
 	// life ends when the machine leaves, with the cause if that was not a person.
 	life context.Context
 	quit context.CancelCauseFunc
@@ -108,12 +109,20 @@ func newMachine(o JoinOptions) (m *machine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m.dir = filepath.Join(state, "machine-"+strings.Split(m.invitation.queue(""), "-")[1])
-	if err := os.MkdirAll(m.dir, 0o700); err != nil {
+	cache, err := os.UserCacheDir()
+	if err != nil {
 		return nil, err
 	}
-	m.dir, err = filepath.EvalSymlinks(m.dir)
-	return m, err
+	name := "machine-" + strings.Split(m.invitation.queue(""), "-")[1]
+	m.dir, m.checkouts = filepath.Join(state, name), filepath.Join(cache, "runagent", name)
+	for _, dir := range []*string{&m.dir, &m.checkouts} {
+		if err := os.MkdirAll(*dir, 0o700); err != nil {
+			return nil, err
+		} else if *dir, err = filepath.EvalSymlinks(*dir); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
 }
 
 func (m *machine) uplink(coordinator, path string) uplink {
@@ -140,13 +149,13 @@ func (m *machine) sweep() {
 	locks, _ := filepath.Glob(filepath.Join(m.dir, "runagent-*.lock"))
 	for _, lock := range locks {
 		if !disk.Held(lock) {
-			removeJob(strings.TrimSuffix(lock, ".lock"))
+			m.remove(strings.TrimSuffix(filepath.Base(lock), ".lock"))
 		}
 	}
 }
 
-func removeJob(folder string) {
-	for _, path := range []string{folder, folder + ".checkouts", folder + ".lock"} {
+func (m *machine) remove(job string) {
+	for _, path := range []string{filepath.Join(m.dir, job), filepath.Join(m.checkouts, job), filepath.Join(m.dir, job+".lock")} {
 		_ = disk.RemoveAll(path)
 	}
 }

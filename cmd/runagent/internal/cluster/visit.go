@@ -27,7 +27,7 @@ type visit struct {
 	m  *machine
 	up uplink
 	// folder stands for the contract's own.
-	folder string
+	folder, checkouts string
 	// job is about the stand-in campaign, and its Source is the one that arrived.
 	job campaign.Job
 	// parcels and folders are by PLACE/NAME.
@@ -47,7 +47,7 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 		return errors.New("its ticket is malformed")
 	}
 	v := &visit{
-		m: m, up: m.uplink(t.Coordinator, "/jobs/"+t.Job), folder: filepath.Join(m.dir, t.Job),
+		m: m, up: m.uplink(t.Coordinator, "/jobs/"+t.Job), folder: filepath.Join(m.dir, t.Job), checkouts: filepath.Join(m.checkouts, t.Job),
 		parcels: map[string]evidence.Manifest{}, folders: map[string]string{}, gitDirs: map[string]string{},
 	}
 	// A job outlives a coordinator that was killed, and must not keep a place for long.
@@ -61,7 +61,7 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 		return err
 	}
 	defer lock.Release()
-	defer removeJob(v.folder)
+	defer m.remove(t.Job)
 	do, host, err := v.prepare(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -82,7 +82,7 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 func (v *visit) reasons(err error) []schema.Reason {
 	reasons := slices.Clone(schema.Reasons(err))
 	for i := range reasons {
-		if strings.Contains(reasons[i].Next, v.folder) {
+		if strings.Contains(reasons[i].Next, filepath.Base(v.folder)) {
 			reasons[i].Next = "runagent status"
 		}
 	}
@@ -107,7 +107,7 @@ func (v *visit) prepare(ctx context.Context) (do work, host campaign.Host, err e
 	v.job = campaign.Job{Source: snap, Change: v.folders[parcel{Place: inChange}.key()], Role: v.Role, Scope: v.Scope, Sealed: v.Sealed}
 	if v.job.Change == "" && v.Source.Binding() != v.Binding {
 		return nil, host, altered("the source")
-	} else if v.job.Campaign, v.job.State, err = v.Terms.StandIn(v.folder, v.folder+".checkouts"); err != nil {
+	} else if v.job.Campaign, v.job.State, err = v.Terms.StandIn(v.folder, v.checkouts); err != nil {
 		return nil, host, err
 	} else if err := v.plant(ctx); err != nil {
 		return nil, host, err
@@ -130,9 +130,9 @@ func (v *visit) where(at place, name string) string {
 	case inSource, besideSource:
 		return filepath.Join(v.folder, "candidate", name)
 	case inCheckout:
-		return filepath.Join(v.folder+".checkouts", name)
+		return filepath.Join(v.checkouts, name)
 	}
-	return filepath.Join(v.folder+".checkouts", "_"+string(at), name)
+	return filepath.Join(v.checkouts, "_"+string(at), name)
 }
 
 // fetch gets what the mirror lacks, lays every parcel out, and reads it back.

@@ -57,7 +57,8 @@ func (w *world) replay(name, id string) {
 	}
 	w.check(replayWith(asItIs, text))
 	if _, missing := os.Stat("testdata/1-" + name + ".json"); *save && missing != nil {
-		w.check(os.WriteFile("testdata/1-"+name+".json", text, 0o644))
+		host, _ := os.Hostname() // The sticky queue has it.
+		w.check(os.WriteFile("testdata/1-"+name+".json", bytes.ReplaceAll(text, []byte(`"`+host+":"), []byte(`"host:`)), 0o644))
 	}
 }
 
