@@ -25,7 +25,7 @@ func landAll(b *testing.B, machines, contracts int, sleep string) (time.Duration
 }
 
 func BenchmarkThreeMachinesAgainstOne(b *testing.B) {
-	for _, sleep := range []string{"5s", "15s"} {
+	for _, sleep := range []string{"5s", "10s"} {
 		b.Run(sleep, func(b *testing.B) {
 			for b.Loop() {
 				one, _ := landAll(b, 1, 18, sleep)
