@@ -258,9 +258,9 @@ func (c *Campaign) Role(name string) (Role, error) {
 	return role, nil
 }
 
-// RoleOf names a role of the first of the kinds that has one, preferring the role that is named
+// roleOf names a role of the first of the kinds that has one, preferring the role that is named
 // after its kind. It returns "" if there is none.
-func (cfg Config) RoleOf(kinds ...roles.Kind) string {
+func (cfg Config) roleOf(kinds ...roles.Kind) string {
 	for _, kind := range kinds {
 		for _, name := range append([]string{string(kind)}, cfg.RoleNames()...) {
 			if cfg.Roles[name].Kind == kind {

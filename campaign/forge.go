@@ -108,7 +108,7 @@ func (cfg Config) Secrets() []string {
 }
 
 // Judge names the role that judges pull requests and local branches, or returns "".
-func (cfg Config) Judge() string { return cmp.Or(cfg.Forge.Reviewer, cfg.RoleOf(roles.Reviewer)) }
+func (cfg Config) Judge() string { return cmp.Or(cfg.Forge.Reviewer, cfg.roleOf(roles.Reviewer)) }
 
 func (c *Campaign) checkForge() (reasons []schema.Reason) {
 	f := c.Config.Forge

@@ -93,7 +93,7 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	if err := c.prepare(); err != nil {
 		return nil, err
 	}
-	return created, c.Announce(ctx)
+	return created, c.announce(ctx)
 }
 
 // offerNoSandbox leaves the choice to the user, because the configuration travels to other machines.

@@ -86,11 +86,11 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 	if err != nil {
 		return err
 	}
-	return c.Announce(ctx)
+	return c.announce(ctx)
 }
 
-// Announce lets commands find the campaign from the checkouts of its other repositories.
-func (c *Campaign) Announce(ctx context.Context) error {
+// announce lets commands find the campaign from the checkouts of its other repositories.
+func (c *Campaign) announce(ctx context.Context) error {
 	for _, name := range c.Config.RepoNames() {
 		checkout, err := c.Checkout(ctx, name)
 		if err == nil && checkout.Dir != c.Home {

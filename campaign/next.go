@@ -80,7 +80,7 @@ func (s *State) need(cfg Config, pending []schema.Reason, now time.Time) *Step {
 	case s.Landing != nil:
 		return &Step{Action: ToPromote, Person: true, Automatic: !cfg.ManualPromotion, Reason: s.WhileLanding()[0]}
 	case s.Stage() == Blocked:
-		role := s.Resolver(cfg)
+		role := s.resolver(cfg)
 		return &Step{Action: ToResolve, Person: true, Automatic: role != "", Role: role, Reason: s.WhileBlocked()[0]}
 	case len(pending) > 0:
 		return waitFor(pending)
@@ -150,7 +150,7 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 			return work(e.Failure()) // Running it again would do the same.
 		}
 	}
-	if objections := s.Objections(of.Binding); len(objections) > 0 {
+	if objections := s.objections(of.Binding); len(objections) > 0 {
 		if i := slices.IndexFunc(objections, func(v Verdict) bool { return v.Verdict == Escalate }); i >= 0 {
 			return &Step{Action: ToDecide, Person: true, Reason: approval[i]}
 		}

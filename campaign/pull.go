@@ -75,8 +75,8 @@ func (s *State) PullMoved() bool {
 	return s.Pull != nil && s.Pinned() && s.Baselines[s.Pull.Repo].Commit != s.Pull.Head
 }
 
-// PullVerdict returns the verdict that stands for the pull request's present head and base, or nil.
-func (s *State) PullVerdict() *Verdict {
+// pullVerdict returns the verdict that stands for the pull request's present head and base, or nil.
+func (s *State) pullVerdict() *Verdict {
 	if s.Pull == nil || s.PullMoved() {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (s *State) whileManual(cfg Config) []schema.Reason {
 
 func (s *State) nextOnPull(cfg Config) *Step {
 	review := &Step{Action: ToReview, Role: s.Reviewer(cfg), Person: true}
-	switch v := s.PullVerdict(); {
+	switch v := s.pullVerdict(); {
 	case v != nil:
 		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, Command("runagent", "diff", s.ID),
 			"%s said %s on the head %.12s of %s: %s", v.By, v.Verdict, s.Pull.Head, s.Pull.Ref, v.Reason)}

@@ -137,7 +137,7 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 	if run.From.Object == "" {
 		return seen, nil // Confined, and without a contract: whatever changed, a person changed.
 	}
-	changed, err := c.Differences(run.From, snap)
+	changed, err := c.differences(run.From, snap)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +146,7 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 		return nil, err
 	}
 	if last := s.LastCheckpoint(run.ID); last != nil && last.Source.Object != "" {
-		if seen.SinceCheckpoint, err = c.Differences(last.Source, snap); err != nil {
+		if seen.SinceCheckpoint, err = c.differences(last.Source, snap); err != nil {
 			return nil, err
 		}
 	}

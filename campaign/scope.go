@@ -117,7 +117,7 @@ func hasConflictMarkers(snap *Snapshot, file evidence.Path) bool {
 // adopt is the identity after a person has answered for the snapshot: what differs from the
 // last record is their own work.
 func (c *Campaign) adopt(s *State, by Caller, ref SourceRef, snap *Snapshot, repaired bool) (Identity, error) {
-	edited, err := c.Differences(s.Identity.Source, snap)
+	edited, err := c.differences(s.Identity.Source, snap)
 	if err != nil {
 		return Identity{}, err
 	}

@@ -197,8 +197,8 @@ func (c *Campaign) badObject(digest string, err error) error {
 	return c.corrupt(&ledger.CorruptError{File: c.runtime("objects", digest[:2], digest), Problem: err.Error()})
 }
 
-// Differences lists the files, as REPO/PATH, in which a snapshot differs from a stored source.
-func (c *Campaign) Differences(from SourceRef, to *Snapshot) ([]evidence.Path, error) {
+// differences lists the files, as REPO/PATH, in which a snapshot differs from a stored source.
+func (c *Campaign) differences(from SourceRef, to *Snapshot) ([]evidence.Path, error) {
 	if from.Binding == to.Binding {
 		return nil, nil
 	}
@@ -232,7 +232,7 @@ func (c *Campaign) SourceChanged(s *State, from SourceRef, to *Snapshot) error {
 	if from.Binding == to.Binding {
 		return nil
 	}
-	files, err := c.Differences(from, to)
+	files, err := c.differences(from, to)
 	if err != nil {
 		return err
 	}

@@ -138,9 +138,9 @@ func (s *State) LackOfEvidence(of Subject) (reasons []schema.Reason) {
 	return reasons
 }
 
-// Objections returns the rejections and escalations that stand for a binding. Only a person's
+// objections returns the rejections and escalations that stand for a binding. Only a person's
 // later approval overrules them.
-func (s *State) Objections(binding string) (standing []Verdict) {
+func (s *State) objections(binding string) (standing []Verdict) {
 	for _, v := range s.Verdicts {
 		switch {
 		case v.Source.Binding != binding || v.ContractDigest != s.Digest:
@@ -155,7 +155,7 @@ func (s *State) Objections(binding string) (standing []Verdict) {
 
 // LackOfApproval refuses unless an independent approval stands for the subject, and no objection.
 func (s *State) LackOfApproval(cfg Config, of Subject) (reasons []schema.Reason) {
-	for _, v := range s.Objections(of.Binding) {
+	for _, v := range s.objections(of.Binding) {
 		reasons = append(reasons, schema.Because(schema.VerdictRejected, s.approveCommand(of),
 			"%s said %s: %s. Change the work, or overrule this as a person", v.By, v.Verdict, strings.TrimSuffix(v.Reason, ".")))
 	}
@@ -212,7 +212,7 @@ func (s *State) Reviewer(cfg Config) string {
 	if named := s.Contract.Roles.Reviewer; named != "" {
 		return named
 	}
-	for _, name := range append([]string{cfg.RoleOf(roles.Reviewer)}, cfg.RoleNames()...) {
+	for _, name := range append([]string{cfg.roleOf(roles.Reviewer)}, cfg.RoleNames()...) {
 		wrote := slices.ContainsFunc(s.Runs, func(r *Run) bool { return r.Changed && r.Role == name })
 		if cfg.Roles[name].Kind == roles.Reviewer && !wrote {
 			return name
@@ -233,15 +233,15 @@ func (s *State) Worker(cfg Config) string {
 	if s.Contract.Roles.Worker == "" && writes(cfg.Roles["worker"].Kind) {
 		return "worker"
 	}
-	return cmp.Or(s.Contract.Roles.Worker, cfg.RoleOf(roles.Worker, roles.Architect, roles.Lead))
+	return cmp.Or(s.Contract.Roles.Worker, cfg.roleOf(roles.Worker, roles.Architect, roles.Lead))
 }
 
-// Resolver names the role that decides the contract's surprises, or "".
-func (s *State) Resolver(cfg Config) string {
+// resolver names the role that decides the contract's surprises, or "".
+func (s *State) resolver(cfg Config) string {
 	if s.Contract.Roles.Resolver == "" && cfg.Roles["resolver"].Kind.May(roles.Resolve) {
 		return "resolver"
 	}
-	return cmp.Or(s.Contract.Roles.Resolver, cfg.RoleOf(roles.Resolver))
+	return cmp.Or(s.Contract.Roles.Resolver, cfg.roleOf(roles.Resolver))
 }
 
 // WorkCommand is the command that puts a role with write scope on the contract.

@@ -55,7 +55,7 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		Baselines: map[string]string{}, Worktrees: s.Worktrees(), DependsOn: s.Contract.DependsOn,
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
 		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: SpendOf(s.Runs),
-		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: s.PullVerdict(), Offer: s.Offer,
+		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: s.pullVerdict(), Offer: s.Offer,
 	}
 	for name, baseline := range s.Baselines {
 		status.Baselines[name] = baseline.Commit

@@ -50,7 +50,7 @@ func (s *State) admitPersonsApproval(cfg Config, by Caller, of Subject) []schema
 		return nil
 	}
 	next, advice := s.reviewCommand(cfg, of), "Ask a reviewer role or another person"
-	if len(s.Objections(of.Binding)) > 0 { // No reviewer role can lift these.
+	if len(s.objections(of.Binding)) > 0 { // No reviewer role can lift these.
 		next, advice = s.WorkCommand(cfg), "Change the work, or ask another person to overrule the objection"
 		if of.Integrated {
 			next = of.Command("diff", s.ID)
