@@ -104,6 +104,9 @@ type Terms struct {
 	Pull     *Pull           `json:"pull"`
 }
 
+// TermsName stands for a file's name in a stand-in's refusals.
+const TermsName = "terms"
+
 type termsConfig struct {
 	Version      int                  `json:"version"`
 	Repos        map[string]termsRepo `json:"repos"`
@@ -164,7 +167,7 @@ func (t Terms) StandIn(folder, checkouts string) (*Campaign, *State, error) {
 	}
 	text, err := json.Marshal(cfg)
 	if err == nil {
-		err = c.parseConfig("the coordinator's configuration", bytes.NewReader(text))
+		err = c.parseConfig(TermsName, bytes.NewReader(text))
 	}
 	if c.standalone = true; len(t.Config.Repos) == 0 {
 		c.Config.Repos = nil

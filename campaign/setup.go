@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -66,7 +67,7 @@ func (c *Campaign) runSetup(ctx context.Context, s *State, name string, dirs map
 		return err
 	}
 	return schema.Refuse(schema.Because(schema.CheckFailed, Command("cat", c.LogFile(id)),
-		"the setup of %s (%s) failed with exit code %d: %s", name, script, exit, c.LogTail(id, 500)))
+		"the setup of %s (%s) failed with exit code %d: %s", name, script, exit, cmp.Or(c.LogTail(id, 500), "it printed nothing")))
 }
 
 // copyIgnored copies a file or folder. It replaces nothing, and no symlink leads it out of dst.

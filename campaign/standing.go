@@ -255,6 +255,9 @@ func (s *State) WorkCommand(cfg Config) string {
 // Failure words a result that did not pass.
 func (e Evidence) Failure() schema.Reason {
 	next := Command("runagent", "logs", e.Log)
+	if e.Machine != "" {
+		e.Criterion += ", on the machine " + e.Machine + ","
+	}
 	switch {
 	case len(e.Changed) > 0:
 		reason := schema.Because(schema.CheckFailed, next,

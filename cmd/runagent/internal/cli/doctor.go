@@ -62,13 +62,15 @@ func (a *app) doctorCommand() *cobra.Command {
 			by, err := c.Person(ctx)
 			probe("person", by.Person, err)
 			if probe("repositories", strings.Join(c.Config.RepoNames(), ", "), c.CheckRepos(ctx)) {
-				found.Take(launch.Diagnose(ctx, c, report))
+				if c.Config.Cluster.Address == "" { // Otherwise it is the machines that run them.
+					found.Take(launch.Diagnose(ctx, c, report))
+				}
 			}
 			if c.Config.Sandbox == "sealed" || len(c.Config.Watches) > 0 {
 				_, err := c.Seal(ctx, &campaign.State{}, "", campaign.SeesNothing)
 				probe("sealed sandbox", "bubblewrap works", err)
 			}
-			if judge := c.Config.Judge(); c.Config.Forge.Kind != "" && judge != "" {
+			if judge := c.Config.Judge(); c.Config.Forge.Kind != "" && judge != "" && c.Config.Cluster.Address == "" {
 				// Where the configuration names another sandbox, `review pr` still works.
 				chosen := cmp.Or(c.Config.Roles[judge].Sandbox, c.Config.Sandbox)
 				if err := launch.CheckSealed(ctx, c, judge); err != nil && chosen != "" && chosen != "sealed" {
@@ -88,7 +90,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				probe("digest", variable+" is set; Slack is not asked", err)
 			}
 			if c.Config.Cluster.Address != "" {
-				probe("cluster", "Temporal at "+c.Config.Cluster.Address+" answers; the roles above matter only on the machines", cluster.Check(ctx, c))
+				probe("cluster", "Temporal at "+c.Config.Cluster.Address+" answers; each machine checks a role when it is given one", cluster.Check(ctx, c))
 			}
 			return found.Err()
 		}),

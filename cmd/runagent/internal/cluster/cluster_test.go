@@ -108,7 +108,8 @@ func TestNothingIsLostOrLandsTwice(t *testing.T) {
 	w.holds(w.sh(`grep '"type":"checkpoint"' campaign/runtime/ledger/contracts/$1.jsonl || true`, id), "!"+late+`"`)
 	w.replay("lost", run.Get("job").String())
 
-	w.join(2, "m4")
+	w.join(2, "m1")
+	w.eventually("the killed machine keeps its work", func() bool { return w.exists("m1/home/.local/state/runagent/*/_aside/*/files/engine/src/c0?.txt") })
 	w.eventually("the second ten are at work", func() bool { return w.exists("out/at-c1?-*") })
 	drive.kill()
 	drive = w.drive("--jobs", "6")
@@ -160,6 +161,30 @@ func TestWhatARunHasOnAMachine(t *testing.T) {
 	if w.exists("m1/home/.local/state/runagent/*/runagent-*") || w.exists("m1/home/.cache/runagent/*/*") {
 		t.Error("a job's folder is left")
 	}
+}
+
+func TestBrokenMachineAndBrokenTemporal(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3)
+	w.edit("s|command: .campaign/agent.sh, worker.|command: [own-agent, worker]|")
+	w.write("m2/home/bin/own-agent", fmt.Sprintf(agentScript, w.dir+"/out"))
+	w.check(os.Chmod(w.dir+"/m2/home/bin/own-agent", 0o755))
+	w.startTemporal()
+	w.run("doctor")
+	able := w.joining("m2", w.invitation(), 1)
+	able.Env = append(able.Env, able.Env[0]+":"+w.dir+"/m2/home/bin")
+	w.start("m2", able)
+	for i := range 3 {
+		w.write("out/hold-"+contractID(i), "")
+	}
+	w.drive()
+	w.eventually("one runs", func() bool { return w.exists("out/at-*") })
+	w.join(16, "m1")
+	w.eventually("m1 has turned many down", func() bool { return strings.Count(w.read("m1.log"), "own-agent") > 2*maxPlacings })
+	w.holds(w.read("drive.log"), "on the machine m1: role worker", "wait for another", "!needs a person")
+
+	w.server.kill()
+	w.holds(w.run("stop", w.json("status").Get("contracts.#.runs|@flatten|0.id").String()).Raw, `"stopped":true`, `"changed":true`)
 }
 
 func TestWrongInvitationIsRefused(t *testing.T) {

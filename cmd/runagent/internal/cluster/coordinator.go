@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -35,11 +34,9 @@ type Coordinator struct {
 	server     *http.Server
 	// say tells a person something, from any goroutine.
 	say func(string)
-	// noted is when a person was last told that jobs wait, in Unix seconds.
-	noted atomic.Int64
-
-	seats   sync.Map
-	leaving sync.WaitGroup
+	// noted holds what was said lately, able the machine that last took each role's job, and seats those by id.
+	noted, able, seats sync.Map
+	leaving            sync.WaitGroup
 }
 
 // Open starts the coordinator of this name, [Drive] or [Serve], and sets it as the campaign's cluster.
@@ -51,7 +48,7 @@ func Open(ctx context.Context, c *campaign.Campaign, name string, say func(strin
 	host, port, _ := listenAddress(c, name) // The invitation has checked it.
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if err != nil {
-		return nil, schema.Refuse(c.Invalid([]string{"cluster", "listen"}, "cannot listen for machines: %v. End the other `runagent %s`, or set cluster.listen", err, name))
+		return nil, schema.Refuse(schema.Because(schema.ClusterFailed, "ss -ltnp", "cannot listen for machines: %v; free that port, or set cluster.listen and invite the machines again", err))
 	}
 	co := &Coordinator{c: c, name: name, invitation: i, say: say}
 	if co.temporal, err = dialFor(ctx, c, i); err != nil {
@@ -103,24 +100,43 @@ func (co *Coordinator) Close() {
 	co.temporal.Close()
 }
 
-// maxPlacings bounds the machines that may turn a job down, or vanish, before it has cost anything.
+// maxPlacings bounds how often a job may be turned down, or its machine vanish, before it has cost anything.
 const maxPlacings = 4
 
-// Place implements [campaign.Cluster].
+// Place implements [campaign.Cluster]. A machine's no does not count while another, which has
+// taken such a job before, has not had this one.
 func (co *Coordinator) Place(ctx context.Context, job campaign.Job) (campaign.Seat, error) {
-	var err error
-	for range maxPlacings {
-		var s *seat
-		if s, err = co.newSeat(ctx, job); err != nil {
+	declined := map[string]bool{}
+	for failures := 1; ; failures++ {
+		s, err := co.newSeat(ctx, job)
+		if err != nil {
 			return nil, err
 		} else if err = co.wait(ctx, s); err == nil {
+			co.able.Store(job.Role, s.Host().Machine)
 			return s, nil
 		}
-		if s.Leave(); ctx.Err() != nil {
+		s.Leave()
+		if s.isTaken() {
+			declined[s.Host().Machine] = true
+			if other, known := co.able.Load(job.Role); known && !declined[other.(string)] {
+				co.note(schema.Reasons(err)[0].Message + "; its jobs wait for another")
+				failures--
+			}
+		}
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
+		} else if failures == maxPlacings {
+			return nil, err
 		}
 	}
-	return nil, err
+}
+
+// note says the same thing at most once in ten minutes.
+func (co *Coordinator) note(text string) {
+	if _, said := co.noted.LoadOrStore(text, true); !said {
+		time.AfterFunc(10*time.Minute, func() { co.noted.Delete(text) })
+		co.say(text)
+	}
 }
 
 func (co *Coordinator) newSeat(ctx context.Context, job campaign.Job) (*seat, error) {
@@ -153,11 +169,9 @@ func (co *Coordinator) wait(ctx context.Context, s *seat) error {
 			if s.isTaken() && len(s.ready.Reasons) > 0 {
 				return s.refusal(s.ready.Reasons)
 			}
-			return schema.Refuse(schema.Because(schema.ClusterFailed, "runagent cluster invite", "no machine got as far as starting the job: %v", s.cause))
-		case <-time.After(20 * time.Second):
-			if last, now := co.noted.Load(), time.Now().Unix(); now-last > 600 && co.noted.CompareAndSwap(last, now) {
-				co.say("jobs are waiting for a machine: `runagent cluster invite` prints the command that adds one")
-			}
+			return schema.Refuse(schema.Because(schema.ClusterFailed, "runagent drive", "no machine got as far as starting the job: %v", s.cause))
+		case <-time.After(10 * time.Second):
+			co.note("jobs are waiting for a machine with room: `runagent cluster invite` prints the command that adds one")
 		}
 	}
 }

@@ -108,7 +108,7 @@ func (s *seat) serveReport(r *http.Request) (answer, error) {
 	} else if _, refused := errors.AsType[schema.Refusal](err); err != nil && !refused {
 		panic(http.ErrAbortHandler) // It broke off, and will be sent again.
 	}
-	return answer{}, s.act(func() error { return s.accept(said, err) })
+	return answer{value: s.stopping.Load()}, s.act(func() error { return s.accept(said, err) })
 }
 
 func (s *seat) serveCall(r *http.Request) (a answer, err error) {

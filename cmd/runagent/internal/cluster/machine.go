@@ -86,7 +86,7 @@ func Join(ctx context.Context, o JoinOptions) error {
 			}
 		}
 	}
-	if ctx.Err() != nil {
+	if m.Log.Info("leaving"); ctx.Err() != nil {
 		return nil
 	}
 	return context.Cause(m.life)
@@ -144,15 +144,29 @@ func (m *machine) greet(ctx context.Context) (greeted bool, refusal error) {
 	return false, refusal
 }
 
-// sweep removes the folders of jobs whose process died.
+// sweep clears away the jobs whose process died. What a run had not handed in is kept.
 func (m *machine) sweep() {
 	locks, _ := filepath.Glob(filepath.Join(m.dir, "runagent-*.lock"))
 	for _, lock := range locks {
-		if !disk.Held(lock) {
-			m.remove(strings.TrimSuffix(filepath.Base(lock), ".lock"))
+		if disk.Held(lock) {
+			continue
 		}
+		job := strings.TrimSuffix(filepath.Base(lock), ".lock")
+		if run, err := os.ReadFile(filepath.Join(m.dir, job, writerFile)); err == nil {
+			aside := m.aside(job)
+			if err := errors.Join(os.MkdirAll(aside, 0o700), os.Rename(filepath.Join(m.dir, job, "candidate"), filepath.Join(aside, "files"))); err != nil {
+				continue
+			}
+			m.Log.Warn("a run was cut off here, and its source is kept", "run", string(run), "folder", aside)
+		}
+		m.remove(job)
 	}
 }
+
+// writerFile, in a job's folder, names its run if that may write.
+const writerFile = "run"
+
+func (m *machine) aside(job string) string { return filepath.Join(m.dir, "_aside", job) }
 
 func (m *machine) remove(job string) {
 	for _, path := range []string{filepath.Join(m.dir, job), filepath.Join(m.checkouts, job), filepath.Join(m.dir, job+".lock")} {
@@ -177,5 +191,15 @@ func (m *machine) visit(ctx context.Context, t ticket) error {
 		return ctx.Err()
 	}
 	m.Log.Warn("the job failed", "job", t.Job, "error", err.Error())
-	return temporal.NewNonRetryableApplicationError("see the log of the machine "+m.Name, "failed", nil)
+	why := "see the log of the machine " + m.Name
+	if errors.Is(err, errUnreachable) {
+		why = m.Name + " cannot reach the coordinator at " + m.invitation.Endpoints[t.Coordinator] + ": check cluster.listen, cluster.host and any firewall"
+	} else if schema.Reasons(err)[0].Code == schema.InvalidInput {
+		// A machine that lacks something always has room, and would draw every job.
+		select {
+		case <-m.life.Done():
+		case <-time.After(10 * time.Second):
+		}
+	}
+	return temporal.NewNonRetryableApplicationError(why, "failed", nil)
 }

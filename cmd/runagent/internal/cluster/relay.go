@@ -77,7 +77,12 @@ func (r *relay) carry(ctx context.Context, do work) error {
 			r.pending.Heard = true
 		},
 	})
-	ending := end{Result: result, Cut: working.Err() != nil, Log: hex.EncodeToString(r.log.Sum(nil))}
+	ending := end{Result: result, Log: hex.EncodeToString(r.log.Sum(nil))}
+	if r.m.life.Err() != nil {
+		ending.Cut = "it was shut down"
+	} else if working.Err() != nil {
+		ending.Cut = "Temporal was down, or could not be reached from there"
+	}
 	stop()
 	failed := r.flush(func(last *report) error {
 		// Source that cannot be read still ends the run, with that as its reason.
@@ -129,10 +134,12 @@ func (r *relay) flush(complete func(*report) error) error {
 	}
 	r.seq++
 	next.Seq = r.seq
-	err := r.up.send(r.link, "/report", next, r.blobs(next.Source), nil)
-	if r.last, r.broken = time.Now(), err; err != nil {
+	var stop bool
+	err := r.up.send(r.link, "/report", next, r.blobs(next.Source), &stop)
+	if r.last, r.broken = time.Now(), err; err != nil || stop {
 		r.stop()
-	} else if next.End != nil {
+	}
+	if err == nil && next.End != nil {
 		r.broken = errOver
 	}
 	return err
@@ -243,7 +250,7 @@ func (r *relay) putAside(ending end) (err error) {
 	if err := r.up.once(r.link, "/aside", late, r.blobs(&late.Source), nil); err == nil {
 		return nil
 	}
-	dir := filepath.Join(r.m.dir, "_aside", filepath.Base(r.folder))
+	dir := r.m.aside(filepath.Base(r.folder))
 	r.m.Log.Warn("the coordinator did not take a run's work, so it is kept here", "run", late.Run, "folder", dir)
 	var repos []string
 	for name := range r.job.Source.Dirs {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/blake3"
@@ -46,6 +47,8 @@ type seat struct {
 	kill        context.CancelFunc
 	fence       sync.RWMutex
 	take, leave sync.Once
+	// stopping goes back with each report, for when Temporal cannot carry it.
+	stopping atomic.Bool
 
 	// mu keeps reports in single file, and guards what they change.
 	mu      sync.Mutex
@@ -101,6 +104,9 @@ func (s *seat) paths(outward bool) *strings.Replacer {
 func (s *seat) refusal(reasons []schema.Reason) error {
 	reasons = slices.Clone(reasons)
 	for i := range reasons {
+		if message, misconfigured := strings.CutPrefix(reasons[i].Message, campaign.TermsName+":1: "); misconfigured {
+			reasons[i].Message, reasons[i].Paths = message+" (mend that there, and drive again)", []string{}
+		}
 		reasons[i].Message = "on the machine " + s.ready.Host.Machine + ": " + reasons[i].Message
 	}
 	return schema.Refuse(reasons...)
@@ -117,6 +123,7 @@ func (s *seat) Work(ctx context.Context, task campaign.Task, link campaign.Link)
 	case <-s.ended:
 	case <-s.over:
 	case <-ctx.Done():
+		s.stopping.Store(true)
 		s.co.cancel(s.id)
 		select {
 		case <-s.ended:
@@ -133,10 +140,10 @@ func (s *seat) Work(ctx context.Context, task campaign.Task, link campaign.Link)
 	switch {
 	case s.fault != nil:
 		return result, s.refusal(schema.Reasons(s.fault))
-	case closed(s.ended) && (!s.end.Cut || ctx.Err() != nil):
+	case closed(s.ended) && (s.end.Cut == "" || ctx.Err() != nil):
 		return result, s.refusal(s.end.Reasons)
 	case closed(s.ended):
-		cause = errors.New("it was shut down, or lost touch with Temporal")
+		cause = errors.New(s.end.Cut)
 	}
 	return result, schema.Refuse(schema.Because(schema.Abandoned, task.Run.Again(), "the machine %s was lost: %v; what it had handed in is kept", s.ready.Host.Machine, cause))
 }

@@ -28,7 +28,7 @@ type server struct {
 // dial refuses unless the namespace answers. The files, if any, are this machine's client certificate.
 func (s server) dial(ctx context.Context, certFile, keyFile string) (client.Client, error) {
 	refuse := func(format string, args ...any) (client.Client, error) {
-		next := campaign.Command("temporal", "operator", "namespace", "describe", "--address", s.Address, "--namespace", s.Namespace)
+		next := campaign.Command("temporal", "operator", "namespace", "list", "--address", s.Address)
 		return nil, schema.Refuse(schema.Because(schema.ClusterFailed, next, format, args...))
 	}
 	o := client.Options{HostPort: s.Address, Namespace: s.Namespace, Identity: "runagent", Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}
@@ -59,11 +59,11 @@ func (s server) dial(ctx context.Context, certFile, keyFile string) (client.Clie
 	defer cancel()
 	c, err := client.DialContext(ctx, o)
 	if err != nil {
-		return refuse("cannot use Temporal at %s: %v", s.Address, err)
+		return refuse("cannot use Temporal at %s (%v): start it, or correct cluster.address", s.Address, err)
 	}
 	if _, err := c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: s.Namespace}); err != nil {
 		c.Close()
-		return refuse("cannot use the namespace %s of Temporal at %s: %v", s.Namespace, s.Address, err)
+		return refuse("cannot use the namespace %s of Temporal at %s (%v): create it, or correct cluster.namespace", s.Namespace, s.Address, err)
 	}
 	return c, nil
 }

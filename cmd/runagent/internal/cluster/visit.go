@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ type visit struct {
 // work runs the agent or the checks.
 type work func(context.Context, campaign.Task, campaign.Link) (agent.Result, error)
 
+var errUnreachable = errors.New("the coordinator cannot be reached")
+
 var jobForm = regexp.MustCompile(`^runagent-\w{1,64}$`)
 
 func (m *machine) do(ctx context.Context, t ticket) error {
@@ -53,7 +56,9 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 	// A job outlives a coordinator that was killed, and must not keep a place for long.
 	asking, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
-	if err := v.up.send(asking, "/order", nil, nil, &v.order); err != nil {
+	if err := v.up.send(asking, "/order", nil, nil, &v.order); asking.Err() != nil && ctx.Err() == nil {
+		return errors.Join(errUnreachable, err)
+	} else if err != nil {
 		return err
 	}
 	lock, err := disk.Try(v.folder + ".lock")
@@ -69,9 +74,13 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 	host.Machine = m.Name
 	var task campaign.Task
 	if unheard := v.up.send(ctx, "/ready", ready{host, v.folders, v.reasons(err)}, nil, &task); err != nil || unheard != nil {
-		return errors.Join(unheard, err)
+		return cmp.Or(err, unheard)
+	} else if len(task.Writes) > 0 {
+		if err := os.WriteFile(filepath.Join(v.folder, writerFile), []byte(task.Run.ID), 0o600); err != nil {
+			return err
+		}
 	}
-	about := []any{"job", t.Job, "contract", v.Terms.Contract.ID, "run", task.Run.ID}
+	about := []any{"job", t.Job, "contract", v.Terms.Contract.ID, "run", cmp.Or(task.Run.ID, "checks")}
 	m.Log.Info("started", append(about, "blobs_fetched", v.fetched)...)
 	err = newRelay(v, task).carry(ctx, do)
 	m.Log.Info("ended", append(about, "counts", err == nil)...)

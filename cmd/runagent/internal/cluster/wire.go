@@ -15,7 +15,7 @@ import (
 //	/jobs/JOB/order    -> order
 //	/jobs/JOB/blobs    hashes -> blobs
 //	/jobs/JOB/ready    ready -> campaign.Task, once the run is reserved
-//	/jobs/JOB/report   report and blobs
+//	/jobs/JOB/report   report and blobs -> whether to stop
 //	/jobs/JOB/call     call.Request -> call.Reply
 //	/jobs/JOB/aside    aside and blobs
 const api = "/v1"
@@ -92,8 +92,8 @@ type delta struct {
 type end struct {
 	Result  agent.Result    `json:"result"`
 	Reasons []schema.Reason `json:"reasons"`
-	// Cut says that the machine ended the work, and not the agent itself.
-	Cut bool `json:"cut"`
+	// Cut says why the machine ended the work, if the agent did not itself.
+	Cut string `json:"cut"`
 	// Log is the hash of all that the frames held.
 	Log string `json:"log"`
 }

@@ -178,6 +178,15 @@ func (w *world) json(args ...string) gjson.Result {
 	return gjson.ParseBytes(out)
 }
 
+func (w *world) run(args ...string) gjson.Result {
+	w.Helper()
+	answer := w.json(args...)
+	if !answer.Get("ok").Bool() {
+		w.Fatalf("runagent %v: %s", args, answer)
+	}
+	return answer
+}
+
 // holds wants each text, and none that begins with "!".
 func (w *world) holds(whole string, texts ...string) {
 	w.Helper()
