@@ -40,8 +40,9 @@ var defaultModels = map[string]string{"opencode": "openai/gpt-6-astra", "claude"
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
-// Init writes a configuration, a prompt for each kind of role and an example contract into the
-// home repository. It overwrites nothing, and writes nothing if the result would be refused.
+// Init writes a configuration, a prompt for each kind of role, an example contract and, for editors,
+// the schemas that those files name into the home repository. It overwrites nothing, and writes
+// nothing if the result would be refused.
 func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	if at, ok := locate(home); ok && at.Contract != "" {
 		home = at.Home // Never a second campaign inside a candidate.
@@ -71,6 +72,11 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	files := map[string][]byte{configFile: config, example: samples.Contract(cmp.Or(c.HomeRepo(), c.Config.RepoNames()[0]))}
 	for _, kind := range roles.Kinds() {
 		files[filepath.Join(c.Dir(), "roles", string(kind)+".md")] = []byte(roles.DefaultPrompt(kind))
+	}
+	for _, name := range []string{"campaign", "contract"} {
+		if files[filepath.Join(c.Dir(), "schemas", name+".schema.json")], err = schema.JSON(name); err != nil {
+			return nil, err
+		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		name := strings.TrimPrefix(path, home+"/")

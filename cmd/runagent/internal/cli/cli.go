@@ -78,6 +78,13 @@ func (a *app) finish(err error) int {
 	return 0
 }
 
+// Commands returns the tree of commands, to be described and not to be run.
+func Commands() *cobra.Command {
+	root := new(app).root()
+	root.InitDefaultCompletionCmd()
+	return root
+}
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "runagent",
@@ -102,6 +109,8 @@ func (a *app) root() *cobra.Command {
 		a.exportCommand(), a.keyCommand(), a.cleanCommand())
 	group("gate", "Pull requests:", a.reviewCommand(), a.watchCommand(), a.digestCommand())
 	group("look", "Look:", a.statusCommand(), a.boardCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
+	a.versionFlag(root)
+	a.addCompletions(root)
 	return root
 }
 
