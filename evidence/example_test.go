@@ -16,7 +16,7 @@ func ExampleHash() {
 	if err != nil {
 		log.Panic(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	with := func(content string) evidence.Manifest {
 		if err := os.WriteFile(filepath.Join(dir, "round.sh"), []byte(content), 0o644); err != nil {
 			log.Panic(err)

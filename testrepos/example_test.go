@@ -15,7 +15,7 @@ func ExampleCreate() {
 	if err != nil {
 		log.Panic(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	if err := testrepos.Create(dir, map[string]string{"README.md": "An engine.\n", "bin/test": "#!/bin/sh\n"}); err != nil {
 		log.Panic(err)
 	}
