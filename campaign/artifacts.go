@@ -149,6 +149,15 @@ func (c *Campaign) rootOf(s *State, path string) (repo, rel string, ok bool) {
 			return repo, rel, true
 		}
 	}
+	// The root may be spelt through a symlink. Links beneath it are left for the artifact rules to judge.
+	for dir := filepath.Dir(path); filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		resolved, _ := filepath.EvalSymlinks(dir)
+		for repo, root := range roots {
+			if rel, err := filepath.Rel(dir, path); err == nil && resolved == root {
+				return repo, rel, true
+			}
+		}
+	}
 	return "", "", false
 }
 

@@ -1,9 +1,12 @@
 package campaign
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,9 +15,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/xhit/go-str2duration/v2"
 
+	"github.com/runagent/runagent/internal/glob"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -47,6 +50,13 @@ type Config struct {
 	Digest  DigestSettings `json:"digest"`
 	// Cluster is for `runagent drive` and `runagent review serve`.
 	Cluster ClusterSettings `json:"cluster"`
+
+	file string
+}
+
+// EditCommand opens the configuration in the user's editor, from any folder.
+func (cfg Config) EditCommand() string {
+	return "${EDITOR:-vi} " + Command(cmp.Or(cfg.file, "campaign/campaign.yaml"))
 }
 
 // Program is a program and its arguments.
@@ -124,30 +134,42 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 func (d Duration) String() string { return str2duration.String(time.Duration(d)) }
 
 // ConfigFile returns the configuration file of a home repository, or "" if it has none.
-func ConfigFile(home string) string {
+func ConfigFile(home string) string { return cmp.Or(configFiles(home)...) }
+
+func configFiles(home string) (paths []string) {
 	entries, _ := os.ReadDir(filepath.Join(home, "campaign"))
 	for _, name := range []string{"campaign.yaml", "campaign.yml", "campaign.json"} {
 		for _, entry := range entries {
 			if strings.EqualFold(entry.Name(), name) {
-				return filepath.Join(home, "campaign", entry.Name())
+				paths = append(paths, filepath.Join(home, "campaign", entry.Name()))
 			}
 		}
 	}
-	return ""
+	return paths
 }
 
 func (c *Campaign) readConfig() error {
-	path := ConfigFile(c.Home)
-	if path == "" {
+	paths := configFiles(c.Home)
+	if len(paths) == 0 {
 		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help",
 			"the campaign is no longer in %s: run this command where it is now", c.Home))
 	}
+	if len(paths) > 1 {
+		return schema.Refuse(schema.Because(schema.InvalidInput, Command("mv", "-n", paths[1], paths[1]+".unused"),
+			"the campaign has more than one configuration: keep one").About(paths...))
+	}
+	path := paths[0]
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return schema.Refuse(schema.Because(schema.InvalidInput, Command("ls", "-l", path),
+			"cannot read the configuration: %v; correct its permissions, or the link if it is one", err).About(path))
+	} else if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	return c.parseConfig("campaign/"+filepath.Base(path), file)
+	err = c.parseConfig("campaign/"+filepath.Base(path), file)
+	c.Config.file = path
+	return err
 }
 
 func (c *Campaign) parseConfig(name string, file io.Reader) (err error) {
@@ -220,10 +242,9 @@ func (cfg Config) checkGlobs(doc *schema.Document, key string, byRepo map[string
 		if _, ok := cfg.Repos[repo]; !ok {
 			reasons = append(reasons, doc.Invalid([]string{key, repo}, "%s", unknown("repository", repo, cfg.RepoNames())))
 		}
-		for i, glob := range byRepo[repo] {
-			if !doublestar.ValidatePattern(glob) || !filepath.IsLocal(glob) {
-				reasons = append(reasons, doc.Invalid([]string{key, repo, strconv.Itoa(i)},
-					"%q is not a glob inside the repository: write it from the top, as in src/**", glob))
+		for i, written := range byRepo[repo] {
+			if err := glob.Check(written); err != nil {
+				reasons = append(reasons, doc.Invalid([]string{key, repo, strconv.Itoa(i)}, "%v", err))
 			}
 		}
 	}

@@ -82,8 +82,16 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 	found.Add(c.Config.checkGlobs(doc, "write", k.Write)...)
 	found.Add(c.checkCriteria(doc, k)...)
 	found.Add(c.checkCast(doc, k.Roles)...)
-	for _, input := range k.Inputs {
-		found.Take(evidence.CheckArtifactPath(c.Home, input))
+	for i, input := range k.Inputs {
+		at := []string{"inputs", strconv.Itoa(i)}
+		if strings.HasPrefix(input, "~/") {
+			found.Add(doc.Invalid(at, "the input %q must lie in the home repository: give its path from %s", input, c.Home))
+		}
+		for _, forbidden := range schema.Reasons(evidence.CheckArtifactPath(c.Home, input)) {
+			reason := doc.Invalid(at, "%s", forbidden.Message).About(forbidden.Paths...)
+			reason.Code = forbidden.Code
+			found.Add(reason)
+		}
 	}
 	found.Take(c.checkDependencies(doc, k))
 	return k, found.Err()

@@ -93,14 +93,14 @@ func (b Budget) Allowance(cfg Config, role string) (float64, error) {
 		case known:
 			spent += usd
 		case run.Outcome == Complete:
-			return 0, schema.Refuse(schema.Because(schema.BudgetSpent, editConfig,
+			return 0, schema.Refuse(schema.Because(schema.BudgetSpent, cfg.EditCommand(),
 				"the cost of run %s is unknown, so %s cannot be kept: give the role %s a budget_usd, at which its runs then count", run.ID, b, run.Role))
 		}
 	}
 	left := rounded(b.USD - spent - reserved)
 	switch expected, _ := estimate(role); {
 	case rounded(b.USD-spent) <= 0:
-		next := editConfig
+		next := cfg.EditCommand()
 		if b.Contract != "" {
 			next = "runagent contract amend --help"
 		}
@@ -120,8 +120,6 @@ func (b Budget) String() string {
 	}
 	return "the contract's budget_usd of " + dollars(b.USD)
 }
-
-const editConfig = "${EDITOR:-vi} campaign/campaign.yaml"
 
 // Budget is the contract's own.
 func (s *State) Budget() Budget {

@@ -137,7 +137,9 @@ func setupRefusal(c *campaign.Campaign, role string, err error) error {
 		return err
 	}
 	reason := c.Invalid([]string{"roles", role}, "role %s: %s", role, setup.Problem)
-	reason.Next = setup.Fix
+	if reason.Next = setup.Fix; setup.Fix == (campaign.Config{}).EditCommand() {
+		reason.Next = c.Config.EditCommand() // The runner does not know where the file is.
+	}
 	return schema.Refuse(reason)
 }
 

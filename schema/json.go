@@ -18,7 +18,7 @@ func parseJSON(text string) (*node, error) {
 	}
 	err := json.Unmarshal([]byte(text), new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line := 1 + strings.Count(text[:max(0, syntax.Offset-1)], "\n")
+		line := lineAt(text, max(0, int(syntax.Offset)-1))
 		return nil, problem{line, fmt.Sprintf("this is not valid JSON (%v); check the quotes, commas and brackets: "+
 			"JSON has one value, no comments and no trailing commas", err)}
 	}

@@ -20,6 +20,8 @@ const maxProblems = 200
 type Document struct {
 	name, file string
 	root       *node
+	// suspects are reported only beside another problem, which they may have caused.
+	suspects []problem
 }
 
 // Read reads YAML or JSON from r, validates it against the named schema, and
@@ -31,21 +33,22 @@ type Document struct {
 // A bad file is a [Refusal] with one [InvalidInput] for each problem, by line;
 // past 200 of them, the last reason counts the rest.
 func Read(name, file string, r io.Reader, into any) (*Document, error) {
-	root, err := parse(file, r)
-	return decode(name, file, root, err, into)
+	d := &Document{name: name, file: file}
+	root, err := d.parse(r)
+	return d.decode(root, err, into)
 }
 
 // ReadOptional is [Read] for a file whose every key has a default: it may be empty, or hold only comments.
 func ReadOptional(name, file string, r io.Reader, into any) (*Document, error) {
-	root, err := parse(file, r)
+	d := &Document{name: name, file: file}
+	root, err := d.parse(r)
 	if errors.Is(err, errEmpty) {
 		root, err = parseJSON("{}")
 	}
-	return decode(name, file, root, err, into)
+	return d.decode(root, err, into)
 }
 
-func decode(name, file string, root *node, parseErr error, into any) (*Document, error) {
-	d := &Document{name: name, file: file}
+func (d *Document) decode(root *node, parseErr error, into any) (*Document, error) {
 	if err := d.check(root, parseErr); err != nil {
 		return nil, err
 	}
@@ -54,7 +57,7 @@ func decode(name, file string, root *node, parseErr error, into any) (*Document,
 		err = json.Unmarshal(data, into)
 	}
 	if _, ok := errors.AsType[*json.InvalidUnmarshalError](err); ok {
-		return nil, fmt.Errorf("read %s: %w", file, err)
+		return nil, fmt.Errorf("read %s: %w", d.file, err)
 	}
 	if err != nil { // A field's own decoder may be stricter than the schema.
 		return nil, Refuse(d.Invalid(nil, "%v", err))
@@ -73,14 +76,15 @@ func (d *Document) reason(p problem) Reason {
 	return p.reason(d.file, "runagent schema "+d.name)
 }
 
-func parse(file string, r io.Reader) (*node, error) {
+func (d *Document) parse(r io.Reader) (*node, error) {
 	text, err := readText(r)
 	if err != nil {
 		return nil, err
 	}
-	if strings.EqualFold(filepath.Ext(file), ".json") || json.Valid([]byte(text)) {
+	if strings.EqualFold(filepath.Ext(d.file), ".json") || json.Valid([]byte(text)) {
 		return parseJSON(text)
 	}
+	d.suspects = oddSpaces(text)
 	return parseYAML(text)
 }
 
@@ -91,7 +95,7 @@ func (d *Document) check(root *node, parseErr error) error {
 		return err
 	}
 	if p, ok := errors.AsType[problem](parseErr); ok {
-		return Refuse(d.reason(p))
+		return d.refuse([]problem{p})
 	}
 	if parseErr != nil {
 		return fmt.Errorf("read %s: %w", d.file, parseErr)
@@ -103,6 +107,14 @@ func (d *Document) check(root *node, parseErr error) error {
 		problems = append(problems, explain(root, failure)...)
 	} else if err != nil {
 		return fmt.Errorf("validate %s: %w", d.file, err)
+	}
+	return d.refuse(problems)
+}
+
+// refuse returns nil for no problems.
+func (d *Document) refuse(problems []problem) error {
+	if len(problems) > 0 {
+		problems = append(problems, d.suspects...)
 	}
 	slices.SortFunc(problems, func(a, b problem) int {
 		return cmp.Or(cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text))

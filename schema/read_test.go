@@ -91,6 +91,9 @@ func TestRefusals(t *testing.T) {
 		{"contract", "f", strings.Repeat("[", 100000), "not valid YAML"},
 		{"contract", "f", "a: &a [*a]", "more than 64 levels"},
 		{"contract", "f", "a:\n\tb: c", "f:2: this is not valid YAML"},
+		{"contract", "f", work + "# \x1b[31m\n", `f:5: "\x1b" is a control character`},
+		{"contract", "f", "\n```yaml\n" + work + "```\n", "f:2: \"```\" starts a Markdown fence"},
+		{"contract", "-", "// note\n{}", `-:1: "//" starts no comment`},
 		{"contract", "f", "[a]: b", "a key must be plain text"},
 		{"contract", "f", "<<: 1", "merges mappings only"},
 		{"contract", "f", "id: !x y", `tag "!x"`},
@@ -129,6 +132,21 @@ func TestRefusals(t *testing.T) {
 				t.Errorf("got %+v", r)
 			}
 		})
+	}
+}
+
+func TestNoBreakSpaces(t *testing.T) {
+	for text, want := range map[string]string{
+		work + "roles:\n\u00a0\u00a0worker: w\n":            "f:6: U+00A0 looks like a space",
+		work + "inputs:\n-\u3000a\n":                        "f:6: U+3000 looks like a space",
+		strings.Replace(work, "goal: g", "goal:\u00a0g", 1): "f:2: U+00A0 looks like a space",
+	} {
+		if _, err := read("contract", "f", text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+	if got, err := read("contract", "f", strings.Replace(work, "goal: g", "goal: |\n  a\n  \u00a0b", 1)); !strings.Contains(got, "a\\n\u00a0b") {
+		t.Errorf("inside a text: got %s, %v", got, err)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -18,7 +19,36 @@ var (
 	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line ([0-9]+): )?(.*)$`)
 )
 
+// slips are what pasted text brings along. The parser gives them no line, or blames something else.
+var slips = []struct {
+	pattern *regexp.Regexp
+	fix     string
+}{
+	{regexp.MustCompile(`[^\P{Cc}\t\n\r\x{85}]`), "is a control character; remove it"},
+	{regexp.MustCompile("\\A\\s*```"), "starts a Markdown fence; remove the fence's first and last lines"},
+	{regexp.MustCompile(`\A\s*/[/*]`), "starts no comment; YAML has # for that, and JSON has none"},
+}
+
+// oddSpace finds a no-break space or its like where YAML wants a plain one: in an indent, or after a key or a dash.
+var oddSpace = regexp.MustCompile(`(?m)^ *(?:-|(?:- +)?[\w.-]+:)?[^\P{Zs} ]`)
+
+func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
+
+// oddSpaces may be meant, inside a text, so they are only named in a file that is refused.
+func oddSpaces(text string) (problems []problem) {
+	if at := oddSpace.FindStringIndex(text); at != nil {
+		r, _ := utf8.DecodeLastRuneInString(text[:at[1]])
+		problems = append(problems, problem{lineAt(text, at[0]), fmt.Sprintf("%U looks like a space, but is none to YAML; type plain spaces in its place", r)})
+	}
+	return problems
+}
+
 func parseYAML(text string) (*node, error) {
+	for _, slip := range slips {
+		if at := slip.pattern.FindStringIndex(text); at != nil {
+			return nil, problem{lineAt(text, at[1]), fmt.Sprintf("%q %s", strings.TrimLeft(text[at[0]:at[1]], " \t\r\n"), slip.fix)}
+		}
+	}
 	dec := yaml.NewDecoder(strings.NewReader(text))
 	var root *yaml.Node
 	for {

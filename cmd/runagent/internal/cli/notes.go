@@ -24,7 +24,9 @@ func (a *app) checkpointCommand() *cobra.Command {
 		Use: "checkpoint [ID] --summary TEXT", Short: "Leave a note for the next run, bound to the source as it is now",
 		Long: "Leave a note for the next run, bound to the source as it is now.\n\n" +
 			"A run is complete only if it checkpoints after its last edit. A person's checkpoint answers for\n" +
-			"edits made by hand, and for changed inputs and artifacts, and is a fresh handoff.",
+			"edits made by hand, and for changed inputs and artifacts, and is a fresh handoff.\n\n" +
+			"An artifact is an ordinary file in the home repository or the candidate. It cannot be a secret,\n" +
+			"such as .env or a private key, or lie in .git or campaign/runtime.",
 		Example: `  runagent checkpoint --summary "Halves round to even" --artifact out/report.csv`,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			req := t.request(call.Checkpoint)

@@ -53,11 +53,13 @@ type styled struct {
 
 func (s style) of(format string, args ...any) styled { return styled{s, fmt.Sprintf(format, args...)} }
 
+func control(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
 // inert spells out control characters and bidirectional overrides. Tabs and line ends stay.
 func inert(text string) string {
 	var out strings.Builder
 	for i, r := range text {
-		if r == '\n' || r == '\t' || strings.HasPrefix(text[i:], "\r\n") || !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r) {
+		if r == '\n' || r == '\t' || strings.HasPrefix(text[i:], "\r\n") || !control(r) {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
@@ -94,10 +96,22 @@ func (p *printer) write(text string) {
 	}
 }
 
+// json also escapes the controls that JSON allows and a terminal obeys. They can occur only in strings.
 func (p *printer) json(value any) {
-	encoder := json.NewEncoder(p.w)
+	var text, out strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	p.failed = encoder.Encode(value)
+	if p.failed = encoder.Encode(value); p.failed != nil {
+		return
+	}
+	for _, r := range text.String() {
+		if r != '\n' && control(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	_, p.failed = io.WriteString(p.w, out.String())
 }
 
 // shownPaths bounds the files listed under one reason; --json has more.

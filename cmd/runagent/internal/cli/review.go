@@ -129,7 +129,7 @@ func (a *app) printReview(r *review.Review, c *campaign.Campaign, standalone boo
 	case r.DecidedBy == "opt-in" && len(c.Config.Forge.OptedIn) > 0:
 		next = offer.Command(r.Contract, c.Config.Forge.OptedIn[0])
 	case r.DecidedBy == "opt-in":
-		next = "${EDITOR:-vi} campaign/campaign.yaml"
+		next = c.Config.EditCommand()
 	case r.DecidedBy == "permission" && !standalone:
 		next = campaign.Command("runagent", "contract", "from-pr", r.Pull)
 	case (r.DecidedBy == "access" || r.Result == review.Error) && r.Pull != "" && !standalone:

@@ -3,17 +3,18 @@ package policy
 
 import (
 	"bytes"
-	"path/filepath"
 	"strconv"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
+	"github.com/runagent/runagent/internal/glob"
 	"github.com/runagent/runagent/schema"
 )
 
 // Files are where a repository may keep its policy; the first that exists counts.
-var Files = []string{".runagent/review.yaml", ".runagent/review.yml", ".runagent/review.json"}
+var Files = []string{
+	".runagent/review.yaml", ".runagent/review.yml", ".runagent/review.json",
+	".runagent/review.YAML", ".runagent/review.YML", ".runagent/review.JSON",
+}
 
 // Tier is a kind of change.
 type Tier string
@@ -52,16 +53,17 @@ func Read(name string, content []byte) (*Policy, error) {
 	}
 	var reasons []schema.Reason
 	check := func(key string, globs []string) {
-		for i, glob := range globs {
-			glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
-			if globs[i] = strings.TrimSuffix(glob, "/"); !doublestar.ValidatePattern(glob) || !filepath.IsLocal(glob) {
-				reasons = append(reasons, doc.Invalid([]string{key, strconv.Itoa(i)}, "%q is not a glob inside the repository: write it from the top, as in src/**", glob))
+		for i, written := range globs {
+			fromTop := strings.TrimPrefix(strings.TrimPrefix(written, "./"), "/")
+			if err := glob.Check(fromTop); err != nil {
+				reasons = append(reasons, doc.Invalid([]string{key, strconv.Itoa(i)}, "%v", err))
 			}
-		}
-	}
-	for i, glob := range p.Deny {
-		if !strings.Contains(strings.TrimSuffix(glob, "/"), "/") { // As in .gitignore: denying too little is the worse mistake.
-			p.Deny[i] = "**/" + glob
+			switch globs[i] = strings.TrimSuffix(fromTop, "/"); {
+			case globs[i] == ".":
+				globs[i] = "**"
+			case key == "deny" && !strings.Contains(strings.TrimSuffix(written, "/"), "/"):
+				globs[i] = "**/" + globs[i] // As in .gitignore: denying too little is the worse mistake.
+			}
 		}
 	}
 	check("deny", p.Deny)
