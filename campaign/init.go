@@ -55,6 +55,8 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	config, err := os.ReadFile(configFile)
 	if os.IsNotExist(err) {
 		config, err = newConfig(home, o, created), nil
+	} else if o.Runner != "" || o.Model != "" || len(o.Repos) > 0 {
+		created.Notes = append(created.Notes, "The flags were not applied, as "+configFile+" exists: edit it, or remove it and run this again.")
 	}
 	if err != nil {
 		return nil, err

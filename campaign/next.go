@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -191,7 +192,11 @@ func (s *State) unfinished(of Subject) (schema.Reason, bool) {
 	case len(s.Identity.Conflicts) > 0:
 		return About(schema.Because(schema.Conflict, "", "the rebase left conflicts"), s.Identity.Conflicts), true
 	case len(s.Identity.Violations) > 0:
-		return schema.Because(schema.ScopeViolation, "", "%s changed files without authority", s.Identity.Violations[0].By), true
+		var files []evidence.Path
+		for _, mark := range s.Identity.Violations {
+			files = append(files, mark.File)
+		}
+		return About(schema.Because(schema.ScopeViolation, "", "%s changed files without authority", s.Identity.Violations[0].By), files), true
 	}
 	// A run that ended over an open surprise, or under another contract, was not the last word.
 	if k := s.Handoff(of); k != nil && !s.reopened {

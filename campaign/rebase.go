@@ -56,6 +56,12 @@ func (c *Campaign) rebase(ctx context.Context, by Caller, claim *Claim, admissio
 		return nil, err
 	}
 	if s.rebasing == nil {
+		// `copy` may have grown since the candidate was made. Only a person answers for what it adds.
+		if !by.Automatic {
+			if err := c.copyInto(s, c.withWorktrees(ctx, s).Worktrees()); err != nil {
+				return nil, err
+			}
+		}
 		plan, err := c.planRebase(ctx, by, s)
 		if err != nil {
 			return nil, err

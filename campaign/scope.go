@@ -31,24 +31,35 @@ func (c *Campaign) mayWrite(k Contract, kind roles.Kind, file evidence.Path) boo
 }
 
 // ToRestore lists the files that must be restored before the source can land: those changed
-// outside the scope, and those left from a scope violation.
-func (c *Campaign) ToRestore(s *State, src evidence.Source) []evidence.Path {
-	files := slices.DeleteFunc(src.Changed(), func(file evidence.Path) bool { return c.inScope(s.Contract, file) })
+// outside the scope, and those left from a scope violation. allowed are the violations that an
+// amendment has brought into their worker's scope: its next complete run answers for them.
+func (c *Campaign) ToRestore(s *State, src evidence.Source) (files, allowed []evidence.Path) {
+	files = slices.DeleteFunc(src.Changed(), func(file evidence.Path) bool { return c.inScope(s.Contract, file) })
 	for _, mark := range left(s.Identity.Violations, src) {
-		files = append(files, mark.File)
+		if c.mayWrite(s.Contract, mark.By.Kind, mark.File) {
+			allowed = append(allowed, mark.File)
+		} else {
+			files = append(files, mark.File)
+		}
 	}
 	slices.Sort(files)
-	return slices.Compact(files)
+	slices.Sort(allowed)
+	return slices.Compact(files), slices.Compact(allowed)
 }
 
 // OutOfScope refuses a source that has files to restore.
 func (c *Campaign) OutOfScope(s *State, src evidence.Source) error {
-	files := c.ToRestore(s, src)
-	if len(files) == 0 {
-		return nil
+	var found schema.Findings
+	files, allowed := c.ToRestore(s, src)
+	if len(files) > 0 {
+		found.Add(About(schema.Because(schema.ScopeViolation, s.WorkCommand(c.Config),
+			"these files were changed outside the scope or without authority: restore them, or launch a worker, who is told to; if the scope is wrong, amend it first"), files))
 	}
-	return schema.Refuse(About(schema.Because(schema.ScopeViolation, s.WorkCommand(c.Config),
-		"these files were changed outside the scope or without authority: restore them, or launch a worker, who is told to"), files))
+	if len(allowed) > 0 {
+		found.Add(About(schema.Because(schema.ScopeViolation, s.WorkCommand(c.Config),
+			"these files were changed before the scope allowed it: launch the worker, who is told to keep what is right"), allowed))
+	}
+	return found.Err()
 }
 
 // mark starts following the files that differ from the baseline after a change from one source to another.

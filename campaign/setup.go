@@ -22,6 +22,21 @@ func (c *Campaign) ScratchDir(s *State) (string, error) {
 
 // Setup prepares new checkouts, keyed by repository: first each one's `copy`, then each `setup`.
 func (c *Campaign) Setup(ctx context.Context, s *State, dirs map[string]string) error {
+	if err := c.copyInto(s, dirs); err != nil {
+		return err
+	}
+	for _, name := range c.Config.RepoNames() {
+		if script := c.Config.Repos[name].Setup; script != "" && dirs[name] != "" {
+			if err := c.runSetup(ctx, s, name, dirs, script); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// copyInto adds what the checkouts lack of `copy`.
+func (c *Campaign) copyInto(s *State, dirs map[string]string) error {
 	for _, name := range c.Config.RepoNames() {
 		for _, path := range c.Config.Repos[name].Copy {
 			if dirs[name] == "" || s.Pull != nil { // Ignored files are where secrets are kept.
@@ -31,13 +46,6 @@ func (c *Campaign) Setup(ctx context.Context, s *State, dirs map[string]string) 
 			if errors.Is(err, fs.ErrNotExist) {
 				return c.invalid([]string{"repos", name, "copy"}, "%s is not in %s: create it, or remove it from `copy`", path, c.Config.Repos[name].dir)
 			} else if err != nil {
-				return err
-			}
-		}
-	}
-	for _, name := range c.Config.RepoNames() {
-		if script := c.Config.Repos[name].Setup; script != "" && dirs[name] != "" {
-			if err := c.runSetup(ctx, s, name, dirs, script); err != nil {
 				return err
 			}
 		}

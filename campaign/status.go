@@ -16,6 +16,9 @@ type Status struct {
 	State  Stage  `json:"state"`
 	Goal   string `json:"goal"`
 	Digest string `json:"contract_digest"`
+	// Write and Criteria are the contract's.
+	Write    map[string][]string `json:"write"`
+	Criteria []Criterion         `json:"criteria"`
 	// Baselines (commits) and Worktrees (folders) are keyed by repository. A closed contract lists
 	// only the worktrees that are still there.
 	Baselines map[string]string `json:"baselines"`
@@ -52,6 +55,7 @@ func (c *Campaign) Status(ctx context.Context, id string) (*Status, error) {
 func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 	status := &Status{
 		ID: s.ID, State: s.Stage(), Goal: s.Contract.Goal, Digest: s.Digest, Binding: s.Identity.Source.Binding,
+		Write: s.Contract.Write, Criteria: s.Contract.Criteria,
 		Baselines: map[string]string{}, Worktrees: s.Worktrees(), DependsOn: s.Contract.DependsOn,
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
 		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: SpendOf(s.Runs),

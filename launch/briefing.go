@@ -41,7 +41,8 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 		b.Pull = &roles.Pull{Ref: p.Ref, Repo: p.Repo, Title: p.Title, Base: p.Base, From: p.BaseCommit, Fork: p.Fork}
 	}
 	if l.snap != nil && !l.canonical() {
-		b.Restore = evidence.Strings(l.c.ToRestore(l.s, l.snap.Source))
+		restore, allowed := l.c.ToRestore(l.s, l.snap.Source)
+		b.Restore, b.Allowed = evidence.Strings(restore), evidence.Strings(allowed)
 		b.Conflicts = evidence.Strings(l.s.Identity.Conflicts)
 	}
 	l.history(&b)

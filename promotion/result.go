@@ -112,7 +112,7 @@ func (p *promoter) overlap(ctx context.Context, l campaign.Landing) error {
 	}
 	stash := campaign.Command(append([]string{"git", "-C", holder.Dir, "--literal-pathspecs", "stash", "push", "--all", "--"}, inTheWay...)...)
 	return schema.Refuse(campaign.About(schema.Because(schema.Conflict, stash,
-		"your own uncommitted or ignored files in %s are in the way: move or stash them, and promote again", holder.Dir), files))
+		"your own uncommitted or ignored files in %s are in the way: move or stash them, and promote or drive again; `git stash pop` brings them back", holder.Dir), files))
 }
 
 // build commits the work over each tip, sets To in repos, and returns a checkout of the result.

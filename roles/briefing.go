@@ -25,8 +25,8 @@ type Briefing struct {
 	// Surprises are the open ones, with their ids as titles.
 	Surprises, Decisions, FailedChecks, Rejections []Note
 
-	Restore, Conflicts []string // "repo/path"
-	Request            string   // what whoever launched the run asked for
+	Restore, Allowed, Conflicts []string // "repo/path"
+	Request                     string   // what whoever launched the run asked for
 }
 
 // Repo is one repository as a run sees it.

@@ -29,10 +29,17 @@ func (a *app) contractCommand() *cobra.Command {
 }
 
 func (a *app) contractFileCommand(op call.Op, summary string) *cobra.Command {
+	use, files := string(op)+" FILE|-", cobra.ExactArgs(1)
+	if op == call.Submit {
+		use, files = "submit FILE...|-", cobra.MinimumNArgs(1)
+	}
 	return &cobra.Command{
-		Use: string(op) + " FILE|-", Short: summary, Args: cobra.ExactArgs(1),
+		Use: use, Short: summary, Args: files,
 		Example: "  runagent contract " + string(op) + " fix-rounding.yaml",
 		RunE: a.run(func(ctx context.Context, args []string) (err error) {
+			if len(args) > 1 {
+				return a.submitEach(ctx, args)
+			}
 			req := call.Request{Op: op}
 			if req.File, req.Body, err = a.readContract(args[0]); err != nil {
 				return err
@@ -50,6 +57,32 @@ func (a *app) contractFileCommand(op call.Op, summary string) *cobra.Command {
 			}
 			return err
 		}),
+	}
+}
+
+// submitEach tries the files that were refused again while others go through, so their order need not follow their dependencies.
+func (a *app) submitEach(ctx context.Context, files []string) error {
+	all := &call.Reply{Contracts: []*campaign.Status{}}
+	defer func() { a.result = all }()
+	for {
+		var found schema.Findings
+		var refused []string
+		for _, file := range files {
+			req, reply, err := call.Request{Op: call.Submit}, &call.Reply{}, error(nil)
+			if req.File, req.Body, err = a.readContract(file); err == nil {
+				reply, err = a.call(ctx, req)
+			}
+			if found.Take(err); err != nil {
+				refused = append(refused, file)
+				continue
+			}
+			all.Contracts = append(all.Contracts, reply.Contract)
+			a.out.line("%s is %s", bold.of("%s", reply.Contract.ID), reply.Contract.State)
+		}
+		if len(refused) == len(files) || len(refused) == 0 {
+			return found.Err()
+		}
+		files = refused
 	}
 }
 

@@ -61,6 +61,7 @@ func printStill(p *printer, left schedule.Remaining) {
 		return
 	}
 	p.line("%s: %s %s", bold.of("%s", left.Contract), red.of("needs a person:"), left.Reasons[0].Message)
+	p.paths(left.Reasons[0])
 	p.line("  %s %s", dim.of("next:"), left.Reasons[0].Next)
 }
 

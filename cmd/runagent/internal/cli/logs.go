@@ -48,6 +48,9 @@ func (a *app) logsCommand() *cobra.Command {
 				return a.printText(log)
 			case run == nil:
 				defer a.printNext(ctx, c, campaign.ContractOf(args[0]))
+				if result.Log == "" {
+					a.out.line("%s", dim.of("the check printed nothing"))
+				}
 				return a.printText(log)
 			}
 			err = agent.Replay(run.Runner, log, func(e agent.Event) { printEvent(a.out, "", e.Kind, e.Text) })

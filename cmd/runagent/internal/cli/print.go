@@ -120,17 +120,21 @@ const shownPaths = 20
 func (p *printer) reasons(reasons []schema.Reason) {
 	for i, r := range reasons {
 		p.line("%s: %s", red.of("%s", r.Code), r.Message)
-		for i, path := range r.Paths {
-			if i == shownPaths {
-				p.line("    and %d more", len(r.Paths)-i)
-				break
-			}
-			if !strings.HasPrefix(r.Message, path+":") {
-				p.line("    %s", path)
-			}
-		}
+		p.paths(r)
 		if i+1 == len(reasons) || reasons[i+1].Next != r.Next {
 			p.line("  %s %s", dim.of("next:"), r.Next)
+		}
+	}
+}
+
+func (p *printer) paths(r schema.Reason) {
+	for i, path := range r.Paths {
+		if i == shownPaths {
+			p.line("    and %d more", len(r.Paths)-i)
+			break
+		}
+		if !strings.HasPrefix(r.Message, path+":") {
+			p.line("    %s", path)
 		}
 	}
 }

@@ -70,14 +70,19 @@ func (a *app) printSteps(title string, all []*campaign.Status, wanted func(*camp
 	a.out.line("%s", bold.of("%s", title))
 	for _, status := range chosen {
 		a.out.line("  %s (%s): %s", bold.of("%s", status.ID), status.State, status.Step.Reason.Message)
+		a.out.paths(status.Step.Reason)
 		a.out.line("      %s", status.Step.Reason.Next)
 	}
 }
 
 func (a *app) printContract(status *campaign.Status) {
 	a.out.line("%s is %s: %s", bold.of("%s", status.ID), status.State, status.Goal)
+	if status.State == campaign.Proposed {
+		a.printTerms(status)
+	}
 	if step := status.Step; step != nil {
 		a.out.line("%s", yellow.of("%s", step.Reason.Message))
+		a.out.paths(step.Reason)
 		a.printStep(status)
 	}
 	if p := status.Pull; p != nil {
@@ -112,6 +117,18 @@ func (a *app) printContract(status *campaign.Status) {
 		a.out.line("last checkpoint by %s: %s", k.By, k.Summary)
 		if k.Next != "" {
 			a.out.line("  then: %s", k.Next)
+		}
+	}
+}
+
+// printTerms shows what accepting lets agents write, and which commands it lets runagent run.
+func (a *app) printTerms(status *campaign.Status) {
+	for _, repo := range slices.Sorted(maps.Keys(status.Write)) {
+		a.out.line("  may write in %s: %s", repo, strings.Join(status.Write[repo], " "))
+	}
+	for _, criterion := range status.Criteria {
+		if a.out.line("  criterion %s: %s", criterion.ID, criterion.Text); criterion.Run != "" {
+			a.out.line("    runs: %s", criterion.Run)
 		}
 	}
 }

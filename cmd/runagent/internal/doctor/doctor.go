@@ -1,0 +1,119 @@
+// Package doctor probes a machine and a campaign, and gives the fix for what would not work.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
+	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/schema"
+)
+
+// exam pairs what is reported with the reasons that are gathered.
+type exam struct {
+	schema.Findings
+	report func(launch.Finding)
+}
+
+func (e *exam) probe(subject, detail string, err error) bool {
+	if e.Take(err); err != nil {
+		detail = "see below"
+	}
+	e.report(launch.Finding{Subject: subject, OK: err == nil, Detail: detail})
+	return err == nil
+}
+
+// Examine reports each finding as it is made. open is called only once git is known to work.
+func Examine(ctx context.Context, open func() (*campaign.Campaign, error), report func(launch.Finding)) error {
+	e := &exam{report: report}
+	version, err := gitVersion(ctx)
+	if !e.probe("git", version, err) {
+		return e.Err()
+	}
+	// A missing sandbox is a fault only of the roles that ask for one.
+	kernel, err := sandbox.Available()
+	if err != nil {
+		kernel = "none: " + err.Error()
+	}
+	report(launch.Finding{Subject: "sandbox", OK: err == nil, Detail: kernel})
+	c, err := open()
+	if err != nil {
+		e.probe("campaign", "", err)
+		return e.Err()
+	}
+	by, err := c.Person(ctx)
+	e.probe("person", by.Person, err)
+	whole := e.probe("repositories", strings.Join(c.Config.RepoNames(), ", "), c.CheckRepos(ctx))
+	e.packages(c)
+	if address := c.Config.Cluster.Address; address != "" {
+		e.probe("cluster", "Temporal at "+address+" answers; each machine checks a role when it is given one", cluster.Check(ctx, c))
+	} else if whole {
+		e.Take(launch.Diagnose(ctx, c, report))
+		e.sealed(ctx, c)
+	}
+	e.forge(ctx, c)
+	return e.Err()
+}
+
+// packages warns where a checkout's installed packages would be missing from every worktree and check.
+func (e *exam) packages(c *campaign.Campaign) {
+	for _, name := range c.Config.RepoNames() {
+		repo := c.Config.Repos[name]
+		if _, err := os.Stat(filepath.Join(repo.Dir(), "node_modules")); err == nil && !repo.Prepared() {
+			e.report(launch.Finding{Subject: "repository " + name, Detail: fmt.Sprintf(
+				"agents and checks get no ignored files: if they need node_modules, write `%s: {path: %s, copy: [node_modules]}`, or give it a `setup`", name, repo.Path)})
+		}
+	}
+}
+
+func (e *exam) sealed(ctx context.Context, c *campaign.Campaign) {
+	if c.Config.Sandbox == "sealed" || len(c.Config.Watches) > 0 {
+		_, err := c.Seal(ctx, &campaign.State{}, "", campaign.SeesNothing)
+		e.probe("sealed sandbox", "bubblewrap works", err)
+	}
+	judge := c.Config.Judge()
+	if c.Config.Forge.Kind == "" || judge == "" {
+		return
+	}
+	// Where the configuration names another sandbox, `review pr` still works.
+	chosen := cmp.Or(c.Config.Roles[judge].Sandbox, c.Config.Sandbox)
+	if err := launch.CheckSealed(ctx, c, judge); err != nil && chosen != "" && chosen != "sealed" {
+		e.report(launch.Finding{Subject: "sealed judge", Detail: "`review serve` and forks would be refused: " + schema.Reasons(err)[0].Message})
+	} else {
+		e.probe("sealed judge", judge+" can run sealed", err)
+	}
+}
+
+func (e *exam) forge(ctx context.Context, c *campaign.Campaign) {
+	if c.Config.Forge.Kind != "" {
+		e.Take(review.Diagnose(ctx, review.Options{Campaign: c}, e.report))
+	}
+	if builder := c.Config.Forge.Builder; builder.TokenEnv != "" {
+		e.probe("builder", builder.Login+" may push", offer.Check(ctx, c))
+	}
+	if variable := c.Config.Digest.TokenEnv; variable != "" {
+		_, err := account.Secret(variable, "the token of a Slack bot")
+		e.probe("digest", variable+" is set; Slack is not asked", err)
+	}
+}
+
+// gitVersion wants the first git that can merge without a working tree.
+func gitVersion(ctx context.Context) (string, error) {
+	version, err := git.Version(ctx)
+	var major, minor int
+	if _, _ = fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major*1000+minor < 2038 {
+		return "", schema.Refuse(schema.Because(schema.InvalidInput, "sudo apt-get install git", "git 2.38 or later must be on PATH; found %q", version))
+	}
+	return version, nil
+}
