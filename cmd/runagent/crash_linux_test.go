@@ -68,6 +68,7 @@ const crashSample = 12
 
 // TestCrashes kills five commands, and fills their disk, at each step. See docs/crashes.md.
 func TestCrashes(t *testing.T) {
+	t.Parallel()
 	for _, job := range crashJobs {
 		t.Run(job.name, func(t *testing.T) {
 			t.Parallel()

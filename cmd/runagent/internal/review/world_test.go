@@ -141,6 +141,7 @@ func (w *world) spawn(work func(*process)) *process {
 		maxAttempts: 1000, forge: p, journal: journalOfProcess{p}, assess: p.assess, enabled: func() []enabled { return nil },
 		scrub: func(s string) string { return s }, now: func() time.Time { return w.now }, log: slog.New(slog.DiscardHandler),
 	}
+	p.e.account.Scrub = p.e.scrub
 	p.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
 		p.yield = yield
 		work(p)
