@@ -75,7 +75,7 @@ func TestRealOpenCodeResolvesByLogin(t *testing.T) {
 
 	// The catalogue has this model, but a subscription does not.
 	s.Model, s.Temp = "openai/gpt-4o", t.TempDir()
-	if err := Resolve(t.Context(), s); !errors.As(err, new(*SetupError)) || !strings.Contains(err.Error(), "openai/gpt-6-astra") {
+	if err := Resolve(t.Context(), s); !errors.As(err, new(*SetupError)) || !strings.Contains(err.Error(), "no model openai/gpt-4o: the nearest are openai/") {
 		t.Errorf("Resolve = %v", err)
 	}
 }
@@ -135,7 +135,7 @@ func TestRealOpenCode(t *testing.T) {
 	if err != nil || outcome(first) != "complete" {
 		t.Fatalf("Run = %+v, %v", first, err)
 	}
-	equal(t, "denied", first.Denied, []string{"write " + research + "/new.txt", "read " + home + "/c.txt"})
+	equal(t, "denied", first.Denied, []string{"write " + research + "/new.txt", "read " + home + "/c.txt", "bash echo x > " + research + "/new.txt"})
 	equal(t, "tokens", first.Tokens, &Tokens{9 * mockmodel.TokensIn, 9 * mockmodel.TokensOut})
 	equal(t, "cost", first.CostUSD, nil)
 	equal(t, "written file", read(t, engine+"/new.txt"), "written")
