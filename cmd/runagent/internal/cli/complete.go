@@ -26,7 +26,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 		return
 	}
 	argument := append(strings.Fields(cmd.Use), "")[1]
-	var complete cobra.CompletionFunc = cobra.NoFileCompletions
+	complete := cobra.NoFileCompletions
 	switch strings.Trim(argument, "[].") {
 	case "ID":
 		complete = a.complete(contractIDs)
