@@ -89,6 +89,22 @@ func (n *node) child(step string) *node {
 	return nil
 }
 
+// count includes n itself.
+func (n *node) count() int {
+	total := 1
+	switch v := n.value.(type) {
+	case *mapping:
+		for _, child := range v.values {
+			total += child.count()
+		}
+	case []*node:
+		for _, child := range v {
+			total += child.count()
+		}
+	}
+	return total
+}
+
 func (n *node) duplicates() (problems []problem) {
 	switch v := n.value.(type) {
 	case *mapping:

@@ -16,6 +16,9 @@ import (
 // maxProblems keeps the refusal of the wrong file altogether from flooding a terminal.
 const maxProblems = 200
 
+// maxValues bounds the checks that callers make for each entry of a list.
+const maxValues = 10000
+
 // Document is a file that [Read] accepted. It remembers the line of each key.
 type Document struct {
 	name, file string
@@ -29,7 +32,7 @@ type Document struct {
 // file names r in refusals, and must hold JSON if it ends in ".json".
 //
 // The encodings are those of [Text]. The limits are 1 MiB, 64 levels of nesting,
-// numbers within 64 bits, and 1 MiB of values repeated through YAML aliases.
+// 10,000 values, numbers within 64 bits, and 1 MiB of values repeated through YAML aliases.
 // A bad file is a [Refusal] with one [InvalidInput] for each problem, by line;
 // past 200 of them, the last reason counts the rest.
 func Read(name, file string, r io.Reader, into any) (*Document, error) {
@@ -49,6 +52,9 @@ func ReadOptional(name, file string, r io.Reader, into any) (*Document, error) {
 }
 
 func (d *Document) decode(root *node, parseErr error, into any) (*Document, error) {
+	if parseErr == nil && root.count() > maxValues {
+		parseErr = problem{1, fmt.Sprintf("the file has more than the limit of %d values; shorten its lists", maxValues)}
+	}
 	if err := d.check(root, parseErr); err != nil {
 		return nil, err
 	}

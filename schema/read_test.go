@@ -94,6 +94,7 @@ func TestRefusals(t *testing.T) {
 		{"contract", "f", work + "# \x1b[31m\n", `f:5: "\x1b" is a control character`},
 		{"contract", "f", "\n```yaml\n" + work + "```\n", "f:2: \"```\" starts a Markdown fence"},
 		{"contract", "-", "// note\n{}", `-:1: "//" starts no comment`},
+		{"contract", "f", work + "inputs: [" + strings.Repeat("a,", maxValues) + "]", "limit of 10000 values"},
 		{"contract", "f", "[a]: b", "a key must be plain text"},
 		{"contract", "f", "<<: 1", "merges mappings only"},
 		{"contract", "f", "id: !x y", `tag "!x"`},
