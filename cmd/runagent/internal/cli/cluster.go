@@ -59,7 +59,7 @@ func (a *app) joinCommand() *cobra.Command {
 		Long: "Make this machine a place to do a campaign's runs and checks, until Ctrl-C. It logs JSON lines on stderr.\n\n" +
 			"It needs " + cluster.InvitationVariable + ", from `runagent cluster invite` on the coordinator, and the roles' programs and keys.\n" +
 			"It needs no campaign folder, and runs whatever that campaign's configuration says.",
-		Example: "  " + cluster.InvitationVariable + "=... runagent cluster join --jobs 8 --name builder-1",
+		Example: "  runagent cluster join --jobs 8 --name builder-1",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			if o.Jobs < 1 || o.Jobs > maxJobs {
 				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent cluster join --help", "--jobs takes a number from 1 to %d", maxJobs))
