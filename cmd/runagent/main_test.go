@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -41,7 +42,9 @@ func build() (err error) {
 		return err
 	}
 	cmd := exec.Command("go", "build", "-o", binDir, ".")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if cmd.Env = append(os.Environ(), "CGO_ENABLED=0"); os.Getenv("RUNAGENT_TEST_RACE") != "" {
+		cmd.Args, cmd.Env = slices.Insert(cmd.Args, 2, "-race"), nil
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}

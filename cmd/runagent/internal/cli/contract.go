@@ -31,7 +31,7 @@ func (a *app) contractCommand() *cobra.Command {
 func (a *app) contractFileCommand(op call.Op, summary string) *cobra.Command {
 	use, files := string(op)+" FILE|-", cobra.ExactArgs(1)
 	if op == call.Submit {
-		use, files = "submit FILE...|-", cobra.MinimumNArgs(1)
+		use, files = "submit FILE|-...", cobra.MinimumNArgs(1)
 	}
 	return &cobra.Command{
 		Use: use, Short: summary, Args: files,

@@ -27,7 +27,7 @@ func (a *app) mcpCommand() *cobra.Command {
 					return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent mcp", "a run keeps its own role"))
 				}
 				// The kind only chooses the tools to list: the launcher decides each call.
-				return mcp.Serve(ctx, roles.Kind(os.Getenv("RUNAGENT_KIND")), call.Send)
+				return mcp.Serve(ctx, version(), roles.Kind(os.Getenv("RUNAGENT_KIND")), call.Send)
 			}
 			c, by, err := a.openAsPerson(ctx)
 			if err != nil {
@@ -39,7 +39,7 @@ func (a *app) mcpCommand() *cobra.Command {
 					return err
 				}
 			}
-			return mcp.Serve(ctx, by.Kind, func(ctx context.Context, req call.Request) (*call.Reply, error) {
+			return mcp.Serve(ctx, version(), by.Kind, func(ctx context.Context, req call.Request) (*call.Reply, error) {
 				now, err := campaign.Open(c.Home) // The server outlives edits to the configuration.
 				if err != nil {
 					return nil, err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -30,7 +31,9 @@ var build = sync.OnceValue(func() (err error) {
 		return err
 	}
 	cmd := exec.Command("go", "build", "-o", binDir, "../..")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if cmd.Env = append(os.Environ(), "CGO_ENABLED=0"); os.Getenv("RUNAGENT_TEST_RACE") != "" {
+		cmd.Args, cmd.Env = slices.Insert(cmd.Args, 2, "-race"), nil
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}

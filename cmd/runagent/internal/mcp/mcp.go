@@ -26,8 +26,8 @@ import (
 type Send func(context.Context, call.Request) (*call.Reply, error)
 
 // Serve answers on stdin and stdout until the client hangs up. It lists only what kind may use.
-func Serve(ctx context.Context, kind roles.Kind, send Send) error {
-	server := sdk.NewServer(&sdk.Implementation{Name: "runagent", Version: "1"}, &sdk.ServerOptions{
+func Serve(ctx context.Context, version string, kind roles.Kind, send Send) error {
+	server := sdk.NewServer(&sdk.Implementation{Name: "runagent", Version: version}, &sdk.ServerOptions{
 		Instructions: "Each tool answers with the JSON of the runagent command of the same name. " +
 			"When ok is false, every entry of reasons says what is wrong, and in which files.",
 	})
