@@ -49,13 +49,13 @@ type world struct {
 	env                    []string
 }
 
-// agentScript is every role. It waits while out/hold-CONTRACT exists.
+// agentScript is every role. It waits while out/hold-CONTRACT exists, and can take up the work of a run that was cut off.
 const agentScript = `#!/bin/sh
 set -e; OUT=%s; C=$RUNAGENT_CONTRACT; cat > "$OUT/$RUNAGENT_RUN.prompt"
 echo '{"type":"session","id":"'$RUNAGENT_RUN'"}'
 if [ -e "$OUT/$1.sh" ]; then . "$OUT/$1.sh"
 elif [ $1 = worker ]; then
-	echo "$C after $(cat src/$C.old)" > src/$C.txt; rm src/$C.old
+	echo "$C after $(git show HEAD:src/$C.old)" > src/$C.txt; rm -f src/$C.old
 	: > "$OUT/at-$C-$MACHINE"; while [ -e "$OUT/hold-$C" ]; do sleep 0.1; done
 	mkdir -p "src/$C/é x"; echo '#!/bin/sh' > "src/$C/é x/run"; chmod +x "src/$C/é x/run"; ln -sf ../$C.txt src/$C/link
 	runagent checkpoint --summary Done.
