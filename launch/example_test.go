@@ -3,15 +3,12 @@ package launch_test
 import (
 	"context"
 	"fmt"
-	"log"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/example"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
-	"github.com/runagent/runagent/testrepos"
 )
 
 const contract = `id: fix-rounding
@@ -23,13 +20,15 @@ criteria: [{id: rule, text: The rule says even., run: grep even src/round.txt}]
 // Preview refuses as a launch would. Once the contract is accepted, it gives the run's scope and prompt.
 func Example() {
 	ctx := context.Background()
-	c, cleanUp := throwaway()
+	home, cleanUp := example.Home()
 	defer cleanUp()
+	c, err := campaign.Open(home)
+	example.Must(err)
 	lead, err := c.Person(ctx)
-	must(err)
+	example.Must(err)
 	k, err := c.ReadContract(ctx, "fix.yaml", strings.NewReader(contract))
-	must(err)
-	must(c.Submit(ctx, lead, k))
+	example.Must(err)
+	example.Must(c.Submit(ctx, lead, k))
 
 	request := launch.Request{By: lead, Role: "worker", Contract: k.ID}
 	_, _, err = launch.Preview(ctx, c, request)
@@ -37,48 +36,13 @@ func Example() {
 		fmt.Printf("%s: %s\n", reason.Code, reason.Next)
 	}
 
-	must(c.Accept(ctx, lead, k.ID))
+	example.Must(c.Accept(ctx, lead, k.ID))
 	run, prompt, err := launch.Preview(ctx, c, request)
-	must(err)
+	example.Must(err)
 	fmt.Println("scope:", run.Scope)
 	fmt.Println("the prompt has the goal:", strings.Contains(prompt, k.Goal))
 	// Output:
 	// not-accepted: runagent contract accept fix-rounding
 	// scope: write
 	// the prompt has the goal: true
-}
-
-// throwaway opens a new campaign of one repository. Until cleanUp, HOME and the state folder are temporary too.
-func throwaway() (c *campaign.Campaign, cleanUp func()) {
-	dir, err := os.MkdirTemp("", "example-")
-	must(err)
-	before := map[string]string{}
-	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"} {
-		before[name] = os.Getenv(name)
-		must(os.Setenv(name, filepath.Join(dir, name)))
-	}
-	must(testrepos.Create(filepath.Join(dir, "engine"), map[string]string{
-		"src/round.txt": "Halves go up.\n",
-		"campaign/campaign.yaml": `version: 1
-repos: {engine: .}
-sandbox: none
-roles:
-  worker: {kind: worker, runner: command, command: [sh]}
-  reviewer: {kind: reviewer, runner: command, command: [sh]}
-`,
-	}))
-	c, err = campaign.Open(filepath.Join(dir, "engine"))
-	must(err)
-	return c, func() {
-		for name, value := range before {
-			must(os.Setenv(name, value))
-		}
-		must(os.RemoveAll(dir))
-	}
-}
-
-func must(err error) {
-	if err != nil {
-		log.Panic(err)
-	}
 }

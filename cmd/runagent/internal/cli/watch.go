@@ -68,7 +68,8 @@ func (a *app) watchOnce(ctx context.Context, c *campaign.Campaign, by campaign.C
 	}
 	w.OnEvent = a.follow()
 	ids, err := w.Pass(ctx)
-	if open, _ := c.ReviewContracts(""); all { // The pass has reported any damage.
+	if all {
+		open, _ := c.ReviewContracts("") // The pass has reported any damage.
 		for _, s := range open {
 			ids = append(ids, s.ID)
 		}
