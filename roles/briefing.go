@@ -1,12 +1,5 @@
 package roles
 
-import (
-	_ "embed" // for the template
-	"fmt"
-	"strings"
-	"text/template"
-)
-
 // Briefing is what one run is told about its authority and its contract.
 type Briefing struct {
 	Role       string
@@ -45,13 +38,6 @@ type Pull struct {
 // Note is a record's text, with a title that says which record it is.
 type Note struct{ Title, Text string }
 
-//go:embed briefing.tmpl
-var briefingText string
-
-var briefingTemplate = template.Must(template.New("briefing").Funcs(template.FuncMap{
-	"inline": inline, "fence": fence, "globs": globs, "paths": paths, "notes": notes, "note": note,
-}).Parse(briefingText))
-
 // A view is a briefing with the authority table's answers for it.
 type view struct {
 	Briefing
@@ -65,9 +51,5 @@ func (b Briefing) Render() string {
 	scope, _ := b.Kind.Scope(false)
 	v := view{Briefing: b, OnContract: b.ContractID != ""}
 	v.Writes = v.OnContract && !b.Integrated && b.Scope == Write && scope == Write
-	var out strings.Builder
-	if err := briefingTemplate.Execute(&out, v); err != nil {
-		panic(fmt.Sprintf("roles: the built-in template is broken: %v", err))
-	}
-	return out.String()
+	return render("briefing.tmpl", v)
 }

@@ -1,12 +1,5 @@
 package roles
 
-import (
-	_ "embed" // for the template
-	"fmt"
-	"strings"
-	"text/template"
-)
-
 // PullBriefing is what the judge of a pull request, or of a local branch, is told.
 type PullBriefing struct {
 	// Dir holds the files of Head.
@@ -24,19 +17,8 @@ type PullBriefing struct {
 	Reviews, Comments []Note
 }
 
-//go:embed pull.tmpl
-var pullText string
-
-var pullTemplate = template.Must(template.New("pull").Funcs(template.FuncMap{
-	"inline": inline, "fence": fence, "shorten": shorten, "notes": notes, "paths": paths,
-}).Parse(pullText))
-
 // Render returns the run's own part of its prompt. Whatever comes from the pull request is fenced,
 // and the diff is never cut.
 func (b PullBriefing) Render() string {
-	var out strings.Builder
-	if err := pullTemplate.Execute(&out, b); err != nil {
-		panic(fmt.Sprintf("roles: the built-in template is broken: %v", err))
-	}
-	return out.String()
+	return render("pull.tmpl", b)
 }

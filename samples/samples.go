@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"text/template"
 
 	"github.com/runagent/runagent/roles"
@@ -24,7 +25,9 @@ var FS embed.FS
 //go:embed *.tmpl
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"scalar": scalar}).ParseFS(templateFiles, "*.tmpl"))
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{"scalar": scalar}).ParseFS(templateFiles, "*.tmpl"))
+})
 
 // Config returns a commented campaign.yaml for repos, which are paths by name. It
 // has one role for each kind, with its prompt in roles/KIND.md. An empty model is
@@ -48,17 +51,17 @@ func Contract(repo string) []byte { return render("contract.yaml.tmpl", repo) }
 
 func render(name string, data any) []byte {
 	var out bytes.Buffer
-	if err := templates.ExecuteTemplate(&out, name, data); err != nil {
+	if err := templates().ExecuteTemplate(&out, name, data); err != nil {
 		panic(fmt.Sprintf("samples: a built-in template is broken: %v", err))
 	}
 	return out.Bytes()
 }
 
-var plain = regexp.MustCompile(`^(\.|(\.\.?/|[A-Za-z/])[\w./-]*)$`)
+var plain = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\.|(\.\.?/|[A-Za-z/])[\w./-]*)$`) })
 
 // scalar quotes text unless YAML is sure to read it as that text. Go's escapes are valid YAML.
 func scalar(text string) string {
-	if plain.MatchString(text) && !slices.Contains([]string{"true", "false", "null"}, strings.ToLower(text)) {
+	if plain().MatchString(text) && !slices.Contains([]string{"true", "false", "null"}, strings.ToLower(text)) {
 		return text
 	}
 	return strconv.Quote(text)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strings"
 )
 
@@ -14,7 +13,7 @@ const (
 )
 
 // kernelDenial matches what a failed command prints when the sandbox refused it.
-var kernelDenial = regexp.MustCompile(`(?i)permission denied|operation not permitted|read-only file system`)
+var kernelDenial = lazyRegexp(`(?i)permission denied|operation not permitted|read-only file system`)
 
 // short redacts a text before cutting it, so that the cut leaves no half of a secret.
 func (t *tally) short(text string, limit int) string {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -53,10 +52,10 @@ type claudePermissions struct {
 
 var (
 	// claudeRule matches the rules that the CLI enforces. It never consults Write(PATH), for one.
-	claudeRule = regexp.MustCompile(`^(?:[A-Z][A-Za-z]*|mcp__[\w*-]+|(?:Bash|Read|Edit)\(.+\)|WebFetch\(domain:[^/()]+\))$`)
+	claudeRule = lazyRegexp(`^(?:[A-Z][A-Za-z]*|mcp__[\w*-]+|(?:Bash|Read|Edit)\(.+\)|WebFetch\(domain:[^/()]+\))$`)
 	// claudeStrayPrefix matches a prefix mark that follows nothing, or does not end the rule.
-	claudeStrayPrefix = regexp.MustCompile(`^Bash\((?::\*|.*:\*.+\)$)`)
-	claudeVariable    = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	claudeStrayPrefix = lazyRegexp(`^Bash\((?::\*|.*:\*.+\)$)`)
+	claudeVariable    = lazyRegexp(`^[A-Za-z_]\w*$`)
 )
 
 // claudeToolNames are the tools of a run, and then others that a user's own rules commonly deny.
@@ -85,7 +84,7 @@ func newClaudeConfig(s Spec) (c claudeConfig, err error) {
 
 func (c claudeConfig) check() error {
 	for _, rule := range slices.Concat(c.Permissions.Deny, c.Permissions.Ask) {
-		if !claudeRule.MatchString(rule) || claudeStrayPrefix.MatchString(rule) || strings.HasSuffix(rule, `\)`) {
+		if !claudeRule().MatchString(rule) || claudeStrayPrefix().MatchString(rule) || strings.HasSuffix(rule, `\)`) {
 			return misconfigured("Claude Code would ignore the rule %q in settings.permissions: "+
 				"write a tool's name, Bash(COMMAND *), Read(PATH), Edit(PATH) or WebFetch(domain:HOST)", rule)
 		}
@@ -98,7 +97,7 @@ func (c claudeConfig) check() error {
 		return misconfigured("settings.effortLevel must be low, medium, high or xhigh, not %q", c.Effort)
 	}
 	for name, value := range c.Env {
-		if !claudeVariable.MatchString(name) || strings.Contains(value, "\x00") {
+		if !claudeVariable().MatchString(name) || strings.Contains(value, "\x00") {
 			return misconfigured("settings.env: %q cannot be an environment variable", name)
 		}
 	}

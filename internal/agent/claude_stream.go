@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -137,11 +136,11 @@ func (d *claudeDecoder) stdout(line []byte) bool {
 	return true
 }
 
-var claudeToken = regexp.MustCompile(`sk-ant-o[ar]t\d\d-[\w-]{6,200}`)
+var claudeToken = lazyRegexp(`sk-ant-o[ar]t\d\d-[\w-]{6,200}`)
 
 // hideTokens knows a login's tokens by their form, because they change during a run.
 func (d *claudeDecoder) hideTokens(line []byte) {
-	for _, token := range claudeToken.FindAll(line, claudeMaxKept) {
+	for _, token := range claudeToken().FindAll(line, claudeMaxKept) {
 		if len(d.secrets) < claudeMaxKept && !slices.ContainsFunc(d.secrets, func(known []byte) bool { return bytes.Equal(known, token) }) {
 			d.secrets = append(d.secrets, bytes.Clone(token))
 			slices.SortStableFunc(d.secrets, func(a, b []byte) int { return len(b) - len(a) })
@@ -201,17 +200,17 @@ func (d *claudeDecoder) assistant(e claudeEvent) {
 }
 
 // claudeRefusal matches the denials that have no event: a removed tool, and a denied path.
-var claudeRefusal = regexp.MustCompile(`^"<tool_use_error>(Error: No such tool available|File is [^"]* your permission settings)`)
+var claudeRefusal = lazyRegexp(`^"<tool_use_error>(Error: No such tool available|File is [^"]* your permission settings)`)
 
 func (d *claudeDecoder) toolResults(blocks []claudeBlock) {
 	for _, b := range blocks {
 		switch call := d.calls[b.Answers]; {
 		case !b.IsError || d.refused[b.Answers]:
-		case claudeRefusal.Match(b.Content):
+		case claudeRefusal().Match(b.Content):
 			d.denial(b.Answers, cmp.Or(call, "a tool"))
 		case strings.HasPrefix(call, "mcp__"):
 			d.mcpFailed(call, contentText(b.Content))
-		case call != "" && kernelDenial.Match(b.Content):
+		case call != "" && kernelDenial().Match(b.Content):
 			d.denial(b.Answers, call)
 		}
 		delete(d.calls, b.Answers)

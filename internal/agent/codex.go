@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/runagent/runagent/internal/sandbox"
 )
@@ -141,12 +142,10 @@ func writeCodexHome(s Spec, env, extra []string) ([]string, error) {
 	return own, os.WriteFile(filepath.Join(home, "config.toml"), data, 0o600)
 }
 
-var codexSessionID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-
 // hasCodexSession insists on a UUID: Codex takes other text for a name, and starts a new thread
 // when none has it.
 func hasCodexSession(sessions, id string) bool {
-	if !codexSessionID.MatchString(id) {
+	if parsed, err := uuid.Parse(id); err != nil || parsed.String() != id {
 		return false
 	}
 	found, _ := fs.Glob(os.DirFS(sessions), "*/*/*/rollout-*"+id+"*")

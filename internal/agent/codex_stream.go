@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -125,7 +124,7 @@ func (d *codexDecoder) completed(i codexItem) {
 		d.deny(call)
 	case i.Type == "mcp_tool_call":
 		d.mcpFailed(call, cmp.Or(i.Error.Message, contentText(i.Result.Content)))
-	case kernelDenial.MatchString(i.Output + i.Error.Message):
+	case kernelDenial().MatchString(i.Output + i.Error.Message):
 		d.deny(call)
 	case i.Error.Message != "":
 		d.say(KindLog, call+": "+i.Error.Message)
@@ -139,31 +138,31 @@ func (d *codexDecoder) step(kind, text string) {
 }
 
 // codexUnauthorized also matches a login that could not be refreshed after a 401.
-var codexUnauthorized = regexp.MustCompile(`(?i)status:? 401|access token could not be refreshed`)
+var codexUnauthorized = lazyRegexp(`(?i)status:? 401|access token could not be refreshed`)
 
-var codexRateLimit = regexp.MustCompile(`(?i)status:? 429|rate limit|usage limit`)
+var codexRateLimit = lazyRegexp(`(?i)status:? 429|rate limit|usage limit`)
 
 func (d *codexDecoder) failure(message string) {
 	if message != "" && message == d.failed {
 		return
 	}
 	d.failed = message
-	if codexUnauthorized.MatchString(message) {
+	if codexUnauthorized().MatchString(message) {
 		d.rejected(message)
 		return
 	}
-	if codexRateLimit.MatchString(message) {
+	if codexRateLimit().MatchString(message) {
 		d.RateLimited, d.RetryAt = true, codexRetryAt(message, time.Now())
 	}
 	d.fail(message)
 }
 
-var codexTryAgain = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
+var codexTryAgain = lazyRegexp(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
 
 // codexRetryAt reads when a usage limit ends. Codex gives local time, without the seconds, and
 // without the date if that is today's.
 func codexRetryAt(message string, now time.Time) *time.Time {
-	match := codexTryAgain.FindStringSubmatch(message)
+	match := codexTryAgain().FindStringSubmatch(message)
 	if match == nil {
 		return nil
 	}
@@ -176,11 +175,11 @@ func codexRetryAt(message string, now time.Time) *time.Time {
 }
 
 // codexRejection matches a call that Codex turned down, of which stdout says nothing.
-var codexRejection = regexp.MustCompile(`^\S+ ERROR codex_core::tools::router: error=(unsupported .*|patch rejected.*|approval policy .*|(?:failed to parse|apply_patch verification failed).*)`)
+var codexRejection = lazyRegexp(`^\S+ ERROR codex_core::tools::router: error=(unsupported .*|patch rejected.*|approval policy .*|(?:failed to parse|apply_patch verification failed).*)`)
 
 func (d *codexDecoder) stderr(line []byte) {
 	text := strings.TrimSpace(string(line))
-	if match := codexRejection.FindStringSubmatch(text); match != nil {
+	if match := codexRejection().FindStringSubmatch(text); match != nil {
 		d.say(KindStep, "")
 		if reason := match[1]; !strings.HasPrefix(reason, "failed") && !strings.HasPrefix(reason, "apply_patch") {
 			d.deny(reason)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 )
 
 const (
@@ -62,12 +61,12 @@ type abridger struct {
 	tail     []byte
 }
 
-var errorType = regexp.MustCompile(`"type"\s*:\s*"error"`)
+var errorType = lazyRegexp(`"type"\s*:\s*"error"`)
 
 func (a *abridger) add(part []byte) {
 	const overlap = 32
 	a.tail = append(a.tail, part[:min(len(part), overlap)]...)
-	a.isError = a.isError || errorType.Match(a.tail) || errorType.Match(part)
+	a.isError = a.isError || errorType().Match(a.tail) || errorType().Match(part)
 	a.tail = append(a.tail[:0], part[max(0, len(part)-overlap):]...)
 	for _, c := range part {
 		if len(a.kept) == maxLine {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -56,7 +55,7 @@ func checkClaudeModel(model string, env []string) error {
 		model, strings.ReplaceAll(withoutProvider(model), ".", "-"))
 }
 
-var claudeUnknownModel = regexp.MustCompile(`doesn't recognize the model|\[claude-code:unrecognized_model\]`)
+var claudeUnknownModel = lazyRegexp(`doesn't recognize the model|\[claude-code:unrecognized_model\]`)
 
 // resolve gives Claude Code a prompt that it answers by itself, and looks for its warning.
 func (c claudeCode) resolve(ctx context.Context, s Spec) error {
@@ -67,7 +66,7 @@ func (c claudeCode) resolve(ctx context.Context, s Spec) error {
 	stdout, stderr, err := probe(ctx, c, s, func(home string) []string {
 		return append(claudeHome(home, home), "CLAUDE_CODE_TMPDIR="+home, "ANTHROPIC_API_KEY=none")
 	}, "--print", "--tools=", "--setting-sources=", "--strict-mcp-config", "--disable-slash-commands", "--model="+s.Model, "/cost")
-	if claudeUnknownModel.Match(slices.Concat(stdout, stderr)) {
+	if claudeUnknownModel().Match(slices.Concat(stdout, stderr)) {
 		return misconfigured("Claude Code does not know the model %q%s: correct it, or update Claude Code", s.Model, didYouMean(s.Model, claudeHints))
 	}
 	return err
@@ -112,14 +111,14 @@ func (c codex) resolve(ctx context.Context, s Spec) error {
 	for _, m := range catalogue.Models {
 		known = append(known, m.Slug)
 	}
-	if slices.Contains(known, snapshotDate.ReplaceAllString(s.Model, "")) {
+	if slices.Contains(known, snapshotDate().ReplaceAllString(s.Model, "")) {
 		return nil
 	}
 	return misconfigured("Codex does not know the model %q%s: `codex debug models` lists those it does, "+
 		"and with settings.openai_base_url any name is taken", s.Model, didYouMean(s.Model, known))
 }
 
-var snapshotDate = regexp.MustCompile(`-\d{4}-\d\d-\d\d$`)
+var snapshotDate = lazyRegexp(`-\d{4}-\d\d-\d\d$`)
 
 // probe runs a CLI in an empty home, with none of the role's keys. One that fails is a *SetupError.
 func probe(ctx context.Context, r runner, s Spec, own func(home string) []string, args ...string) (stdout, stderr []byte, err error) {

@@ -186,7 +186,7 @@ func (o openCode) ask(ctx context.Context, s Spec, in invocation, read func(io.R
 	}
 	if exit != 0 {
 		return misconfigured("opencode %s failed (exit %d): %s", strings.Join(args, " "), exit,
-			secrets.clean(strings.TrimSpace(colour.ReplaceAllString(string(stderr), ""))))
+			secrets.clean(strings.TrimSpace(colour().ReplaceAllString(string(stderr), ""))))
 	}
 	if _, err := stdout.Seek(0, io.SeekStart); err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ type openCodeConfig struct {
 	agent settings // our agent's part of top
 }
 
-var expansion = regexp.MustCompile(`\{(env|file):([^}]*)\}`)
+var expansion = lazyRegexp(`\{(env|file):([^}]*)\}`)
 
 func newOpenCodeConfig(s Spec) (c openCodeConfig, err error) {
 	if provider, id, _ := strings.Cut(s.Model, "/"); provider == "" || id == "" {
@@ -55,7 +54,7 @@ func checkOpenCodeSettings(top settings, passed []string) error {
 		return misconfigured("settings.plugin has no effect, because OpenCode runs without plugins: remove it")
 	}
 	text, err := json.Marshal(top)
-	for _, match := range expansion.FindAllStringSubmatch(string(text), -1) {
+	for _, match := range expansion().FindAllStringSubmatch(string(text), -1) {
 		if match[1] == "file" {
 			return misconfigured("%s in settings would load text that is not recorded: use {env:NAME}, and list NAME in the role's env", match[0])
 		}
@@ -165,7 +164,7 @@ func (ps *permissions) add(tool string, rules ...rule) {
 func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	ps.add("*", rule{"*", deny})
 	for _, server := range slices.Sorted(maps.Keys(c.top.table("mcp"))) {
-		ps.add(unsafeInToolName.ReplaceAllString(server, "_")+"_*", rule{"*", allow})
+		ps.add(unsafeInToolName().ReplaceAllString(server, "_")+"_*", rule{"*", allow})
 	}
 	// "invalid" is how OpenCode tells the model what was wrong with a call.
 	for _, tool := range []string{"read", "glob", "grep", "bash", "todowrite", "webfetch", "invalid"} {
@@ -179,7 +178,7 @@ func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	return ps
 }
 
-var unsafeInToolName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+var unsafeInToolName = lazyRegexp(`[^a-zA-Z0-9_-]`)
 
 func (ps *permissions) addDenials(s settings) {
 	tools, given := s.table("tools"), s.table("permission")

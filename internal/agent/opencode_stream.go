@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -93,7 +92,7 @@ func (d *openCodeDecoder) stdout(line []byte) bool {
 }
 
 // openCodeDenial matches OpenCode's words for a denied call, which has no status of its own.
-var openCodeDenial = regexp.MustCompile(`^The user (has specified a rule|rejected permission)|tried to call unavailable tool`)
+var openCodeDenial = lazyRegexp(`^The user (has specified a rule|rejected permission)|tried to call unavailable tool`)
 
 func (d *openCodeDecoder) toolUse(p openCodePart) {
 	in := p.State.Input.known
@@ -103,14 +102,14 @@ func (d *openCodeDecoder) toolUse(p openCodePart) {
 		call, problem = in.Tool, in.Error
 	}
 	switch {
-	case openCodeDenial.MatchString(problem):
+	case openCodeDenial().MatchString(problem):
 		d.deny(call)
 	case strings.HasPrefix(p.Tool, MCPServer+"_"):
 		d.say(KindTool, d.mcpCall(p.Tool, p.State.Input.raw))
 		if p.State.Status == "error" {
 			d.mcpFailed(p.Tool, problem)
 		}
-	case kernelDenial.MatchString(problem), p.State.Metadata.Exit != 0 && kernelDenial.MatchString(p.State.Output):
+	case kernelDenial().MatchString(problem), p.State.Metadata.Exit != 0 && kernelDenial().MatchString(p.State.Output):
 		d.deny(call)
 	case problem != "":
 		d.say(KindTool, call+": "+problem)
@@ -158,10 +157,10 @@ func retryAt(header string, received time.Time) *time.Time {
 	return nil
 }
 
-var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+var colour = lazyRegexp("\x1b\\[[0-9;]*m")
 
 func (d *openCodeDecoder) stderr(line []byte) {
-	if text := bytes.TrimSpace(colour.ReplaceAll(line, nil)); len(text) > 0 {
+	if text := bytes.TrimSpace(colour().ReplaceAll(line, nil)); len(text) > 0 {
 		d.complaint = string(text)
 	}
 	if bytes.Contains(line, []byte("Falling back to default agent")) {

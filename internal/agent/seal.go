@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -93,16 +92,16 @@ func (w *swap) needsKey(cli string, names ...string) error {
 
 var (
 	// secretKey matches a setting's name by its end, and a variable's by any word.
-	secretKey = regexp.MustCompile(`(?i:` + secretWords + `$)|(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PWD|PAT|DSN|AUTH|CREDENTIALS?|HEADERS|WEBHOOK)(_|$)`)
+	secretKey = lazyRegexp(`(?i:` + secretWords + `$)|(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PWD|PAT|DSN|AUTH|CREDENTIALS?|HEADERS|WEBHOOK)(_|$)`)
 	// secretValue matches a login or a key in an address or after a name, and the best known kinds of token.
-	secretValue = regexp.MustCompile(`://[^/@\s]+@|(?i:` + secretWords + `=[^&\s{])|\b(?:Bearer [^{\s]|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|AKIA)[\w-]{16})|PRIVATE KEY-----`)
+	secretValue = lazyRegexp(`://[^/@\s]+@|(?i:` + secretWords + `=[^&\s{])|\b(?:Bearer [^{\s]|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|AKIA)[\w-]{16})|PRIVATE KEY-----`)
 )
 
 // checkRest refuses what still looks like a secret once the keys are swapped.
 func (w *swap) checkRest() error {
 	secret := func(name, value string) bool {
 		quoted := slices.ContainsFunc(w.providers, func(p gateway.Provider) bool { return len(p.Key) >= 2*minSecret && strings.Contains(value, p.Key) })
-		return value != "" && value != w.token && (quoted || secretKey.MatchString(name) || secretValue.MatchString(value))
+		return value != "" && value != w.token && (quoted || secretKey().MatchString(name) || secretValue().MatchString(value))
 	}
 	var found []string
 	for _, name := range w.PassEnv {
@@ -111,13 +110,13 @@ func (w *swap) checkRest() error {
 		}
 	}
 	eachText("settings", "", map[string]any(w.settings), func(path, name, text string) {
-		namesVariable := envReference.MatchString(text) || name == "env_key" || strings.Contains(path, ".env_http_headers.")
+		namesVariable := envReference().MatchString(text) || name == "env_key" || strings.Contains(path, ".env_http_headers.")
 		if !namesVariable && secret(name, text) {
 			found = append(found, path)
 		}
 	})
 	for i, arg := range w.Command {
-		if i > 0 && secretFlag.MatchString(w.Command[i-1]) || secret("", arg) {
+		if i > 0 && secretFlag().MatchString(w.Command[i-1]) || secret("", arg) {
 			found = append(found, "an argument in command")
 			break
 		}
@@ -141,7 +140,7 @@ func eachText(path, name string, v any, visit func(path, name, text string)) {
 		for _, item := range v {
 			eachText(path, cmp.Or(flag, name), item, visit)
 			text, _ := item.(string)
-			flag = secretFlag.FindString(text)
+			flag = secretFlag().FindString(text)
 		}
 	case string:
 		visit(path, name, v)

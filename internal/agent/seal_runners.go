@@ -117,12 +117,12 @@ func (openCode) seal(w *swap) error {
 			"and as npm @ai-sdk/openai-compatible or @ai-sdk/anthropic", id)
 	}
 	expand := func(text string) string {
-		return expansion.ReplaceAllStringFunc(text, func(match string) string { return w.getenv(expansion.FindStringSubmatch(match)[2]) })
+		return expansion().ReplaceAllStringFunc(text, func(match string) string { return w.getenv(expansion().FindStringSubmatch(match)[2]) })
 	}
 	base = expand(base)
 	key, configured := options["apiKey"].(string)
 	variable := openCodeKeyName(id)
-	if match := expansion.FindStringSubmatch(key); match != nil {
+	if match := expansion().FindStringSubmatch(key); match != nil {
 		variable = match[2]
 	}
 	switch key = expand(key); {

@@ -121,15 +121,15 @@ const secretWords = `(?:key|token|secret|password|passwd|passphrase|credentials?
 
 var (
 	// secretName matches a setting that holds a secret, or a table that is likely to.
-	secretName = regexp.MustCompile(`(?i)` + secretWords + `$|headers$|^env(ironment)?$`)
-	secretFlag = regexp.MustCompile(`(?i)^--[\w-]*` + secretWords + `$`)
+	secretName = lazyRegexp(`(?i)` + secretWords + `$|headers$|^env(ironment)?$`)
+	secretFlag = lazyRegexp(`(?i)^--[\w-]*` + secretWords + `$`)
 	// secretParts find a secret inside a text: NAME=value, and the user's part of an address.
-	secretParts = []*regexp.Regexp{
-		regexp.MustCompile(`(?i)((?:^|[?&])[\w-]*` + secretWords + `=)([^&\s]+)()`),
-		regexp.MustCompile(`(://)([^/@\s]+)(@)`),
+	secretParts = []func() *regexp.Regexp{
+		lazyRegexp(`(?i)((?:^|[?&])[\w-]*` + secretWords + `=)([^&\s]+)()`),
+		lazyRegexp(`(://)([^/@\s]+)(@)`),
 	}
 	// envReference is a value that only names a variable.
-	envReference = regexp.MustCompile(`^(?:Bearer )?\{env:[^}]+\}$`)
+	envReference = lazyRegexp(`^(?:Bearer )?\{env:[^}]+\}$`)
 )
 
 // masker copies configuration without the secrets that are written out in it, and collects them.
@@ -148,7 +148,7 @@ func (m *masker) value(v any, secret bool) any {
 	case map[string]any:
 		masked := map[string]any{}
 		for name, inner := range v {
-			masked[name] = m.value(inner, secret || secretName.MatchString(name))
+			masked[name] = m.value(inner, secret || secretName().MatchString(name))
 		}
 		return masked
 	case []any:
@@ -156,7 +156,7 @@ func (m *masker) value(v any, secret bool) any {
 		for i, inner := range v {
 			masked[i] = m.value(inner, secret || afterFlag)
 			text, _ := inner.(string)
-			afterFlag = secretFlag.MatchString(text)
+			afterFlag = secretFlag().MatchString(text)
 		}
 		return masked
 	case string:
@@ -168,21 +168,21 @@ func (m *masker) value(v any, secret bool) any {
 func (m *masker) arguments(args []string) []string {
 	masked := make([]string, len(args))
 	for i, arg := range args {
-		masked[i] = m.text(arg, i > 0 && secretFlag.MatchString(args[i-1]))
+		masked[i] = m.text(arg, i > 0 && secretFlag().MatchString(args[i-1]))
 	}
 	return masked
 }
 
 func (m *masker) text(text string, secret bool) string {
-	if secret && !envReference.MatchString(text) {
+	if secret && !envReference().MatchString(text) {
 		m.found = append(m.found, strings.TrimPrefix(text, "Bearer "))
 		return redacted
 	}
 	for _, part := range secretParts {
-		for _, match := range part.FindAllStringSubmatch(text, -1) {
+		for _, match := range part().FindAllStringSubmatch(text, -1) {
 			m.found = append(m.found, match[2])
 		}
-		text = part.ReplaceAllString(text, "${1}"+redacted+"${3}")
+		text = part().ReplaceAllString(text, "${1}"+redacted+"${3}")
 	}
 	return string(m.passed.redact([]byte(text)))
 }
