@@ -73,7 +73,7 @@ func (a *app) exportCommand() *cobra.Command {
 		}),
 	})
 	cmd.Flags().StringVarP(&file, "output", "o", "", "the `FILE` to write; one that exists is replaced")
-	_ = cmd.MarkFlagRequired("output") // Only an unknown name fails.
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }
 

@@ -2,7 +2,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -194,54 +193,5 @@ func (a *app) send(ctx context.Context, req call.Request) (*call.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	session := call.Session{Campaign: c, OnCheck: a.announceCheck}
-	if !slices.Contains([]call.Op{call.Status, call.Verify, call.Diff, call.Validate}, req.Op) {
-		if session.By, err = c.Person(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if req.Op != call.Status && req.Op != call.Verify {
-		req.Contract = cmp.Or(req.Contract, c.Here)
-	}
-	return session.Do(ctx, req), nil
-}
-
-// target is the contract that a command is about: its argument, or --contract.
-type target struct {
-	contract   string
-	integrated bool
-}
-
-func (t *target) flag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&t.contract, "contract", "", "the contract's `ID`; in a run or a candidate, its own by default")
-	return cmd
-}
-
-// argument lets the contract be the command's one optional argument too.
-func (t *target) argument(cmd *cobra.Command) *cobra.Command {
-	cmd.Args = cobra.MatchAll(cobra.MaximumNArgs(1), func(_ *cobra.Command, args []string) error {
-		if len(args) == 1 && t.contract != "" && t.contract != args[0] {
-			return errors.New("the argument and --contract name different contracts")
-		}
-		t.contract = cmp.Or(append(args, t.contract)...)
-		return nil
-	})
-	return t.flag(cmd)
-}
-
-func (t *target) integratedFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().BoolVar(&t.integrated, "integrated", false, "work on the canonical checkouts, merged by hand, instead of the candidate")
-	return cmd
-}
-
-func (t *target) request(op call.Op) call.Request {
-	return call.Request{Op: op, Contract: t.contract, Integrated: t.integrated}
-}
-
-// required returns the named contract, or the one whose candidate holds the working folder.
-func (t *target) required(c *campaign.Campaign) (string, error) {
-	if id := cmp.Or(t.contract, c.Here); id != "" {
-		return id, nil
-	}
-	return "", schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "name the contract: give its ID"))
+	return call.Session{Campaign: c, OnCheck: a.announceCheck}.AsPerson(ctx, req)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
-	"github.com/runagent/runagent/schema"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -61,22 +60,19 @@ func (a *app) joinCommand() *cobra.Command {
 			"It needs no campaign folder, and runs whatever that campaign's configuration says.",
 		Example: "  runagent cluster join --jobs 8 --name builder-1",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			if o.Jobs < 1 || o.Jobs > maxJobs {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent cluster join --help", "--jobs takes a number from 1 to %d", maxJobs))
-			} else if err := personOnly(); err != nil {
+			if err := personOnly(); err != nil {
 				return err
 			}
 			o.Invitation = os.Getenv(cluster.InvitationVariable)
 			return cluster.Join(ctx, o)
 		}),
 	}
-	cmd.Flags().IntVar(&o.Jobs, "jobs", 4, "do at most `N` runs at a time, and as many checks")
 	cmd.Flags().StringVar(&o.Name, "name", "", "this machine's `NAME` in the records; by default the host's")
 	cmd.Flags().StringVar(&o.Address, "address", "", "reach Temporal at `HOST:PORT`, and not at the invitation's address")
 	cmd.Flags().StringVar(&o.CertFile, "cert-file", "", "a client certificate for Temporal, as a PEM `FILE`")
 	cmd.Flags().StringVar(&o.KeyFile, "key-file", "", "its private key, as a PEM `FILE`")
 	cmd.MarkFlagsRequiredTogether("cert-file", "key-file")
-	return cmd
+	return jobsFlag(cmd, &o.Jobs, 4, "do at most `N` runs at a time, and as many checks")
 }
 
 // coordinate makes this process the campaign's coordinator of that name, if it has a cluster.

@@ -60,30 +60,18 @@ func (a *app) contractFileCommand(op call.Op, summary string) *cobra.Command {
 	}
 }
 
-// submitEach tries the files that were refused again while others go through, so their order need not follow their dependencies.
+// submitEach reads each file once, as it must for stdin or a pipe, and goes on past one that it cannot read.
 func (a *app) submitEach(ctx context.Context, files []string) error {
-	all := &call.Reply{Contracts: []*campaign.Status{}}
-	defer func() { a.result = all }()
-	for {
-		var found schema.Findings
-		var refused []string
-		for _, file := range files {
-			req, reply, err := call.Request{Op: call.Submit}, &call.Reply{}, error(nil)
-			if req.File, req.Body, err = a.readContract(file); err == nil {
-				reply, err = a.call(ctx, req)
-			}
-			if found.Take(err); err != nil {
-				refused = append(refused, file)
-				continue
-			}
-			all.Contracts = append(all.Contracts, reply.Contract)
-			a.out.line("%s is %s", bold.of("%s", reply.Contract.ID), reply.Contract.State)
+	var found schema.Findings
+	var requests []call.Request
+	for _, file := range files {
+		name, body, err := a.readContract(file)
+		if found.Take(err); err == nil {
+			requests = append(requests, call.Request{Op: call.Submit, File: name, Body: body})
 		}
-		if len(refused) == len(files) || len(refused) == 0 {
-			return found.Err()
-		}
-		files = refused
 	}
+	found.Take(a.callEach(ctx, requests))
+	return found.Err()
 }
 
 // readContract reads just past the size limit, so that the one reader can refuse a larger file.
@@ -112,7 +100,11 @@ func (a *app) contractIDCommand(op call.Op, summary string) *cobra.Command {
 		Use: string(op) + " ID...", Short: summary, Example: "  runagent contract " + string(op) + " fix-rounding",
 		RunE: a.run(func(ctx context.Context, ids []string) error {
 			if len(ids) > 1 {
-				return a.callEach(ctx, op, ids)
+				requests := make([]call.Request, len(ids))
+				for i, id := range ids {
+					requests[i] = call.Request{Op: op, Contract: id}
+				}
+				return a.callEach(ctx, requests)
 			}
 			reply, err := a.call(ctx, t.request(op))
 			if err == nil {
@@ -131,19 +123,13 @@ func (a *app) contractIDCommand(op call.Op, summary string) *cobra.Command {
 	return cmd
 }
 
-// callEach goes on past a contract that is refused.
-func (a *app) callEach(ctx context.Context, op call.Op, ids []string) error {
-	var found schema.Findings
-	all := &call.Reply{Contracts: []*campaign.Status{}}
-	for _, id := range ids {
-		reply, err := a.call(ctx, call.Request{Op: op, Contract: id})
-		if found.Take(err); err == nil {
-			all.Contracts = append(all.Contracts, reply.Contract)
-			a.out.line("%s is %s", bold.of("%s", id), reply.Contract.State)
-		}
+func (a *app) callEach(ctx context.Context, requests []call.Request) error {
+	done, err := call.Each(ctx, a.send, requests)
+	a.result = &call.Reply{Contracts: done}
+	for _, status := range done {
+		a.out.line("%s is %s", bold.of("%s", status.ID), status.State)
 	}
-	a.result = all
-	return found.Err()
+	return err
 }
 
 func (a *app) printStage(status *campaign.Status) {

@@ -26,7 +26,7 @@ func (a *app) digestCommand() *cobra.Command {
 			"guessed from the first team in CODEOWNERS, and gets nothing until you enable it.",
 		Example: "  runagent digest --dry-run\n  runagent digest\n  runagent digest enable core",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			engine, _, err := a.openEngine(ctx, 1, nil)
+			engine, _, err := a.openEngine(ctx, nil)
 			if err != nil {
 				return err
 			}
@@ -62,7 +62,7 @@ func (a *app) switchCommand(parent, argument, example, what string, on bool, set
 		Use: verb + " " + argument, Short: strings.ToUpper(verb[:1]) + verb[1:] + " " + what, Args: cobra.ExactArgs(1),
 		Example: "  runagent " + parent + " " + verb + " " + example,
 		RunE: a.run(func(ctx context.Context, args []string) error {
-			engine, _, err := a.openEngine(ctx, 1, nil)
+			engine, _, err := a.openEngine(ctx, nil)
 			if err == nil {
 				err = set(engine, ctx, args[0], on)
 			}

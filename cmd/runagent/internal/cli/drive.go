@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,23 +18,15 @@ type driveResult struct {
 	*schedule.Report
 }
 
-const maxJobs = 1024
-
 func (a *app) driveCommand() *cobra.Command {
 	var opts schedule.Options
 	var dryRun bool
 	cmd := &cobra.Command{
-		Use: "drive", Short: "Take every accepted contract through work, checks, review and promotion",
+		Use: "drive", Short: "Take every accepted contract through work, checks, review and promotion", Args: cobra.NoArgs,
 		Long: "Take every accepted contract through work, checks, review and promotion.\n\n" +
 			"It exits 0 once all are promoted, and 1 with each one's reason when nothing more can be done.\n" +
 			"Ctrl-C ends the runs and keeps their work; the next drive goes on from there.",
 		Example: "  runagent drive --dry-run\n  runagent drive --jobs 8 --follow",
-		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
-			if opts.Jobs < 1 || opts.Jobs > maxJobs {
-				return errors.New("--jobs takes a number from 1 to 1024")
-			}
-			return nil
-		}),
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			c, by, err := a.openAsPerson(ctx)
 			if err != nil {
@@ -63,10 +54,9 @@ func (a *app) driveCommand() *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().IntVar(&opts.Jobs, "jobs", 4, "work on at most `N` contracts at once")
 	cmd.Flags().BoolVar(&opts.Follow, "follow", false, "wait for new work until interrupted")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would start first, and start nothing")
-	return cmd
+	return jobsFlag(cmd, &opts.Jobs, 4, "work on at most `N` contracts at once")
 }
 
 func (a *app) printPlan(report *schedule.Report) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/watch"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -50,7 +51,7 @@ func (a *app) launchCommand() *cobra.Command {
 				return err
 			}
 			if req.Contract != "" {
-				if err := refreshPulls(ctx, c, by, req.Contract); err != nil {
+				if err := watch.Refresh(ctx, c, by, req.Contract); err != nil {
 					a.err.line("%s the pull request may have moved on: %s", yellow.of("note:"), schema.Reasons(err)[0].Message)
 				}
 			}
@@ -69,35 +70,6 @@ func (a *app) launchCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.Resume, "resume", false, "continue this role's last session on the contract")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the prompt, and start nothing")
 	return t.integratedFlag(t.flag(requiredText(cmd, &req.Role, "role", "the role's `NAME` in campaign.yaml")))
-}
-
-// follow shows a run's events on stderr, each with the elapsed time and the cost so far.
-func (a *app) follow() func(launch.Event) {
-	var began time.Time
-	spent := ""
-	return func(e launch.Event) {
-		if e.CostUSD != nil {
-			spent = " " + cost(e.CostUSD)
-		}
-		if e.Kind == "start" {
-			began = time.Now()
-			a.err.line("run %s started with scope %s", bold.of("%s", e.Run), e.Text)
-			return
-		}
-		if e.Kind == "cost" {
-			return // Every later line carries it.
-		}
-		elapsed := int(time.Since(began).Seconds())
-		printEvent(a.err, fmt.Sprintf("%d:%02d%s ", elapsed/60, elapsed%60, spent), e.Kind, e.Text)
-	}
-}
-
-func printEvent(p *printer, stamp, kind, text string) {
-	if text == "" {
-		return
-	}
-	look := cmp.Or(map[string]style{"error": red, "denied": yellow}[kind], dim)
-	p.line("  %s%s %s", dim.of("%s", stamp), look.of("%-7s", kind), text)
 }
 
 func (a *app) printRun(run *campaign.Run) {

@@ -10,13 +10,6 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 )
 
-// requiredText adds the flag that carries a command's text.
-func requiredText(cmd *cobra.Command, text *string, name, usage string) *cobra.Command {
-	cmd.Flags().StringVar(text, name, "", usage)
-	cobra.CheckErr(cmd.MarkFlagRequired(name))
-	return cmd
-}
-
 func (a *app) checkpointCommand() *cobra.Command {
 	var t target
 	var note campaign.Note

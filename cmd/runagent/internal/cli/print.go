@@ -7,13 +7,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
-	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -149,27 +146,3 @@ func cost(usd *float64) string {
 }
 
 func short(digest string) string { return digest[:min(len(digest), 12)] }
-
-func (a *app) announceCheck(criterion campaign.Criterion) {
-	a.err.line("%s", dim.of("checking %s: %s", criterion.ID, criterion.Run))
-}
-
-// hashingProgress draws a bar on a terminal while a large file is hashed.
-func (a *app) hashingProgress() func(path string, done, total int64) {
-	if !a.err.terminal {
-		return nil
-	}
-	var drawn time.Time
-	return func(path string, done, total int64) {
-		const width, large = 24, 256 << 20
-		switch {
-		case total < large:
-		case done >= total:
-			a.err.write("\r\x1b[K")
-		case time.Since(drawn) > 100*time.Millisecond:
-			drawn = time.Now()
-			a.err.write(fmt.Sprintf("\r\x1b[Khashing %q [%-*s] %s of %s", path, width, strings.Repeat("#", int(done*width/total)),
-				humanize.IBytes(uint64(done)), humanize.IBytes(uint64(total))))
-		}
-	}
-}

@@ -14,6 +14,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/cmd/runagent/internal/watch"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/schema"
 )
@@ -108,7 +109,7 @@ func (a *app) reviewLocalCommand() *cobra.Command {
 	return flags.addJudge(cmd)
 }
 
-// printReview returns the review's refusal, with a next command that works with or without a campaign.
+// printReview returns the review's refusal.
 func (a *app) printReview(r *review.Review, c *campaign.Campaign, standalone bool) error {
 	for _, gate := range r.Gates {
 		sign := mark(gate.Passed)
@@ -118,24 +119,8 @@ func (a *app) printReview(r *review.Review, c *campaign.Campaign, standalone boo
 		a.out.line("%s %s: %s", sign, gate.Name, gate.Reason)
 	}
 	a.out.line("review %s of %s: %s", bold.of("%s", r.ID), short(r.Head), resultOf(r.Result))
-	next := campaign.Command(append([]string{"runagent"}, os.Args[1:]...)...)
-	switch {
-	case r.DecidedBy == "judge" && standalone:
-		next = campaign.Command("cat", c.LogFile(r.Run))
-	case r.DecidedBy == "judge":
-		next = campaign.Command("runagent", "logs", r.Run)
-	case r.DecidedBy == "policy":
-		next = "runagent schema review"
-	case r.DecidedBy == "opt-in" && len(c.Config.Forge.OptedIn) > 0:
-		next = offer.Command(r.Contract, c.Config.Forge.OptedIn[0])
-	case r.DecidedBy == "opt-in":
-		next = c.Config.EditCommand()
-	case r.DecidedBy == "permission" && !standalone:
-		next = campaign.Command("runagent", "contract", "from-pr", r.Pull)
-	case (r.DecidedBy == "access" || r.Result == review.Error) && r.Pull != "" && !standalone:
-		next = "runagent doctor"
-	}
-	return r.Err(next)
+	again := campaign.Command(append([]string{"runagent"}, os.Args[1:]...)...)
+	return r.Err(cmp.Or(r.Remedy(c, standalone), again))
 }
 
 func resultOf(result review.Result) styled {
@@ -144,10 +129,7 @@ func resultOf(result review.Result) styled {
 }
 
 // openEngine is for the commands that review by themselves.
-func (a *app) openEngine(ctx context.Context, jobs int, log *slog.Logger) (engine *review.Engine, o review.Options, err error) {
-	if jobs < 1 || jobs > 1024 {
-		return nil, o, schema.Refuse(schema.Because(schema.InvalidInput, "runagent review --help", "--jobs takes a number from 1 to 1024"))
-	}
+func (a *app) openEngine(ctx context.Context, log *slog.Logger) (engine *review.Engine, o review.Options, err error) {
 	c, err := a.open()
 	if err != nil {
 		return nil, o, err
@@ -178,7 +160,7 @@ func (a *app) reviewSyncCommand() *cobra.Command {
 			"It exits 0 if nothing failed, whatever the reviews decided.",
 		Example: "  runagent review sync",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			engine, o, err := a.openEngine(ctx, jobs, nil)
+			engine, o, err := a.openEngine(ctx, nil)
 			if err != nil {
 				return err
 			}
@@ -194,11 +176,10 @@ func (a *app) reviewSyncCommand() *cobra.Command {
 			if err == nil || done.Open > 0 {
 				a.out.line("%d open, %d reviewed", done.Open, len(done.Reviews))
 			}
-			return engine.Failed(errors.Join(err, unfollowed, refreshPulls(ctx, o.Campaign, o.By, "")))
+			return engine.Failed(errors.Join(err, unfollowed, watch.Refresh(ctx, o.Campaign, o.By, "")))
 		}),
 	}
-	cmd.Flags().IntVar(&jobs, "jobs", 2, jobsHelp)
-	return cmd
+	return jobsFlag(cmd, &jobs, 2, jobsHelp)
 }
 
 // printReviews is the part of status about pull requests. Skipped ones are only counted.

@@ -31,7 +31,7 @@ func (a *app) reviewServeCommand() *cobra.Command {
 			if every < time.Second {
 				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --help", "--sync takes a second or more"))
 			}
-			engine, o, err := a.openEngine(ctx, jobs, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+			engine, o, err := a.openEngine(ctx, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 			if err != nil {
 				return err
 			}
@@ -53,9 +53,8 @@ func (a *app) reviewServeCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:7434", "serve on `ADDR`, as HOST:PORT; the port 0 picks a free one")
-	cmd.Flags().IntVar(&jobs, "jobs", 2, jobsHelp)
 	cmd.Flags().DurationVar(&every, "sync", 5*time.Minute, "sync at the start, and then after each `DURATION`")
-	return cmd
+	return jobsFlag(cmd, &jobs, 2, jobsHelp)
 }
 
 // chores read the configuration anew each time.

@@ -31,10 +31,7 @@ func (a *app) watchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if open, err := c.ReviewContracts(""); len(open)+len(c.Config.Watches) == 0 && err == nil {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent watch --help", "there is nothing to watch: add `watches` to campaign/campaign.yaml"))
-			}
-			if _, err := watch.New(c, by); err != nil {
+			if err := watch.Check(c); err != nil {
 				return err
 			}
 			for a.judging = true; ; {
@@ -58,30 +55,9 @@ func (a *app) watchCommand() *cobra.Command {
 
 // watchOnce prints the contracts that changed, and with all the other open ones too.
 func (a *app) watchOnce(ctx context.Context, c *campaign.Campaign, by campaign.Caller, all bool) error {
-	c, err := c.Reopen()
-	if err != nil {
-		return err
-	}
-	w, err := watch.New(c, by)
-	if err != nil {
-		return err
-	}
-	w.OnEvent = a.follow()
-	ids, err := w.Pass(ctx)
-	if all {
-		open, _ := c.ReviewContracts("") // The pass has reported any damage.
-		for _, s := range open {
-			ids = append(ids, s.ID)
-		}
-	}
-	reply, seen := &call.Reply{Contracts: []*campaign.Status{}}, map[string]bool{}
-	for _, id := range ids {
-		if status, err := c.Status(ctx, id); err == nil && !seen[id] {
-			seen[id], reply.Contracts = true, append(reply.Contracts, status)
-		}
-	}
-	if a.result = reply; len(ids) > 0 {
-		a.printCampaign(reply.Contracts, nil)
+	statuses, err := watch.Look(ctx, c, by, all, a.follow())
+	if a.result = (&call.Reply{Contracts: statuses}); len(statuses) > 0 {
+		a.printCampaign(statuses, nil)
 	} else if all && err == nil {
 		a.out.line("No open pull request asks for a watched reviewer.")
 	}
@@ -127,17 +103,4 @@ func parsePull(text, help string) (forge.Ref, error) {
 		return ref, schema.Refuse(schema.Because(schema.InvalidInput, help, "%q is no pull request: write OWNER/REPO#N, or its address", text))
 	}
 	return ref, nil
-}
-
-// refreshPulls brings the open review contracts, or the one with this id, up to date with the forge.
-func refreshPulls(ctx context.Context, c *campaign.Campaign, by campaign.Caller, id string) error {
-	open, err := c.ReviewContracts(id)
-	if len(open) == 0 {
-		return err
-	}
-	w, err := watch.New(c, by)
-	if err != nil {
-		return err
-	}
-	return w.Refresh(ctx, open...)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
@@ -113,7 +114,11 @@ func gitVersion(ctx context.Context) (string, error) {
 	version, err := git.Version(ctx)
 	var major, minor int
 	if _, _ = fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major*1000+minor < 2038 {
-		return "", schema.Refuse(schema.Because(schema.InvalidInput, "sudo apt-get install git", "git 2.38 or later must be on PATH; found %q", version))
+		install := "sudo apt-get install git"
+		if runtime.GOOS == "darwin" {
+			install = "brew install git"
+		}
+		return "", schema.Refuse(schema.Because(schema.InvalidInput, install, "git 2.38 or later must be on PATH; found %q", version))
 	}
 	return version, nil
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 
@@ -69,28 +68,4 @@ func topOf(ctx context.Context, dir string) (string, error) {
 		err = schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("git", "init", dir), "%s is not in a git repository", dir).About(dir))
 	}
 	return top.Dir, err
-}
-
-type schemaResult struct {
-	call.Answer
-	Names  []string        `json:"names,omitempty"`
-	Schema json.RawMessage `json:"schema,omitempty"`
-}
-
-func (a *app) schemaCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "schema [NAME]", Short: "Print the JSON Schema of a file or a record, or list them", Args: cobra.MaximumNArgs(1),
-		ValidArgs: schema.Names(), Example: "  runagent schema contract",
-		RunE: a.run(func(_ context.Context, args []string) error {
-			if len(args) == 0 {
-				a.result = &schemaResult{Names: schema.Names()}
-				a.out.block(strings.Join(schema.Names(), "\n") + "\n")
-				return nil
-			}
-			text, err := schema.JSON(args[0])
-			a.result = &schemaResult{Schema: text}
-			a.out.block(string(text))
-			return err
-		}),
-	}
 }

@@ -1,0 +1,33 @@
+package call
+
+import (
+	"context"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/schema"
+)
+
+// Each carries out requests that each yield a contract, and goes on past those that are refused.
+// Refused submissions are tried again while others go through, so that their order need not follow
+// their dependencies.
+func Each(ctx context.Context, send Sender, requests []Request) (done []*campaign.Status, err error) {
+	for done = []*campaign.Status{}; ; {
+		var found schema.Findings
+		var refused []Request
+		for _, req := range requests {
+			reply, err := send(ctx, req)
+			if err == nil {
+				err = reply.Err()
+			}
+			if found.Take(err); err != nil {
+				refused = append(refused, req)
+			} else {
+				done = append(done, reply.Contract)
+			}
+		}
+		if len(refused) == 0 || len(refused) == len(requests) || refused[0].Op != Submit {
+			return done, found.Err()
+		}
+		requests = refused
+	}
+}

@@ -1,0 +1,162 @@
+package call
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/promotion"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// Session carries out requests for one caller.
+type Session struct {
+	Campaign *campaign.Campaign
+	By       campaign.Caller
+	// OnCheck, if set, is told of each criterion as its command starts.
+	OnCheck func(campaign.Criterion)
+	// judge marks the run of a review, whose verdict is about no contract.
+	judge bool
+}
+
+// AsPerson carries out a request for whoever git says is at the keyboard. What only reads needs
+// no identity. Within a candidate, its contract is the default of all that is about just one.
+func (s Session) AsPerson(ctx context.Context, req Request) (_ *Reply, err error) {
+	if !slices.Contains([]Op{Status, Verify, Diff, Validate}, req.Op) {
+		if s.By, err = s.Campaign.Person(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if req.Op != Status && req.Op != Verify {
+		req.Contract = cmp.Or(req.Contract, s.Campaign.Here)
+	}
+	return s.Do(ctx, req), nil
+}
+
+// Do carries out a request.
+func (s Session) Do(ctx context.Context, req Request) *Reply {
+	var reply Reply
+	reply.Set(s.do(ctx, req, &reply))
+	return &reply
+}
+
+func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) {
+	c := s.Campaign
+	work := promotion.Request{By: s.By, Contract: req.Contract, Integrated: req.Integrated, OnCheck: s.OnCheck}
+	switch req.Op {
+	case Validate, Submit, Amend:
+		return s.contractFile(ctx, req, reply)
+	case Status:
+		return s.status(ctx, req.Contract, reply)
+	case Resolve:
+		surprise, err := c.Resolve(ctx, s.By, req.Surprise, req.Text)
+		reply.Surprise = unlessFailed(&surprise, err)
+		return err
+	case Verify:
+		if req.Contract == "" {
+			return s.verifyCampaign(ctx, reply)
+		}
+		reply.Claims, err = promotion.Verify(ctx, c, work)
+		return err
+	}
+	if req.Contract == "" && (req.Op != Checkpoint || s.By.Run == "") && !s.judge {
+		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "name the contract: --contract ID, or a tool's argument `contract`"))
+	}
+	switch req.Op {
+	case Accept:
+		return s.thenStatus(ctx, req.Contract, reply, c.Accept(ctx, s.By, req.Contract))
+	case Cancel:
+		return s.thenStatus(ctx, req.Contract, reply, c.Cancel(ctx, s.By, req.Contract))
+	case Checkpoint:
+		k, err := c.Checkpoint(ctx, s.By, req.Contract, campaign.Note{Summary: req.Text, Next: req.Next, Artifacts: req.Artifacts, Dir: req.Dir, Integrated: req.Integrated})
+		reply.Checkpoint = unlessFailed(k, err)
+		return err
+	case Raise:
+		surprise, err := c.Raise(ctx, s.By, req.Contract, req.Text)
+		reply.Surprise = unlessFailed(&surprise, err)
+		return err
+	case Verdict:
+		verdict, err := c.Judge(ctx, s.By, req.Contract, req.Verdict, req.Text, req.Integrated)
+		reply.Verdict = unlessFailed(verdict, err)
+		return err
+	case Check:
+		reply.Evidence, err = promotion.Check(ctx, c, work)
+		reply.Output = map[string]string{}
+		for _, e := range reply.Evidence {
+			if !e.Passed {
+				reply.Output[e.Criterion] = c.LogTail(e.Log, 3000)
+			}
+		}
+		return err
+	case Diff:
+		reply.Diff, err = promotion.Diff(ctx, c, work)
+		return err
+	}
+	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help", "unknown operation %q", req.Op))
+}
+
+func (s Session) verifyCampaign(ctx context.Context, reply *Reply) (err error) {
+	var found schema.Findings
+	reply.Claims, err = promotion.VerifyCampaign(ctx, s.Campaign)
+	found.Take(err)
+	if reviews, err := review.Audit(s.Campaign); reviews > 0 || err != nil {
+		reply.Claims = append(reply.Claims, promotion.Claim{Text: fmt.Sprintf("the chains of %d reviews are intact", reviews), OK: err == nil})
+		found.Take(err)
+	}
+	return found.Err()
+}
+
+func unlessFailed[T any](value *T, err error) *T {
+	if err != nil {
+		return nil
+	}
+	return value
+}
+
+func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) error {
+	action := map[Op]roles.Action{Submit: roles.Submit, Amend: roles.Amend}[req.Op]
+	if action != "" {
+		if err := s.By.May(action); err != nil {
+			return err
+		}
+	}
+	k, err := s.Campaign.ReadContract(ctx, req.File, bytes.NewReader(req.Body))
+	switch {
+	case err != nil || req.Op == Validate:
+		return err
+	case req.Op == Submit:
+		err = s.Campaign.Submit(ctx, s.By, k)
+	default:
+		err = s.Campaign.Amend(ctx, s.By, k)
+	}
+	return s.thenStatus(ctx, k.ID, reply, err)
+}
+
+func (s Session) thenStatus(ctx context.Context, id string, reply *Reply, err error) error {
+	if err != nil {
+		return err
+	}
+	return s.status(ctx, id, reply)
+}
+
+func (s Session) status(ctx context.Context, id string, reply *Reply) (err error) {
+	if id != "" {
+		reply.Contract, err = s.Campaign.Status(ctx, id)
+		return err
+	}
+	var found schema.Findings
+	reply.Contracts, err = s.Campaign.Statuses(ctx)
+	found.Take(err)
+	loose, err := s.Campaign.Settle(ctx, "")
+	if found.Take(err); err == nil {
+		reply.Runs = loose.Runs
+	}
+	reply.Reviews, err = review.Standings(s.Campaign)
+	found.Take(err)
+	return found.Err()
+}
