@@ -39,7 +39,7 @@ type Campaign struct {
 	standalone bool
 
 	mu        sync.Mutex
-	checkouts map[string]Checkout
+	checkouts map[string]checkout
 	bases     map[string]evidence.Manifest
 	runs      map[string]sizedRuns
 }
@@ -99,7 +99,7 @@ func (c *Campaign) Reopen() (*Campaign, error) {
 func newCampaign(home string) *Campaign {
 	return &Campaign{
 		Home: home, store: ledger.Store{Dir: filepath.Join(home, "campaign", "runtime")},
-		checkouts: map[string]Checkout{}, bases: map[string]evidence.Manifest{}, runs: map[string]sizedRuns{},
+		checkouts: map[string]checkout{}, bases: map[string]evidence.Manifest{}, runs: map[string]sizedRuns{},
 	}
 }
 
@@ -147,15 +147,25 @@ func (c *Campaign) runtime(parts ...string) string {
 	return filepath.Join(append([]string{c.store.Dir}, parts...)...)
 }
 
-// Checkout is a canonical checkout.
+// Checkout is where a canonical checkout lies.
 type Checkout struct {
+	// Dir is its top, and CommonDir its .git folder, which its worktrees share.
+	Dir, CommonDir string
+}
+
+// Checkout finds the canonical checkout of a repository, or refuses if it is none.
+func (c *Campaign) Checkout(ctx context.Context, name string) (Checkout, error) {
+	found, err := c.checkout(ctx, name)
+	return Checkout{Dir: found.Dir, CommonDir: found.CommonDir}, err
+}
+
+// checkout is a canonical checkout to run git in.
+type checkout struct {
 	git.Repo
-	// CommonDir is its .git folder, which its worktrees share.
 	CommonDir string
 }
 
-// Checkout returns the canonical checkout of a repository.
-func (c *Campaign) Checkout(ctx context.Context, name string) (Checkout, error) {
+func (c *Campaign) checkout(ctx context.Context, name string) (checkout, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if known, ok := c.checkouts[name]; ok {
@@ -163,18 +173,18 @@ func (c *Campaign) Checkout(ctx context.Context, name string) (Checkout, error) 
 	}
 	repo, ok := c.Config.Repos[name]
 	if !ok {
-		return Checkout{}, c.invalid([]string{"repos"}, "the repository %q is in use by a contract: add it again", name)
+		return checkout{}, c.invalid([]string{"repos"}, "the repository %q is in use by a contract: add it again", name)
 	}
 	top, common, err := git.Find(ctx, repo.dir)
 	switch {
 	case errors.Is(err, git.ErrNoRepo):
-		return Checkout{}, c.invalid([]string{"repos", name}, "%s is not a git repository: correct the path, or run git init there", repo.dir)
+		return checkout{}, c.invalid([]string{"repos", name}, "%s is not a git repository: correct the path, or run git init there", repo.dir)
 	case err != nil:
-		return Checkout{}, err
+		return checkout{}, err
 	case top.Dir != repo.dir:
-		return Checkout{}, c.invalid([]string{"repos", name}, "%s is inside a repository: name its top folder, %s", repo.dir, top.Dir)
+		return checkout{}, c.invalid([]string{"repos", name}, "%s is inside a repository: name its top folder, %s", repo.dir, top.Dir)
 	}
-	c.checkouts[name] = Checkout{top, common}
+	c.checkouts[name] = checkout{top, common}
 	return c.checkouts[name], nil
 }
 
@@ -182,7 +192,7 @@ func (c *Campaign) Checkout(ctx context.Context, name string) (Checkout, error) 
 func (c *Campaign) CheckRepos(ctx context.Context) error {
 	var found schema.Findings
 	for _, name := range c.Config.RepoNames() {
-		checkout, err := c.Checkout(ctx, name)
+		checkout, err := c.checkout(ctx, name)
 		if err == nil {
 			_, err = checkout.Head(ctx)
 		}

@@ -97,7 +97,7 @@ func (c *Campaign) addWorktrees(ctx context.Context, s *State, names []string) (
 func (r Repo) Prepared() bool { return r.Setup != "" || len(r.Copy) > 0 }
 
 func (c *Campaign) addWorktree(ctx context.Context, s *State, name string) (git.Repo, error) {
-	checkout, err := c.Checkout(ctx, name)
+	checkout, err := c.checkout(ctx, name)
 	if err != nil {
 		return git.Repo{}, err
 	}
@@ -168,7 +168,7 @@ func (snap *Snapshot) ChangedPaths(repo string) (paths []evidence.Path) {
 // Lay returns a git tree: a commit's, with the given files as the snapshot has them. They go
 // through a private copy that is proved against the manifest, so no later edit can slip in.
 func (c *Campaign) Lay(ctx context.Context, snap *Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
-	checkout, err := c.Checkout(ctx, repo)
+	checkout, err := c.checkout(ctx, repo)
 	if err != nil {
 		return "", err
 	}
@@ -203,7 +203,7 @@ func (c *Campaign) InSubmodules(ctx context.Context, s *State, snap *Snapshot, r
 
 // SubmoduleFiles returns, as REPO/PATH, those of the paths that lie in a submodule of a commit.
 func (c *Campaign) SubmoduleFiles(ctx context.Context, repo, commit string, paths []evidence.Path) ([]evidence.Path, error) {
-	checkout, err := c.Checkout(ctx, repo)
+	checkout, err := c.checkout(ctx, repo)
 	if err != nil || len(paths) == 0 {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func (c *Campaign) relink(ctx context.Context, s *State) error {
 	}
 	for _, name := range s.RepoNames() {
 		// The operation itself reports a worktree that is gone.
-		if repo, err := c.Worktree(ctx, s, name); err == nil {
+		if repo, err := c.worktree(ctx, s, name); err == nil {
 			if _, err := repo.Relink(); err != nil {
 				return err
 			}

@@ -144,7 +144,7 @@ func (c *Campaign) remainsOf(ctx context.Context, s *State) (*remains, error) {
 		if _, listed := c.Config.Repos[name]; !listed && !w.present && !w.trashed {
 			continue
 		}
-		checkout, err := c.Checkout(ctx, name)
+		checkout, err := c.checkout(ctx, name)
 		if err != nil {
 			return nil, err
 		}

@@ -52,7 +52,7 @@ func (c *Campaign) saveRemains(ctx context.Context, s *State, worktrees []*oldWo
 		if _, listed := c.Config.Repos[name]; !listed {
 			continue
 		}
-		checkout, err := c.Checkout(ctx, name)
+		checkout, err := c.checkout(ctx, name)
 		if err != nil {
 			return saved, err
 		}
@@ -84,7 +84,7 @@ func (c *Campaign) saveRemains(ctx context.Context, s *State, worktrees []*oldWo
 func (s *State) cleanedSubject() string { return fmt.Sprintf("Work on %s (%.12s)", s.ID, s.first) }
 
 // cleanedRefs returns the refs that hold the contract's work, oldest first, and a name for the next.
-func (k Checkout) cleanedRefs(ctx context.Context, s *State) (own []git.Ref, free string, err error) {
+func (k checkout) cleanedRefs(ctx context.Context, s *State) (own []git.Ref, free string, err error) {
 	first := "refs/runagent/cleaned/" + s.ID
 	refs, err := k.Refs(ctx, first, first+"+*")
 	free = first
@@ -96,7 +96,7 @@ func (k Checkout) cleanedRefs(ctx context.Context, s *State) (own []git.Ref, fre
 
 // saveWork commits the worktree's files on top of its HEAD, unless an earlier ref has just that.
 // It never moves a ref. The files are read in place: a copy needs room that the disk may lack.
-func (k Checkout) saveWork(ctx context.Context, s *State, w *oldWorktree, held work, earlier []git.Ref, name string) (ref git.Ref, err error) {
+func (k checkout) saveWork(ctx context.Context, s *State, w *oldWorktree, held work, earlier []git.Ref, name string) (ref git.Ref, err error) {
 	baseline := s.Baselines[w.name].Commit
 	parents := []string{cmp.Or(held.head, baseline)}
 	ref = git.Ref{Name: name, Tree: parents[0] + "^{tree}"}
@@ -137,7 +137,7 @@ func (c *Campaign) survey(ctx context.Context, s *State, w *oldWorktree, dryRun 
 			return held, err
 		}
 	}
-	checkout, err := c.Checkout(ctx, w.name)
+	checkout, err := c.checkout(ctx, w.name)
 	if err != nil {
 		return held, err
 	}
@@ -236,7 +236,7 @@ func (c *Campaign) unlanded(ctx context.Context, s *State, name string, changes 
 	if !p.Integrated && len(changes) != len(reviewed.Tree(name).Changes) {
 		return true, nil
 	}
-	checkout, err := c.Checkout(ctx, name)
+	checkout, err := c.checkout(ctx, name)
 	if err != nil || !checkout.HasCommit(ctx, p.Repos[i].To) {
 		return true, err
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/roles"
 )
 
@@ -61,7 +60,7 @@ type Seat interface {
 	// Work lets the machine begin. The source is brought up to date here before each call, and at
 	// the end. If the machine is lost, it refuses as [schema.Abandoned]. Once it has returned,
 	// nothing more of the attempt reaches link or the source.
-	Work(ctx context.Context, task Task, link Link) (agent.Result, error)
+	Work(ctx context.Context, task Task, link Link) (Report, error)
 	// Leave gives the seat up. It may be called again.
 	Leave()
 }
@@ -88,7 +87,7 @@ type Task struct {
 type Link struct {
 	Log io.Writer
 	// OnEvent, OnOutput and Call are for a run.
-	OnEvent  func(agent.Event)
+	OnEvent  func(Event)
 	OnOutput func()
 	Call     func(ctx context.Context, request []byte) []byte
 	// OnResult follows each criterion's log.
@@ -97,15 +96,15 @@ type Link struct {
 
 // Terms are all that another machine is told of a campaign and a contract.
 type Terms struct {
-	Config   termsConfig     `json:"config"`
-	Home     string          `json:"home_repo"`
+	// Config is the part of the configuration that the job needs. Only [Terms.StandIn] reads it.
+	Config json.RawMessage `json:"config"`
+	// Home names the home repository's folder among a stand-in's checkouts: as the repository, or
+	// _home if the contract does not span it.
+	Home     string          `json:"home"`
 	Contract Contract        `json:"contract"`
 	Inputs   []evidence.File `json:"inputs"`
 	Pull     *Pull           `json:"pull"`
 }
-
-// TermsName stands for a file's name in a stand-in's refusals.
-const TermsName = "terms"
 
 type termsConfig struct {
 	Version      int                  `json:"version"`
@@ -125,63 +124,63 @@ type termsRepo struct {
 
 // Terms returns those for a role's run or, with role "", for checks. A `writable` path from the
 // home repository means nothing elsewhere, and is left out.
-func (c *Campaign) Terms(s *State, role string) Terms {
+func (c *Campaign) Terms(s *State, role string) (Terms, error) {
 	portable := func(paths []string) []string {
 		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") })
 	}
 	cfg := c.Config
-	t := Terms{Home: c.HomeRepo(), Contract: s.Contract, Inputs: s.Inputs, Pull: s.Pull, Config: termsConfig{
+	part := termsConfig{
 		Version: 1, Repos: map[string]termsRepo{}, CheckTimeout: cfg.CheckTimeout, Sandbox: cfg.Sandbox,
 		Writable: portable(cfg.Writable), AllowDomains: cfg.AllowDomains, Roles: map[string]Role{},
-	}}
+	}
 	for name := range s.Baselines {
-		t.Config.Repos[name] = termsRepo{Setup: cfg.Repos[name].Setup, Copy: cfg.Repos[name].Copy}
+		part.Repos[name] = termsRepo{Setup: cfg.Repos[name].Setup, Copy: cfg.Repos[name].Copy}
 	}
 	if r, ok := cfg.Roles[role]; ok {
 		r.Writable = portable(r.Writable)
-		t.Config.Roles[role] = r
+		part.Roles[role] = r
 	}
-	return t
+	home := c.HomeRepo()
+	if _, listed := part.Repos[home]; !listed {
+		home = "_home"
+	}
+	config, err := json.Marshal(part)
+	return Terms{Config: config, Home: home, Contract: s.Contract, Inputs: s.Inputs, Pull: s.Pull}, err
 }
 
 // StandIn returns what stands for the campaign and the contract on another machine: enough to
 // confine, set up and run, and with no ledger. folder is the contract's own, and checkouts holds a
 // folder for each repository, and _home unless the home repository is among them.
 func (t Terms) StandIn(folder, checkouts string) (*Campaign, *State, error) {
-	cfg := t.Config
-	cfg.Repos = map[string]termsRepo{}
-	for name, repo := range t.Config.Repos {
+	var cfg termsConfig
+	if err := json.Unmarshal(t.Config, &cfg); err != nil {
+		return nil, nil, err
+	}
+	for name, repo := range cfg.Repos {
 		repo.Path = filepath.Join(checkouts, name)
 		cfg.Repos[name] = repo
 	}
-	c := newCampaign(filepath.Join(checkouts, t.HomePlace()))
+	c := newCampaign(filepath.Join(checkouts, t.Home))
 	if err := os.MkdirAll(c.Home, 0o700); err != nil {
 		return nil, nil, err
 	}
 	// The schema wants at least one of each.
-	if len(cfg.Repos) == 0 {
-		cfg.Repos["none"] = termsRepo{Path: "."}
+	bare := len(cfg.Repos) == 0
+	if bare {
+		cfg.Repos = map[string]termsRepo{"none": {Path: "."}}
 	}
 	if len(cfg.Roles) == 0 {
 		cfg.Roles = map[string]Role{"none": {Kind: roles.Pilot, Runner: "claude", Timeout: cfg.CheckTimeout, MaxSilence: cfg.CheckTimeout, MaxSteps: 1}}
 	}
 	text, err := json.Marshal(cfg)
 	if err == nil {
-		err = c.parseConfig(TermsName, bytes.NewReader(text))
+		err = c.parseConfig("", bytes.NewReader(text))
 	}
-	if c.standalone = true; len(t.Config.Repos) == 0 {
+	if c.standalone = true; bare {
 		c.Config.Repos = nil
 	}
 	s := &State{ID: t.Contract.ID, Contract: t.Contract, Inputs: t.Inputs, Pull: t.Pull, folder: folder}
 	return c, s, err
-}
-
-// HomePlace names the home repository's folder among a stand-in's checkouts.
-func (t Terms) HomePlace() string {
-	if _, listed := t.Config.Repos[t.Home]; listed {
-		return t.Home
-	}
-	return "_home"
 }
 
 // AsideDir is where a run's result is kept if it came too late to count.

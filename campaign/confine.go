@@ -21,20 +21,22 @@ const noSandbox, sealedSandbox = "none", "sealed"
 type Confinement struct {
 	// Name is for the record: "none", "sealed", or Landlock and its version, as in "landlock-11".
 	Name string
-	// Policy is nil for none. It lets nothing be written but caches and `writable`.
-	Policy *sandbox.Policy
-	// Env points toolchains at the caches that Policy opens.
+	// Env points toolchains at the caches that it opens.
 	Env []string
 	// AllowDomains are the hosts that a sealed command may reach.
 	AllowDomains []string
+	// The policy is nil for none. It lets nothing be written but caches and `writable`.
+	holder
 }
+
+type holder = sandbox.Holder
 
 // Writing returns a confinement that also lets these paths be written.
 func (in Confinement) Writing(paths ...string) Confinement {
-	if in.Policy != nil {
-		policy := *in.Policy
+	if held := sandbox.PolicyOf(in); held != nil {
+		policy := *held
 		policy.Write = slices.Concat(policy.Write, paths)
-		in.Policy = &policy
+		in.holder = sandbox.Hold(&policy)
 	}
 	return in
 }
@@ -68,7 +70,7 @@ func (c *Campaign) confine(ctx context.Context, s *State, role, caches string) (
 	caches = filepath.Join(filepath.Dir(folder), "_cache", caches)
 	policy.Write = append(policy.Write, caches)
 	policy.Create = slices.Clone(policy.Write)
-	return Confinement{Name: name, Policy: policy, Env: slices.Concat(goDownloads(), cacheVariables(caches), credentialVariables(policy), c.withheld())}, nil
+	return Confinement{Name: name, holder: sandbox.Hold(policy), Env: slices.Concat(goDownloads(), cacheVariables(caches), credentialVariables(policy), c.withheld())}, nil
 }
 
 // bounds returns the contract's folder, and a policy that protects the campaign and opens `writable`.
@@ -108,7 +110,7 @@ func (c *Campaign) protect(ctx context.Context, folder string) (*sandbox.Policy,
 	}
 	policy.Hidden = append(policy.Hidden, c.KeyFiles()...)
 	for _, name := range c.Config.RepoNames() {
-		checkout, err := c.Checkout(ctx, name)
+		checkout, err := c.checkout(ctx, name)
 		if err != nil {
 			return nil, err
 		}

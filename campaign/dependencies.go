@@ -69,7 +69,7 @@ func (c *Campaign) DependenciesPending(ctx context.Context, s *State) error {
 
 // uncommitted refuses until some commit on the branch holds what an integrated promotion, or one by pull request, approved.
 func (c *Campaign) uncommitted(ctx context.Context, id string, l Landing, byPull bool) error {
-	checkout, err := c.Checkout(ctx, l.Repo)
+	checkout, err := c.checkout(ctx, l.Repo)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (c *Campaign) uncommitted(ctx context.Context, id string, l Landing, byPull
 }
 
 // held reports whether one commit after base, up to tip, has all that tree changes in base.
-func (k Checkout) held(ctx context.Context, base, tip, tree string) (bool, error) {
+func (k checkout) held(ctx context.Context, base, tip, tree string) (bool, error) {
 	paths, err := k.ChangedPaths(ctx, base, tree)
 	if err != nil || len(paths) == 0 {
 		return err == nil, err

@@ -197,7 +197,7 @@ func Standalone(f Forge, judge Role) (*Campaign, error) {
 		return nil, err
 	}
 	c := newCampaign(home)
-	err = c.parseConfig("flags", bytes.NewReader(text))
+	err = c.parseConfig("", bytes.NewReader(text))
 	c.standalone, c.Config.Repos = true, nil
 	return c, err
 }

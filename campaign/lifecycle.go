@@ -92,7 +92,7 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 // announce lets commands find the campaign from the checkouts of its other repositories.
 func (c *Campaign) announce(ctx context.Context) error {
 	for _, name := range c.Config.RepoNames() {
-		checkout, err := c.Checkout(ctx, name)
+		checkout, err := c.checkout(ctx, name)
 		if err == nil && checkout.Dir != c.Home {
 			err = c.writePointer(checkout.CommonDir, "")
 		}
@@ -105,7 +105,7 @@ func (c *Campaign) announce(ctx context.Context) error {
 
 // Target returns the branch of a repository on which a contract lands, and its tip.
 func (c *Campaign) Target(ctx context.Context, s *State, name string) (branch, tip string, err error) {
-	checkout, err := c.Checkout(ctx, name)
+	checkout, err := c.checkout(ctx, name)
 	if err != nil {
 		return "", "", err
 	}

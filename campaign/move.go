@@ -14,7 +14,7 @@ import (
 // gives the new baseline's manifest, then as merged. The rest of the work keeps its exact bytes.
 // It notes the new baseline in s, and returns the paths that it wrote.
 func (c *Campaign) moveWorktree(ctx context.Context, s *State, name string, m merge) ([]string, error) {
-	repo, err := c.Worktree(ctx, s, name)
+	repo, err := c.worktree(ctx, s, name)
 	if err != nil {
 		if repo, err = c.recoverWorktree(ctx, s, name, m.Work); err != nil {
 			return nil, err
@@ -47,7 +47,7 @@ func (c *Campaign) moveWorktree(ctx context.Context, s *State, name string, m me
 // unboundInTheWay refuses a rebase that would overwrite an ignored or excluded file of the
 // candidate, which no commit of the work holds.
 func (c *Campaign) unboundInTheWay(ctx context.Context, s *State, snap *Snapshot, name, tip string) error {
-	repo, err := c.Worktree(ctx, s, name)
+	repo, err := c.worktree(ctx, s, name)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (c *Campaign) unboundInTheWay(ctx context.Context, s *State, snap *Snapshot
 
 // recoverWorktree brings back, from the saved work, a worktree that was lost during a rebase.
 func (c *Campaign) recoverWorktree(ctx context.Context, s *State, name, work string) (git.Repo, error) {
-	checkout, err := c.Checkout(ctx, name)
+	checkout, err := c.checkout(ctx, name)
 	if err != nil {
 		return git.Repo{}, err
 	}

@@ -30,15 +30,18 @@ type OfferedPull struct {
 	URL string `json:"url,omitempty"`
 	// Pushed is the pull request's head, if someone has made that another commit.
 	Pushed string `json:"pushed,omitempty"`
-	// Ending is "" while it is open, then "merged" for exactly Head, "merged-otherwise" or "closed".
-	Ending string `json:"ending,omitempty"`
+	// Ending is "" while it is open.
+	Ending Ending `json:"ending,omitempty"`
 }
 
-// The endings of an offered pull request.
+// Ending is how an offered pull request ended.
+type Ending string
+
+// Merged means with exactly the offered head, and MergedOtherwise with another.
 const (
-	Merged          = "merged"
-	MergedOtherwise = "merged-otherwise"
-	ClosedUnmerged  = "closed"
+	Merged          Ending = "merged"
+	MergedOtherwise Ending = "merged-otherwise"
+	ClosedUnmerged  Ending = "closed"
 )
 
 type offered Offer

@@ -82,7 +82,7 @@ func (c *Campaign) rebase(ctx context.Context, by Caller, claim *Claim, admissio
 func (c *Campaign) withWorktrees(ctx context.Context, s *State) *State {
 	present := s.withBaselines()
 	maps.DeleteFunc(present.Baselines, func(name string, _ Baseline) bool {
-		_, err := c.Worktree(ctx, s, name)
+		_, err := c.worktree(ctx, s, name)
 		return err != nil
 	})
 	return present
@@ -158,7 +158,7 @@ func (c *Campaign) mergeRepo(ctx context.Context, s *State, snap *Snapshot, name
 	if m.Work, err = c.save(ctx, s, snap, name, snap.ChangedPaths(name), "refs/runagent/before-rebase/"+s.ID); err != nil {
 		return m, nil, err
 	}
-	checkout, err := c.Checkout(ctx, name)
+	checkout, err := c.checkout(ctx, name)
 	if err != nil {
 		return m, nil, err
 	}
@@ -173,7 +173,7 @@ func (c *Campaign) save(ctx context.Context, s *State, snap *Snapshot, repo stri
 	if err != nil {
 		return "", err
 	}
-	checkout, err := c.Checkout(ctx, repo)
+	checkout, err := c.checkout(ctx, repo)
 	if err != nil {
 		return "", err
 	}

@@ -62,7 +62,7 @@ func (c *Campaign) seal(ctx context.Context, s *State, role, caches string, sigh
 	policy.Write = slices.DeleteFunc(policy.Write, func(path string) bool {
 		return sandbox.Within(path, home) || path == sandbox.Resolve("/tmp") || s.Fork() && sandbox.Within(home, path)
 	})
-	in := Confinement{Name: sealedSandbox, Policy: policy, Env: c.withheld(), AllowDomains: slices.Concat(c.Config.AllowDomains, c.Config.Roles[role].AllowDomains)}
+	in := Confinement{Name: sealedSandbox, holder: sandbox.Hold(policy), Env: c.withheld(), AllowDomains: slices.Concat(c.Config.AllowDomains, c.Config.Roles[role].AllowDomains)}
 	if sight != SeesNothing {
 		set := filepath.Join(filepath.Dir(folder), "_cache", caches)
 		if s.Fork() {
@@ -90,7 +90,7 @@ func (c *Campaign) show(ctx context.Context, s *State, folder string, policy *sa
 		}
 	}
 	for _, name := range c.Config.RepoNames() {
-		checkout, err := c.Checkout(ctx, name)
+		checkout, err := c.checkout(ctx, name)
 		if err != nil {
 			return err
 		}

@@ -28,18 +28,19 @@ func (c *Campaign) Shell(ctx context.Context, in Confinement, dir, script string
 	defer cancel()
 	// A pipe, and never a file itself, so that the command cannot reopen its log.
 	output = &sharedWriter{to: output}
-	if in.Policy.Sealed() {
+	policy := sandbox.PolicyOf(in.Writing(temp))
+	if policy.Sealed() {
 		g, err := gateway.Open(gateway.Config{Allow: in.AllowDomains, OnDenied: func(text string) { _, _ = fmt.Fprintln(output, "runagent:", text) }})
 		if err != nil {
 			return 0, false, err
 		}
 		defer g.Close()
-		in.Policy, in.Env = in.Policy.Through(g.Socket()), slices.Concat(in.Env, g.Env())
+		policy, in.Env = policy.Through(g.Socket()), slices.Concat(in.Env, g.Env())
 	}
 	exit, err = sandbox.Run(limited, sandbox.Command{
 		Args: []string{"/bin/sh", "-c", script}, Dir: dir, Stdout: output, Stderr: output, Label: c.Home, Tag: rand.Text(),
 		Env:    slices.Concat(sandbox.Environ(temp, nil), in.Env, []string{"RUNAGENT_INPUTS=" + c.Home, "GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)}),
-		Policy: in.Writing(temp).Policy,
+		Policy: policy,
 	})
 	if limited.Err() != nil {
 		return exit, true, ctx.Err()

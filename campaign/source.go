@@ -33,9 +33,9 @@ func (s *State) Worktrees() map[string]string {
 	return dirs
 }
 
-// Worktree returns one repository of the candidate, or refuses if it is gone.
-func (c *Campaign) Worktree(ctx context.Context, s *State, name string) (git.Repo, error) {
-	checkout, err := c.Checkout(ctx, name)
+// worktree returns one repository of the candidate, or refuses if it is gone.
+func (c *Campaign) worktree(ctx context.Context, s *State, name string) (git.Repo, error) {
+	checkout, err := c.checkout(ctx, name)
 	if err != nil {
 		return git.Repo{}, err
 	}
@@ -61,7 +61,7 @@ func (c *Campaign) goneForGood(ctx context.Context, s *State, name, dir string) 
 		if _, listed := c.Config.Repos[each]; !listed {
 			continue
 		}
-		checkout, err := c.Checkout(ctx, each)
+		checkout, err := c.checkout(ctx, each)
 		if err != nil {
 			return err
 		}
@@ -93,10 +93,10 @@ func (c *Campaign) Observe(ctx context.Context, s *State, integrated bool) (*Sna
 	}
 	dirs, manifests := map[string]string{}, map[string]evidence.Manifest{}
 	for _, name := range names {
-		checkout, err := c.Checkout(ctx, name)
+		checkout, err := c.checkout(ctx, name)
 		repo := checkout.Repo
 		if err == nil && !integrated {
-			repo, err = c.Worktree(ctx, s, name)
+			repo, err = c.worktree(ctx, s, name)
 		}
 		if err != nil {
 			return nil, err
@@ -260,7 +260,7 @@ func About(reason schema.Reason, files []evidence.Path) schema.Reason {
 func (c *Campaign) HeadsMoved(ctx context.Context, s *State, descendants bool) error {
 	var found schema.Findings
 	for _, name := range s.RepoNames() {
-		repo, err := c.Worktree(ctx, s, name)
+		repo, err := c.worktree(ctx, s, name)
 		if err != nil {
 			found.Take(err)
 			continue

@@ -11,6 +11,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/roles"
 )
 
@@ -86,7 +87,7 @@ func (l *launcher) repos(ctx context.Context) (repos []roles.Repo, err error) {
 			repo.Dir = checkout.Dir
 		}
 		if repo.Baseline == "" && l.canonical() {
-			repo.Baseline, err = checkout.Head(ctx)
+			repo.Baseline, err = git.Repo{Dir: checkout.Dir}.Head(ctx)
 		} else if repo.Baseline == "" {
 			_, repo.Baseline, err = l.c.Target(ctx, l.s, name)
 		}
@@ -102,7 +103,7 @@ func (l *launcher) repos(ctx context.Context) (repos []roles.Repo, err error) {
 		if p := l.s.Pull; p != nil && p.Repo == name { // The baseline is the author's.
 			trusted, files = p.BaseCommit, []string{"AGENTS.md", "CLAUDE.md"}
 		}
-		if repo.Instructions, err = checkout.FirstFile(ctx, trusted, files...); err != nil {
+		if repo.Instructions, err = (git.Repo{Dir: checkout.Dir}).FirstFile(ctx, trusted, files...); err != nil {
 			return nil, err
 		}
 		repos = append(repos, repo)

@@ -12,6 +12,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -103,7 +104,7 @@ func probe(ctx context.Context, c *campaign.Campaign, name, prompt string, scope
 		return err
 	}
 	spec := roleSpec(c, c.Config.Roles[name])
-	spec.RolePrompt, spec.Policy, spec.Label, spec.MCP = prompt, confinement.Policy, c.Home, []string{self, "mcp"}
+	spec.RolePrompt, spec.Policy, spec.Label, spec.MCP = prompt, sandbox.PolicyOf(confinement), c.Home, []string{self, "mcp"}
 	spec.Dir, spec.State, spec.Temp = filepath.Join(dir, "worktree"), filepath.Join(dir, "state"), filepath.Join(dir, "tmp")
 	if spec.Read = []string{spec.Dir, c.Home}; scope == roles.Write {
 		spec.Write = []string{spec.Dir}

@@ -12,6 +12,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -19,7 +20,7 @@ import (
 
 // execute runs the reserved agent, and records an outcome whatever happens to it.
 func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
-	l.emit(agent.Event{Kind: "start", Text: string(l.start.Scope)})
+	l.emit(campaign.Event{Kind: "start", Text: string(l.start.Scope)})
 	dog := l.watch(ctx)
 	result, fault := l.runAgent(dog)
 	facts := ending{run: l.start, result: result, stopped: dog.finish(result)}
@@ -47,7 +48,7 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	return run, fault
 }
 
-func (l *launcher) runAgent(dog *watchdog) (result agent.Result, err error) {
+func (l *launcher) runAgent(dog *watchdog) (result campaign.Report, err error) {
 	log, err := l.c.CreateLog(l.start.ID)
 	if err != nil {
 		return result, err
@@ -70,7 +71,7 @@ func (l *launcher) runAgent(dog *watchdog) (result agent.Result, err error) {
 	return result, errors.Join(err, log.Close())
 }
 
-func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaign.Link) (result agent.Result, err error) {
+func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaign.Link) (result campaign.Report, err error) {
 	server, err := socket.Listen(link.Call)
 	if err != nil {
 		return result, err
@@ -82,8 +83,13 @@ func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaig
 	if err != nil {
 		return result, err
 	}
-	spec.Log, spec.OnEvent, spec.OnOutput = link.Log, link.OnEvent, link.OnOutput
-	return agent.Run(ctx, spec)
+	spec.Log, spec.OnOutput = link.Log, link.OnOutput
+	spec.OnEvent = func(e agent.Event) { link.OnEvent(campaign.Event(e)) }
+	r, err := agent.Run(ctx, spec)
+	return campaign.Report{
+		Exit: r.Exit, Succeeded: r.Succeeded, Errors: r.Errors, Denied: r.Denied, SessionID: r.SessionID, Model: r.Model, CostUSD: r.CostUSD,
+		Tokens: (*campaign.Tokens)(r.Tokens), RateLimited: r.RateLimited, Unauthorized: r.Unauthorized, RetryAt: r.RetryAt, OverBudget: r.OverBudget,
+	}, err
 }
 
 // spec makes the run's folders, and grants it the worktrees that its scope allows.
@@ -109,7 +115,7 @@ func (l *launcher) spec(ctx context.Context, task campaign.Task, server *socket.
 	})
 	// The candidate may have been made since admission.
 	confinement, err := l.confine(ctx)
-	if spec.Policy = confinement.Policy; err != nil {
+	if spec.Policy = sandbox.PolicyOf(confinement); err != nil {
 		return spec, err
 	} else if spec.Policy != nil {
 		spec.Policy.ReadOnly = append(spec.Policy.ReadOnly, server.Dir(), server.Path(), spec.Bin, self)
@@ -186,8 +192,8 @@ func (l *launcher) earlier() agent.Usage {
 	return used
 }
 
-func (l *launcher) emit(e agent.Event) {
+func (l *launcher) emit(e campaign.Event) {
 	if l.OnEvent != nil {
-		l.OnEvent(Event{Run: l.start.ID, Kind: e.Kind, Text: e.Text, CostUSD: e.CostUSD})
+		l.OnEvent(Event{Run: l.start.ID, Event: e})
 	}
 }

@@ -40,14 +40,10 @@ type Review struct {
 	Sealed bool
 }
 
-// Event is something that a run did. Text is the agent's own and may hold any character.
+// Event is something that the named run did.
 type Event struct {
 	Run string
-	// Kind is start, session, text, tool, denied, error, cost, step, quiet or log. The set may grow.
-	Kind string
-	Text string
-	// CostUSD is the total so far, where it is known.
-	CostUSD *float64
+	campaign.Event
 }
 
 // launcher carries one request from admission to the outcome.

@@ -4,14 +4,13 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/schema"
 )
 
 // ending holds the facts about a run whose processes are gone.
 type ending struct {
 	run    campaign.RunStart
-	result agent.Result
+	result campaign.Report
 	// stopped says why runagent ended the run, if it did; drift how the role changed meanwhile.
 	stopped, drift []schema.Reason
 	// asked says that a person stopped it, and interrupted that the launcher itself is ending.
@@ -22,7 +21,7 @@ type ending struct {
 func (e ending) judge(after campaign.Aftermath) campaign.RunResult {
 	r := e.result
 	out := campaign.RunResult{
-		ObservedModel: r.Model, CostUSD: r.CostUSD, Tokens: (*campaign.Tokens)(r.Tokens),
+		ObservedModel: r.Model, CostUSD: r.CostUSD, Tokens: r.Tokens,
 		RateLimited: r.RateLimited, RetryAt: r.RetryAt, Denied: r.Denied,
 		Unauthorized: r.Unauthorized, Stopped: e.asked, Interrupted: e.interrupted,
 	}

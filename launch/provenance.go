@@ -12,6 +12,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -72,7 +73,9 @@ func (l *launcher) resolve(ctx context.Context, c *campaign.Campaign) (provenanc
 	}
 	p, err := resolvePrompt(c, l.Role)
 	if err == nil {
-		p.terms, err = json.Marshal(c.Terms(&campaign.State{}, l.Role).Config)
+		var terms campaign.Terms
+		terms, err = c.Terms(&campaign.State{}, l.Role)
+		p.terms = terms.Config
 	}
 	p.sandbox, p.config = l.given.sandbox, l.given.config
 	return p, err
@@ -107,13 +110,13 @@ func resolvePrompt(c *campaign.Campaign, name string) (p provenance, err error) 
 }
 
 // resolveConfig returns the name of the confinement, and the effective configuration, on this machine.
-func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (sandbox string, config []byte, err error) {
+func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (_ string, config []byte, err error) {
 	var found schema.Findings
 	role := c.Config.Roles[name]
 	confinement, err := roleSandbox(ctx, c, name, sealed)
 	found.Take(err)
 	spec := roleSpec(c, role)
-	spec.MCP, spec.Policy = []string{"runagent", "mcp"}, confinement.Policy
+	spec.MCP, spec.Policy = []string{"runagent", "mcp"}, sandbox.PolicyOf(confinement)
 	if scope == roles.Write {
 		spec.Write = []string{c.Home}
 	}

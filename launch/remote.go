@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -56,7 +55,7 @@ func Host(ctx context.Context, job campaign.Job) (*Hosted, campaign.Host, error)
 }
 
 // Run runs the agent until it or ctx ends. It judges nothing.
-func (h *Hosted) Run(ctx context.Context, task campaign.Task, link campaign.Link) (agent.Result, error) {
+func (h *Hosted) Run(ctx context.Context, task campaign.Task, link campaign.Link) (campaign.Report, error) {
 	h.l.start = task.Run
 	result, err := h.l.runHere(ctx, task, link)
 	return result, setupRefusal(h.l.c, h.l.Role, err)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/schema"
 )
@@ -82,12 +83,12 @@ func (w *watchdog) keepTime() {
 			w.stop(schema.Timeout, "the agent printed nothing for the role's max_silence of %s", role.MaxSilence)
 		case silent > quietNotice && time.Since(noticed) > quietNotice:
 			noticed = time.Now()
-			w.event(agent.Event{Kind: "quiet", Text: fmt.Sprintf("nothing printed for %s", silent.Round(time.Second))})
+			w.event(campaign.Event{Kind: "quiet", Text: fmt.Sprintf("nothing printed for %s", silent.Round(time.Second))})
 		}
 	}
 }
 
-func (w *watchdog) event(e agent.Event) {
+func (w *watchdog) event(e campaign.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -118,7 +119,7 @@ func (w *watchdog) overBudget() {
 }
 
 // finish ends the watch, and says why the run was stopped, if it was.
-func (w *watchdog) finish(result agent.Result) []schema.Reason {
+func (w *watchdog) finish(result campaign.Report) []schema.Reason {
 	if result.OverBudget {
 		w.overBudget()
 	}

@@ -83,11 +83,11 @@ func (d *differ) landed(ctx context.Context) error {
 		if from == to {
 			continue
 		}
-		checkout, err := d.c.Checkout(ctx, l.Repo)
+		checkout, err := checkoutOf(ctx, d.c, l.Repo)
 		if err != nil {
 			return err
 		}
-		if err := d.add(ctx, l.Repo, checkout.Repo, from, to, nil); err != nil {
+		if err := d.add(ctx, l.Repo, checkout, from, to, nil); err != nil {
 			return err
 		}
 	}
@@ -103,11 +103,11 @@ func (d *differ) pull(ctx context.Context, inRun bool) error {
 	} else if inRun {
 		head = d.s.Baselines[pull.Repo].Commit
 	}
-	checkout, err := d.c.Checkout(ctx, pull.Repo)
+	checkout, err := checkoutOf(ctx, d.c, pull.Repo)
 	if err != nil {
 		return err
 	}
-	return d.add(ctx, pull.Repo, checkout.Repo, pull.BaseCommit, head, nil)
+	return d.add(ctx, pull.Repo, checkout, pull.BaseCommit, head, nil)
 }
 
 func (d *differ) current(ctx context.Context, integrated bool) error {
@@ -129,10 +129,11 @@ func (d *differ) currentRepo(ctx context.Context, snap *campaign.Snapshot, name 
 	if len(paths) == 0 {
 		return nil
 	}
-	checkout, err := d.c.Checkout(ctx, name)
+	at, err := d.c.Checkout(ctx, name)
 	if err != nil {
 		return err
 	}
+	checkout := git.Repo{Dir: at.Dir}
 	baseline, pinned := d.s.Baselines[name]
 	if !pinned {
 		if baseline.Commit, err = checkout.Head(ctx); err != nil {
@@ -144,7 +145,7 @@ func (d *differ) currentRepo(ctx context.Context, snap *campaign.Snapshot, name 
 		return err
 	}
 	defer func() { _ = os.RemoveAll(temp) }()
-	repo, err := checkout.Borrow(checkout.CommonDir, filepath.Join(temp, "git"))
+	repo, err := checkout.Borrow(at.CommonDir, filepath.Join(temp, "git"))
 	if err != nil {
 		return err
 	}

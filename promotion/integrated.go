@@ -7,6 +7,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -30,7 +31,7 @@ func (p *promoter) integrated(ctx context.Context, work string) (*campaign.Promo
 
 // uncommitted describes one canonical checkout, and keeps the approved bytes that HEAD lacks.
 func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaign.Landing, err error) {
-	checkout, err := p.c.Checkout(ctx, repo)
+	checkout, err := checkoutOf(ctx, p.c, repo)
 	if err != nil {
 		return l, err
 	}
@@ -64,7 +65,7 @@ func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaig
 
 // awaited lists every changed tracked file, and the new files in the contract's scope. The lead's
 // stray notes, the campaign's own files and those that a sparse checkout leaves out hold nobody up.
-func (p *promoter) awaited(ctx context.Context, checkout campaign.Checkout, l campaign.Landing, dir string) ([]evidence.Path, error) {
+func (p *promoter) awaited(ctx context.Context, checkout git.Repo, l campaign.Landing, dir string) ([]evidence.Path, error) {
 	committed, err := p.export(ctx, l.Repo, l.To, dir)
 	if err != nil {
 		return nil, err

@@ -67,7 +67,7 @@ func (p *promoter) offerable(ctx context.Context, repos []campaign.Landing) erro
 // offer keeps the commits from being collected, and records them if the gate still passes.
 func (p *promoter) offer(ctx context.Context, promotion campaign.Promotion, again func(*campaign.State) error) error {
 	for _, l := range promotion.Repos {
-		checkout, err := p.c.Checkout(ctx, l.Repo)
+		checkout, err := checkoutOf(ctx, p.c, l.Repo)
 		if err == nil && moves(l) {
 			err = checkout.Keep(ctx, "refs/runagent/offered/"+p.Contract, l.To)
 		}

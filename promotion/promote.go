@@ -226,7 +226,7 @@ func (p *promoter) move(ctx context.Context, repos []campaign.Landing) error {
 		if _, done := p.landed[l.Repo]; done || l.From == l.To {
 			continue
 		}
-		checkout, err := p.c.Checkout(ctx, l.Repo)
+		checkout, err := checkoutOf(ctx, p.c, l.Repo)
 		if err != nil {
 			return err
 		}
@@ -245,7 +245,7 @@ func (p *promoter) resume(ctx context.Context) (*campaign.Promotion, error) {
 	pending := *p.s.Landing
 	p.landed = map[string]campaign.Landing{}
 	for _, l := range pending.Repos {
-		checkout, err := p.c.Checkout(ctx, l.Repo)
+		checkout, err := checkoutOf(ctx, p.c, l.Repo)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -54,7 +55,7 @@ func (p *promoter) conflicts(ctx context.Context, l campaign.Landing) error {
 	if baseline == l.From || len(paths) == 0 {
 		return nil
 	}
-	checkout, err := p.c.Checkout(ctx, l.Repo)
+	checkout, err := checkoutOf(ctx, p.c, l.Repo)
 	if err != nil {
 		return err
 	}
@@ -89,7 +90,7 @@ func (p *promoter) begun(l campaign.Landing) campaign.Landing {
 
 // overlap refuses to land over the user's own uncommitted or ignored files.
 func (p *promoter) overlap(ctx context.Context, l campaign.Landing) error {
-	checkout, err := p.c.Checkout(ctx, l.Repo)
+	checkout, err := checkoutOf(ctx, p.c, l.Repo)
 	if err != nil {
 		return err
 	}
@@ -150,7 +151,7 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 
 // export checks a tree out afresh, and returns what `runagent manifest` would find there.
 func (p *promoter) export(ctx context.Context, repo, tree, dir string) (evidence.Manifest, error) {
-	checkout, err := p.c.Checkout(ctx, repo)
+	checkout, err := checkoutOf(ctx, p.c, repo)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +164,7 @@ func (p *promoter) export(ctx context.Context, repo, tree, dir string) (evidence
 }
 
 func (p *promoter) commit(ctx context.Context, l campaign.Landing, tree, digest string) (string, error) {
-	checkout, err := p.c.Checkout(ctx, l.Repo)
+	checkout, err := checkoutOf(ctx, p.c, l.Repo)
 	if err != nil {
 		return "", err
 	}
@@ -178,4 +179,10 @@ func message(k campaign.Contract, digest, reviewed string) string {
 		subject = string(runes[:71]) + "…\n\nThe goal was: " + goal
 	}
 	return fmt.Sprintf("%s\n\nRunagent-Contract: %s\nRunagent-Digest: %s\nRunagent-Reviewed: %s\n", subject, k.ID, digest, reviewed)
+}
+
+// checkoutOf returns a canonical checkout to run git in.
+func checkoutOf(ctx context.Context, c *campaign.Campaign, repo string) (git.Repo, error) {
+	checkout, err := c.Checkout(ctx, repo)
+	return git.Repo{Dir: checkout.Dir}, err
 }

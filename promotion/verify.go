@@ -98,7 +98,7 @@ func current(ctx context.Context, c *campaign.Campaign, s *campaign.State, integ
 func landedCommits(ctx context.Context, c *campaign.Campaign, s *campaign.State) error {
 	var found schema.Findings
 	for _, l := range s.Promotion.Repos {
-		checkout, err := c.Checkout(ctx, l.Repo)
+		checkout, err := checkoutOf(ctx, c, l.Repo)
 		found.Take(err)
 		if err == nil && !checkout.HasCommit(ctx, l.To) {
 			found.Add(schema.Because(schema.SourceChanged, campaign.Command("git", "-C", checkout.Dir, "reflog", l.Branch),

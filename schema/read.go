@@ -29,7 +29,8 @@ type Document struct {
 
 // Read reads YAML or JSON from r, validates it against the named schema, and
 // decodes it into into with encoding/json, keeping the file's order of keys.
-// file names r in refusals, and must hold JSON if it ends in ".json".
+// file names r in refusals, and must hold JSON if it ends in ".json". With "",
+// for text that is in no file, refusals name neither file nor line.
 //
 // The encodings are those of [Text]. The limits are 1 MiB, 64 levels of nesting,
 // 10,000 values, numbers within 64 bits, and 1 MiB of values repeated through YAML aliases.
@@ -146,5 +147,8 @@ type problem struct {
 func (p problem) Error() string { return p.text }
 
 func (p problem) reason(file, next string) Reason {
+	if file == "" {
+		return Because(InvalidInput, next, "%s", p.text)
+	}
 	return Because(InvalidInput, next, "%s:%d: %s", file, p.line, p.text).About(file)
 }

@@ -3,8 +3,10 @@ package api
 import (
 	"go/ast"
 	"go/token"
+	"path"
 	"regexp"
 	"strings"
+	"testing"
 )
 
 var private = regexp.MustCompile(`^cmd/|(^|/)internal(/|$)`)
@@ -86,4 +88,46 @@ func (l listing) members(at string, src source, d declared) {
 			l.members(at, src, inner)
 		}
 	}
+}
+
+// A type that users cannot name, or that belongs to another module, could not be kept as promised.
+func TestPublicSignaturesHoldOnlyPublicTypes(t *testing.T) {
+	src, all := readSource(t), listing{}
+	all.goAPI(src)
+	for dir, p := range src {
+		foreign := p.foreignPackages()
+		for line := range all {
+			declaration, ours := strings.CutPrefix(line, "go "+dir+".")
+			_, signature, _ := strings.Cut(declaration, " ")
+			signature, _, _ = strings.Cut(strings.TrimPrefix(signature, "pointer "), `"`)
+			for _, name := range identifier.FindAllString(signature, -1) {
+				qualifier, _, qualified := strings.Cut(name, ".")
+				_, local := p.types[name]
+				if ours && (qualified && foreign[qualifier] || local && !ast.IsExported(name)) {
+					t.Errorf("%s is not public, in: %s", name, line)
+				}
+			}
+		}
+	}
+}
+
+var identifier = regexp.MustCompile(`\w+(\.\w+)?`)
+
+// foreignPackages holds the qualifiers that are neither the standard library's nor a public package's.
+func (p *pkg) foreignPackages() map[string]bool {
+	foreign := map[string]bool{}
+	for _, file := range p.files {
+		public := map[string]bool{}
+		for _, spec := range file.Imports {
+			dir, ours := strings.CutPrefix(literal(spec.Path), module)
+			host, _, _ := strings.Cut(dir, "/")
+			public[path.Base(dir)] = ours && !private.MatchString(dir) || !ours && !strings.Contains(host, ".")
+		}
+		for n := range ast.Preorder(file) {
+			if selector, ok := n.(*ast.SelectorExpr); ok && !public[text(selector.X)] {
+				foreign[text(selector.X)] = true
+			}
+		}
+	}
+	return foreign
 }

@@ -150,11 +150,11 @@ func (a *app) printOffer(offer *campaign.Offer) {
 		return
 	}
 	for _, pull := range offer.Pulls {
-		state := map[string]string{"": "open", campaign.MergedOtherwise: "merged with another head"}[pull.Ending]
+		state := map[campaign.Ending]string{"": "open", campaign.MergedOtherwise: "merged with another head"}[pull.Ending]
 		if pull.URL == "" {
 			a.out.line("  %s: the pull request for %s is not open yet", pull.Repo, short(pull.Head))
 		} else {
-			a.out.line("  %s: the pull request for %s is %s: %s", pull.Repo, short(pull.Head), cmp.Or(state, pull.Ending), pull.URL)
+			a.out.line("  %s: the pull request for %s is %s: %s", pull.Repo, short(pull.Head), cmp.Or(state, string(pull.Ending)), pull.URL)
 		}
 	}
 }

@@ -120,7 +120,7 @@ func (s *standalone) campaign(repo, help string) (*campaign.Campaign, error) {
 		if reason.Code != schema.InvalidInput {
 			return nil, err
 		}
-		unless(false, strings.TrimPrefix(reason.Message, "flags:1: "))
+		unless(false, reason.Message)
 	}
 	return c, found.Err()
 }

@@ -28,12 +28,16 @@ func (p parcel) key() string { return string(p.Place) + "/" + p.Name }
 // ship gathers a job's files. temp is an empty folder that lasts as long as the job.
 func ship(ctx context.Context, job campaign.Job, temp string) (*shipment, error) {
 	c, s := job.Campaign, job.State
+	terms, err := c.Terms(s, job.Role)
+	if err != nil {
+		return nil, err
+	}
 	sh := &shipment{
-		order: order{Terms: c.Terms(s, job.Role), Role: job.Role, Scope: job.Scope, Sealed: job.Sealed, Binding: job.Source.Binding},
+		order: order{Terms: terms, Role: job.Role, Scope: job.Scope, Sealed: job.Sealed, Binding: job.Source.Binding},
 		blobs: map[string]blob{}, folders: map[string]string{},
 	}
 	home, err := homeFiles(ctx, job)
-	checkouts := map[string][]evidence.Path{sh.Terms.HomePlace(): home}
+	checkouts := map[string][]evidence.Path{sh.Terms.Home: home}
 	errs := []error{err}
 	if job.Change != "" {
 		files, err := beneath(job.Change, ".")
@@ -53,7 +57,7 @@ func ship(ctx context.Context, job campaign.Job, temp string) (*shipment, error)
 	}
 	for _, name := range slices.Sorted(maps.Keys(checkouts)) {
 		dir := c.Config.Repos[name].Dir()
-		if name == sh.Terms.HomePlace() {
+		if name == sh.Terms.Home {
 			dir = c.Home
 		}
 		errs = append(errs, sh.addFiles(ctx, inCheckout, name, dir, checkouts[name]))
@@ -81,7 +85,7 @@ func (sh *shipment) addForRun(ctx context.Context, job campaign.Job, name, temp 
 		err = os.MkdirAll(temp, 0o700)
 	}
 	if err == nil {
-		err = checkout.ExportFiles(ctx, job.State.Baselines[name].Commit, temp, evidence.Strings(changed))
+		err = git.Repo{Dir: checkout.Dir}.ExportFiles(ctx, job.State.Baselines[name].Commit, temp, evidence.Strings(changed))
 	}
 	if err != nil {
 		return err

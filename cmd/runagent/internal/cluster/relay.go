@@ -16,7 +16,6 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -69,7 +68,7 @@ func (r *relay) carry(ctx context.Context, do work) error {
 	}()
 	result, err := do(working, r.task, campaign.Link{
 		Log: r, Call: r.call,
-		OnEvent:  func(e agent.Event) { r.add(frame{Event: &e}) },
+		OnEvent:  func(e campaign.Event) { r.add(frame{Event: &e}) },
 		OnResult: func(e campaign.Evidence) error { r.add(frame{Result: &e}); return nil },
 		OnOutput: func() {
 			r.mu.Lock()

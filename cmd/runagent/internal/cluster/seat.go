@@ -104,8 +104,8 @@ func (s *seat) paths(outward bool) *strings.Replacer {
 func (s *seat) refusal(reasons []schema.Reason) error {
 	reasons = slices.Clone(reasons)
 	for i := range reasons {
-		if message, misconfigured := strings.CutPrefix(reasons[i].Message, campaign.TermsName+":1: "); misconfigured {
-			reasons[i].Message, reasons[i].Paths = message+" (mend that there, and drive again)", []string{}
+		if reasons[i].Code == schema.InvalidInput {
+			reasons[i].Message += " (mend that there, and drive again)"
 		}
 		reasons[i].Message = "on the machine " + s.ready.Host.Machine + ": " + reasons[i].Message
 	}
@@ -115,7 +115,7 @@ func (s *seat) refusal(reasons []schema.Reason) error {
 // stopPatience is how long a machine that was asked to stop may take to hand in its work.
 const stopPatience = 2 * heartbeatTimeout
 
-func (s *seat) Work(ctx context.Context, task campaign.Task, link campaign.Link) (result agent.Result, err error) {
+func (s *seat) Work(ctx context.Context, task campaign.Task, link campaign.Link) (result campaign.Report, err error) {
 	s.task, s.link = task, link
 	close(s.begun)
 	cause := errors.New("it did not stop in time")

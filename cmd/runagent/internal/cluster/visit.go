@@ -14,7 +14,6 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/launch"
@@ -39,7 +38,7 @@ type visit struct {
 }
 
 // work runs the agent or the checks.
-type work func(context.Context, campaign.Task, campaign.Link) (agent.Result, error)
+type work func(context.Context, campaign.Task, campaign.Link) (campaign.Report, error)
 
 var errUnreachable = errors.New("the coordinator cannot be reached")
 
@@ -123,8 +122,8 @@ func (v *visit) prepare(ctx context.Context) (do work, host campaign.Host, err e
 	}
 	if v.Role == "" {
 		check, err := promotion.HostChecks(ctx, v.job)
-		return func(ctx context.Context, _ campaign.Task, link campaign.Link) (agent.Result, error) {
-			return agent.Result{}, check(ctx, link)
+		return func(ctx context.Context, _ campaign.Task, link campaign.Link) (campaign.Report, error) {
+			return campaign.Report{}, check(ctx, link)
 		}, host, err
 	}
 	hosted, host, err := launch.Host(ctx, v.job)

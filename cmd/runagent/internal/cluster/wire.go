@@ -3,7 +3,6 @@ package cluster
 import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -77,7 +76,7 @@ type report struct {
 // frame has one of its fields.
 type frame struct {
 	Log    []byte             `json:"log,omitempty"`
-	Event  *agent.Event       `json:"event,omitempty"`
+	Event  *campaign.Event    `json:"event,omitempty"`
 	Result *campaign.Evidence `json:"result,omitempty"`
 }
 
@@ -90,7 +89,7 @@ type delta struct {
 }
 
 type end struct {
-	Result  agent.Result    `json:"result"`
+	Result  campaign.Report `json:"result"`
 	Reasons []schema.Reason `json:"reasons"`
 	// Cut says why the machine ended the work, if the agent did not itself.
 	Cut string `json:"cut"`

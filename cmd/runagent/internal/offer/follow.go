@@ -48,7 +48,7 @@ func follow(ctx context.Context, c *campaign.Campaign, a account.Account, s *cam
 	return nil
 }
 
-func ending(p forge.Pull, l campaign.Landing) string {
+func ending(p forge.Pull, l campaign.Landing) campaign.Ending {
 	switch {
 	case p.Merged && p.Head == l.To && p.Base == l.Branch:
 		return campaign.Merged

@@ -53,7 +53,7 @@ type publisher struct {
 
 // place is one repository, here and on the forge.
 type place struct {
-	campaign.Checkout
+	git.Repo
 	name   string
 	remote git.Remote
 }
@@ -62,9 +62,11 @@ func (p *publisher) place(ctx context.Context, repo string) (at place, err error
 	if at.name = p.c.Config.ForgeRepo(repo); at.name == "" {
 		return at, schema.Refuse(p.c.Invalid([]string{"forge", "repos"}, "the work changes %s, which is not on the forge: add `OWNER/NAME: {repo: %[1]s}` to forge.repos", repo))
 	}
-	if at.Checkout, err = p.c.Checkout(ctx, repo); err != nil {
+	checkout, err := p.c.Checkout(ctx, repo)
+	if err != nil {
 		return at, err
 	}
+	at.Dir = checkout.Dir
 	remote, err := p.builder.Remote(ctx, at.name)
 	at.remote = account.GitRemote(remote)
 	return at, err

@@ -26,7 +26,7 @@ type job struct {
 // do calls the operation that the command of the same name calls.
 func (j *job) do(ctx context.Context) {
 	work := promotion.Request{By: j.by, Contract: j.Contract, OnCheck: func(k campaign.Criterion) {
-		j.onEvent(launch.Event{Kind: "check", Text: "checking " + k.ID})
+		j.onEvent(launch.Event{Event: campaign.Event{Kind: "check", Text: "checking " + k.ID}})
 	}}
 	rebase := campaign.Command("runagent", "rebase", j.Contract)
 	switch j.Action {

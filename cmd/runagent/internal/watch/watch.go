@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
 	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -158,10 +159,11 @@ func (w *Watcher) link(ctx context.Context, by campaign.Caller, p forge.Pull, kn
 
 // fetch brings the commits into the checkout's object store, and returns where the head left its base.
 func (w *Watcher) fetch(ctx context.Context, repo string, p forge.Pull) (string, error) {
-	checkout, err := w.c.Checkout(ctx, repo)
+	at, err := w.c.Checkout(ctx, repo)
 	if err != nil {
 		return "", err
 	}
+	checkout := git.Repo{Dir: at.Dir}
 	remote, err := w.forge.Remote(ctx, p.Repo)
 	if err != nil {
 		return "", err
