@@ -63,8 +63,8 @@ type Usage struct {
 	Tokens  *Tokens
 }
 
-// MCPServer is the name under which a CLI knows Spec.MCP.
-const MCPServer = "runagent"
+// mcpServer is the name under which a CLI knows Spec.MCP.
+const mcpServer = "runagent"
 
 // FullPrompt returns all that the agent is told, as runner "command" gets it on stdin.
 func (s Spec) FullPrompt() string { return s.RolePrompt + "\n\n" + s.Prompt }
@@ -156,18 +156,17 @@ func findRunner(name string) (runner, error) {
 
 // invocation is how to start a program for one run.
 type invocation struct {
-	args      []string // follow those of runner.program
-	env       []string // added to the clean environment
-	dir       string
-	stdin     string
-	onSession func(id string) error // told the session id as soon as it is known; may be nil
-	write     []string              // further paths that the sandbox must let the CLI write
-	after     func() error          // called once every process has ended; may be nil
+	args  []string // follow those of runner.program
+	env   []string // added to the clean environment
+	dir   string
+	stdin string
 
-	before     func(context.Context) error // called before the program starts; if it fails, after is still called
-	secrets    []string                    // further values to redact, such as a login's tokens
-	credential string                      // names the key or login that the provider gets
-	stateless  bool                        // the program itself needs no State, and so may not write it
+	before func(context.Context) error // called before the program starts; may be nil
+	after  func(session string) error  // called once every process has ended, even if before failed; may be nil
+
+	secrets    []string // further values to redact, such as a login's tokens
+	credential string   // names the key or login that the provider gets
+	stateless  bool     // the program itself needs no State, and so may not write it
 }
 
 // A decoder turns one run's output into calls of a tally.

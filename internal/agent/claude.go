@@ -50,11 +50,7 @@ var claudeSwitches = []string{
 }
 
 func (claudeCode) program(s Spec) ([]string, string) {
-	const install = "npm install --global @anthropic-ai/claude-code@2.1.358"
-	if len(s.Command) > 0 {
-		return s.Command, install
-	}
-	return []string{"claude"}, install
+	return executable(s, "claude"), "npm install --global @anthropic-ai/claude-code@2.1.358"
 }
 
 func (c claudeCode) describe(ctx context.Context, s Spec, d *description) error {
@@ -89,8 +85,8 @@ func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
 	if err != nil {
 		return invocation{}, err
 	}
-	if !filepath.IsAbs(s.State) || !filepath.IsAbs(s.Temp) {
-		return invocation{}, fmt.Errorf("runner claude needs absolute state and temporary folders, not %q and %q", s.State, s.Temp)
+	if err := checkFolders(s); err != nil {
+		return invocation{}, err
 	}
 	session, sessionFlag, err := claudeSession(s)
 	if err != nil {
@@ -125,7 +121,7 @@ func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
 		return in, err
 	}
 	loan, err := lendClaudeLogin(c, s, env, dir)
-	in.after = func() error { return newRedactor(loan.end()).scrub(filepath.Join(s.State, session)) }
+	in.after = func(string) error { return newRedactor(loan.end()).scrub(filepath.Join(s.State, session)) }
 	return in, err
 }
 
@@ -150,10 +146,7 @@ func claudeSession(s Spec) (folder, flag string, err error) {
 	}
 	folder = "claude-" + s.Resume
 	if info, err := os.Lstat(filepath.Join(s.State, folder)); err != nil || !info.IsDir() || uuid.Validate(s.Resume) != nil {
-		return "", "", &SetupError{
-			Problem: fmt.Sprintf("Claude Code's session %s is no longer in %s: launch without --resume", s.Resume, s.State),
-			Fix:     "runagent launch --help",
-		}
+		return "", "", cannotResume("Claude Code's session %s is no longer in %s", s.Resume, s.State)
 	}
 	return folder, "--resume=" + s.Resume, nil
 }
@@ -182,15 +175,7 @@ func writeClaudeShell(path string, env, undo []string) error {
 	if err != nil {
 		return err
 	}
-	script := "#!/bin/sh\nunset " + strings.Join(claudeKeys, " ") + "\n"
-	for _, variable := range undo {
-		name, _, _ := strings.Cut(variable, "=")
-		if value, ok := sandbox.Getenv(env, name); ok && !strings.HasPrefix(name, "CLAUDE_") {
-			script += shellquote.Join("export", name+"="+value) + "\n"
-		} else {
-			script += "unset " + name + "\n"
-		}
-	}
+	script := "#!/bin/sh\nunset " + strings.Join(claudeKeys, " ") + "\n" + undoVariables(env, undo, "CLAUDE_")
 	script += shellquote.Join("exec", bash, "--noprofile", "--norc") + ` "$@"` + "\n"
 	return os.WriteFile(path, []byte(script), 0o700)
 }

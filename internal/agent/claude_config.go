@@ -124,7 +124,7 @@ func claudeTools(writes bool) string {
 // permissions returns the rules that name no folder. Whatever no rule allows is denied.
 func (c claudeConfig) permissions() claudePermissions {
 	return claudePermissions{
-		Allow: []string{"Bash", "WebFetch", "mcp__" + MCPServer},
+		Allow: []string{"Bash", "WebFetch", "mcp__" + mcpServer},
 		Deny:  slices.Concat(c.Permissions.Deny, c.Permissions.Ask),
 	}
 }
@@ -176,7 +176,7 @@ type claudeMCP struct {
 func claudeServers(s Spec, shell string) claudeMCP {
 	servers := map[string]claudeServer{}
 	if len(s.MCP) > 0 {
-		servers[MCPServer] = claudeServer{shell, []string{"-c", "exec " + shellquote.Join(s.MCP...)}}
+		servers[mcpServer] = claudeServer{shell, []string{"-c", "exec " + shellquote.Join(s.MCP...)}}
 	}
 	return claudeMCP{servers}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -152,7 +151,7 @@ func (l *claudeLoan) update() error {
 		return nil
 	}
 	l.tokens = append(l.tokens, login.OAuth.AccessToken)
-	return swapIn(l.to, claudeLoginFile, func(to io.Writer) error { return json.NewEncoder(to).Encode(login) })
+	return swapInJSON(l.to, claudeLoginFile, login)
 }
 
 // refresh starts the CLI on the user's login, in an empty home, with a prompt that reaches no

@@ -20,6 +20,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/internal/mockmodel"
+	"github.com/runagent/runagent/internal/sandbox"
 )
 
 // claudeAccount is a mock subscription. Each refresh token works once, and only the newest
@@ -146,8 +148,10 @@ func TestRealClaudeSubscription(t *testing.T) {
 	signedIn(1)
 
 	in, err := claudeCode{}.prepare(s, environ(s))
-	equal(t, "preparing a run", errors.Join(err, in.after()), nil)
-	equal(t, "the user's paths that it may write", in.write, nil)
+	equal(t, "preparing a run", errors.Join(err, in.after("")), nil)
+	confined := s
+	confined.Policy = &sandbox.Policy{}
+	equal(t, "the paths that it may write", policy(confined, in).Write, slices.Concat(s.Write, []string{s.Temp, s.State}))
 
 	var log strings.Builder
 	s.Temp = t.TempDir()

@@ -153,8 +153,8 @@ func (d *claudeDecoder) system(e claudeEvent) bool {
 	case "init":
 		for _, server := range e.Servers {
 			// The CLI would go on, and spend on work that it cannot checkpoint.
-			if server.Name == MCPServer && server.Status != "connected" && server.Status != "pending" {
-				d.fail("Claude Code could not start the MCP server " + MCPServer + ": " + server.Status)
+			if server.Name == mcpServer && server.Status != "connected" && server.Status != "pending" {
+				d.fail("Claude Code could not start the MCP server " + mcpServer + ": " + server.Status)
 				d.stop()
 			}
 		}

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,11 +27,7 @@ var codexSwitches = []string{
 }
 
 func (codex) program(s Spec) ([]string, string) {
-	const install = "npm install --global @openai/codex@0.177.3"
-	if len(s.Command) > 0 {
-		return s.Command, install
-	}
-	return []string{"codex"}, install
+	return executable(s, "codex"), "npm install --global @openai/codex@0.177.3"
 }
 
 func (c codex) describe(ctx context.Context, s Spec, d *description) error {
@@ -66,23 +61,20 @@ func (c codex) tryConfig(ctx context.Context, s Spec) error {
 	if err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
 	program, _ := c.program(s)
-	var stdout, stderr headWriter
-	exit, err := sandbox.Run(limited, sandbox.Command{
+	exit, complaint, err := query(ctx, time.Minute, sandbox.Command{
 		Args: slices.Concat(program, codexSwitches, []string{"-"}), Dir: temp, Label: s.Label,
-		Env: slices.Concat(env, own), Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr,
+		Env: slices.Concat(env, own), Stdin: strings.NewReader(""),
 	})
-	if err := errors.Join(err, ctx.Err()); err != nil || exit == 0 || strings.Contains(string(stderr), "No prompt provided") {
+	if err != nil || exit == 0 || strings.Contains(complaint, "No prompt provided") {
 		return err
 	}
 	secrets, err := secretsOf(s)
 	if err != nil {
 		return err
 	}
-	complaint := strings.ReplaceAll(string(stderr), codexHome(s)+"/", "")
-	return misconfigured("Codex rejects the role's settings (exit %d): %s", exit, secrets.clean(strings.TrimSpace(complaint)))
+	complaint = strings.ReplaceAll(complaint, codexHome(s)+"/", "")
+	return misconfigured("Codex rejects the role's settings (exit %d): %s", exit, secrets.clean(complaint))
 }
 
 func (codex) prepare(s Spec, env []string) (invocation, error) {
@@ -90,8 +82,8 @@ func (codex) prepare(s Spec, env []string) (invocation, error) {
 	if err != nil {
 		return invocation{}, err
 	}
-	if !filepath.IsAbs(s.State) || !filepath.IsAbs(s.Temp) {
-		return invocation{}, fmt.Errorf("runner codex needs absolute state and temporary folders, not %q and %q", s.State, s.Temp)
+	if err := checkFolders(s); err != nil {
+		return invocation{}, err
 	}
 	access, _ := findCodexAccess(s, config) // Describe refuses a role with none, and so would Codex.
 	// The prompt goes on stdin, which has no limit on its length.
@@ -100,10 +92,7 @@ func (codex) prepare(s Spec, env []string) (invocation, error) {
 	sessions := filepath.Join(s.State, "codex-sessions")
 	if s.Resume != "" {
 		if !hasCodexSession(sessions, s.Resume) {
-			return in, &SetupError{
-				Problem: fmt.Sprintf("Codex's session %s is no longer in %s: launch without --resume", s.Resume, s.State),
-				Fix:     "runagent launch --help",
-			}
+			return in, cannotResume("Codex's session %s is no longer in %s", s.Resume, s.State)
 		}
 		in.args = append(in.args, "resume", s.Resume)
 	}

@@ -87,7 +87,7 @@ func newCodexConfig(s Spec) (settings, error) {
 	if mode, ok := theirs["sandbox_mode"]; ok && mode != rules["sandbox_mode"] {
 		return nil, misconfigured("settings.sandbox_mode has no effect, because runagent's sandbox replaces that of Codex: remove it")
 	}
-	delete(theirs.table("mcp_servers"), MCPServer)
+	delete(theirs.table("mcp_servers"), mcpServer)
 	delete(theirs.table("shell_environment_policy"), "include_only") // It would drop the run's own variables.
 	rules["model"] = s.Model
 	return overlay(overlay(config, theirs), rules), nil
@@ -110,8 +110,8 @@ func renderCodexConfig(s Spec, env, own []string) ([]byte, error) {
 	config.table("skills")["config"] = codexSkills(dir)
 	restored := setCodexShell(config, s, env, own)
 	if len(s.MCP) > 0 {
-		overlay(config, settings{"mcp_servers": map[string]any{MCPServer: map[string]any{
-			"command": s.MCP[0], "args": s.MCP[1:], "env": restored, "env_vars": codexNames(s.Env),
+		overlay(config, settings{"mcp_servers": map[string]any{mcpServer: map[string]any{
+			"command": s.MCP[0], "args": s.MCP[1:], "env": restored, "env_vars": variableNames(s.Env),
 			"required": true, "default_tools_approval_mode": "approve",
 			"startup_timeout_sec": 60, "tool_timeout_sec": codexToolSeconds,
 		}}})
@@ -133,7 +133,7 @@ func setCodexShell(config settings, s Spec, env, own []string) map[string]any {
 		exclude = []any{policy["exclude"]}
 	}
 	restored := map[string]any{}
-	for _, name := range slices.Concat(keys, codexNames(own)) {
+	for _, name := range slices.Concat(keys, variableNames(own)) {
 		if value, ok := sandbox.Getenv(env, name); ok && !slices.Contains(keys, name) {
 			restored[name] = value
 		} else {
@@ -141,19 +141,11 @@ func setCodexShell(config settings, s Spec, env, own []string) map[string]any {
 		}
 	}
 	set := policy.table("set")
-	for _, name := range append(codexNames(s.Env), "PATH") {
+	for _, name := range append(variableNames(s.Env), "PATH") {
 		delete(set, name)
 	}
 	policy["exclude"], policy["set"] = exclude, overlay(set, restored)
 	return restored
-}
-
-func codexNames(env []string) []string {
-	names := make([]string, len(env))
-	for i, variable := range env {
-		names[i], _, _ = strings.Cut(variable, "=")
-	}
-	return names
 }
 
 type codexSkill struct {

@@ -39,24 +39,6 @@ func readCodexLogin(path string) (settings, error) {
 	return login, nil
 }
 
-// writeCodexLogin replaces an auth.json durably: it may hold the only refresh token that works.
-func writeCodexLogin(path string, login settings) error {
-	data, err := json.MarshalIndent(login, "", "  ")
-	if err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), "auth-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
-}
-
 // codexLender refreshes the user's login for one run.
 //
 // A refresh token works once, and Codex takes no lock before spending it. So runs that had a copy
@@ -93,7 +75,7 @@ func lendCodexLogin(path, home string, in *invocation) error {
 			in.secrets = append(in.secrets, text)
 		}
 	}
-	if err := writeCodexLogin(copied, login); err != nil {
+	if err := saveLogin(copied, login); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -103,7 +85,7 @@ func lendCodexLogin(path, home string, in *invocation) error {
 	server := &http.Server{Handler: l, ReadTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }()
 	in.env = append(in.env, codexRefreshVariable+"=http://"+listener.Addr().String()+"/oauth/token")
-	in.after = func() error {
+	in.after = func(string) error {
 		err := server.Shutdown(context.Background()) // It waits for a refresh in flight to be saved.
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -182,7 +164,7 @@ func (l *codexLender) refresh(ctx context.Context, ask codexRefreshRequest, head
 			tokens[name] = cmp.Or(value, text(name))
 		}
 		login["last_refresh"] = time.Now().UTC().Format(time.RFC3339Nano)
-		if err := writeCodexLogin(l.path, login); err != nil {
+		if err := saveLogin(l.path, login); err != nil {
 			l.fault = &SetupError{Problem: fmt.Sprintf("Codex's refreshed login could not be saved in %s: %v", l.path, err), Fix: "codex login"}
 			return codexTokens{}, err
 		}

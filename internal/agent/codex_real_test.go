@@ -95,7 +95,7 @@ func codexWorks(ctx context.Context, t *testing.T, s Spec) {
 	mock := mockmodel.Start(t,
 		codexShell(`echo "$HOME|$TMPDIR|$XDG_CONFIG_HOME|$CODEX_HOME|$MINE|$MOCK_KEY|${PATH#*`+pair+`:}" > `+pair+`/env.txt`),
 		codexShell("printf '*** Begin Patch\\n*** Add File: new.txt\\n+written\\n*** End Patch\\n' | apply_patch"),
-		mockmodel.Step{Tool: "checkpoint", Namespace: "mcp__" + MCPServer},
+		mockmodel.Step{Tool: "checkpoint", Namespace: "mcp__" + mcpServer},
 		mockmodel.Step{Text: "Done."},
 		// The resumed run is read-only.
 		codexShell("touch late.txt"),

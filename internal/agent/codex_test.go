@@ -164,7 +164,7 @@ func TestCodexRunNeverHoldsTheRefreshToken(t *testing.T) {
 	equal(t, "after the user's own refresh", ask(standIn), `200 {"access_token":"newer"}`)
 	write(t, path, strings.Replace(login, `"a"`, `"b"`, 1))
 	equal(t, "after a change of account", ask(standIn)[:3], "502")
-	equal(t, "after", in.after(), nil)
+	equal(t, "after", in.after(""), nil)
 	_, err := os.Stat(home + "/auth.json")
 	equal(t, "the copy is gone", errors.Is(err, os.ErrNotExist), true)
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kballard/go-shellquote"
 
@@ -99,41 +98,4 @@ func explain(r runner, s Spec, err error) error {
 		return &SetupError{Problem: problem, Fix: install}
 	}
 	return misconfigured("%s", problem)
-}
-
-// cliVersion asks a CLI for its version, in an empty home so that it leaves nothing behind.
-func cliVersion(ctx context.Context, r runner, s Spec) (string, error) {
-	home, err := os.MkdirTemp("", "runagent-version-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = os.RemoveAll(home) }()
-	limited, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-
-	program, install := r.program(s)
-	s.Temp = home
-	var stdout, stderr headWriter
-	exit, err := sandbox.Run(limited, sandbox.Command{
-		Args: slices.Concat(program, []string{"--version"}), Dir: home, Label: s.Label,
-		Env: slices.Concat(environ(s), homeVariables(home), []string{"PWD=" + home}), Stdout: &stdout, Stderr: &stderr,
-	})
-	if err := errors.Join(err, ctx.Err()); err != nil {
-		return "", err
-	}
-	secrets := newRedactor(passedValues(s))
-	version, _, _ := strings.Cut(strings.TrimSpace(string(stdout)), "\n")
-	if exit != 0 || version == "" {
-		return "", &SetupError{Fix: install, Problem: secrets.clean(fmt.Sprintf("%s --version gave no version (exit %d): %s",
-			program[0], exit, strings.TrimSpace(string(stderr))))}
-	}
-	return secrets.clean(version), nil
-}
-
-// headWriter keeps the start of what is written to it.
-type headWriter []byte
-
-func (w *headWriter) Write(p []byte) (int, error) {
-	*w = append(*w, p[:min(len(p), maxString-len(*w))]...)
-	return len(p), nil
 }

@@ -1,38 +1,11 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/agnivade/levenshtein"
-
-	"github.com/runagent/runagent/internal/sandbox"
 )
-
-// nearest returns the n known names that are closest to name, the closest first.
-func nearest(name string, known []string, n int) []string {
-	name = strings.ToLower(name[:min(len(name), 200)])
-	distance := func(other string) int { return levenshtein.ComputeDistance(name, strings.ToLower(other)) }
-	sorted := slices.SortedStableFunc(slices.Values(known), func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
-	return sorted[:min(n, len(sorted))]
-}
-
-// didYouMean is the end of a message about a misspelt name. It is empty when nothing is close.
-func didYouMean(name string, known []string) string {
-	for _, near := range nearest(name, known, 1) {
-		if len(name) <= 2*len(near) && levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(near)) <= max(2, len(near)/3) {
-			return fmt.Sprintf(" (did you mean %q?)", near)
-		}
-	}
-	return ""
-}
 
 func withoutProvider(model string) string { return model[strings.LastIndex(model, "/")+1:] }
 
@@ -63,10 +36,10 @@ func (c claudeCode) resolve(ctx context.Context, s Spec) error {
 	if err != nil || !claudeUsesAnthropic(config.beneath(environ(s))) {
 		return err
 	}
-	stdout, stderr, err := probe(ctx, c, s, func(home string) []string {
+	a, err := probe(ctx, c, s, func(home string) []string {
 		return append(claudeHome(home, home), "CLAUDE_CODE_TMPDIR="+home, "ANTHROPIC_API_KEY=none")
 	}, "--print", "--tools=", "--setting-sources=", "--strict-mcp-config", "--disable-slash-commands", "--model="+s.Model, "/cost")
-	if claudeUnknownModel().Match(slices.Concat(stdout, stderr)) {
+	if claudeUnknownModel().MatchString(a.stdout + a.stderr) {
 		return misconfigured("Claude Code does not know the model %q%s: correct it, or update Claude Code", s.Model, didYouMean(s.Model, claudeHints))
 	}
 	return err
@@ -97,14 +70,14 @@ func (c codex) resolve(ctx context.Context, s Spec) error {
 	if err != nil || !codexUsesOpenAI(s, config) {
 		return err
 	}
-	stdout, _, err := probe(ctx, c, s, func(home string) []string {
+	a, err := probe(ctx, c, s, func(home string) []string {
 		return append(homeVariables(home), "CODEX_HOME="+home)
 	}, "debug", "models", "--bundled")
 	if err != nil {
 		return err
 	}
 	var catalogue struct{ Models []struct{ Slug string } }
-	if err := json.Unmarshal(stdout, &catalogue); err != nil {
+	if err := json.Unmarshal([]byte(a.stdout), &catalogue); err != nil {
 		return misconfigured("codex debug models printed no catalogue: %v", err)
 	}
 	var known []string
@@ -119,34 +92,3 @@ func (c codex) resolve(ctx context.Context, s Spec) error {
 }
 
 var snapshotDate = lazyRegexp(`-\d{4}-\d\d-\d\d$`)
-
-// probe runs a CLI in an empty home, with none of the role's keys. One that fails is a *SetupError.
-func probe(ctx context.Context, r runner, s Spec, own func(home string) []string, args ...string) (stdout, stderr []byte, err error) {
-	home, err := os.MkdirTemp("", "runagent-probe-")
-	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { _ = os.RemoveAll(home) }()
-	answer, err := os.CreateTemp(home, "answer-")
-	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { _ = answer.Close() }()
-	limited, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	program, _ := r.program(s)
-	s.Temp, s.PassEnv = home, nil
-	var complaint headWriter
-	exit, err := sandbox.Run(limited, sandbox.Command{
-		Args: slices.Concat(program, args), Dir: home, Label: s.Label, Stdin: strings.NewReader(""),
-		Env: slices.Concat(environ(s), own(home), []string{"PWD=" + home}), Stdout: answer, Stderr: &complaint,
-	})
-	if err := errors.Join(err, ctx.Err()); err != nil {
-		return nil, nil, err
-	}
-	stdout, err = os.ReadFile(answer.Name())
-	if err == nil && exit != 0 {
-		err = misconfigured("%s could not check the model (exit %d): %s", program[0], exit, strings.TrimSpace(string(complaint)))
-	}
-	return stdout, complaint, err
-}

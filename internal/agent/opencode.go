@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -48,11 +47,7 @@ var openCodeSwitches = []string{
 }
 
 func (openCode) program(s Spec) ([]string, string) {
-	const install = "npm install --global opencode-ai@1.18.33"
-	if len(s.Command) > 0 {
-		return s.Command, install
-	}
-	return []string{"opencode"}, install
+	return executable(s, "opencode"), "npm install --global opencode-ai@1.18.33"
 }
 
 func (o openCode) describe(ctx context.Context, s Spec, d *description) error {
@@ -79,8 +74,8 @@ func (o openCode) prepare(s Spec, env []string) (invocation, error) {
 	if err != nil {
 		return invocation{}, err
 	}
-	if !filepath.IsAbs(s.State) || !filepath.IsAbs(s.Temp) {
-		return invocation{}, fmt.Errorf("OpenCode needs absolute state and temporary folders, not %q and %q", s.State, s.Temp)
+	if err := checkFolders(s); err != nil {
+		return invocation{}, err
 	}
 	// Edit rules are relative to the real path of the folder that OpenCode starts in.
 	temp, err := filepath.EvalSymlinks(s.Temp)
@@ -112,7 +107,7 @@ func (o openCode) prepare(s Spec, env []string) (invocation, error) {
 	if err := makeNeutral(start); err != nil {
 		return in, err
 	}
-	if err := writeShell(shell, env, in.env); err != nil {
+	if err := writeOpenCodeShell(shell, env, in.env); err != nil {
 		return in, err
 	}
 	data, err := config.render(s, start, shell)
@@ -132,11 +127,7 @@ func (o openCode) surround(s Spec, in *invocation, login *openCodeLogin) {
 	if login != nil {
 		in.secrets = []string{login.agreed.Key, login.agreed.Access, login.agreed.Refresh}
 	}
-	plain, session, endLogin := *in, "", func() error { return nil }
-	in.onSession = func(id string) error {
-		session = id
-		return nil
-	}
+	plain, endLogin := *in, func() error { return nil }
 	in.before = func(ctx context.Context) error {
 		if s.Resume != "" {
 			if err := o.restoreSession(ctx, s, plain); err != nil {
@@ -152,7 +143,7 @@ func (o openCode) surround(s Spec, in *invocation, login *openCodeLogin) {
 		}
 		return err
 	}
-	in.after = func() error {
+	in.after = func(session string) error {
 		if session == "" {
 			return endLogin()
 		}
@@ -167,26 +158,23 @@ func (o openCode) ask(ctx context.Context, s Spec, in invocation, read func(io.R
 	if err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
 	stdout, err := os.CreateTemp(s.Temp, "answer-")
 	if err != nil {
 		return err
 	}
 	defer func() { _, _ = stdout.Close(), os.Remove(stdout.Name()) }()
-	var stderr headWriter
 	program, _ := o.program(s)
 	s.Write = nil
-	exit, err := sandbox.Run(limited, sandbox.Command{
+	exit, complaint, err := query(ctx, 2*time.Minute, sandbox.Command{
 		Args: slices.Concat(program, []string{"--pure"}, args), Dir: in.dir, Env: in.environ(s),
-		Stdout: stdout, Stderr: &stderr, Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
+		Stdout: stdout, Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
 	})
-	if err := errors.Join(err, ctx.Err()); err != nil {
+	if err != nil {
 		return err
 	}
 	if exit != 0 {
 		return misconfigured("opencode %s failed (exit %d): %s", strings.Join(args, " "), exit,
-			secrets.clean(strings.TrimSpace(colour().ReplaceAllString(string(stderr), ""))))
+			secrets.clean(strings.TrimSpace(colour().ReplaceAllString(complaint, ""))))
 	}
 	if _, err := stdout.Seek(0, io.SeekStart); err != nil {
 		return err
@@ -215,22 +203,14 @@ func shellName(env []string) string {
 	return "bash"
 }
 
-// writeShell writes the shell that the agent's commands run in. It undoes the variables that are
+// writeOpenCodeShell writes the shell that the agent's commands run in. It undoes the variables that are
 // meant for the CLI alone, so that toolchains find the user's real home and npm its registry.
-func writeShell(path string, env, undo []string) error {
+func writeOpenCodeShell(path string, env, undo []string) error {
 	shell, err := sandbox.LookPath(filepath.Base(path), "", env)
 	if err != nil {
 		shell = "/bin/sh"
 	}
-	script := "#!/bin/sh\n"
-	for _, variable := range undo {
-		name, _, _ := strings.Cut(variable, "=")
-		if value, ok := sandbox.Getenv(env, name); ok && !strings.HasPrefix(name, "OPENCODE_") {
-			script += shellquote.Join("export", name+"="+value) + "\n"
-		} else {
-			script += "unset " + name + "\n"
-		}
-	}
+	script := "#!/bin/sh\n" + undoVariables(env, undo, "OPENCODE_")
 	script += shellquote.Join("exec", shell) + ` "$@"` + "\n"
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -33,7 +33,7 @@ func newOpenCodeConfig(s Spec) (c openCodeConfig, err error) {
 	maps.Copy(c.top, settings{"autoupdate": false, "share": "disabled", "snapshot": false, "formatter": false, "lsp": false})
 	delete(c.top, "mode") // An older name for "agent", which OpenCode merges over it.
 	delete(c.top, "shell")
-	delete(c.top.table("mcp"), MCPServer)
+	delete(c.top.table("mcp"), mcpServer)
 
 	agents := c.top.table("agent")
 	c.agent = agents.table(openCodeAgent)
@@ -76,7 +76,7 @@ func (c openCodeConfig) render(s Spec, start, shell string) ([]byte, error) {
 	delete(c.agent, "tools")
 	if len(s.MCP) > 0 {
 		servers := c.top.table("mcp")
-		servers[MCPServer], c.top["mcp"] = newOpenCodeServer(s), map[string]any(servers)
+		servers[mcpServer], c.top["mcp"] = newOpenCodeServer(s), map[string]any(servers)
 	}
 	return json.Marshal(c.top)
 }
@@ -174,7 +174,7 @@ func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	ps.add("external_directory", append([]rule{{"*", deny}}, reach...)...)
 	ps.addDenials(c.top)
 	ps.addDenials(c.agent)
-	ps.add(MCPServer+"_*", rule{"*", allow})
+	ps.add(mcpServer+"_*", rule{"*", allow})
 	return ps
 }
 

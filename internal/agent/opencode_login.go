@@ -184,7 +184,7 @@ func (l *openCodeLogin) readCopy() (a openCodeAuth) {
 }
 
 func (l *openCodeLogin) copyIn(user openCodeAuth) error {
-	err := openCodeAuth{l.provider: user[l.provider]}.save(l.copy, openCodeAuthFile)
+	err := swapInJSON(l.copy, openCodeAuthFile, openCodeAuth{l.provider: user[l.provider]})
 	if err == nil {
 		l.agreed = user.tokens(l.provider)
 	}
@@ -210,21 +210,9 @@ func (l *openCodeLogin) copyOut(lent openCodeAuth) error {
 	login["access"], _ = json.Marshal(ours.Access)
 	login["refresh"], _ = json.Marshal(ours.Refresh)
 	login["expires"], _ = json.Marshal(ours.Expires)
-	folder, err := os.OpenRoot(filepath.Dir(path))
-	if err == nil {
-		err = errors.Join(user.save(folder, filepath.Base(path)), folder.Close())
-	}
-	if err != nil {
+	if err := saveLogin(path, user); err != nil {
 		return fmt.Errorf("keep the refreshed OpenCode login (run `opencode auth login` if it stops working): %w", err)
 	}
 	l.agreed = ours
 	return nil
-}
-
-func (a openCodeAuth) save(root *os.Root, name string) error {
-	return swapIn(root, name, func(w io.Writer) error {
-		e := json.NewEncoder(w)
-		e.SetIndent("", "  ")
-		return e.Encode(a)
-	})
 }

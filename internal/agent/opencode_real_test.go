@@ -105,7 +105,7 @@ func TestRealOpenCode(t *testing.T) {
 		mockmodel.Step{Tool: "read", Args: args{"filePath": home + "/c.txt"}},
 		mockmodel.Step{Tool: "bash", Args: args{"workdir": engine, "description": "env",
 			"command": `echo "$HOME|$XDG_CACHE_HOME|$npm_config_offline|$MINE" > env.txt; echo $TEST_KEY`}},
-		mockmodel.Step{Tool: MCPServer + "_checkpoint", Args: args{}},
+		mockmodel.Step{Tool: mcpServer + "_checkpoint", Args: args{}},
 		mockmodel.Step{Tool: "bash", Args: args{"description": "escape", "command": "echo x > " + research + "/new.txt"}},
 		mockmodel.Step{Text: "Done." + strings.Repeat(" More than a pipe holds.", 10_000)},
 		// The resumed run is read-only.

@@ -21,7 +21,7 @@ func (o openCode) resolve(ctx context.Context, s Spec) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, in.after()) }()
+	defer func() { err = errors.Join(err, in.after("")) }()
 	if err := in.before(ctx); err != nil {
 		return err
 	}

@@ -53,10 +53,7 @@ func (o openCode) restoreSession(ctx context.Context, s Spec, in invocation) err
 	path := filepath.Join(s.Temp, "opencode-session.json")
 	empty, err := stageTranscript(s, in.dir, path)
 	if err != nil {
-		return &SetupError{
-			Problem: fmt.Sprintf("OpenCode's session %s cannot be read from %s (%v): launch without --resume", s.Resume, s.State, err),
-			Fix:     "runagent launch --help",
-		}
+		return cannotResume("OpenCode's session %s cannot be read from %s (%v)", s.Resume, s.State, err)
 	}
 	if empty {
 		return nil

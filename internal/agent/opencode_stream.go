@@ -104,7 +104,7 @@ func (d *openCodeDecoder) toolUse(p openCodePart) {
 	switch {
 	case openCodeDenial().MatchString(problem):
 		d.deny(call)
-	case strings.HasPrefix(p.Tool, MCPServer+"_"):
+	case strings.HasPrefix(p.Tool, mcpServer+"_"):
 		d.say(KindTool, d.mcpCall(p.Tool, p.State.Input.raw))
 		if p.State.Status == "error" {
 			d.mcpFailed(p.Tool, problem)

@@ -20,7 +20,6 @@ type tally struct {
 	credential string // see invocation.credential
 	secrets    redactor
 	on         func(Event)
-	onSession  func(id string) error
 
 	stop    func() // ends the agent
 	stopped bool   // it did not end by itself
@@ -39,11 +38,6 @@ func (t *tally) session(id string) {
 		return
 	}
 	t.SessionID = t.secrets.clean(id)
-	if t.onSession != nil {
-		if err := t.onSession(t.SessionID); err != nil {
-			t.abort(fmt.Errorf("keep session %s: %w", t.SessionID, err))
-		}
-	}
 	t.say(KindSession, id)
 }
 

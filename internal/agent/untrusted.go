@@ -3,12 +3,16 @@ package agent
 import (
 	"bytes"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
+
+	"github.com/runagent/runagent/internal/disk"
 )
 
 // The functions here work unconfined in folders that an agent could write. Going through an
@@ -38,6 +42,23 @@ func swapIn(root *os.Root, name string, fill func(io.Writer) error) error {
 		return err
 	}
 	return root.Rename(draft, name)
+}
+
+func swapInJSON(root *os.Root, name string, value any) error {
+	return swapIn(root, name, func(w io.Writer) error {
+		e := json.NewEncoder(w)
+		e.SetIndent("", "  ")
+		return e.Encode(value)
+	})
+}
+
+// saveLogin replaces a file of logins durably: it may hold the only refresh token that works.
+func saveLogin(path string, login any) error {
+	folder, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(swapInJSON(folder, filepath.Base(path), login), folder.Close(), disk.SyncDir(filepath.Dir(path)))
 }
 
 // scrub overwrites the secrets in every file beneath a folder. Each file keeps its length, because

@@ -25,3 +25,13 @@ func TestSecretsAreScrubbedFromState(t *testing.T) {
 	equal(t, "the link's target", read(t, outside), secret)
 	equal(t, "Redact", Redact(s.PassEnv, "use "+secret+"!"), "use [redacted]!")
 }
+
+func TestTokensThatClaudePrintsDisplaceNoSecret(t *testing.T) {
+	s := newSpec(t, `echo "$KEY sk-ant-oat01-made-up-token" | tee "$KEPT"`)
+	t.Setenv("KEY", "made-up-key")
+	s.Runner, s.Model = "claude", "sonnet"
+	s.PassEnv, s.Env = []string{"KEY"}, []string{"KEPT=" + s.State + "/kept"}
+	_, _, log := run(t, s)
+	equal(t, "log", log, "[redacted] [redacted]\n")
+	equal(t, "state", read(t, s.State+"/kept"), "*********** **************************\n")
+}
