@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 	"github.com/tidwall/gjson"
 )
 
@@ -242,7 +242,7 @@ func (g *gitHub) Propose(ctx context.Context, repo, branch, base, title, body st
 		if err := checkBranch(branch); err != nil {
 			return err
 		}
-		p, _, err := c.PullRequests.Create(ctx, owner, name, github.CreatePullRequest{Head: branch, Base: base, Title: &title, Body: &body})
+		p, _, err := c.PullRequests.Create(ctx, owner, name, &github.NewPullRequest{Head: &branch, Base: &base, Title: &title, Body: &body})
 		if err != nil {
 			return err
 		}
@@ -392,7 +392,7 @@ func (g *gitHub) Dismiss(ctx context.Context, ref Ref, id int64, message string)
 		message = "Dismissed." // GitHub demands one.
 	}
 	err := g.in(ctx, ref.Repo, fmt.Sprintf("dismiss review %d of %s", id, ref), func(c *github.Client, owner, name string) error {
-		r, _, err := c.PullRequests.DismissReview(ctx, owner, name, ref.Number, id, github.PullRequestDismissReviewRequest{Message: message})
+		r, _, err := c.PullRequests.DismissReview(ctx, owner, name, ref.Number, id, &github.PullRequestReviewDismissalRequest{Message: &message})
 		if err == nil && !strings.EqualFold(r.GetState(), "DISMISSED") {
 			return fmt.Errorf("the forge accepted the dismissal, but left the review %q", oneLine(r.GetState()))
 		}
@@ -429,9 +429,9 @@ func (g *gitHub) Comment(ctx context.Context, ref Ref, id int64, body string) (i
 	var posted *github.IssueComment
 	err := g.in(ctx, ref.Repo, "comment on "+ref.String(), func(c *github.Client, owner, name string) (err error) {
 		if id == 0 {
-			posted, _, err = c.Issues.CreateComment(ctx, owner, name, ref.Number, github.IssueCommentRequest{Body: body})
+			posted, _, err = c.Issues.CreateComment(ctx, owner, name, ref.Number, &github.IssueComment{Body: &body})
 		} else {
-			posted, _, err = c.Issues.UpdateComment(ctx, owner, name, id, github.IssueCommentRequest{Body: body})
+			posted, _, err = c.Issues.EditComment(ctx, owner, name, id, &github.IssueComment{Body: &body})
 		}
 		if err == nil && posted.GetID() == 0 {
 			return errors.New("the forge's answer lacks the comment's id")

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 )
 
 // identity is who we are on GitHub: a user, an App, or with neither a job of GitHub Actions.
@@ -156,24 +157,54 @@ func (f *findings) protection(ctx context.Context, c *github.Client, who identit
 	return nil
 }
 
+// branchRule is one rule of a ruleset. go-github's type lacks the restriction.
+type branchRule struct {
+	Type       string `json:"type"`
+	RulesetID  int64  `json:"ruleset_id"`
+	Parameters struct {
+		Dismissal struct {
+			Enabled bool        `json:"enabled"`
+			Allowed []ruleActor `json:"allowed_actors"`
+		} `json:"dismissal_restriction"`
+	} `json:"parameters"`
+}
+
+type ruleActor struct {
+	Type string `json:"type"`
+	ID   int64  `json:"id"`
+}
+
+func branchRules(ctx context.Context, c *github.Client, owner, name, branch string) (all []branchRule, err error) {
+	for page := 1; page != 0; {
+		address := fmt.Sprintf("repos/%s/%s/rules/branches/%s?per_page=%d&page=%d", owner, name, url.PathEscape(branch), fullPage.PerPage, page)
+		request, err := c.NewRequest(ctx, http.MethodGet, address, nil)
+		if err != nil {
+			return nil, err
+		}
+		var rules []branchRule
+		answer, err := c.Do(request, &rules)
+		if err != nil {
+			return nil, err
+		}
+		all, page = append(all, rules...), answer.NextPage
+	}
+	return all, nil
+}
+
 // rulesets reads who may dismiss under the default branch's rulesets. They name teams, roles and
 // installations by ids that we cannot resolve, so a restriction proves nothing against us.
 func (f *findings) rulesets(ctx context.Context, c *github.Client, who identity, owner, name, branch string) error {
-	restricted, err := collect(c.Repositories.ListRulesForBranchIter(ctx, owner, name, branch, &fullPage), func(rule any) (int64, bool) {
-		r, ok := rule.(*github.PullRequestBranchRule)
-		if !ok || !r.Parameters.DismissalRestriction.GetEnabled() {
-			return 0, false
-		}
-		return r.RulesetID, !slices.ContainsFunc(r.Parameters.DismissalRestriction.AllowedActors, func(a *github.DismissalRestrictionActor) bool {
-			return who.user != nil && a.GetType() == "User" && a.GetID() == who.user.GetID()
-		})
-	})
+	rules, err := branchRules(ctx, c, owner, name, branch)
 	if status := statusOf(err); status == http.StatusNotFound || status == http.StatusForbidden {
 		f.doubt("the rulesets of %s cannot be read, and may restrict who can dismiss reviews", branch)
 		return nil
 	}
-	for _, id := range restricted {
-		f.doubt("ruleset %d restricts who may dismiss reviews on %s: check that it lists us", id, branch)
+	for _, rule := range rules {
+		dismissal := rule.Parameters.Dismissal
+		listed := who.user != nil && slices.Contains(dismissal.Allowed, ruleActor{"User", who.user.GetID()})
+		if rule.Type == "pull_request" && dismissal.Enabled && !listed {
+			f.doubt("ruleset %d restricts who may dismiss reviews on %s: check that it lists us", rule.RulesetID, branch)
+		}
 	}
 	return err
 }

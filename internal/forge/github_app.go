@@ -11,8 +11,7 @@ import (
 	"time"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
-	github88 "github.com/google/go-github/v88/github"
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 )
 
 // tokenMargin is how long a token must still last when it is handed out, so that a fetch can finish with it.
@@ -87,7 +86,7 @@ func (a *gitHubApp) token(ctx context.Context, owner, name string, rejected *app
 // mint asks for a new token, since ghinstallation by itself keeps one that GitHub has revoked.
 func (a *gitHubApp) mint(ctx context.Context, installation int64) (*appToken, error) {
 	source := ghinstallation.NewFromAppsTransport(new(*a.signer), installation) // It writes to its signer.
-	source.InstallationTokenOptions = &github88.InstallationTokenOptions{}      // Without any it sends null, which GitHub's description does not allow.
+	source.InstallationTokenOptions = &github.InstallationTokenOptions{}        // Without any it sends null, which GitHub's description does not allow.
 	secret, err := source.Token(ctx)
 	if failed, ok := errors.AsType[*ghinstallation.HTTPError](err); ok && failed.RootCause != nil {
 		err = failed.RootCause

@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	"code.gitea.io/sdk/gitea"
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 )
 
 var (

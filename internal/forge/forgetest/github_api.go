@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/getkin/kin-openapi/routers"
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 )
 
 // hubCall is a valid request by someone who may see what its path names.
@@ -238,11 +238,11 @@ func (g *FakeGitHub) getPull(c *hubCall) (any, error) {
 
 // createPull knows only the repository's own branches.
 func (g *FakeGitHub) createPull(c *hubCall) (any, error) {
-	var in github.CreatePullRequest
+	var in github.NewPullRequest
 	if err := json.Unmarshal(c.body, &in); err != nil {
 		return nil, err
 	}
-	head, base := c.repo.branches[in.Head], c.repo.branches[in.Base]
+	head, base := c.repo.branches[in.GetHead()], c.repo.branches[in.GetBase()]
 	switch {
 	case head == "":
 		return nil, hubInvalid("head")
@@ -250,15 +250,17 @@ func (g *FakeGitHub) createPull(c *hubCall) (any, error) {
 		return nil, hubInvalid("base")
 	case strings.TrimSpace(in.GetTitle()) == "":
 		return nil, hubInvalid("title")
-	case slices.ContainsFunc(c.repo.pulls, func(p *hubPull) bool { return p.open && p.fork == "" && p.branch == in.Head && p.base == in.Base }):
-		return nil, unprocessable("A pull request already exists for acme:" + in.Head + ".")
+	case slices.ContainsFunc(c.repo.pulls, func(p *hubPull) bool {
+		return p.open && p.fork == "" && p.branch == in.GetHead() && p.base == in.GetBase()
+	}):
+		return nil, unprocessable("A pull request already exists for acme:" + in.GetHead() + ".")
 	case c.repo.git.contains(base, head):
-		return nil, unprocessable("No commits between " + in.Base + " and " + in.Head)
+		return nil, unprocessable("No commits between " + in.GetBase() + " and " + in.GetHead())
 	}
 	if err := checkText(in.GetBody(), false); err != nil {
 		return nil, err
 	}
-	p := &hubPull{repo: c.repo, author: c.login, branch: in.Head, base: in.Base, title: in.GetTitle(), body: in.GetBody(), draft: in.GetDraft()}
+	p := &hubPull{repo: c.repo, author: c.login, branch: in.GetHead(), base: in.GetBase(), title: in.GetTitle(), body: in.GetBody(), draft: in.GetDraft()}
 	err := g.open(p, head)
 	c.status = http.StatusCreated
 	return g.showPull(p), err
@@ -400,11 +402,11 @@ func (g *FakeGitHub) listComments(c *hubCall) (any, error) {
 }
 
 func commentText(c *hubCall) (string, error) {
-	var in github.IssueCommentRequest
+	var in github.IssueComment
 	if err := json.Unmarshal(c.body, &in); err != nil {
 		return "", err
 	}
-	return in.Body, checkText(in.Body, true)
+	return in.GetBody(), checkText(in.GetBody(), true)
 }
 
 func (g *FakeGitHub) createComment(c *hubCall) (any, error) {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 )
 
 const (
@@ -206,22 +206,36 @@ func (g *FakeGitHub) getProtection(c *hubCall) (any, error) {
 	}{github.PullRequestReviewsEnforcement{DismissalRestrictions: allowed}}, nil
 }
 
+// listRules puts the restriction behind a full page of other rules.
 func (g *FakeGitHub) listRules(c *hubCall) (any, error) {
+	type actor struct {
+		ID   int64  `json:"id"`
+		Type string `json:"type"`
+	}
+	type parameters struct {
+		github.PullRequestRuleParameters
+		Dismissal struct {
+			Enabled bool    `json:"enabled"`
+			Allowed []actor `json:"allowed_actors,omitempty"`
+		} `json:"dismissal_restriction"`
+	}
 	type rule struct {
-		Type       string                           `json:"type"`
-		RulesetID  int64                            `json:"ruleset_id"`
-		Parameters github.PullRequestRuleParameters `json:"parameters"`
+		Type       string      `json:"type"`
+		RulesetID  int64       `json:"ruleset_id"`
+		Parameters *parameters `json:"parameters,omitempty"`
 	}
 	if !c.repo.byRuleset || c.PathValue("branch") != "main" {
 		return []rule{}, nil
 	}
-	allowed := &github.DismissalRestriction{Enabled: true}
+	var p parameters
+	p.Dismissal.Enabled = true
 	for _, login := range c.repo.dismissers {
-		actor := &github.DismissalRestrictionActor{ID: g.users[login], Type: "User"}
+		allowed := actor{g.users[login], "User"}
 		if login == hubAppLogin {
-			actor = &github.DismissalRestrictionActor{ID: g.installation, Type: "IntegrationInstallation"}
+			allowed = actor{g.installation, "IntegrationInstallation"}
 		}
-		allowed.AllowedActors = append(allowed.AllowedActors, actor)
+		p.Dismissal.Allowed = append(p.Dismissal.Allowed, allowed)
 	}
-	return []rule{{"pull_request", 1, github.PullRequestRuleParameters{DismissalRestriction: allowed}}}, nil
+	rules := append(slices.Repeat([]rule{{Type: "creation", RulesetID: 2}}, 100), rule{"pull_request", 1, &p})
+	return hubPage(c, rules, func(r rule) rule { return r }), nil
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 	"github.com/google/uuid"
 
 	"github.com/runagent/runagent/internal/forge"

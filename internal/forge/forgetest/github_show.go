@@ -6,7 +6,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v88/github"
 )
 
 // These show the state as GitHub does. render turns a required field that is nil here into null.
@@ -80,7 +80,7 @@ func (g *FakeGitHub) showListed(p *hubPull) *github.PullRequest {
 func showLabels(names []string) []*github.Label {
 	labels := []*github.Label{}
 	for _, name := range names {
-		labels = append(labels, &github.Label{Name: name, Color: "ededed", Description: new(""), URL: "https://unused.invalid/"})
+		labels = append(labels, &github.Label{Name: &name, Color: new("ededed"), Description: new("")})
 	}
 	return labels
 }
