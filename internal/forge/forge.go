@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/runagent/runagent/internal/git"
 )
 
 // The kinds of forge.
@@ -112,6 +114,11 @@ var repoForm = regexp.MustCompile(`^\w[\w.-]{0,99}/\.?[\w-][\w.-]{0,99}$`)
 // ValidRepo reports whether "owner/name" is safe in an address and in a path.
 func ValidRepo(repo string) bool { return repoForm.MatchString(repo) }
 
+// withToken reaches a repository beneath a forge's address. Both forges ignore the user beside a token.
+func withToken(web, repo, token string) git.Remote {
+	return git.Remote{URL: web + "/" + repo + ".git", User: "x-access-token", Password: token}
+}
+
 // checkBranch keeps a name from being read as OWNER:BRANCH, which is a fork's.
 func checkBranch(branch string) error {
 	if branch == "" || strings.Contains(branch, ":") {
@@ -132,8 +139,8 @@ type Access struct {
 
 // Remote is a repository as git reaches it. Password is a secret, and may expire within the hour.
 type Remote struct {
-	URL, User, Password string
-	DefaultBranch       string
+	git.Remote
+	DefaultBranch string
 }
 
 // User is an account. Login is "" for a deleted one.

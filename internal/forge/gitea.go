@@ -76,8 +76,8 @@ func (g *giteaForge) Remote(ctx context.Context, repo string) (Remote, error) {
 	if err != nil {
 		return Remote{}, err
 	}
-	// The token goes only to the configured host, whatever the answer names. Gitea ignores the user beside it.
-	return Remote{URL: g.url + "/" + repo + ".git", User: "x-access-token", Password: g.token, DefaultBranch: r.DefaultBranch}, nil
+	// The token goes only to the configured host, whatever the answer names.
+	return Remote{withToken(g.url, repo, g.token), r.DefaultBranch}, nil
 }
 
 func (g *giteaForge) CanWrite(ctx context.Context, repo, login string) (bool, error) {

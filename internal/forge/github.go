@@ -163,7 +163,7 @@ func collect[From, To any](pages iter.Seq2[From, error], convert func(From) (To,
 }
 
 func (g *gitHub) Remote(ctx context.Context, repo string) (Remote, error) {
-	remote := Remote{URL: g.web + "/" + repo + ".git", User: "x-access-token", Password: g.token}
+	remote := Remote{Remote: withToken(g.web, repo, g.token)}
 	err := g.in(ctx, repo, "read "+repo, func(c *github.Client, owner, name string) error {
 		r, _, err := c.Repositories.Get(ctx, owner, name)
 		if err != nil {

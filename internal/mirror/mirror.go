@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/go-git/go-git/v5"
+	gogit "github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -18,12 +18,13 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport/http"
 
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
 )
 
 // Mirror is one open copy, for one goroutine. Others wait until it is closed.
 type Mirror struct {
 	dir  string
-	repo *git.Repository
+	repo *gogit.Repository
 	lock *disk.Lock
 }
 
@@ -38,10 +39,10 @@ func Open(ctx context.Context, dir string) (*Mirror, error) {
 	}
 	m := &Mirror{dir: dir, lock: lock}
 	packs, _ := os.ReadDir(filepath.Join(dir, "objects", "pack"))
-	m.repo, err = git.PlainOpen(dir)
+	m.repo, err = gogit.PlainOpen(dir)
 	if _, missing := os.Stat(m.fetching()); err != nil || missing == nil || len(packs) > 2*maxPacks {
 		if err = os.RemoveAll(dir); err == nil {
-			m.repo, err = git.PlainInit(dir, true)
+			m.repo, err = gogit.PlainInit(dir, true)
 		}
 	}
 	if err != nil {
@@ -56,11 +57,8 @@ func (m *Mirror) Close() { m.lock.Release() }
 
 func (m *Mirror) fetching() string { return filepath.Join(m.dir, "fetching") }
 
-// Remote is a repository's address or path, and for HTTP who asks.
-type Remote struct{ URL, User, Password string }
-
-// Tip fetches a ref, and returns its commit.
-func (m *Mirror) Tip(ctx context.Context, from Remote, ref string) (string, error) {
+// Tip fetches a ref, and returns its commit. The remote's URL may also be a path.
+func (m *Mirror) Tip(ctx context.Context, from git.Remote, ref string) (string, error) {
 	// Hex keeps a branch a/b from clashing with a deleted branch a.
 	name := fmt.Sprintf("refs/mirror/%.100x", ref)
 	if err := m.fetch(ctx, from, ref, name); err != nil {
@@ -74,7 +72,7 @@ func (m *Mirror) Tip(ctx context.Context, from Remote, ref string) (string, erro
 }
 
 // Fetch gets exactly this commit. ref should lead to it, and is tried if the server sends no commit by its id.
-func (m *Mirror) Fetch(ctx context.Context, from Remote, commit, ref string) error {
+func (m *Mirror) Fetch(ctx context.Context, from git.Remote, commit, ref string) error {
 	if !plumbing.IsHash(commit) {
 		return fmt.Errorf("%.80q is not a SHA-1 commit id", commit)
 	}
@@ -92,16 +90,16 @@ func (m *Mirror) Fetch(ctx context.Context, from Remote, commit, ref string) err
 	return nil
 }
 
-func (m *Mirror) fetch(ctx context.Context, from Remote, source, target string) error {
-	options := &git.FetchOptions{RefSpecs: []config.RefSpec{config.RefSpec("+" + source + ":" + target)}, Tags: git.NoTags, Force: true}
+func (m *Mirror) fetch(ctx context.Context, from git.Remote, source, target string) error {
+	options := &gogit.FetchOptions{RefSpecs: []config.RefSpec{config.RefSpec("+" + source + ":" + target)}, Tags: gogit.NoTags, Force: true}
 	if from.Password != "" {
 		options.Auth = &http.BasicAuth{Username: from.User, Password: from.Password}
 	}
 	if err := os.WriteFile(m.fetching(), nil, 0o644); err != nil {
 		return err
 	}
-	err := git.NewRemote(m.repo.Storer, &config.RemoteConfig{Name: "origin", URLs: []string{from.URL}}).FetchContext(ctx, options)
-	if err != nil && !errors.Is(err, git.NoErrAlreadyUpToDate) {
+	err := gogit.NewRemote(m.repo.Storer, &config.RemoteConfig{Name: "origin", URLs: []string{from.URL}}).FetchContext(ctx, options)
+	if err != nil && !errors.Is(err, gogit.NoErrAlreadyUpToDate) {
 		return errors.Join(fmt.Errorf("fetch %s: %w", source, err), os.Remove(m.fetching()))
 	}
 	return os.Remove(m.fetching())

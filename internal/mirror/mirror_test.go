@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/runagent/runagent/internal/git"
 )
 
 func check(t *testing.T, err error) {
@@ -17,7 +19,7 @@ func check(t *testing.T, err error) {
 }
 
 // origin makes a repository with real git, and returns a mirror that has its branches main and work.
-func origin(t *testing.T, script string) (m *Mirror, from Remote, base, head string) {
+func origin(t *testing.T, script string) (m *Mirror, from git.Remote, base, head string) {
 	t.Helper()
 	dir := t.TempDir()
 	t.Setenv("HOME", dir)
@@ -30,7 +32,7 @@ func origin(t *testing.T, script string) (m *Mirror, from Remote, base, head str
 	m, err := Open(t.Context(), filepath.Join(t.TempDir(), "mirror"))
 	check(t, err)
 	t.Cleanup(m.Close)
-	from = Remote{URL: dir}
+	from = git.Remote{URL: dir}
 	base, err = m.Tip(t.Context(), from, "refs/heads/main")
 	check(t, err)
 	head, err = m.Tip(t.Context(), from, "refs/heads/work")

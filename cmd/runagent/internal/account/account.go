@@ -12,7 +12,6 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
 	"github.com/runagent/runagent/internal/forge"
-	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -99,11 +98,6 @@ func Scrubber(cfg campaign.Config) func(string) string {
 		secrets[i] = strings.TrimSpace(os.Getenv(variable))
 	}
 	return post.Scrubber(secrets...)
-}
-
-// GitRemote is a forge's remote as git takes it.
-func GitRemote(r forge.Remote) git.Remote {
-	return git.Remote{URL: r.URL, User: r.User, Password: r.Password}
 }
 
 // Explain says which credential a forge turned away.

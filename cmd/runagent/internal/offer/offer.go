@@ -68,7 +68,7 @@ func (p *publisher) place(ctx context.Context, repo string) (at place, err error
 	}
 	at.Dir = checkout.Dir
 	remote, err := p.builder.Remote(ctx, at.name)
-	at.remote = account.GitRemote(remote)
+	at.remote = remote.Remote
 	return at, err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/mirror"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -35,7 +36,7 @@ type subject struct {
 	kind string
 	// mirror names the copy of the repository, which is fetched from remote.
 	mirror              string
-	remote              mirror.Remote
+	remote              git.Remote
 	head, base, trusted revision
 	facts               policy.Facts
 	comments            []roles.Note

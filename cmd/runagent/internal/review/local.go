@@ -12,7 +12,6 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/mirror"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -82,7 +81,7 @@ func localSubject(ctx context.Context, repo git.Repo, base string) (s subject, e
 	}
 	message, err := repo.Message(ctx, s.head.commit)
 	title, body, _ := strings.Cut(message, "\n")
-	s.remote = mirror.Remote{URL: repo.Dir}
+	s.remote = git.Remote{URL: repo.Dir}
 	s.facts = policy.Facts{Pull: forge.Pull{
 		Title: title, Body: strings.TrimSpace(body), Author: forge.User{Login: "the local author"}, Head: s.head.commit,
 		Base: strings.TrimPrefix(strings.TrimPrefix(base, "refs/heads/"), "refs/remotes/"),

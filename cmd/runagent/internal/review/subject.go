@@ -7,7 +7,6 @@ import (
 
 	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
 	"github.com/runagent/runagent/internal/forge"
-	"github.com/runagent/runagent/internal/mirror"
 	"github.com/runagent/runagent/roles"
 )
 
@@ -28,7 +27,7 @@ func (e *Engine) untilSuperseded(ctx context.Context, t *task) (context.Context,
 func (e *Engine) source(ctx context.Context, repo string) (subject, error) {
 	remote, err := e.forge.Remote(ctx, repo)
 	return subject{
-		kind: e.settings.Kind, mirror: repo, remote: mirror.Remote{URL: remote.URL, User: remote.User, Password: remote.Password},
+		kind: e.settings.Kind, mirror: repo, remote: remote.Remote,
 		trusted: revision{ref: "refs/heads/" + remote.DefaultBranch},
 	}, err
 }

@@ -168,7 +168,7 @@ func (w *Watcher) fetch(ctx context.Context, repo string, p forge.Pull) (string,
 	if err != nil {
 		return "", err
 	}
-	from, kept := account.GitRemote(remote), "refs/runagent/pulls/"+strings.Replace(p.String(), "#", "/", 1)
+	from, kept := remote.Remote, "refs/runagent/pulls/"+strings.Replace(p.String(), "#", "/", 1)
 	if _, err := checkout.Fetch(ctx, from, p.Head, kept+"/head"); err != nil {
 		return "", err
 	}
