@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/runagent/runagent/internal/git"
@@ -97,11 +98,13 @@ type Ref struct {
 
 func (r Ref) String() string { return fmt.Sprintf("%s#%d", r.Repo, r.Number) }
 
-var refForm = regexp.MustCompile(`^(?:https?://[^?#]*/)?([\w.-]+/[\w.-]+)(?:#|/pulls?/)([1-9]\d{0,8})(?:[/?#].*)?$`)
+var refForm = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:https?://[^?#]*/)?([\w.-]+/[\w.-]+)(?:#|/pulls?/)([1-9]\d{0,8})(?:[/?#].*)?$`)
+})
 
 // ParseRef reads OWNER/REPO#N, or the address of a pull request's page.
 func ParseRef(text string) (ref Ref, ok bool) {
-	m := refForm.FindStringSubmatch(strings.TrimSpace(text))
+	m := refForm().FindStringSubmatch(strings.TrimSpace(text))
 	if m == nil || !ValidRepo(m[1]) {
 		return ref, false
 	}
@@ -109,10 +112,18 @@ func ParseRef(text string) (ref Ref, ok bool) {
 	return Ref{strings.ToLower(m[1]), number}, true
 }
 
-var repoForm = regexp.MustCompile(`^\w[\w.-]{0,99}/\.?[\w-][\w.-]{0,99}$`)
+var repoForm = regexp.MustCompile(`^\w[\w.-]*/\.?[\w-][\w.-]*$`)
 
 // ValidRepo reports whether "owner/name" is safe in an address and in a path.
-func ValidRepo(repo string) bool { return repoForm.MatchString(repo) }
+func ValidRepo(repo string) bool {
+	owner, name, _ := strings.Cut(repo, "/")
+	return max(len(owner), len(name)) <= 100 && repoForm.MatchString(repo)
+}
+
+// isCommit reports whether id is a whole SHA-1 or SHA-256 in lower case.
+func isCommit(id string) bool {
+	return (len(id) == 40 || len(id) == 64) && strings.Trim(id, "0123456789abcdef") == ""
+}
 
 // withToken reaches a repository beneath a forge's address. Both forges ignore the user beside a token.
 func withToken(web, repo, token string) git.Remote {

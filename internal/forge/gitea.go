@@ -234,7 +234,7 @@ func (g *giteaForge) Approve(ctx context.Context, ref Ref, head, body string) (R
 		return Review{}, err
 	}
 	// Without a commit, Gitea would approve whatever is the head by then.
-	if !commitForm.MatchString(head) {
+	if !isCommit(head) {
 		return Review{}, fmt.Errorf("approve %s: %q is not a commit id", ref, head)
 	}
 	r, resp, err := c.CreatePullReview(c.owner, c.name, int64(ref.Number), gitea.CreatePullReviewOptions{State: gitea.ReviewStateApproved, CommitID: head, Body: body})

@@ -19,11 +19,6 @@ import (
 	"github.com/google/go-github/v88/github"
 )
 
-var (
-	commitForm   = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
-	deliveryForm = regexp.MustCompile(`^\w[\w-]{0,63}$`)
-)
-
 // pullActions can change a pull request's head, base, title, labels, reviewers, or whether it is open or a draft.
 var pullActions = map[string][]string{
 	GitHub: {"opened", "reopened", "closed", "edited", "synchronize", "labeled", "unlabeled", "ready_for_review", "converted_to_draft", "stacked",
@@ -102,9 +97,11 @@ func ParseEvent(kind string, header http.Header, body []byte) (Event, error) {
 	return event, nil
 }
 
+var deliveryForm = regexp.MustCompile(`^\w[\w-]*$`)
+
 // deliveryID hashes an id of an odd form, where cutting it short could make two deliveries one.
 func deliveryID(id string, body []byte) string {
-	if deliveryForm.MatchString(id) {
+	if len(id) <= 64 && deliveryForm.MatchString(id) {
 		return id
 	}
 	if id != "" {
@@ -141,7 +138,7 @@ func deliveredPull(kind string, payload []byte) (*Pull, error) {
 		return nil, fmt.Errorf("has no valid repository: %.100q", repo)
 	case pull.Number < 1 || pull.Number > 999_999_999:
 		return nil, fmt.Errorf("has no valid number: %d", pull.Number)
-	case !commitForm.MatchString(pull.Head):
+	case !isCommit(pull.Head):
 		return nil, fmt.Errorf("has no valid head commit: %.100q", pull.Head)
 	case pull.Base == "" || strings.ContainsFunc(pull.Base, func(r rune) bool { return r <= ' ' || r == 0x7f }):
 		return nil, fmt.Errorf("has no valid base branch: %.100q", pull.Base)

@@ -89,7 +89,7 @@ func (c Client) send(ctx context.Context, channel, text string) (unknown bool, e
 	return read(answer)
 }
 
-var codeForm = regexp.MustCompile(`^\w{1,64}$`)
+var codeForm = regexp.MustCompile(`^\w+$`)
 
 func read(answer *http.Response) (unknown bool, err error) {
 	var said struct {
@@ -105,7 +105,7 @@ func read(answer *http.Response) (unknown bool, err error) {
 		return true, errors.New("the answer broke off, or is not from Slack's API")
 	case *said.OK:
 		return false, nil
-	case !codeForm.MatchString(said.Error):
+	case len(said.Error) > 64 || !codeForm.MatchString(said.Error):
 		return false, errors.New("it was refused, with no code for the cause")
 	case fixes[said.Error] != "":
 		return false, fmt.Errorf("the answer is %s: %s", said.Error, fixes[said.Error])

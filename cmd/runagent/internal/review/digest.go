@@ -230,12 +230,16 @@ type channel struct {
 }
 
 var (
-	channelForm = regexp.MustCompile(`^#?[\w.-]{1,80}$`)
-	channelID   = regexp.MustCompile(`^[CG][A-Z0-9]{8,}$`)
+	channelForm = regexp.MustCompile(`^#?[\w.-]+$`)
+	channelID   = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
 )
 
+func validChannel(text string) bool {
+	return len(strings.TrimPrefix(text, "#")) <= 80 && channelForm.MatchString(text)
+}
+
 func channelName(text string) string {
-	if channelID.MatchString(text) {
+	if len(text) >= 9 && channelID.MatchString(text) {
 		return text
 	}
 	return "#" + strings.ToLower(strings.TrimPrefix(text, "#"))
@@ -250,7 +254,7 @@ func (e *Engine) channelOf(ctx context.Context, repo string) (channel, error) {
 		return channel{channelName(declared), true}, nil
 	}
 	team := policy.FirstTeam(m.codeowners)
-	if !channelForm.MatchString(team) {
+	if !validChannel(team) {
 		return channel{}, nil
 	}
 	name := channelName(team)

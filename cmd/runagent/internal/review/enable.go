@@ -78,7 +78,7 @@ func (e *Engine) EnableRepo(ctx context.Context, repo, label string, on bool) er
 
 // EnableChannel lets the digest post to a channel whose name was only guessed, or stops that.
 func (e *Engine) EnableChannel(ctx context.Context, channel string, on bool) error {
-	if !channelForm.MatchString(channel) {
+	if !validChannel(channel) {
 		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent digest", "%q is not a channel's name: give one that the digest has guessed", channel))
 	}
 	return e.enable(ctx, enabled{On: on, Channel: channelName(channel)})

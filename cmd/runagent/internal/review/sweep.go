@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/runagent/runagent/internal/forge"
 )
@@ -19,11 +20,13 @@ func (m marker) String() string {
 	return fmt.Sprintf("<!-- runagent:approval v1 head=%s base=%x -->", m.head, m.base)
 }
 
-var markerForm = regexp.MustCompile(`^<!-- runagent:approval v1 head=([0-9a-f]+) base=([0-9a-f]+) -->`)
+var markerForm = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^<!-- runagent:approval v1 head=([0-9a-f]+) base=([0-9a-f]+) -->`)
+})
 
 // markerOf reads only the start of a body, which no quoted text can reach.
 func markerOf(body string) (m marker) {
-	if found := markerForm.FindStringSubmatch(body); found != nil {
+	if found := markerForm().FindStringSubmatch(body); found != nil {
 		m.head = found[1]
 		_, _ = fmt.Sscanf(found[2], "%x", &m.base)
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -38,17 +39,16 @@ var categories = []category{
 	{name: "agent instructions", segments: "agents.md claude.md .claude .codex .opencode opencode.json* .mcp.json .cursor .cursorrules"},
 }
 
-var (
-	// hump finds where a word of camel case begins, as in parseJWT and JWTParser.
-	hump    = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
-	letters = regexp.MustCompile(`[\pL]+`)
-	alnum   = regexp.MustCompile(`[\pL\d]+`)
-)
+// hump finds where a word of camel case begins, as in parseJWT and JWTParser.
+var hump = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 
 // words gives those of a path with and without their digits, so that both oauth2 and k8s are found.
 func words(file string) []string {
 	text := strings.ToLower(file + "/" + hump.ReplaceAllString(file, "$1$3 $2$4"))
-	return append(letters.FindAllString(text, -1), alnum.FindAllString(text, -1)...)
+	return slices.Concat(
+		strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }),
+		strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && (r < '0' || r > '9') }),
+	)
 }
 
 func anySegment(globs string, segments ...string) bool {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -53,16 +54,18 @@ func Block(text string) string {
 }
 
 // credentials match by shape. The first group stays.
-var credentials = []*regexp.Regexp{
-	regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)`),
-	regexp.MustCompile(`()(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|\bsk-|\b[sr]k_live_|\bnpm_|\bAIza)[\w.-]{16,}`),
-	regexp.MustCompile(`()\b(?:AKIA|ASIA)[0-9A-Z]{16}\b`),
-	regexp.MustCompile(`()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`),
-	regexp.MustCompile(`(hooks\.slack\.com/)[\w/]+`),
-	regexp.MustCompile(`(://)[^/\s:@]*:[^/\s@]+@`),
-	regexp.MustCompile(`(?i)(\b(?:bearer|basic|token) +)[\w.+/=-]{24,}`),
-	regexp.MustCompile(`(?i)((?:token|secret|password|api[_-]?key)\w*["']? *[:=] *["']?)[\w.+/=-]{16,}`),
-}
+var credentials = sync.OnceValue(func() []*regexp.Regexp {
+	return []*regexp.Regexp{
+		regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)`),
+		regexp.MustCompile(`()(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|\bsk-|\b[sr]k_live_|\bnpm_|\bAIza)[\w.-]{16,}`),
+		regexp.MustCompile(`()\b(?:AKIA|ASIA)[0-9A-Z]{16}\b`),
+		regexp.MustCompile(`()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`),
+		regexp.MustCompile(`(hooks\.slack\.com/)[\w/]+`),
+		regexp.MustCompile(`(://)[^/\s:@]*:[^/\s@]+@`),
+		regexp.MustCompile(`(?i)(\b(?:bearer|basic|token) +)[\w.+/=-]{24,}`),
+		regexp.MustCompile(`(?i)((?:token|secret|password|api[_-]?key)\w*["']? *[:=] *["']?)[\w.+/=-]{16,}`),
+	}
+})
 
 // Scrubber returns a function that masks these secrets, and whatever has the shape of a credential.
 func Scrubber(secrets ...string) func(string) string {
@@ -73,7 +76,7 @@ func Scrubber(secrets ...string) func(string) string {
 		for _, secret := range secrets {
 			text = strings.ReplaceAll(text, secret, mask)
 		}
-		for _, shape := range credentials {
+		for _, shape := range credentials() {
 			text = shape.ReplaceAllString(text, "${1}"+mask)
 		}
 		return text
