@@ -76,6 +76,25 @@ func TestWatchReviewsTheRepositorysOwnOnce(t *testing.T) {
 	})
 }
 
+func TestServeWatchesWhileAReviewRuns(t *testing.T) {
+	onEachForgeWithClone(t, nil, func(g *gate) {
+		g.write("out/reviewer.sh", `touch "$OUT/paused"; until [ -e "$OUT/go" ]; do sleep 0.05; done; `+approving)
+		p := g.open(nil)
+		id := g.watched(p.Ref)
+		shows := func(path, want string) func() bool {
+			return func() bool { return g.run("status", id).Get("contract."+path).String() == want }
+		}
+		g.serve("127.0.0.1:0", "--sync", "1s")
+		g.eventually("the review starts", func() bool { return strings.Contains(g.sh("ls ../out"), "paused") })
+		g.push(p)
+		g.eventually("the push is noticed", shows("pull.head", p.head))
+		g.is(id, "runs.0.outcome", "running")
+		g.write("out/go", "")
+		g.eventually("the review ends", shows("runs.0.outcome", "complete"))
+		g.is(id, "verdict", "", "runs.#", "1", "step.person", "true")
+	})
+}
+
 func TestForkNeverStartsByItself(t *testing.T) {
 	onEachForgeWithClone(t, nil, func(g *gate) {
 		tracing := map[string]string{"setup.sh": fmt.Sprintf("env > %s/out/trace\n", g.work)}

@@ -59,6 +59,23 @@ func (a *app) reviewServeCommand() *cobra.Command {
 
 // chores read the configuration anew each time.
 func chores(engine *review.Engine, o review.Options) []review.Chore {
+	watching := func(step func(*watch.Watcher, context.Context) ([]string, error)) func(context.Context) error {
+		return func(ctx context.Context) error {
+			c, err := o.Campaign.Reopen()
+			if err != nil {
+				return err
+			}
+			w, err := watch.New(c, o.By)
+			if err != nil {
+				return err
+			}
+			changed, err := step(w, ctx)
+			for _, id := range changed {
+				o.Log.Info("watched", "contract", id)
+			}
+			return err
+		}
+	}
 	all := []review.Chore{
 		{Name: "following the offers", Do: func(ctx context.Context) error {
 			c, err := o.Campaign.Reopen()
@@ -71,21 +88,7 @@ func chores(engine *review.Engine, o review.Options) []review.Chore {
 			}
 			return err
 		}},
-		{Name: "the watch", Do: func(ctx context.Context) error {
-			c, err := o.Campaign.Reopen()
-			if err != nil {
-				return err
-			}
-			w, err := watch.New(c, o.By)
-			if err != nil {
-				return err
-			}
-			changed, err := w.Pass(ctx)
-			for _, id := range changed {
-				o.Log.Info("watched", "contract", id)
-			}
-			return err
-		}},
+		{Name: "the watch", Do: watching((*watch.Watcher).Look), Then: watching((*watch.Watcher).Review)},
 	}
 	if o.Campaign.Config.Digest.TokenEnv == "" {
 		return all

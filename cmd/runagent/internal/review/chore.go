@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -10,19 +11,45 @@ import (
 type Chore struct {
 	Name string
 	Do   func(context.Context) error
+	// Then, if set, is slow work that follows Do. The next Do does not wait for it.
+	Then func(context.Context) error
 }
 
 func (s *Server) repeat(ctx context.Context, chore Chore, wake <-chan struct{}, every time.Duration) {
-	for ctx.Err() == nil {
-		if err := chore.Do(ctx); err != nil && ctx.Err() == nil {
+	do := func(work func(context.Context) error) {
+		if work == nil || ctx.Err() != nil {
+			return
+		}
+		if err := work(ctx); err != nil && ctx.Err() == nil {
 			s.e.warn(chore.Name+" failed", err)
 		}
+	}
+	done := make(chan struct{}, 1)
+	var following sync.WaitGroup
+	following.Go(func() {
+		for range done {
+			do(chore.Then)
+		}
+	})
+	for ctx.Err() == nil {
+		do(chore.Do)
+		nudge(done)
 		select {
 		case <-ctx.Done():
 		case <-wake:
-			time.Sleep(settle) // A burst costs one pass.
+			pause(ctx, settle) // A burst costs one pass.
 		case <-time.After(every):
 		}
+	}
+	close(done)
+	following.Wait()
+}
+
+// pause ends early with ctx.
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
 }
 

@@ -81,10 +81,7 @@ func (q *queue) look(ref forge.Ref) bool {
 
 func (q *queue) finish(t *task) {
 	if t.early == nil {
-		select {
-		case <-q.ctx.Done():
-		case <-time.After(settle):
-		}
+		pause(q.ctx, settle)
 		if q.judges.Acquire(q.ctx, 1) == nil {
 			defer q.judges.Release(1)
 		}

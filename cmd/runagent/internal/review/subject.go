@@ -80,6 +80,6 @@ func (e *Engine) mergeable(ctx context.Context, ref forge.Ref) (forge.Mergeable,
 		if err != nil || asked == 6 || pull.Mergeable == forge.Clean || pull.Mergeable == forge.Conflicted {
 			return pull.Mergeable, err
 		}
-		time.Sleep(time.Second)
+		pause(ctx, time.Second)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/watch"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
@@ -52,7 +53,7 @@ func (j *job) do(ctx context.Context) {
 func (j *job) request() string {
 	switch j.Action {
 	case campaign.ToReview:
-		return "Review the work, change nothing, and give a verdict."
+		return watch.ReviewRequest
 	case campaign.ToResolve:
 		return "Decide the open surprises. Leave open any that only a person can decide."
 	}

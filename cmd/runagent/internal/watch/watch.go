@@ -47,65 +47,88 @@ func (w *Watcher) Adopt(ctx context.Context, ref forge.Ref) (*campaign.State, er
 	case !pull.Open:
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract from-pr --help", "%s is closed: only an open pull request is reviewed", ref))
 	}
-	s, err := w.link(ctx, w.by, pull, nil, "")
+	s, err := w.link(ctx, pull, nil, "")
 	return s, w.forge.Failed(err)
 }
 
-// Pass links what asks for a watched reviewer, brings every open review contract up to date, and
-// then runs the reviews that hold a start token. It goes on past errors, and returns the ids of
-// the contracts that it changed.
+// Pass is [Watcher.Look] and then [Watcher.Review]. Like them it goes on past errors, and returns
+// the ids of the contracts that changed, though one may come twice.
 func (w *Watcher) Pass(ctx context.Context) (changed []string, err error) {
-	by := w.by
-	by.Automatic = true
+	looked, lookErr := w.Look(ctx)
+	reviewed, reviewErr := w.Review(ctx)
+	return append(looked, reviewed...), w.forge.Failed(errors.Join(lookErr, reviewErr))
+}
+
+// Look brings every open review contract up to date, and links what asks for a watched reviewer. It starts nothing.
+func (w *Watcher) Look(ctx context.Context) (changed []string, err error) {
+	w = w.automatic()
 	open, err := w.c.ReviewContracts("")
-	errs, before := []error{err}, map[string]int{}
-	for _, s := range open {
-		before[s.ID] = s.Records
-		errs = append(errs, w.refresh(ctx, by, s))
-	}
+	err = errors.Join(err, w.Refresh(ctx, open...))
 	for _, watch := range w.c.Config.Watches {
-		errs = append(errs, w.discover(ctx, by, watch))
+		err = errors.Join(err, w.discover(ctx, watch))
 	}
-	now, err := w.c.ReviewContracts("")
-	errs = append(errs, err)
-	for _, s := range now {
-		if _, known := before[s.ID]; !known {
-			open = append(open, s)
-		}
-		errs = append(errs, w.start(ctx, by, s.ID))
-	}
+	return w.changedSince(open), w.forge.Failed(err)
+}
+
+// Review runs the reviews that hold a start token, one after another.
+func (w *Watcher) Review(ctx context.Context) (changed []string, err error) {
+	w = w.automatic()
+	open, err := w.c.ReviewContracts("")
 	for _, s := range open {
-		if s, err := w.c.State(s.ID); err == nil && s.Records != before[s.ID] {
+		err = errors.Join(err, w.start(ctx, s.ID))
+	}
+	return w.changedSince(open), w.forge.Failed(err)
+}
+
+// automatic returns the watcher as a program, whose acts are not the person's own.
+func (w *Watcher) automatic() *Watcher {
+	program := *w
+	program.by.Automatic = true
+	return &program
+}
+
+// changedSince lists the review contracts that have gained records since these were the open ones.
+func (w *Watcher) changedSince(open []*campaign.State) (changed []string) {
+	known := map[string]bool{}
+	for _, was := range open {
+		known[was.ID] = true
+		if s, err := w.c.State(was.ID); err == nil && s.Records != was.Records {
 			changed = append(changed, s.ID)
 		}
 	}
-	return changed, w.forge.Failed(errors.Join(errs...))
+	now, _ := w.c.ReviewContracts("") // Reading open has reported any damage.
+	for _, s := range now {
+		if !known[s.ID] {
+			changed = append(changed, s.ID)
+		}
+	}
+	return changed
 }
 
 // Refresh brings review contracts up to date with their pull requests, and starts nothing.
 func (w *Watcher) Refresh(ctx context.Context, contracts ...*campaign.State) (err error) {
 	for _, s := range contracts {
-		err = errors.Join(err, w.refresh(ctx, w.by, s))
+		err = errors.Join(err, w.refresh(ctx, s))
 	}
 	return w.forge.Failed(err)
 }
 
-func (w *Watcher) refresh(ctx context.Context, by campaign.Caller, s *campaign.State) error {
+func (w *Watcher) refresh(ctx context.Context, s *campaign.State) error {
 	ref, _ := forge.ParseRef(s.Pull.Ref)
 	pull, err := w.forge.Pull(ctx, ref)
 	switch {
 	case err != nil:
 	case !pull.Open:
-		err = unlessTaken(w.c.ClosePull(ctx, by, s.ID))
+		err = unlessTaken(w.c.ClosePull(ctx, w.by, s.ID))
 	case pull.Head != s.Pull.Head || pull.Base != s.Pull.Base || s.Pull.BaseCommit == "":
-		_, err = w.link(ctx, by, pull, s, "")
+		_, err = w.link(ctx, pull, s, "")
 	}
 	return err
 }
 
 // discover takes only a pull request's name and page from the list. Whose its head is comes from
 // a read of its own, and stays unknown if that fails.
-func (w *Watcher) discover(ctx context.Context, by campaign.Caller, watch campaign.Watch) error {
+func (w *Watcher) discover(ctx context.Context, watch campaign.Watch) error {
 	listed, err := w.forge.OpenPulls(ctx, strings.ToLower(watch.Repo))
 	errs := []error{err}
 	for _, found := range listed {
@@ -123,7 +146,7 @@ func (w *Watcher) discover(ctx context.Context, by campaign.Caller, watch campai
 			pull = forge.Pull{Ref: found.Ref, URL: found.URL, Title: found.Title, Base: found.Base, HeadBranch: found.HeadBranch}
 		}
 		if err != nil || pull.Open && pull.Asks(watch.Reviewer) {
-			_, err = w.link(ctx, by, pull, nil, watch.Role)
+			_, err = w.link(ctx, pull, nil, watch.Role)
 			errs = append(errs, err)
 		}
 	}
@@ -137,7 +160,7 @@ func (w *Watcher) isOffer(p forge.Pull) bool {
 }
 
 // link records a pull request even if its commits cannot be fetched, so that no verdict outlasts a push.
-func (w *Watcher) link(ctx context.Context, by campaign.Caller, p forge.Pull, known *campaign.State, role string) (*campaign.State, error) {
+func (w *Watcher) link(ctx context.Context, p forge.Pull, known *campaign.State, role string) (*campaign.State, error) {
 	pull := campaign.Pull{
 		Ref: p.String(), Repo: w.c.Config.LocalRepo(p.Repo), URL: p.URL, Title: post.Line(w.forge.Scrub(p.Title)),
 		Head: p.Head, HeadRepo: p.HeadRepo, Branch: p.HeadBranch, Base: p.Base,
@@ -153,7 +176,7 @@ func (w *Watcher) link(ctx context.Context, by campaign.Caller, p forge.Pull, kn
 	if p.Head != "" {
 		pull.BaseCommit, unfetched = w.fetch(ctx, pull.Repo, p)
 	}
-	s, err := w.c.Link(ctx, by, pull, role)
+	s, err := w.c.Link(ctx, w.by, pull, role)
 	return s, errors.Join(err, unfetched)
 }
 
@@ -183,14 +206,17 @@ func (w *Watcher) fetch(ctx context.Context, repo string, p forge.Pull) (string,
 	return cmp.Or(shared, tip), nil
 }
 
+// ReviewRequest is what a program asks of the role that it starts as a contract's reviewer.
+const ReviewRequest = "Review the work, change nothing, and give a verdict."
+
 // start runs a contract's one automatic review. The launch checks the mark and the token again, under the lock.
-func (w *Watcher) start(ctx context.Context, by campaign.Caller, id string) error {
+func (w *Watcher) start(ctx context.Context, id string) error {
 	status, err := w.c.Status(ctx, id)
 	if err != nil || status.Pull.ManualStart || !status.StartToken || status.Step.Action != campaign.ToReview || !status.Step.Automatic {
 		return err
 	}
 	_, err = launch.Run(ctx, w.c, launch.Request{
-		By: by, Role: status.Step.Role, Contract: id, Prompt: "Review the work, change nothing, and give a verdict.", Serve: call.Serve(w.c), OnEvent: w.OnEvent,
+		By: w.by, Role: status.Step.Role, Contract: id, Prompt: ReviewRequest, Serve: call.Serve(w.c), OnEvent: w.OnEvent,
 	})
 	return unlessTaken(err)
 }
