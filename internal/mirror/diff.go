@@ -127,7 +127,7 @@ func opaque(c *object.Change) (string, error) {
 		file, err := side.Tree.TreeEntryFile(&side.TreeEntry)
 		if err != nil {
 			return "", err
-		} else if file.Size > MaxFile {
+		} else if file.Size > maxFile {
 			return "larger than 1 MiB", nil
 		} else if binary, err := file.IsBinary(); binary || err != nil {
 			return "binary", err

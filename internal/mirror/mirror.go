@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 
 	gogit "github.com/go-git/go-git/v5"
@@ -109,31 +110,45 @@ func (m *Mirror) commit(id string) (*object.Commit, error) {
 	return m.repo.CommitObject(plumbing.NewHash(id))
 }
 
-// MaxFile bounds a file that is read or compared.
-const MaxFile = 1 << 20
+// maxFile bounds a file that is read or compared.
+const maxFile = 1 << 20
 
 // File returns the first of the paths that the commit has, and its content; or "" if it has none.
-// One that is no regular file is an error, and content stops one byte past [MaxFile].
-func (m *Mirror) File(commit string, paths ...string) (path string, content []byte, err error) {
+// A link, or a folder that is a link or a submodule, is an error. Content stops one byte past maxFile.
+func (m *Mirror) File(commit string, paths ...string) (name string, content []byte, err error) {
 	c, err := m.commit(commit)
 	if err != nil {
 		return "", nil, err
 	}
-	for _, path := range paths {
-		file, err := c.File(path)
+	for _, name := range paths {
+		file, err := c.File(name)
 		if errors.Is(err, object.ErrFileNotFound) {
 			continue
 		} else if err != nil {
-			return path, nil, err
+			return name, nil, err
 		} else if file.Mode == filemode.Symlink {
-			return path, nil, fmt.Errorf("%s is a symbolic link: put the file itself there", path)
+			return name, nil, fmt.Errorf("%s is a symbolic link: put the file itself there", name)
 		}
 		r, err := file.Reader()
 		if err != nil {
-			return path, nil, err
+			return name, nil, err
 		}
-		content, err = io.ReadAll(io.LimitReader(r, MaxFile+1))
-		return path, content, errors.Join(err, r.Close())
+		content, err = io.ReadAll(io.LimitReader(r, maxFile+1))
+		return name, content, errors.Join(err, r.Close())
 	}
-	return "", nil, nil
+	return "", nil, checkFolders(c, paths)
+}
+
+// checkFolders keeps a file that a checkout would show from passing for a missing one.
+func checkFolders(c *object.Commit, paths []string) error {
+	tree, err := c.Tree()
+	if err != nil {
+		return err
+	}
+	for _, name := range paths {
+		if folder, err := tree.FindEntry(path.Dir(name)); err == nil && (folder.Mode == filemode.Symlink || folder.Mode == filemode.Submodule) {
+			return fmt.Errorf("%s is a symbolic link or a submodule: put the folder itself there", path.Dir(name))
+		}
+	}
+	return nil
 }

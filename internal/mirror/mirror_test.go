@@ -88,6 +88,16 @@ func TestExportMakesNothingLive(t *testing.T) {
 	}
 }
 
+func TestFileInALinkedFolderIsNotMissing(t *testing.T) {
+	m, _, _, head := origin(t, `mkdir real; echo a > real/policy; ln -s real link; echo a > plain; save start
+		git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),module"; git commit -qm module; git branch work`)
+	for file, refused := range map[string]bool{"link/policy": true, "module/policy": true, "real/other": false, "plain/policy": false, "other": false} {
+		if name, _, err := m.File(head, file); name != "" || (err != nil) != refused {
+			t.Errorf("%s: got %q, %v", file, name, err)
+		}
+	}
+}
+
 func TestMirrorCutOffInAFetchStartsAfresh(t *testing.T) {
 	m, from, base, _ := origin(t, `echo a > a; save start; git branch work`)
 	check(t, os.WriteFile(m.fetching(), nil, 0o644))
