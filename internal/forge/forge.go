@@ -120,6 +120,14 @@ func ValidRepo(repo string) bool {
 	return max(len(owner), len(name)) <= 100 && repoForm.MatchString(repo)
 }
 
+func splitRepo(repo string) (owner, name string, err error) {
+	if !ValidRepo(repo) {
+		return "", "", fmt.Errorf("%q is not a repository: write it as OWNER/NAME", repo)
+	}
+	owner, name, _ = strings.Cut(repo, "/")
+	return owner, name, nil
+}
+
 // isCommit reports whether id is a whole SHA-1 or SHA-256 in lower case.
 func isCommit(id string) bool {
 	return (len(id) == 40 || len(id) == 64) && strings.Trim(id, "0123456789abcdef") == ""

@@ -18,51 +18,8 @@ type giteaForge struct {
 	reviewers  []string
 }
 
-func newGitea(o Options, client *http.Client) (Forge, error) {
-	return &giteaForge{strings.TrimSuffix(strings.TrimRight(o.URL, "/"), "/api/v1"), o.Token, client, o.Reviewers}, nil
-}
-
-func (g *giteaForge) Access(ctx context.Context, repo string) (Access, error) {
-	c, err := g.call(ctx, repo)
-	if err != nil {
-		return Access{}, err
-	}
-	me, resp, err := c.GetMyUserInfo()
-	if err != nil {
-		return Access{}, c.failed("ask whose token it is", resp, err)
-	}
-	access := Access{Login: me.UserName}
-	mend := fmt.Sprintf("add %s as Administrator at %s/%s/settings/collaboration", me.UserName, g.url, repo)
-	switch r, err := c.repository(); {
-	case errors.Is(err, ErrNotFound):
-		access.Lacks = fmt.Sprintf("%s does not exist, or %s may not see it: check the name, or %s", repo, me.UserName, mend)
-	case err != nil:
-		return Access{}, err
-	case r.Permissions == nil || !r.Permissions.Admin:
-		access.Lacks = fmt.Sprintf("only an admin of %s may dismiss a review, even their own: %s", repo, mend)
-	case r.Archived:
-		access.Lacks = fmt.Sprintf("%s is archived: unarchive it at %s/%s/settings", repo, g.url, repo)
-	default:
-		if scope := c.missingScope(); scope != "" {
-			access.Lacks = fmt.Sprintf("the token lacks the scope %s: make one with write:repository, write:issue and read:user at %s/user/settings/applications", scope, g.url)
-		}
-	}
-	return access, nil
-}
-
-// missingScope asks to delete a review and a comment that cannot exist. Gitea does not tell a
-// token's scopes, but checks them before it looks for either.
-func (c giteaCall) missingScope() string {
-	lacks := func(resp *gitea.Response, err error) bool {
-		return err != nil && resp != nil && resp.StatusCode == http.StatusForbidden && strings.Contains(err.Error(), "scope")
-	}
-	switch {
-	case lacks(c.DeletePullReview(c.owner, c.name, 0, 0)):
-		return "write:repository"
-	case lacks(c.DeleteIssueComment(c.owner, c.name, 0)):
-		return "write:issue"
-	}
-	return ""
+func newGitea(o Options, client *http.Client) Forge {
+	return &giteaForge{strings.TrimSuffix(strings.TrimRight(o.URL, "/"), "/api/v1"), o.Token, client, o.Reviewers}
 }
 
 func (g *giteaForge) Installed(context.Context) ([]string, error) { return nil, nil }

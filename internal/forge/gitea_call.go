@@ -19,10 +19,10 @@ type giteaCall struct {
 }
 
 func (g *giteaForge) call(ctx context.Context, repo string) (giteaCall, error) {
-	if !ValidRepo(repo) {
-		return giteaCall{}, fmt.Errorf("%q is not a repository: write it as OWNER/NAME", repo)
+	owner, name, err := splitRepo(repo)
+	if err != nil {
+		return giteaCall{}, err
 	}
-	owner, name, _ := strings.Cut(repo, "/")
 	// With no version, the SDK does not ask the server for one.
 	client, err := gitea.NewClient(g.url, gitea.SetGiteaVersion(""), gitea.SetHTTPClient(g.client),
 		gitea.SetToken(g.token), gitea.SetUserAgent("runagent"), gitea.SetContext(ctx))

@@ -20,7 +20,7 @@ func New(o Options) (Forge, error) {
 	if o.Kind == GitHub {
 		return newGitHub(o, newClient(o.Timeout))
 	}
-	return newGitea(o, newClient(o.Timeout))
+	return newGitea(o, newClient(o.Timeout)), nil
 }
 
 func (o Options) check() error {

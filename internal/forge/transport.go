@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"path"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/go-retryablehttp"
@@ -182,49 +180,4 @@ func rateLimit(answer *http.Response, body []byte) *limitError {
 	}
 	limit.wait = min(max(limit.wait, 0), 24*time.Hour)
 	return limit
-}
-
-// statusError is a forge's refusal, with its own words for it.
-type statusError struct {
-	status  int
-	message string
-}
-
-func (e *statusError) Error() string {
-	message := oneLine(e.message)
-	if message == "" {
-		message = http.StatusText(e.status)
-	}
-	return fmt.Sprintf("the forge answered %d: %s", e.status, message)
-}
-
-func (e *statusError) Is(target error) bool {
-	return target == ErrNotFound && e.status == http.StatusNotFound || target == ErrUnauthorized && e.status == http.StatusUnauthorized
-}
-
-// statusOf returns the status of the refusal that err wraps, or 0. A rate limit is no refusal.
-func statusOf(err error) int {
-	if e, ok := errors.AsType[*statusError](err); ok {
-		return e.status
-	}
-	return 0
-}
-
-// plain drops the address that net/http puts in front of an error.
-func plain(err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		return e.Err
-	}
-	return err
-}
-
-// oneLine makes a forge's text short, and safe to print on a terminal.
-func oneLine(text string) string {
-	const most = 200
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	line := []rune(strings.Join(words, " "))
-	if len(line) > most {
-		return string(line[:most]) + "..."
-	}
-	return string(line)
 }

@@ -46,14 +46,14 @@ func Gitea(t testing.TB) World {
 	} else if err != nil {
 		t.Fatal(err)
 	}
-	w := &giteaWorld{t: t, server: &sharedGitea, dir: t.TempDir(), traffic: NewTraffic()}
+	w := &giteaWorld{t: t, server: &sharedGitea, dir: t.TempDir(), traffic: &Traffic{}}
 	target, err := url.Parse(w.server.url)
 	w.must(err)
 	forward := httputil.NewSingleHostReverseProxy(target)
 	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 	}
-	proxy := httptest.NewUnstartedServer(w.traffic.Wrap(forward))
+	proxy := httptest.NewUnstartedServer(w.traffic.wrap(forward))
 	// The test's context ends before Close waits, which frees a request that was made to hang.
 	proxy.Config.BaseContext = func(net.Listener) context.Context { return t.Context() }
 	proxy.Start()

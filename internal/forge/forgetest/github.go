@@ -121,7 +121,7 @@ func GitHub(t testing.TB) *FakeGitHub {
 		t.Skip("git is not installed")
 	}
 	g := &FakeGitHub{
-		t: t, spec: spec, traffic: NewTraffic(), root: t.TempDir(), git: git,
+		t: t, spec: spec, traffic: &Traffic{}, root: t.TempDir(), git: git,
 		users: map[string]int64{}, tokens: map[string]*hubToken{}, repos: map[string]*hubRepo{}, delivered: make(chan struct{}),
 	}
 	close(g.delivered)
@@ -129,7 +129,7 @@ func GitHub(t testing.TB) *FakeGitHub {
 		g.users[login] = g.nextID()
 	}
 	g.installation = g.nextID()
-	g.server = httptest.NewUnstartedServer(g.traffic.Wrap(g.handler()))
+	g.server = httptest.NewUnstartedServer(g.traffic.wrap(g.handler()))
 	g.server.Start()
 	t.Cleanup(func() {
 		g.server.CloseClientConnections() // An interceptor may hang until its client has gone.

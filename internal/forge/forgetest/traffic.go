@@ -12,11 +12,8 @@ type Traffic struct {
 	intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)
 }
 
-// NewTraffic lets everything through.
-func NewTraffic() *Traffic { return &Traffic{} }
-
-// Wrap puts it in front of a forge.
-func (t *Traffic) Wrap(next http.Handler) http.Handler {
+// wrap puts it in front of a forge.
+func (t *Traffic) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.mu.Lock()
 		t.requests = append(t.requests, r.Method+" "+r.URL.Path)

@@ -204,26 +204,3 @@ func (p *publisher) open(ctx context.Context, s *campaign.State, pull campaign.O
 	}
 	return p.builder.Propose(ctx, at.name, s.PullBranch, l.Branch, post.Title(p.builder.Scrub(s.ID+": "+s.Contract.Goal)), p.body(s, pull))
 }
-
-// maxLines keeps a description within what a forge takes.
-const maxLines = 40
-
-// body is for people. The gate takes nothing from it.
-func (p *publisher) body(s *campaign.State, pull campaign.OfferedPull) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n\n**runagent verified this about `%s`.** It holds for no other commit.\n\n", post.Block(p.builder.Scrub(s.Contract.Goal)), pull.Head)
-	lines := s.Provenance()
-	for _, line := range lines[:min(len(lines), maxLines)] {
-		fmt.Fprintf(&text, "- %s\n", post.Span(p.builder.Scrub(line)))
-	}
-	if more := len(lines) - maxLines; more > 0 {
-		fmt.Fprintf(&text, "- and %d more\n", more)
-	}
-	for _, other := range s.Offer.Pulls {
-		if other.Repo != pull.Repo && other.Ref != "" {
-			fmt.Fprintf(&text, "\nIt was checked together with %s: merge both.\n", other.Ref)
-		}
-	}
-	fmt.Fprintf(&text, "\nFor the whole evidence, run `runagent export %s --output FILE` in the campaign.\n", s.ID)
-	return text.String()
-}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/launch"
@@ -48,41 +47,10 @@ func Diagnose(ctx context.Context, o Options, report func(launch.Finding)) error
 	return found.Err()
 }
 
-// verify refuses while a repository must stay disabled.
-func (e *Engine) verify(ctx context.Context, repo string) (unproved string, err error) {
-	lacks, unproved, err := e.access(ctx, repo)
-	if lacks != "" {
-		err = staysDisabled(repo, lacks)
-	}
-	return unproved, err
-}
-
-func staysDisabled(repo, lacks string) error {
-	return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent doctor", "%s stays disabled: %s", strings.ToLower(repo), lacks))
-}
-
 func (e *Engine) checkPolicy(ctx context.Context, repo string) (source string, err error) {
 	m, err := e.trusted(ctx, repo)
 	if err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("%s at %.12s", cmp.Or(m.policyFile, "the defaults, with no file"), m.policyCommit), m.malformed
-}
-
-// trusted reads what a repository's default branch says about reviews.
-func (e *Engine) trusted(ctx context.Context, repo string) (material, error) {
-	s, err := e.source(ctx, repo)
-	if err != nil {
-		return material{}, err
-	}
-	return e.assessor.gather(ctx, s)
-}
-
-// disabled lists the repositories that an App is installed on, and that nobody has enabled.
-func (e *Engine) disabled(ctx context.Context) ([]string, error) {
-	installed, err := e.forge.Installed(ctx)
-	return slices.DeleteFunc(installed, func(repo string) bool {
-		_, enabled := e.repo(repo)
-		return enabled
-	}), err
 }

@@ -89,3 +89,12 @@ func (e *Engine) enable(ctx context.Context, record enabled) error {
 	_, err := e.journal.update(ctx, enabledRef, func(*state) entry { return record })
 	return err
 }
+
+// disabled lists the repositories that an App is installed on, and that nobody has enabled.
+func (e *Engine) disabled(ctx context.Context) ([]string, error) {
+	installed, err := e.forge.Installed(ctx)
+	return slices.DeleteFunc(installed, func(repo string) bool {
+		_, enabled := e.repo(repo)
+		return enabled
+	}), err
+}

@@ -12,9 +12,6 @@ import (
 	"github.com/runagent/runagent/internal/forge"
 )
 
-// accessGate is the name under which a repository is skipped until our rights in it are verified.
-const accessGate = "access"
-
 func (e *Engine) repo(name string) (campaign.ForgeRepo, bool) {
 	repo, ok := e.repos()[strings.ToLower(name)]
 	return repo, ok
@@ -85,16 +82,4 @@ func (e *Engine) intake(ctx context.Context, p forge.Pull, own *own) *Outcome {
 // bots are the logins that are programs, whatever the forge calls them.
 func (e *Engine) bots() []string {
 	return slices.DeleteFunc([]string{e.settings.Login, e.settings.Builder.Login}, func(login string) bool { return login == "" })
-}
-
-// access says why a repository must stay disabled, if it must, and what could not be checked.
-func (e *Engine) access(ctx context.Context, repo string) (lacks, unproved string, err error) {
-	access, err := e.forge.Access(ctx, repo)
-	if err != nil {
-		return "", "", err
-	}
-	if access.Login != "" && e.settings.Login != "" && !e.ours(forge.User{Login: access.Login}) {
-		return fmt.Sprintf("the token belongs to %s, but the login is set to %s: correct one of them", access.Login, e.settings.Login), "", nil
-	}
-	return access.Lacks, access.Unproved, nil
 }

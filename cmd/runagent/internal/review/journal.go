@@ -145,10 +145,13 @@ func fileName(id string) string { return strings.NewReplacer("/", "+", "#", "+")
 
 func (f files) hold(id string) (func(), error) {
 	lock, err := disk.Try(f.liveLock(id))
+	if err != nil {
+		return func() {}, err // The file is its holder's.
+	}
 	return func() {
 		_ = os.Remove(f.liveLock(id))
 		lock.Release()
-	}, err
+	}, nil
 }
 
 func (f files) held(id string) bool { return disk.Held(f.liveLock(id)) }

@@ -83,3 +83,12 @@ func (e *Engine) mergeable(ctx context.Context, ref forge.Ref) (forge.Mergeable,
 		pause(ctx, time.Second)
 	}
 }
+
+// trusted reads what a repository's default branch says about reviews.
+func (e *Engine) trusted(ctx context.Context, repo string) (material, error) {
+	s, err := e.source(ctx, repo)
+	if err != nil {
+		return material{}, err
+	}
+	return e.assessor.gather(ctx, s)
+}

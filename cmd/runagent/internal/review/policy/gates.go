@@ -174,12 +174,12 @@ func (p *Policy) size(d *mirror.Diff) Gate {
 }
 
 func (p *Policy) tier(d *mirror.Diff, denied Gate) Gate {
-	tier := DocsOrTests
+	tier := docsOrTests
 	files, _ := p.heavy(d)
 	if !denied.Passed {
-		return fail("tier", nil, "the tier is %s, because of its paths", Never)
+		return fail("tier", nil, "the tier is %s, because of its paths", never)
 	} else if len(files) > 0 {
-		tier = Ordinary
+		tier = ordinary
 	}
 	if !slices.Contains(p.Tiers, tier) {
 		return fail("tier", files, "the tier is %s, which the policy leaves to a person", tier)

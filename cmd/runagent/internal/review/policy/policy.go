@@ -21,9 +21,9 @@ type Tier string
 
 // The tiers.
 const (
-	DocsOrTests Tier = "docs-or-tests"
-	Ordinary    Tier = "ordinary"
-	Never       Tier = "never"
+	docsOrTests Tier = "docs-or-tests"
+	ordinary    Tier = "ordinary"
+	never       Tier = "never"
 )
 
 // Policy is the policy file over the defaults. `runagent schema review` describes each key.
@@ -43,7 +43,7 @@ type Policy struct {
 
 // Read parses a policy file. With the name "" it gives the defaults.
 func Read(name string, content []byte) (*Policy, error) {
-	p := &Policy{MaxLines: 800, MaxFiles: 30, Tiers: []Tier{DocsOrTests, Ordinary}}
+	p := &Policy{MaxLines: 800, MaxFiles: 30, Tiers: []Tier{docsOrTests, ordinary}}
 	if name == "" {
 		return p, nil
 	}

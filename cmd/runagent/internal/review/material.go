@@ -1,0 +1,108 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/mirror"
+	"github.com/runagent/runagent/schema"
+)
+
+// material is what the mirror holds about a subject.
+type material struct {
+	policy                   *policy.Policy
+	policyFile, policyCommit string
+	// malformed is why the policy could not be read, if it could not.
+	malformed                error
+	base                     string
+	diff                     *mirror.Diff
+	codeowners, instructions string
+}
+
+// folder is beside the campaign's candidates, where no run can read unless it is let in.
+func (a *assessor) folder(parts ...string) (string, error) {
+	own, err := a.Campaign.Folder(&campaign.State{})
+	return filepath.Join(append([]string{filepath.Dir(own)}, parts...)...), err
+}
+
+func (a *assessor) open(ctx context.Context, s subject) (*mirror.Mirror, error) {
+	dir, err := a.folder("_mirrors", s.mirror+".git")
+	if err != nil {
+		return nil, err
+	}
+	return mirror.Open(ctx, dir)
+}
+
+// gather reads the policy, the owners and the instructions from the trusted revision alone.
+// A subject with no head has no diff.
+func (a *assessor) gather(ctx context.Context, s subject) (m material, err error) {
+	repo, err := a.open(ctx, s)
+	if err != nil {
+		return m, err
+	}
+	defer repo.Close()
+	ctx, cancel := context.WithTimeout(ctx, 20*cmp.Or(time.Duration(a.Campaign.Config.Forge.Timeout), 30*time.Second))
+	defer cancel()
+	tips := map[revision]string{}
+	for _, r := range []revision{s.trusted, s.base, s.head} {
+		if tips[r] != "" || r == (revision{}) {
+			continue
+		} else if tips[r] = r.commit; r.commit != "" {
+			err = repo.Fetch(ctx, s.remote, r.commit, r.ref)
+		} else {
+			tips[r], err = repo.Tip(ctx, s.remote, r.ref)
+		}
+		if err != nil {
+			return m, err
+		}
+	}
+	m.policyCommit, m.base = tips[s.trusted], tips[s.base]
+	name, content, err := repo.File(m.policyCommit, policy.Files...)
+	if m.policyFile, m.malformed = name, err; err == nil {
+		m.policy, m.malformed = policy.Read(name, content)
+	}
+	if m.malformed != nil {
+		m.policy, _ = policy.Read("", nil) // The other gates still report.
+	}
+	text := func(paths ...string) string {
+		name, content, _ := repo.File(m.policyCommit, paths...) // These only inform the judge.
+		text, _ := schema.Text(name, strings.NewReader(string(content)))
+		return text
+	}
+	m.codeowners, m.instructions = text(policy.OwnersFiles[s.kind]...), text("AGENTS.md", "CLAUDE.md")
+	if s.head.commit != "" {
+		m.diff, err = repo.Diff(ctx, m.base, s.head.commit)
+	}
+	return m, err
+}
+
+// export writes the head's files for the judge, and clears away those of reviews that died.
+func (a *assessor) export(ctx context.Context, s subject) (string, error) {
+	trees, err := a.folder("_reviews")
+	if err != nil {
+		return "", err
+	}
+	left, _ := os.ReadDir(trees)
+	for _, entry := range left {
+		if !a.journal.held(entry.Name()) {
+			_ = disk.RemoveAll(filepath.Join(trees, entry.Name()))
+		}
+	}
+	repo, err := a.open(ctx, s)
+	if err != nil {
+		return "", err
+	}
+	defer repo.Close()
+	dir := filepath.Join(trees, fileName(s.id))
+	if err := repo.Fetch(ctx, s.remote, s.head.commit, s.head.ref); err != nil { // The mirror may have started afresh.
+		return "", err
+	}
+	return dir, repo.Export(ctx, s.head.commit, dir)
+}
