@@ -3,6 +3,7 @@ package review
 import (
 	"context"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 
@@ -174,8 +175,12 @@ func (s *schedule) settle() {
 	}
 }
 
-// TestNoApprovalStandsOverWhatItDidNotReview plays 10,000 schedules, and the first 25 again with a crash at each of their steps.
+// TestNoApprovalStandsOverWhatItDidNotReview plays schedules, and the first few again with a crash at each of their steps.
 func TestNoApprovalStandsOverWhatItDidNotReview(t *testing.T) {
+	var schedules, crashed uint64 = 500, 2
+	if os.Getenv("CI") != "" {
+		schedules, crashed = 10_000, 25
+	}
 	counts := map[string]int{}
 	try := func(seed uint64, crashAt int) (steps int) {
 		s := play(seed, crashAt)
@@ -194,14 +199,14 @@ func TestNoApprovalStandsOverWhatItDidNotReview(t *testing.T) {
 		}
 		return steps
 	}
-	for seed := range uint64(10_000) {
-		for steps := try(seed, 0); seed < 25 && steps > 0; steps-- {
+	for seed := range schedules {
+		for steps := try(seed, 0); seed < crashed && steps > 0; steps-- {
 			try(seed, steps)
 		}
 	}
 	t.Log(counts)
 	for _, result := range []Result{Approved, Refused, Escalated, Wait, Skipped, Superseded, Error} {
-		if counts[string(result)] < 500 {
+		if counts[string(result)] < int(schedules/20) {
 			t.Errorf("only %d reviews were %s, so the schedules prove little", counts[string(result)], result)
 		}
 	}

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Takes each guard out of the engine in turn, and fails unless a test notices. It edits no file."""
 import json
+import os
 import pathlib
 import subprocess
 import sys
@@ -58,7 +59,7 @@ for name, file, guard, without in GUARDS:
         mutant, overlay = pathlib.Path(work, file), pathlib.Path(work, "overlay.json")
         mutant.write_text(source.replace(guard, without))
         overlay.write_text(json.dumps({"Replace": {str(PACKAGE / file): str(mutant)}}))
-        run = subprocess.run(["go", "test", "-vet=off", "-failfast", "-timeout=5m", f"-overlay={overlay}", "."], cwd=PACKAGE, capture_output=True, text=True)
+        run = subprocess.run(["go", "test", "-vet=off", "-failfast", "-timeout=5m", f"-overlay={overlay}", "."], cwd=PACKAGE, env={**os.environ, "CI": "1"}, capture_output=True, text=True)
     failed = [line.split()[2] for line in run.stdout.splitlines() if line.startswith("--- FAIL")]
     missed += not failed
     print(f"{name}: {failed[0] if failed else 'MISSED ' + run.stderr}", flush=True)
