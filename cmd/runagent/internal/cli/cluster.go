@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
 )
@@ -73,13 +72,4 @@ func (a *app) joinCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.KeyFile, "key-file", "", "its private key, as a PEM `FILE`")
 	cmd.MarkFlagsRequiredTogether("cert-file", "key-file")
 	return jobsFlag(cmd, &o.Jobs, 4, "do at most `N` runs at a time, and as many checks")
-}
-
-// coordinate makes this process the campaign's coordinator of that name, if it has a cluster.
-func coordinate(ctx context.Context, c *campaign.Campaign, name string, say func(string)) (stop func(), err error) {
-	if c.Config.Cluster.Address == "" {
-		return func() {}, nil
-	}
-	coordinator, err := cluster.Open(ctx, c, name, say)
-	return coordinator.Close, err
 }

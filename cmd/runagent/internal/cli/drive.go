@@ -35,7 +35,7 @@ func (a *app) driveCommand() *cobra.Command {
 			c.Progress, a.judging = nil, true
 			watcher := &driveWatcher{p: a.err}
 			opts.By, opts.Watcher = by, watcher
-			opts.Coordinate = func(say func(string)) (func(), error) { return coordinate(ctx, c, cluster.Drive, say) }
+			opts.Coordinate = func(say func(string)) (func(), error) { return cluster.Coordinate(ctx, c, cluster.Drive, say) }
 			drive := schedule.Drive
 			if dryRun {
 				drive = schedule.Preview

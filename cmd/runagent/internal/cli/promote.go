@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +11,6 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -85,9 +83,8 @@ func (a *app) offer(ctx context.Context, c *campaign.Campaign, req promotion.Req
 	a.result = &offerResult{promoteResult{Promotion: status.Promotion}, status.Offer}
 	a.out.line("%s %s", bold.of("%s", status.ID), green.of("%s", map[bool]string{true: "is promoted", false: "passes the gate"}[status.Promotion != nil]))
 	a.printOffer(status.Offer)
-	optedIn := c.Config.Forge.OptedIn
-	if len(optedIn) > 0 && status.Promotion == nil && !slices.ContainsFunc(optedIn, forge.Pull{Reviewers: reviewers}.Asks) {
-		a.err.line("%s the gate judges it only while someone in forge.opted_in is asked to review it: %s", yellow.of("note:"), offer.Command(status.ID, optedIn[0]))
+	if login := offer.Unasked(c, reviewers); login != "" && status.Promotion == nil {
+		a.err.line("%s the gate judges it only while someone in forge.opted_in is asked to review it: %s", yellow.of("note:"), offer.Command(status.ID, login))
 	}
 	a.printNext(ctx, c, status.ID)
 	return nil

@@ -35,7 +35,7 @@ func (a *app) reviewServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			stop, err := coordinate(ctx, o.Campaign, cluster.Serve, func(note string) { o.Log.Warn(note) })
+			stop, err := cluster.Coordinate(ctx, o.Campaign, cluster.Serve, func(note string) { o.Log.Warn(note) })
 			if err != nil {
 				return err
 			}

@@ -9,7 +9,7 @@ import (
 // landAll returns how long some machines, with two jobs each, take over contracts that do not depend on each other.
 func landAll(b *testing.B, machines, contracts int, sleep string) (time.Duration, *process) {
 	w := newWorld(b, contracts)
-	w.sh(`for c in ../c*[789].yaml; do sed -i 's/depends_on: \[[^]]*\], //' $c; runagent contract amend $c; done
+	w.Sh(`for c in ../c*[789].yaml; do sed -i 's/depends_on: \[[^]]*\], //' $c; runagent contract amend $c; done
 		sed -i "s/^if /sleep $1; if /" campaign/agent.sh; git commit -qam Sleep`, sleep)
 	w.startTemporal()
 	defer w.server.kill()

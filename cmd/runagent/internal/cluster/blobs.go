@@ -1,17 +1,14 @@
 package cluster
 
 import (
-	"archive/tar"
 	"bytes"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/zeebo/blake3"
@@ -60,7 +57,7 @@ func (b blob) read(use func(size int64, content io.Reader) error) error {
 // store is a folder of blobs, each named by its hash. It is safe beside other processes.
 type store string
 
-var hashForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
+func isHash(text string) bool { return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == "" }
 
 func (s store) blob(hash string) blob {
 	return blob{dir: string(s), path: evidence.Path(hash[:min(len(hash), 2)] + "/" + hash)}
@@ -79,7 +76,7 @@ func altered(what string) error {
 
 // put keeps only content that has the hash.
 func (s store) put(hash string, content io.Reader) error {
-	if !hashForm.MatchString(hash) {
+	if !isHash(hash) {
 		return fmt.Errorf("%.80q is no hash", hash)
 	} else if err := os.MkdirAll(filepath.Dir(s.file(hash)), 0o700); err != nil {
 		return err
@@ -151,56 +148,4 @@ func (s store) write(root *os.Root, path, state string) error {
 	}
 	_, err = io.Copy(to, from)
 	return errors.Join(err, to.Close())
-}
-
-// maxValue bounds the JSON of a pack.
-const maxValue = 256 << 20
-
-// pack writes a tar archive of one JSON value and then blobs, each named by its hash.
-func pack(w io.Writer, value any, blobs map[string]blob) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	archive := tar.NewWriter(w)
-	add := func(name string, b blob) error {
-		return b.read(func(size int64, content io.Reader) error {
-			if err := archive.WriteHeader(&tar.Header{Name: name, Size: size}); err != nil {
-				return err
-			}
-			_, err := io.Copy(archive, content)
-			return err
-		})
-	}
-	if err := add("value.json", blob{data: data}); err != nil {
-		return err
-	}
-	for hash, b := range blobs {
-		if err := add(hash, b); err != nil {
-			return err
-		}
-	}
-	return archive.Close()
-}
-
-// unpack undoes pack, and proves each blob against its name.
-func unpack(r io.Reader, value any, into store) error {
-	archive := tar.NewReader(r)
-	if _, err := archive.Next(); err != nil {
-		return err
-	} else if err := json.NewDecoder(io.LimitReader(archive, maxValue)).Decode(value); err != nil {
-		return err
-	}
-	for {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		} else if into == "" {
-			return errors.New("this takes no blobs")
-		} else if err := into.put(header.Name, archive); err != nil {
-			return err
-		}
-	}
 }

@@ -37,20 +37,20 @@ func (w *world) landed() {
 	embeddedTree.Do(func() {
 		alone := newWorld(w.TB, thirty)
 		alone.edit("/^cluster/d")
-		embeddedTree.id = alone.sh("runagent drive > /dev/null 2>&1; git -C ../engine rev-parse main^{tree}")
+		embeddedTree.id = alone.Sh("runagent drive > /dev/null 2>&1; git -C ../engine rev-parse main^{tree}")
 	})
-	if tree := w.sh("git -C ../engine rev-parse main^{tree}"); tree != embeddedTree.id {
+	if tree := w.Sh("git -C ../engine rev-parse main^{tree}"); tree != embeddedTree.id {
 		w.Errorf("the tree is %s, and the embedded mode's %s", tree, embeddedTree.id)
 	}
-	commits := w.sh("git -C ../engine log --format='%(trailers:key=Runagent-Contract,valueonly)' main")
+	commits := w.Sh("git -C ../engine log --format='%(trailers:key=Runagent-Contract,valueonly)' main")
 	for i := range thirty {
 		if n := strings.Count(commits, contractID(i)); n != 1 {
 			w.Errorf("%s landed %d times", contractID(i), n)
 		}
 	}
-	w.sh(`runagent verify-evidence; for c in ../c??.yaml; do runagent verify-evidence $(basename $c .yaml); done`)
-	for line := range strings.Lines(w.sh("cat campaign/runtime/ledger/contracts/*.jsonl")) {
-		w.check(schema.Validate("record", []byte(line)))
+	w.Sh(`runagent verify-evidence; for c in ../c??.yaml; do runagent verify-evidence $(basename $c .yaml); done`)
+	for line := range strings.Lines(w.Sh("cat campaign/runtime/ledger/contracts/*.jsonl")) {
+		w.Check(schema.Validate("record", []byte(line)))
 		if (strings.Contains(line, `"type":"run-started"`) || strings.Contains(line, `"type":"evidence"`)) && !strings.Contains(line, `"machine":"m`) {
 			w.Errorf("this names no machine: %s", line)
 		}
@@ -64,8 +64,8 @@ func TestThreeMachinesLandWhatOneDoes(t *testing.T) {
 	w.join(2, "m1", "m2", "m3")
 	w.exits(w.drive("--jobs", "6"), 0)
 	w.landed()
-	w.holds(w.runs(), `"machine":"m1"`, `"machine":"m2"`, `"machine":"m3"`, `!"outcome":"incomplete"`, `!"outcome":"failed"`)
-	w.replay("completed", w.json("status", "c00").Get("contract.runs.0.job").String())
+	w.Holds(w.runs(), `"machine":"m1"`, `"machine":"m2"`, `"machine":"m3"`, `!"outcome":"incomplete"`, `!"outcome":"failed"`)
+	w.replay("completed", w.Try("status", "c00").Get("contract.runs.0.job").String())
 }
 
 func TestNothingIsLostOrLandsTwice(t *testing.T) {
@@ -73,11 +73,11 @@ func TestNothingIsLostOrLandsTwice(t *testing.T) {
 	w := newWorld(t, thirty)
 	hold := func(from, to int) (release func()) {
 		for i := from; i < to; i++ {
-			w.write("out/hold-"+contractID(i), "")
+			w.Write("out/hold-"+contractID(i), "")
 		}
 		return func() {
 			for i := from; i < to; i++ {
-				w.check(os.Remove(w.dir + "/out/hold-" + contractID(i)))
+				w.Check(os.Remove(w.Work + "/out/hold-" + contractID(i)))
 			}
 		}
 	}
@@ -85,38 +85,38 @@ func TestNothingIsLostOrLandsTwice(t *testing.T) {
 	w.startTemporal()
 	machines := w.join(2, "m1", "m2", "m3")
 	drive := w.drive("--jobs", "6")
-	w.eventually("each machine is at work", func() bool { return w.exists("out/at-*-m1") && w.exists("out/at-*-m2") && w.exists("out/at-*-m3") })
+	w.Eventually("each machine is at work", func() bool { return w.exists("out/at-*-m1") && w.exists("out/at-*-m2") && w.exists("out/at-*-m3") })
 
 	// The frozen machine's agents go on, and are ready to checkpoint when it wakes.
 	machines[0].kill()
 	machines[1].signal(syscall.SIGSTOP)
 	first()
-	w.eventually("both are lost", func() bool {
+	w.Eventually("both are lost", func() bool {
 		runs := w.runs()
 		return strings.Contains(runs, "the machine m1 was lost") && strings.Contains(runs, "the machine m2 was lost")
 	})
 	machines[1].signal(syscall.SIGCONT)
-	w.eventually("a late result is put aside", func() bool { return w.exists("lead/research/campaign/runtime/aside/*/result.json") })
-	asides, _ := filepath.Glob(w.dir + "/lead/research/campaign/runtime/aside/*/result.json")
+	w.Eventually("a late result is put aside", func() bool { return w.exists("lead/research/campaign/runtime/aside/*/result.json") })
+	asides, _ := filepath.Glob(w.Work + "/lead/research/campaign/runtime/aside/*/result.json")
 	late := filepath.Base(filepath.Dir(asides[0]))
 	id := campaign.ContractOf(late)
-	run := w.json("status", id).Get(fmt.Sprintf("contract.runs.#(id==%q)", late))
+	run := w.Try("status", id).Get(fmt.Sprintf("contract.runs.#(id==%q)", late))
 	if run.Get("outcome").String() != "incomplete" || run.Get("changed").Bool() || run.Get("machine").String() != "m2" {
 		t.Errorf("the late run is %s", run)
 	}
-	w.holds(w.sh("cat campaign/runtime/aside/$1/files/engine/src/$2.txt", late, id), id+" after version")
-	w.holds(w.sh(`grep '"type":"checkpoint"' campaign/runtime/ledger/contracts/$1.jsonl || true`, id), "!"+late+`"`)
+	w.Holds(w.Sh("cat campaign/runtime/aside/$1/files/engine/src/$2.txt", late, id), id+" after version")
+	w.Holds(w.Sh(`grep '"type":"checkpoint"' campaign/runtime/ledger/contracts/$1.jsonl || true`, id), "!"+late+`"`)
 	w.replay("lost", run.Get("job").String())
 
 	w.join(2, "m1")
-	w.eventually("the killed machine keeps its work", func() bool { return w.exists("m1/home/.local/state/runagent/*/_aside/*/files/engine/src/c0?.txt") })
-	w.eventually("the second ten are at work", func() bool { return w.exists("out/at-c1?-*") })
+	w.Eventually("the killed machine keeps its work", func() bool { return w.exists("m1/home/.local/state/runagent/*/_aside/*/files/engine/src/c0?.txt") })
+	w.Eventually("the second ten are at work", func() bool { return w.exists("out/at-c1?-*") })
 	drive.kill()
 	drive = w.drive("--jobs", "6")
-	w.eventually("its runs are closed", func() bool { return strings.Contains(w.runs(), "the launcher of run c1") })
+	w.Eventually("its runs are closed", func() bool { return strings.Contains(w.runs(), "the launcher of run c1") })
 	second()
 
-	w.eventually("the last ten are at work", func() bool { return w.exists("out/at-c2?-*") })
+	w.Eventually("the last ten are at work", func() bool { return w.exists("out/at-c2?-*") })
 	w.server.kill()
 	third()
 	w.startTemporal()
@@ -128,33 +128,33 @@ func TestWhatARunHasOnAMachine(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
 	w.edit("s|{path: ../engine}|{path: ../engine, copy: [.env], setup: 'mkdir -p out; cp .env out/prepared'}|")
-	w.write("lead/engine/.env", "copied\n")
-	w.write("out/worker.sh", `cat out/prepared "$RUNAGENT_INPUTS/data/corpus.csv"; pwd; echo "$OPENAI_API_KEY"
+	w.Write("lead/engine/.env", "copied\n")
+	w.Write("out/worker.sh", `cat out/prepared "$RUNAGENT_INPUTS/data/corpus.csv"; pwd; echo "$OPENAI_API_KEY"
 		echo new > src/c00.old; echo stray > README; echo report > out/report.csv
 		runagent checkpoint --summary "With $OPENAI_API_KEY" --artifact out/report.csv; runagent check || echo check refused`)
 	w.startTemporal()
 	machine := w.join(1, "m1")[0]
 	w.edit("s/max_attempts: 6/max_attempts: 1/")
 	w.exits(w.drive(), 1)
-	w.holds(w.sh("runagent logs c00.r1"), "copied", "25,2", w.dir+"/m1/", "[redacted]", "check refused")
-	w.holds(w.read("out/c00.r1.prompt"), w.dir+"/m1/", "!"+w.dir+"/lead/")
-	status := w.json("status", "c00").Get("contract")
-	w.holds(status.Get("runs.0.reasons").Raw, "scope-violation", "engine/README")
-	w.holds(status.Get("checkpoint").Raw, "out/report.csv")
-	w.holds(w.sh("grep -rl "+machineKey+" .. || echo nowhere"), "nowhere")
+	w.Holds(w.Sh("runagent logs c00.r1"), "copied", "25,2", w.Work+"/m1/", "[redacted]", "check refused")
+	w.Holds(w.read("out/c00.r1.prompt"), w.Work+"/m1/", "!"+w.Work+"/lead/")
+	status := w.Try("status", "c00").Get("contract")
+	w.Holds(status.Get("runs.0.reasons").Raw, "scope-violation", "engine/README")
+	w.Holds(status.Get("checkpoint").Raw, "out/report.csv")
+	w.Holds(w.Sh("grep -rl "+machineKey+" .. || echo nowhere"), "nowhere")
 
 	// The next run finds its baseline in git, and an altered blob in the mirror is fetched anew.
-	w.sh(`for f in $(grep -rlx new ../../m1/home/.local/state/runagent/*/_mirror); do echo evil > $f; done`)
-	w.write("out/worker.sh", `git status --short; git show HEAD:src/c00.old; cat src/c00.old out/report.csv; : > "$OUT/waiting"; sleep 600`)
+	w.Sh(`for f in $(grep -rlx new ../../m1/home/.local/state/runagent/*/_mirror); do echo evil > $f; done`)
+	w.Write("out/worker.sh", `git status --short; git show HEAD:src/c00.old; cat src/c00.old out/report.csv; : > "$OUT/waiting"; sleep 600`)
 	w.edit("s/max_attempts: 1/max_attempts: 2/")
 	drive := w.drive()
-	w.eventually("it waits", func() bool { return w.exists("out/waiting") })
-	w.holds(w.sh("runagent stop c00.r2"), "incomplete", "on the machine m1")
+	w.Eventually("it waits", func() bool { return w.exists("out/waiting") })
+	w.Holds(w.Sh("runagent stop c00.r2"), "incomplete", "on the machine m1")
 	w.exits(drive, 1)
-	w.holds(w.sh("runagent logs c00.r2"), " M src/c00.old", "?? README", "version 0", "new", "report", "!evil")
-	w.holds(w.read("m1.log"), "altered blobs", `"run":"c00.r2","blobs_fetched":1}`)
-	stopped := w.json("status", "c00").Get("contract.runs.1")
-	w.holds(stopped.Raw, `"stopped":true`, "!was lost")
+	w.Holds(w.Sh("runagent logs c00.r2"), " M src/c00.old", "?? README", "version 0", "new", "report", "!evil")
+	w.Holds(w.read("m1.log"), "altered blobs", `"run":"c00.r2","blobs_fetched":1}`)
+	stopped := w.Try("status", "c00").Get("contract.runs.1")
+	w.Holds(stopped.Raw, `"stopped":true`, "!was lost")
 	w.replay("cancelled", stopped.Get("job").String())
 	machine.signal(syscall.SIGINT)
 	w.exits(machine, 0)
@@ -163,44 +163,69 @@ func TestWhatARunHasOnAMachine(t *testing.T) {
 	}
 }
 
+// While the machine's link to the coordinator stands still, no answer to a report can carry the stop.
+func TestStopComesByHeartbeat(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.Write("out/worker.sh", `trap ': > "$OUT/ended"; exit 1' TERM; echo new > src/c00.txt; : > "$OUT/waiting"; sleep 600 & wait`)
+	w.startTemporal()
+	i, err := parseInvitation(w.invitation())
+	w.Check(err)
+	var link sync.RWMutex
+	i.Endpoints[Drive] = w.forward(i.Endpoints[Drive], link.RLocker())
+	detour, err := i.encode()
+	w.Check(err)
+	w.start("m1", w.joining("m1", detour, 1))
+	drive := w.drive()
+	w.Eventually("it waits", func() bool { return w.exists("out/waiting") })
+
+	link.Lock()
+	stop := w.start("stop", w.Command("runagent", "stop", "c00.r1"))
+	w.Eventually("the agent is ended", func() bool { return w.exists("out/ended") })
+	link.Unlock()
+	w.exits(stop, 0)
+	w.exits(drive, 1)
+	w.Holds(w.Try("status", "c00").Get("contract.runs.0").Raw, `"stopped":true`, `"changed":true`, "!was lost")
+}
+
 func TestBrokenMachineAndBrokenTemporal(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 3)
 	w.edit("s|command: .campaign/agent.sh, worker.|command: [own-agent, worker]|")
-	w.write("m2/home/bin/own-agent", fmt.Sprintf(agentScript, w.dir+"/out"))
-	w.check(os.Chmod(w.dir+"/m2/home/bin/own-agent", 0o755))
+	w.Write("m2/home/bin/own-agent", fmt.Sprintf(agentScript, w.Work+"/out"))
+	w.Check(os.Chmod(w.Work+"/m2/home/bin/own-agent", 0o755))
 	w.startTemporal()
-	w.run("doctor")
+	w.Run("doctor")
 	able := w.joining("m2", w.invitation(), 1)
-	able.Env = append(able.Env, able.Env[0]+":"+w.dir+"/m2/home/bin")
+	able.Env = append(able.Env, able.Env[0]+":"+w.Work+"/m2/home/bin")
 	w.start("m2", able)
 	for i := range 3 {
-		w.write("out/hold-"+contractID(i), "")
+		w.Write("out/hold-"+contractID(i), "")
 	}
 	w.drive()
-	w.eventually("one runs", func() bool { return w.exists("out/at-*") })
+	w.Eventually("one runs", func() bool { return w.exists("out/at-*") })
 	w.join(16, "m1")
-	w.eventually("m1 has turned many down", func() bool { return strings.Count(w.read("m1.log"), "own-agent") > 2*maxPlacings })
-	w.holds(w.read("drive.log"), "on the machine m1: role worker", "wait for another", "!needs a person")
+	w.Eventually("m1 has turned many down", func() bool { return strings.Count(w.read("m1.log"), "own-agent") > 2*maxPlacings })
+	w.Holds(w.read("drive.log"), "on the machine m1: role worker", "wait for another", "!needs a person")
 
 	w.server.kill()
-	w.holds(w.run("stop", w.json("status").Get("contracts.#.runs|@flatten|0.id").String()).Raw, `"stopped":true`, `"changed":true`)
+	w.Holds(w.Run("stop", w.Try("status").Get("contracts.#.runs|@flatten|0.id").String()).Raw, `"stopped":true`, `"changed":true`)
 }
 
 func TestWrongInvitationIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
-	w.holds(w.json("drive").Get("reasons").Raw, "cluster-failed", "cannot use Temporal")
+	w.Holds(w.Try("drive").Get("reasons").Raw, "cluster-failed", "cannot use Temporal")
 	w.startTemporal()
 	stale := w.invitation()
-	w.sh("runagent cluster invite --new")
+	w.Sh("runagent cluster invite --new")
 	w.drive()
 	good, err := parseInvitation(w.invitation())
-	w.check(err)
+	w.Check(err)
 	m := &machine{invitation: good}
 	m.client, err = good.client()
-	w.check(err)
-	w.eventually("the coordinator answers", func() bool { greeted, _ := m.greet(t.Context()); return greeted })
+	w.Check(err)
+	w.Eventually("the coordinator answers", func() bool { greeted, _ := m.greet(t.Context()); return greeted })
 
 	m.invitation.Token = "guessed"
 	for _, route := range []string{"/hello", "/jobs/runagent-x/order", "/jobs/runagent-x/blobs", "/jobs/runagent-x/report", "/jobs/runagent-x/aside"} {
@@ -209,9 +234,9 @@ func TestWrongInvitationIsRefused(t *testing.T) {
 		}
 	}
 	w.exits(w.start("stale", w.joining("stale", stale, 1)), 1)
-	w.holds(w.read("stale.log"), "not-authorized", "cluster invite")
+	w.Holds(w.read("stale.log"), "not-authorized", "cluster invite")
 	w.exits(w.start("cut", w.joining("cut", stale[:100], 1)), 2)
-	w.holds(w.runs(), "!run-started")
+	w.Holds(w.runs(), "!run-started")
 }
 
 // The test is the machine here, and says what no real one would.
@@ -220,17 +245,17 @@ func TestAlteredResultIsRefused(t *testing.T) {
 	w := newWorld(t, 1)
 	w.startTemporal()
 	i, err := parseInvitation(w.invitation())
-	w.check(err)
+	w.Check(err)
 	m := &machine{invitation: i, dir: t.TempDir()}
 	m.client, err = i.client()
-	w.check(err)
+	w.Check(err)
 	hash := evidence.Digest([]byte("good"))
 	lies := make(chan func(*delta, map[string]blob), 3)
 	lies <- func(_ *delta, blobs map[string]blob) { blobs[hash] = blob{data: []byte("evil")} }
 	lies <- func(d *delta, _ map[string]blob) { d.Binding = hash }
 	lies <- func(d *delta, _ map[string]blob) { d.Changes["engine"][0].Path = "../../planted" }
 	client, err := i.Temporal.dial(t.Context(), "", "")
-	w.check(err)
+	w.Check(err)
 	defer client.Close()
 	liar := worker.New(client, i.queue(runQueue), worker.Options{DisableWorkflowWorker: true})
 	registerActivities(liar, func(ctx context.Context, job ticket) error {
@@ -245,14 +270,14 @@ func TestAlteredResultIsRefused(t *testing.T) {
 		(<-lies)(d, blobs)
 		return up.once(ctx, "/report", report{Seq: 1, Source: d}, blobs, nil)
 	})
-	w.check(liar.Start())
+	w.Check(liar.Start())
 	defer liar.Stop()
 	for n, want := range []string{"the blob " + hash[:12] + " is not what its hash says", "the source that came back is not", "cannot hold the path"} {
-		w.sh(`runagent contract amend ../c00.yaml; sed -i 's/max_attempts: ./max_attempts: 1/' campaign/campaign.yaml`)
+		w.Sh(`runagent contract amend ../c00.yaml; sed -i 's/max_attempts: ./max_attempts: 1/' campaign/campaign.yaml`)
 		w.exits(w.drive(), 1)
-		w.holds(w.json("status", "c00").Get(fmt.Sprint("contract.runs.", n)).Raw, `"outcome":"failed"`, `"changed":false`, want)
+		w.Holds(w.Try("status", "c00").Get(fmt.Sprint("contract.runs.", n)).Raw, `"outcome":"failed"`, `"changed":false`, want)
 	}
-	w.holds(w.sh("find ../.. -name planted"), "!planted")
+	w.Holds(w.Sh("find ../.. -name planted"), "!planted")
 }
 
 func TestSealedAndBehindTLSAndAnAPIKey(t *testing.T) {
@@ -273,16 +298,16 @@ func TestSealedAndBehindTLSAndAnAPIKey(t *testing.T) {
 	front.EnableHTTP2 = true
 	front.StartTLS()
 	t.Cleanup(front.Close)
-	w.write("lead/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
+	w.Write("lead/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
 	w.edit(fmt.Sprintf(`s|address: "%s"|address: "%s", api_key_env: TEMPORAL_KEY, tls: {ca_file: ../ca.pem}|`, w.address, front.Listener.Addr()))
-	w.holds(w.json("drive").Get("reasons").Raw, "TEMPORAL_KEY is not set")
-	w.env = []string{"TEMPORAL_KEY=wrong"}
-	w.holds(w.json("doctor").Get("reasons").Raw, "cluster-failed", "401")
-	w.env = []string{"TEMPORAL_KEY=made-up-api-key"}
+	w.Holds(w.Try("drive").Get("reasons").Raw, "TEMPORAL_KEY is not set")
+	w.Env = append(w.Env, "TEMPORAL_KEY=wrong")
+	w.Holds(w.Try("doctor").Get("reasons").Raw, "cluster-failed", "401")
+	w.Env = append(w.Env, "TEMPORAL_KEY=made-up-api-key")
 	w.edit("1a sandbox: sealed")
 	w.join(1, "m1")
 	w.exits(w.drive(), 0)
-	w.holds(w.runs(), `"sandbox":"sealed"`)
+	w.Holds(w.runs(), `"sandbox":"sealed"`)
 }
 
 func TestServeJudgesOnAMachine(t *testing.T) {
@@ -292,14 +317,14 @@ func TestServeJudgesOnAMachine(t *testing.T) {
 	hub.Commit(repo, "topic", "main", map[string]string{"src/b.go": "package src // b\n"})
 	ref := hub.Open(repo, "dev", "topic", "main", "Add b", "")
 	w.edit(fmt.Sprintf("$a forge: {kind: github, url: %q, token_env: GATE_TOKEN, login: gate, webhook_secret_env: GATE_TOKEN, repos: {%s: {}}}", hub.URL(), repo))
-	w.write("out/reviewer.sh", `runagent verdict approve --reason "$(cat src/b.go)"`)
+	w.Write("out/reviewer.sh", `runagent verdict approve --reason "$(cat src/b.go)"`)
 	w.startTemporal()
 	w.join(1, "m1")
-	w.env = []string{"GATE_TOKEN=" + hub.Token("gate")}
-	w.start("serve", w.command("lead", binDir+"/runagent", "review", "serve", "--listen", "127.0.0.1:0"))
-	w.eventually("it is reviewed", func() bool { return strings.Contains(w.read("serve.log"), `"reviewed"`) })
+	w.Env = append(w.Env, "GATE_TOKEN="+hub.Token("gate"))
+	w.start("serve", w.Command("runagent", "review", "serve", "--listen", "127.0.0.1:0"))
+	w.Eventually("it is reviewed", func() bool { return strings.Contains(w.read("serve.log"), `"reviewed"`) })
 	if approvals := hub.Approvals(ref, "gate"); len(approvals) != 1 || !strings.Contains(approvals[0].Body, "package src // b") {
-		t.Errorf("the approvals are %v: %s", approvals, w.sh("runagent status; runagent logs r1"))
+		t.Errorf("the approvals are %v: %s", approvals, w.Sh("runagent status; runagent logs r1"))
 	}
-	w.holds(w.json("status").Get("runs.0").Raw, `"machine":"m1"`, `"sandbox":"sealed"`)
+	w.Holds(w.Try("status").Get("runs.0").Raw, `"machine":"m1"`, `"sandbox":"sealed"`)
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -23,9 +24,9 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Coordinator is a [campaign.Cluster]. It keeps nothing that a restart would miss: a job that it
+// coordinator is a [campaign.Cluster]. It keeps nothing that a restart would miss: a job that it
 // does not know is over, and its run is closed from the ledger.
-type Coordinator struct {
+type coordinator struct {
 	c          *campaign.Campaign
 	name       string
 	invitation invitation
@@ -39,8 +40,12 @@ type Coordinator struct {
 	leaving            sync.WaitGroup
 }
 
-// Open starts the coordinator of this name, [Drive] or [Serve], and sets it as the campaign's cluster.
-func Open(ctx context.Context, c *campaign.Campaign, name string, say func(string)) (*Coordinator, error) {
+// Coordinate starts the coordinator of this name, [Drive] or [Serve], and sets it as the campaign's
+// cluster. Where the configuration has none, it does nothing.
+func Coordinate(ctx context.Context, c *campaign.Campaign, name string, say func(string)) (stop func(), err error) {
+	if c.Config.Cluster.Address == "" {
+		return func() {}, nil
+	}
 	i, id, err := invite(ctx, c, false)
 	if err != nil {
 		return nil, err
@@ -48,9 +53,13 @@ func Open(ctx context.Context, c *campaign.Campaign, name string, say func(strin
 	host, port, _ := listenAddress(c, name) // The invitation has checked it.
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if err != nil {
-		return nil, schema.Refuse(schema.Because(schema.ClusterFailed, "ss -ltnp", "cannot listen for machines: %v; free that port, or set cluster.listen and invite the machines again", err))
+		next := c.Config.EditCommand()
+		if errors.Is(err, syscall.EADDRINUSE) {
+			next = "lsof -nP -iTCP:" + port + " -sTCP:LISTEN"
+		}
+		return nil, schema.Refuse(schema.Because(schema.ClusterFailed, next, "cannot listen for machines: %v; free that port, or set cluster.listen and invite the machines again", err))
 	}
-	co := &Coordinator{c: c, name: name, invitation: i, say: say}
+	co := &coordinator{c: c, name: name, invitation: i, say: say}
 	if co.temporal, err = dialFor(ctx, c, i); err != nil {
 		_ = listener.Close()
 		return nil, err
@@ -63,13 +72,13 @@ func Open(ctx context.Context, c *campaign.Campaign, name string, say func(strin
 		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{id.Certificate}, PrivateKey: id.Key}}},
 		ErrorLog:  slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
-	go func() { _ = co.server.ServeTLS(listener, "", "") }() // It ends with Close.
+	go func() { _ = co.server.ServeTLS(listener, "", "") }() // It ends with close.
 	if err := co.workflows.Start(); err != nil {
-		co.Close()
+		co.close()
 		return nil, err
 	}
 	c.Cluster = co
-	return co, nil
+	return co.close, nil
 }
 
 func dialFor(ctx context.Context, c *campaign.Campaign, i invitation) (client.Client, error) {
@@ -92,8 +101,8 @@ func Check(ctx context.Context, c *campaign.Campaign) error {
 	return err
 }
 
-// Close is for when every seat has been left. It gives their workflows a moment to end.
-func (co *Coordinator) Close() {
+// close is for when every seat has been left. It gives their workflows a moment to end.
+func (co *coordinator) close() {
 	co.leaving.Wait()
 	_ = co.server.Close()
 	co.workflows.Stop()
@@ -105,7 +114,7 @@ const maxPlacings = 4
 
 // Place implements [campaign.Cluster]. A machine's no does not count while another, which has
 // taken such a job before, has not had this one.
-func (co *Coordinator) Place(ctx context.Context, job campaign.Job) (campaign.Seat, error) {
+func (co *coordinator) Place(ctx context.Context, job campaign.Job) (campaign.Seat, error) {
 	declined := map[string]bool{}
 	for failures := 1; ; failures++ {
 		s, err := co.newSeat(ctx, job)
@@ -132,14 +141,14 @@ func (co *Coordinator) Place(ctx context.Context, job campaign.Job) (campaign.Se
 }
 
 // note says the same thing at most once in ten minutes.
-func (co *Coordinator) note(text string) {
+func (co *coordinator) note(text string) {
 	if _, said := co.noted.LoadOrStore(text, true); !said {
 		time.AfterFunc(10*time.Minute, func() { co.noted.Delete(text) })
 		co.say(text)
 	}
 }
 
-func (co *Coordinator) newSeat(ctx context.Context, job campaign.Job) (*seat, error) {
+func (co *coordinator) newSeat(ctx context.Context, job campaign.Job) (*seat, error) {
 	temp, err := os.MkdirTemp("", "runagent-job-")
 	if err != nil {
 		return nil, err
@@ -158,7 +167,7 @@ func (co *Coordinator) newSeat(ctx context.Context, job campaign.Job) (*seat, er
 }
 
 // wait returns once a machine is ready, or with the reason why this attempt has none.
-func (co *Coordinator) wait(ctx context.Context, s *seat) error {
+func (co *coordinator) wait(ctx context.Context, s *seat) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -177,7 +186,7 @@ func (co *Coordinator) wait(ctx context.Context, s *seat) error {
 }
 
 // follow starts a job's workflow and waits for its end. It outwaits a Temporal that is down.
-func (co *Coordinator) follow(s *seat) error {
+func (co *coordinator) follow(s *seat) error {
 	t := ticket{Job: s.id, Coordinator: co.name, Queue: co.invitation.queue(runQueue)}
 	if s.job.Role == "" {
 		t.Queue = co.invitation.queue(checkQueue)
@@ -218,7 +227,7 @@ func (co *Coordinator) follow(s *seat) error {
 }
 
 // cancel asks for a job to stop, which its machine hears with its next heartbeat.
-func (co *Coordinator) cancel(id string) {
+func (co *coordinator) cancel(id string) {
 	co.leaving.Go(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()

@@ -7,13 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
+	"sync"
 
-	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
-	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
 )
@@ -24,7 +21,7 @@ type answer struct {
 	blobs map[string]blob
 }
 
-func (co *Coordinator) routes() http.Handler {
+func (co *coordinator) routes() http.Handler {
 	routes := http.NewServeMux()
 	route := func(path string, handle func(*http.Request) (answer, error)) {
 		routes.HandleFunc("POST "+api+path, func(w http.ResponseWriter, r *http.Request) {
@@ -77,13 +74,13 @@ func (s *seat) serveBlobs(r *http.Request) (answer, error) {
 	return a, err
 }
 
-var machineForm = regexp.MustCompile(`^[\w.@-]{1,100}$`)
+var machineForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.@-]{1,100}$`) })
 
 func (s *seat) serveReady(r *http.Request) (answer, error) {
 	var said ready
 	if err := unpack(r.Body, &said, ""); err != nil {
 		return answer{}, err
-	} else if !machineForm.MatchString(said.Host.Machine) {
+	} else if !machineForm().MatchString(said.Host.Machine) {
 		return answer{}, errors.New("the machine's name is malformed")
 	}
 	s.take.Do(func() {
@@ -135,50 +132,4 @@ func (s *seat) serveCall(r *http.Request) (a answer, err error) {
 		return err
 	})
 	return a, err
-}
-
-// putAside keeps a late result where a person can find it. It touches neither the ledger nor the candidate.
-func (co *Coordinator) putAside(r *http.Request) (a answer, err error) {
-	temp, err := os.MkdirTemp("", "runagent-aside-")
-	if err != nil {
-		return a, err
-	}
-	defer func() { _ = disk.RemoveAll(temp) }()
-	var late aside
-	if err := unpack(r.Body, &late, store(temp)); err != nil {
-		return a, err
-	}
-	s, err := co.c.State(campaign.ContractOf(late.Run))
-	if err != nil {
-		return a, err
-	}
-	run := s.Run(late.Run)
-	if run == nil || run.Job != r.PathValue("job") {
-		return a, errors.New("the ledger has no such attempt")
-	}
-	dir := co.c.AsideDir(run.ID)
-	if err := keepAside(dir, late, store(temp), s.RepoNames()); err != nil {
-		return a, err
-	}
-	co.say(fmt.Sprintf("the result of run %s came late from %s, and does not count; it is kept in %s", run.ID, run.Machine, dir))
-	return a, nil
-}
-
-// keepAside writes result.json, which lists every change, and beneath files/ those that are no deletion.
-func keepAside(dir string, late aside, from store, repos []string) error {
-	for _, name := range repos {
-		var files []evidence.Change
-		for _, change := range late.Source.Changes[name] {
-			if change.State != "" {
-				files = append(files, change)
-			}
-		}
-		if _, err := (evidence.Manifest{}).Apply(files); err != nil {
-			return err
-		} else if err := from.lay(filepath.Join(dir, "files", name), files); err != nil {
-			return err
-		}
-	}
-	data, err := json.MarshalIndent(late, "", "  ")
-	return errors.Join(err, disk.WriteFile(filepath.Join(dir, "result.json"), data))
 }

@@ -102,7 +102,7 @@ func newMachine(o JoinOptions) (m *machine, err error) {
 	if m.Name == "" {
 		m.Name, _ = os.Hostname()
 	}
-	if !machineForm.MatchString(m.Name) {
+	if !machineForm().MatchString(m.Name) {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent cluster join --name machine-1", "%q is no name for a machine: use letters, digits, dots, - and _", m.Name))
 	}
 	state, err := campaign.StateDir()
@@ -113,7 +113,7 @@ func newMachine(o JoinOptions) (m *machine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	name := "machine-" + strings.Split(m.invitation.queue(""), "-")[1]
+	name := "machine-" + m.invitation.id()
 	m.dir, m.checkouts = filepath.Join(state, name), filepath.Join(cache, "runagent", name)
 	for _, dir := range []*string{&m.dir, &m.checkouts} {
 		if err := os.MkdirAll(*dir, 0o700); err != nil {

@@ -237,23 +237,3 @@ func (r *relay) call(ctx context.Context, data []byte) []byte {
 	}
 	return reply
 }
-
-// putAside sends all that the run changed, or else keeps it on this machine.
-func (r *relay) putAside(ending end) (err error) {
-	late := aside{Run: r.task.Run.ID, Machine: r.m.Name, End: ending}
-	if late.Source, _, err = r.scan(context.WithoutCancel(r.link), r.job.Source.Manifests); err != nil {
-		return err
-	} else if err := r.keep(late.Source); err != nil {
-		return err
-	}
-	if err := r.up.once(r.link, "/aside", late, r.blobs(&late.Source), nil); err == nil {
-		return nil
-	}
-	dir := r.m.aside(filepath.Base(r.folder))
-	r.m.Log.Warn("the coordinator did not take a run's work, so it is kept here", "run", late.Run, "folder", dir)
-	var repos []string
-	for name := range r.job.Source.Dirs {
-		repos = append(repos, name)
-	}
-	return keepAside(dir, late, r.up.store, repos)
-}

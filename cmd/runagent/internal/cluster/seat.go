@@ -26,7 +26,7 @@ import (
 // seat is the coordinator's side of one attempt. Each channel is closed once, after the fields beside it are set.
 type seat struct {
 	*shipment
-	co   *Coordinator
+	co   *coordinator
 	id   string
 	job  campaign.Job
 	temp string
@@ -60,7 +60,7 @@ type seat struct {
 	fault error
 }
 
-func newSeat(co *Coordinator, id string, job campaign.Job, sh *shipment, temp string) *seat {
+func newSeat(co *coordinator, id string, job campaign.Job, sh *shipment, temp string) *seat {
 	s := &seat{
 		shipment: sh, co: co, id: id, job: job, temp: temp, source: maps.Clone(job.Source.Manifests), log: blake3.New(),
 		taken: make(chan struct{}), begun: make(chan struct{}), ended: make(chan struct{}), over: make(chan struct{}),
@@ -244,17 +244,15 @@ func (s *seat) apply(r report) (err error) {
 // update proves the changes against the binding before it makes any. Whether they were allowed is
 // for the launcher, which reads the candidate itself.
 func (s *seat) update(d delta) (err error) {
-	source, next := s.Source, map[string]evidence.Manifest{}
-	source.Repos = slices.Clone(source.Repos)
-	for i, tree := range source.Repos {
+	next := map[string]evidence.Manifest{}
+	for _, tree := range s.Source.Repos {
 		if next[tree.Name], err = s.source[tree.Name].Apply(d.Changes[tree.Name]); err != nil {
 			return err
 		} else if _, err := (evidence.Manifest{}).Apply(d.Artifacts[tree.Name]); err != nil {
 			return err
 		}
-		source.Repos[i].Digest = next[tree.Name].Digest()
 	}
-	if source.Binding() != d.Binding {
+	if s.bindingOf(next) != d.Binding {
 		return altered("the source that came back")
 	}
 	for name := range next {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
@@ -42,10 +42,10 @@ type work func(context.Context, campaign.Task, campaign.Link) (campaign.Report, 
 
 var errUnreachable = errors.New("the coordinator cannot be reached")
 
-var jobForm = regexp.MustCompile(`^runagent-\w{1,64}$`)
+var jobForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^runagent-\w{1,64}$`) })
 
 func (m *machine) do(ctx context.Context, t ticket) error {
-	if !jobForm.MatchString(t.Job) || m.invitation.Endpoints[t.Coordinator] == "" {
+	if !jobForm().MatchString(t.Job) || m.invitation.Endpoints[t.Coordinator] == "" {
 		return errors.New("its ticket is malformed")
 	}
 	v := &visit{
@@ -133,82 +133,6 @@ func (v *visit) prepare(ctx context.Context) (do work, host campaign.Host, err e
 	return hosted.Run, host, err
 }
 
-func (v *visit) where(at place, name string) string {
-	switch at {
-	case inSource, besideSource:
-		return filepath.Join(v.folder, "candidate", name)
-	case inCheckout:
-		return filepath.Join(v.checkouts, name)
-	}
-	return filepath.Join(v.checkouts, "_"+string(at), name)
-}
-
-// fetch gets what the mirror lacks, lays every parcel out, and reads it back.
-func (v *visit) fetch(ctx context.Context) error {
-	mirror := v.up.store
-	get := func(hashes []string) error {
-		slices.Sort(hashes)
-		if hashes = slices.DeleteFunc(slices.Compact(hashes), mirror.has); len(hashes) == 0 {
-			return nil
-		}
-		v.fetched += len(hashes)
-		return v.up.send(ctx, "/blobs", hashes, nil, nil)
-	}
-	var manifests, files []string
-	for _, p := range v.Parcels {
-		if manifests = append(manifests, p.Manifest); p.Name != "" && !filepath.IsLocal(p.Name) || !hashForm.MatchString(p.Manifest) {
-			return fmt.Errorf("the parcel %q is malformed", p.key())
-		}
-	}
-	if err := get(manifests); err != nil {
-		return err
-	}
-	for _, p := range v.Parcels {
-		text, err := os.ReadFile(mirror.file(p.Manifest))
-		if err == nil && evidence.Digest(text) != p.Manifest {
-			return v.damaged(p.Manifest)
-		} else if err == nil {
-			v.parcels[p.key()], err = evidence.ParseManifest(text)
-		}
-		if err != nil {
-			return err
-		}
-		for _, entry := range v.parcels[p.key()] {
-			files = append(files, hashOf(entry.State()))
-		}
-	}
-	if err := get(files); err != nil {
-		return err
-	}
-	for _, p := range v.Parcels {
-		dir, want := v.where(p.Place, p.Name), v.parcels[p.key()]
-		if err := mirror.lay(dir, evidence.Manifest{}.Changes(want)); err != nil {
-			return err
-		}
-		got, err := evidence.Hash(ctx, dir, want.Paths())
-		if err != nil {
-			return err
-		}
-		var wrong []string
-		for _, change := range got.Changes(want) {
-			wrong = append(wrong, hashOf(change.State))
-		}
-		if v.folders[p.key()] = dir; wrong != nil {
-			return v.damaged(wrong...)
-		}
-	}
-	return nil
-}
-
-// damaged drops blobs from the mirror, so that the next attempt fetches them.
-func (v *visit) damaged(hashes ...string) error {
-	for _, hash := range hashes {
-		_ = os.Remove(v.up.store.file(hash))
-	}
-	v.m.Log.Warn("the mirror had altered blobs", "blobs", len(hashes))
-	return altered(fmt.Sprintf("the mirror's blob %.12s", hashes[0]))
-}
-
 // plant gives each repository of a run a git folder whose one commit is the baseline. Checks get empty ones.
 func (v *visit) plant(ctx context.Context) error {
 	for name, dir := range v.job.Source.Dirs {
@@ -253,9 +177,8 @@ func (v *visit) setUp(ctx context.Context) error {
 
 // scan reads the source as it is now, and says how it differs from earlier manifests.
 func (v *visit) scan(ctx context.Context, earlier map[string]evidence.Manifest) (d delta, now map[string]evidence.Manifest, err error) {
-	source := v.Source
-	source.Repos, d.Changes, now = slices.Clone(source.Repos), map[string][]evidence.Change{}, map[string]evidence.Manifest{}
-	for i, tree := range source.Repos {
+	d.Changes, now = map[string][]evidence.Change{}, map[string]evidence.Manifest{}
+	for _, tree := range v.Source.Repos {
 		name := tree.Name
 		now[name], err = evidence.Scan(ctx, v.job.Source.Dirs[name], evidence.ScanOptions{
 			GitDir: v.gitDirs[name], Baseline: append(evidence.Manifest{}, v.job.Source.Manifests[name]...), Exclude: tree.Exclude,
@@ -263,8 +186,8 @@ func (v *visit) scan(ctx context.Context, earlier map[string]evidence.Manifest) 
 		if err != nil {
 			return d, nil, err
 		}
-		source.Repos[i].Digest, d.Changes[name] = now[name].Digest(), earlier[name].Changes(now[name])
+		d.Changes[name] = earlier[name].Changes(now[name])
 	}
-	d.Binding = source.Binding()
+	d.Binding = v.bindingOf(now)
 	return d, now, nil
 }

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"slices"
+
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/roles"
@@ -31,6 +33,16 @@ type order struct {
 	// Changed are the files, as REPO/PATH, that differ from the baseline.
 	Changed []evidence.Path `json:"changed"`
 	Parcels []parcel        `json:"parcels"`
+}
+
+// bindingOf is the binding that the order's source has once its repositories hold these files.
+func (o order) bindingOf(manifests map[string]evidence.Manifest) string {
+	source := o.Source
+	source.Repos = slices.Clone(source.Repos)
+	for i, tree := range source.Repos {
+		source.Repos[i].Digest = manifests[tree.Name].Digest()
+	}
+	return source.Binding()
 }
 
 // parcel is a set of files for one place.

@@ -4,7 +4,7 @@
 // over the coordinator's own endpoint. A job is one attempt: its workflow never retries, since the
 // ledger counts and caps the attempts, each of which is a paid run.
 //
-// coordinator.go and seat.go are the near side, and machine.go and visit.go the far side.
+// coordinator.go, endpoint.go and seat.go are the near side, and machine.go, visit.go and relay.go the far side.
 package cluster
 
 import (

@@ -45,20 +45,20 @@ var payload = regexp.MustCompile(`"data": *"([^"]*)"`)
 func (w *world) replay(name, id string) {
 	w.Helper()
 	var text []byte
-	w.eventually("the workflow has ended", func() bool {
-		text, _ = w.command("temporal", w.temporal, "workflow", "show", "--address", w.address, "--workflow-id", id, "--output", "json").Output()
+	w.Eventually("the workflow has ended", func() bool {
+		text, _ = w.commandOn("temporal", w.temporal, "workflow", "show", "--address", w.address, "--workflow-id", id, "--output", "json").Output()
 		return regexp.MustCompile(`WORKFLOW_EXECUTION_(COMPLETED|FAILED|CANCELED)`).Match(text)
 	})
 	for _, found := range payload.FindAllSubmatch(text, -1) {
 		data, err := base64.StdEncoding.DecodeString(string(found[1]))
-		if w.check(err); !regexp.MustCompile(`^(\{"job":"[\w-]+","coordinator":"drive","queue":"[\w-]+"\}|"job"|1|\["job-1"\])$`).Match(data) {
+		if w.Check(err); !regexp.MustCompile(`^(\{"job":"[\w-]+","coordinator":"drive","queue":"[\w-]+"\}|"job"|1|\["job-1"\])$`).Match(data) {
 			w.Errorf("Temporal was told %s", data)
 		}
 	}
-	w.check(replayWith(asItIs, text))
+	w.Check(replayWith(asItIs, text))
 	if _, missing := os.Stat("testdata/1-" + name + ".json"); *save && missing != nil {
 		host, _ := os.Hostname() // The sticky queue has it.
-		w.check(os.WriteFile("testdata/1-"+name+".json", bytes.ReplaceAll(text, []byte(`"`+host+":"), []byte(`"host:`)), 0o644))
+		w.Check(os.WriteFile("testdata/1-"+name+".json", bytes.ReplaceAll(text, []byte(`"`+host+":"), []byte(`"host:`)), 0o644))
 	}
 }
 

@@ -35,6 +35,15 @@ func Make(ctx context.Context, c *campaign.Campaign, req promotion.Request, revi
 	return promotion.Offer(ctx, c, req, &publisher{c: c, builder: builder, contract: req.Contract, reviewers: reviewers})
 }
 
+// Unasked names someone whom an offer must ask for the gate to judge it, or "" if these reviewers will do.
+func Unasked(c *campaign.Campaign, reviewers []string) string {
+	optedIn := c.Config.Forge.OptedIn
+	if len(optedIn) == 0 || slices.ContainsFunc(optedIn, forge.Pull{Reviewers: reviewers}.Asks) {
+		return ""
+	}
+	return optedIn[0]
+}
+
 // Command offers a contract, and asks these reviewers.
 func Command(contract string, reviewers ...string) string {
 	words := []string{"runagent", "promote", contract, "--pr"}
