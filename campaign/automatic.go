@@ -107,6 +107,9 @@ func (s *State) limit(cfg Config, step *Step) {
 			step.Reason.Message += ": " + cause
 		}
 	}
+	if step.Reason.Code == schema.CheckFailed && len(step.Reason.Paths) == 0 {
+		step.Reason.Message += "; if the cause is outside the work, as in `setup` or `copy`, mend it and run `" + Command("runagent", "check", s.ID) + "`"
+	}
 }
 
 func (s *State) limitedInARow() (n int) {

@@ -6,6 +6,7 @@
 package campaign
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,7 +49,8 @@ type Campaign struct {
 const pointerFile = "runagent-campaign.json"
 
 type pointer struct {
-	Version  int    `json:"version"`
+	Version int `json:"version"`
+	// Home may be relative to the pointer's folder.
 	Home     string `json:"home"`
 	Contract string `json:"contract,omitempty"`
 }
@@ -125,19 +127,20 @@ func locate(dir string) (pointer, bool) {
 
 func readPointer(dir string) (p pointer, ok bool) {
 	data, err := os.ReadFile(filepath.Join(dir, pointerFile))
-	return p, err == nil && json.Unmarshal(data, &p) == nil && p.Version == 1
+	ok = err == nil && json.Unmarshal(data, &p) == nil && p.Version == 1
+	if ok && !filepath.IsAbs(p.Home) {
+		p.Home = filepath.Join(dir, p.Home)
+	}
+	return p, ok
 }
 
-func (c *Campaign) writePointer(dir, contract string) error {
-	want := pointer{Version: 1, Home: c.Home, Contract: contract}
-	if have, _ := readPointer(dir); have == want {
-		return nil
-	}
-	data, err := json.Marshal(want)
-	if err != nil {
+func writePointer(dir, home, contract string) error {
+	file := filepath.Join(dir, pointerFile)
+	data, err := json.Marshal(pointer{Version: 1, Home: home, Contract: contract})
+	if have, _ := os.ReadFile(file); err != nil || bytes.Equal(have, data) {
 		return err
 	}
-	return disk.WriteFile(filepath.Join(dir, pointerFile), data)
+	return disk.WriteFile(file, data)
 }
 
 // Dir is the campaign's folder.

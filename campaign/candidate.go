@@ -24,7 +24,7 @@ func (c *Campaign) Pin(ctx context.Context, by Caller, claim *Claim) (*Snapshot,
 	if err != nil {
 		return nil, err
 	}
-	if err := c.writePointer(folder, s.ID); err != nil {
+	if err := writePointer(folder, c.Home, s.ID); err != nil {
 		return nil, err
 	}
 	next := *s

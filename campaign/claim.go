@@ -75,7 +75,7 @@ func (c *Campaign) relink(ctx context.Context, s *State) error {
 			}
 		}
 	}
-	return c.writePointer(s.folder, s.ID)
+	return writePointer(s.folder, c.Home, s.ID)
 }
 
 func (c *Campaign) claimLock(id string) string { return c.runtime("locks", "contracts", id) }

@@ -152,7 +152,7 @@ func (c *Campaign) readConfig() error {
 	paths := configFiles(c.Home)
 	if len(paths) == 0 {
 		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help",
-			"the campaign is no longer in %s: run this command where it is now", c.Home))
+			"the campaign is no longer in %s: run this command where it is now; `runagent init` there lets its other repositories find it again", c.Home))
 	}
 	if len(paths) > 1 {
 		return schema.Refuse(schema.Because(schema.InvalidInput, Command("mv", "-n", paths[1], paths[1]+".unused"),

@@ -148,7 +148,9 @@ func (c *Campaign) checkDependencies(doc *schema.Document, k Contract) error {
 		case id != k.ID && !c.exists(id):
 			known, err := c.Contracts()
 			found.Take(err)
-			found.Add(doc.Invalid(at, "%s (a dependency must be submitted first)", unknown("contract", id, known)))
+			reason := doc.Invalid(at, "%s (submit a dependency first, or in the same command)", unknown("contract", id, known))
+			reason.Next = "runagent status"
+			found.Add(reason)
 		case id == k.ID || amending:
 			cycle, err := c.route(id, k.ID, map[string]bool{})
 			found.Take(err)

@@ -25,6 +25,8 @@ type InitOptions struct {
 	// Repos are further repositories: paths from the home repository, by name.
 	Repos         map[string]string
 	Runner, Model string
+	// Env names the variables that every role is passed.
+	Env []string
 }
 
 // Created says what [Init] did. Its files are relative to the home repository.
@@ -55,17 +57,21 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	config, err := os.ReadFile(configFile)
 	if os.IsNotExist(err) {
 		config, err = newConfig(home, o, created), nil
-	} else if o.Runner != "" || o.Model != "" || len(o.Repos) > 0 {
+	} else if o.Runner != "" || o.Model != "" || len(o.Repos)+len(o.Env) > 0 {
 		created.Notes = append(created.Notes, "The flags were not applied, as "+configFile+" exists: edit it, or remove it and run this again.")
 	}
 	if err != nil {
 		return nil, err
 	}
 	c := newCampaign(home)
-	if err = c.parseConfig("campaign/"+filepath.Base(configFile), bytes.NewReader(config)); err == nil {
+	name := "" // A configuration that is not written yet has no lines to point at.
+	if ConfigFile(home) != "" {
+		name = "campaign/" + filepath.Base(configFile)
+	}
+	if err = c.parseConfig(name, bytes.NewReader(config)); err == nil {
 		err = c.CheckRepos(ctx)
 	}
-	if refusal, ok := errors.AsType[schema.Refusal](err); ok && ConfigFile(home) == "" {
+	if refusal, ok := errors.AsType[schema.Refusal](err); ok && name == "" {
 		return nil, aboutOptions(refusal)
 	} else if err != nil {
 		return nil, err
@@ -116,11 +122,9 @@ func lists(home, dir string) bool {
 	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(c.Config.Repos)), func(r Repo) bool { return r.dir == dir })
 }
 
-// aboutOptions takes the file and line out of a refusal of a configuration that was never written.
+// aboutOptions leads from a configuration that was never written to the flags that shaped it.
 func aboutOptions(refusal schema.Refusal) error {
 	for i, reason := range refusal {
-		_, refusal[i].Message, _ = strings.Cut(reason.Message, ": ")
-		refusal[i].Paths = []string{}
 		if reason.Next == "runagent schema campaign" {
 			refusal[i].Next = "runagent init --help"
 		}
@@ -148,6 +152,10 @@ func newConfig(home string, o InitOptions, created *Created) []byte {
 		created.Notes = append(created.Notes, "No agent CLI is on PATH: install one before the first launch.")
 	}
 	o.Model = cmp.Or(o.Model, defaultModels[o.Runner])
-	created.Notes = append(created.Notes, "The roles use "+strings.TrimSpace(o.Runner+" "+o.Model)+": check that in campaign/campaign.yaml, and log in to the CLI or name your API key's variable under `env`.")
-	return samples.Config(repos, o.Runner, o.Model)
+	note := "The roles use " + strings.TrimSpace(o.Runner+" "+o.Model) + ": check that in campaign/campaign.yaml"
+	if len(o.Env) == 0 {
+		note += ", and log in to the CLI or name your API key's variable under `env`"
+	}
+	created.Notes = append(created.Notes, note+".")
+	return samples.Config(repos, o.Runner, o.Model, o.Env...)
 }

@@ -3,6 +3,7 @@ package campaign
 import (
 	"context"
 	"errors"
+	"path/filepath"
 
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/roles"
@@ -93,10 +94,17 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 func (c *Campaign) announce(ctx context.Context) error {
 	for _, name := range c.Config.RepoNames() {
 		checkout, err := c.checkout(ctx, name)
-		if err == nil && checkout.Dir != c.Home {
-			err = c.writePointer(checkout.CommonDir, "")
-		}
 		if err != nil {
+			return err
+		} else if checkout.Dir == c.Home {
+			continue
+		}
+		// A repository that is named from the home repository moves with it.
+		home := c.Home
+		if filepath.Join(c.Home, c.Config.Repos[name].Path, ".git") == checkout.CommonDir {
+			home, _ = filepath.Rel(checkout.CommonDir, home) // Both are absolute.
+		}
+		if err := writePointer(checkout.CommonDir, home, ""); err != nil {
 			return err
 		}
 	}

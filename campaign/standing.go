@@ -25,7 +25,7 @@ func (s *State) WhileAccepted() []schema.Reason {
 	switch {
 	case s.Stage() == Proposed:
 		return []schema.Reason{schema.Because(schema.NotAccepted, Command("runagent", "contract", "accept", s.ID),
-			"%s is proposed, and the lead has not accepted it", s.ID)}
+			"%s is proposed, and waits for a person or a lead to accept it", s.ID)}
 	case s.rebasing != nil && !s.Closed():
 		return []schema.Reason{schema.Because(schema.BaselineMoved, Command("runagent", "rebase", s.ID),
 			"a rebase of %s was interrupted; its work is saved, and the same command finishes it", s.ID)}

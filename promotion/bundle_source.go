@@ -100,6 +100,10 @@ func compareTree(ctx context.Context, s *campaign.State, tree evidence.Tree, wan
 			what += ", at commit " + p.Repos[i].To
 			if head, err := (git.Repo{Dir: dir}).Head(ctx); err == nil && head != p.Repos[i].To {
 				next = campaign.Command("git", "-C", dir, "checkout", "--detach", p.Repos[i].To)
+			} else if err == nil && !p.Integrated {
+				clone := filepath.Join(dir, "..", tree.Name+"-clone")
+				what += "; they are not committed there, so give --source a clone: " + clone
+				next = campaign.Command("git", "clone", "--", dir, clone)
 			}
 		}
 	}

@@ -31,8 +31,8 @@ var templates = sync.OnceValue(func() *template.Template {
 
 // Config returns a commented campaign.yaml for repos, which are paths by name. It
 // has one role for each kind, with its prompt in roles/KIND.md. An empty model is
-// left out. Roles of the runner "command" run a program called agent.
-func Config(repos map[string]string, runner, model string) []byte {
+// left out. Roles of the runner "command" run a program called agent. Every role is passed env.
+func Config(repos map[string]string, runner, model string, env ...string) []byte {
 	example := ""
 	for name := range repos {
 		if example == "" || name < example {
@@ -43,7 +43,8 @@ func Config(repos map[string]string, runner, model string) []byte {
 		Repos                  map[string]string
 		Example, Runner, Model string
 		Kinds                  []roles.Kind
-	}{repos, example, runner, model, roles.Kinds()})
+		Env                    []string
+	}{repos, example, runner, model, roles.Kinds(), env})
 }
 
 // Contract returns a commented example of a contract, in YAML, on the named repository.

@@ -82,6 +82,8 @@ type Reply struct {
 	Evidence   []campaign.Evidence   `json:"evidence,omitzero"`
 	Claims     []promotion.Claim     `json:"claims,omitempty"`
 	Diff       *promotion.Difference `json:"diff,omitempty"`
+	// Notes point out what may be a slip in a contract that is valid.
+	Notes []string `json:"notes,omitempty"`
 	// Output holds the end of each failed check's log, by criterion.
 	Output map[string]string `json:"output,omitempty"`
 }

@@ -10,8 +10,8 @@ import (
 // Each carries out requests that each yield a contract, and goes on past those that are refused.
 // Refused submissions are tried again while others go through, so that their order need not follow
 // their dependencies.
-func Each(ctx context.Context, send Sender, requests []Request) (done []*campaign.Status, err error) {
-	for done = []*campaign.Status{}; ; {
+func Each(ctx context.Context, send Sender, requests []Request) (*Reply, error) {
+	for all := (&Reply{Contracts: []*campaign.Status{}}); ; {
 		var found schema.Findings
 		var refused []Request
 		for _, req := range requests {
@@ -22,11 +22,11 @@ func Each(ctx context.Context, send Sender, requests []Request) (done []*campaig
 			if found.Take(err); err != nil {
 				refused = append(refused, req)
 			} else {
-				done = append(done, reply.Contract)
+				all.Contracts, all.Notes = append(all.Contracts, reply.Contract), append(all.Notes, reply.Notes...)
 			}
 		}
 		if len(refused) == 0 || len(refused) == len(requests) || refused[0].Op != Submit {
-			return done, found.Err()
+			return all, found.Err()
 		}
 		requests = refused
 	}

@@ -126,10 +126,13 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 		}
 	}
 	k, err := s.Campaign.ReadContract(ctx, req.File, bytes.NewReader(req.Body))
-	switch {
-	case err != nil || req.Op == Validate:
+	if err != nil {
 		return err
-	case req.Op == Submit:
+	}
+	switch reply.Notes = newPlaces(s.Campaign.Config, k); req.Op {
+	case Validate:
+		return nil
+	case Submit:
 		err = s.Campaign.Submit(ctx, s.By, k)
 	default:
 		err = s.Campaign.Amend(ctx, s.By, k)

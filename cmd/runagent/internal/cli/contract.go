@@ -45,6 +45,7 @@ func (a *app) contractFileCommand(op call.Op, summary string) *cobra.Command {
 				return err
 			}
 			reply, err := a.call(ctx, req)
+			a.printNotes(reply.Notes)
 			switch {
 			case err != nil:
 			case op == call.Validate:
@@ -125,11 +126,18 @@ func (a *app) contractIDCommand(op call.Op, summary string) *cobra.Command {
 
 func (a *app) callEach(ctx context.Context, requests []call.Request) error {
 	done, err := call.Each(ctx, a.send, requests)
-	a.result = &call.Reply{Contracts: done}
-	for _, status := range done {
+	a.result = done
+	a.printNotes(done.Notes)
+	for _, status := range done.Contracts {
 		a.out.line("%s is %s", bold.of("%s", status.ID), status.State)
 	}
 	return err
+}
+
+func (a *app) printNotes(notes []string) {
+	for _, note := range notes {
+		a.out.line("%s %s", yellow.of("note"), note)
+	}
 }
 
 func (a *app) printStage(status *campaign.Status) {

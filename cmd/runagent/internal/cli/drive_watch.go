@@ -44,6 +44,9 @@ func (w *driveWatcher) Ended(e schedule.Ended) {
 	what := green.of("%s", map[campaign.Action]string{campaign.ToCheck: "checks passed", campaign.ToRebase: "rebased onto the tip", campaign.ToPromote: "promoted"}[e.Action])
 	if e.Run != nil {
 		what, took = green.of("run %s is %s", e.Run.ID, e.Run.Outcome), took+", "+cost(e.Run.CostUSD)
+		if e.Run.Outcome == campaign.Failed {
+			what.text = "run " + e.Run.ID + " failed"
+		}
 	}
 	if len(e.Reasons) > 0 && e.Run != nil {
 		what = yellow.of("%s: %s", what.text, e.Reasons[0].Message)

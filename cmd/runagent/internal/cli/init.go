@@ -19,7 +19,7 @@ func (a *app) initCommand() *cobra.Command {
 	var options campaign.InitOptions
 	cmd := &cobra.Command{
 		Use: "init", Short: "Start a campaign in this repository; overwrites nothing", Args: cobra.NoArgs,
-		Example: "  runagent init\n  runagent init --repo engine=../engine --runner opencode --model openai/gpt-6-astra",
+		Example: "  runagent init\n  runagent init --runner claude --env ANTHROPIC_API_KEY\n  runagent init --repo engine=../engine --runner opencode --model openai/gpt-6-astra",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			if err := personOnly(); err != nil {
 				return err
@@ -49,5 +49,6 @@ func (a *app) initCommand() *cobra.Command {
 	cmd.Flags().StringToStringVar(&options.Repos, "repo", nil, "a further repository, as `NAME=PATH` from this one; may be repeated")
 	cmd.Flags().StringVar(&options.Runner, "runner", "", "the runner of every role (default: the first agent CLI on PATH)")
 	cmd.Flags().StringVar(&options.Model, "model", "", "the model of every role")
+	cmd.Flags().StringArrayVar(&options.Env, "env", nil, "a variable that every role is passed, such as your API key's, by `NAME`; may be repeated")
 	return cmd
 }

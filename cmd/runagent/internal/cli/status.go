@@ -34,7 +34,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
 	if len(all) == 0 {
-		a.out.line("There are no contracts yet. Write one, or launch a pilot to propose some.")
+		a.out.line("There are no contracts yet. Write one (`runagent init` puts an example in campaign/contracts), or launch a pilot to propose some.")
 		a.out.next("runagent contract submit --help")
 	}
 	a.printSteps("Needs a person", all, func(step *campaign.Step) bool { return step.Person })
