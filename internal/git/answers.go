@@ -22,21 +22,37 @@ func (r Repo) about(ctx context.Context, objects []string, args ...string) (stri
 	if slices.ContainsFunc(objects, func(name string) bool { return !isObjectID(name) }) {
 		return r.line(ctx, args...)
 	}
-	key := strings.Join(append([]string{r.Dir, r.GitDir}, args...), "\x00")
-	answers.Lock()
-	out, known := answers.said[key]
-	answers.Unlock()
-	if known {
+	if out, known := r.recall(args); known {
 		return out, nil
 	}
 	out, err := r.line(ctx, args...)
-	if size := len(key) + len(out); err == nil && size <= roomForAnswers {
-		answers.Lock()
-		defer answers.Unlock()
-		if answers.size += size; answers.said == nil || answers.size > roomForAnswers {
-			answers.said, answers.size = map[string]string{}, size
-		}
-		answers.said[key] = out
+	if err == nil {
+		r.remember(args, out)
 	}
 	return out, err
+}
+
+func (r Repo) question(args []string) string {
+	return strings.Join(append([]string{r.Dir, r.GitDir}, args...), "\x00")
+}
+
+func (r Repo) recall(args []string) (out string, known bool) {
+	answers.Lock()
+	defer answers.Unlock()
+	out, known = answers.said[r.question(args)]
+	return out, known
+}
+
+func (r Repo) remember(args []string, out string) {
+	key := r.question(args)
+	size := len(key) + len(out)
+	if size > roomForAnswers {
+		return
+	}
+	answers.Lock()
+	defer answers.Unlock()
+	if answers.size += size; answers.said == nil || answers.size > roomForAnswers {
+		answers.said, answers.size = map[string]string{}, size
+	}
+	answers.said[key] = out
 }

@@ -24,7 +24,7 @@ func (r Repo) Export(ctx context.Context, commit, dir string) (paths []string, e
 		return nil, err
 	}
 	defer index.remove()
-	entries, err := index.load(ctx, commit, func() (map[string]treeEntry, error) { return r.treeEntries(ctx, commit) }, "--reset", "-u")
+	entries, err := index.load(ctx, commit, r.treeEntries, "--reset", "-u")
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +43,22 @@ func (r Repo) Export(ctx context.Context, commit, dir string) (paths []string, e
 	}
 	slices.Sort(paths)
 	return paths, nil
+}
+
+// ExportFiles writes to an existing folder those of the paths that are files of the commit itself.
+func (r Repo) ExportFiles(ctx context.Context, commit, dir string, paths []string) error {
+	index, err := r.newTempIndex(dir)
+	if err != nil {
+		return err
+	}
+	defer index.remove()
+	entries, err := index.load(ctx, commit, r.treeEntries)
+	if err != nil {
+		return err
+	}
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return entries[path].id == "" || entries[path].mode == modeGitlink })
+	_, err = index.run(ctx, strings.NewReader(strings.Join(paths, "\x00")), "checkout-index", "-z", "--stdin")
+	return err
 }
 
 // Detach points a detached HEAD and the index at a commit. It changes no file and moves no branch.
@@ -91,7 +107,7 @@ func (r Repo) Restore(ctx context.Context, tree string, paths []string) error {
 		return err
 	}
 	defer index.remove()
-	entries, err := index.load(ctx, tree, func() (map[string]treeEntry, error) { return r.treeEntries(ctx, tree) })
+	entries, err := index.load(ctx, tree, r.treeEntries)
 	if err != nil {
 		return err
 	}

@@ -14,9 +14,10 @@ import (
 var ErrNoIdentity = errors.New("git has no user.name and user.email")
 
 // ownIdentity signs the commits that nobody authored, and works where the user has no identity.
-var ownIdentity = []string{
-	"GIT_AUTHOR_NAME=runagent", "GIT_AUTHOR_EMAIL=runagent@localhost",
-	"GIT_COMMITTER_NAME=runagent", "GIT_COMMITTER_EMAIL=runagent@localhost",
+var ownIdentity = identity("runagent", "runagent@localhost")
+
+func identity(name, email string) []string {
+	return []string{"GIT_AUTHOR_NAME=" + name, "GIT_AUTHOR_EMAIL=" + email, "GIT_COMMITTER_NAME=" + name, "GIT_COMMITTER_EMAIL=" + email}
 }
 
 // asUser keeps git from making up an address from the host's name.
@@ -52,26 +53,46 @@ func (r Repo) Person(ctx context.Context) (string, error) {
 // An empty parent makes a root commit.
 func (r Repo) CommitAs(ctx context.Context, person, tree, parent, message string) (string, error) {
 	name, email, _ := strings.Cut(strings.TrimSuffix(person, ">"), " <")
-	cmd := r.writing(ctx, commitArgs(tree, parent)...)
-	cmd.Env = append(cmd.Env, "GIT_AUTHOR_NAME="+name, "GIT_AUTHOR_EMAIL="+email, "GIT_COMMITTER_NAME="+name, "GIT_COMMITTER_EMAIL="+email)
-	return identified(cmd, message)
+	return r.commitTree(ctx, identity(name, email), tree, message, parent)
+}
+
+// CommitTree stores a commit by "runagent". It moves no ref.
+func (r Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
+	return r.commitTree(ctx, ownIdentity, tree, message, parents...)
+}
+
+// commitTree passes over an empty parent. It notes what git need not be asked about the commit.
+func (r Repo) commitTree(ctx context.Context, by []string, tree, message string, parents ...string) (string, error) {
+	args := []string{"-c", "i18n.commitEncoding=UTF-8", "commit-tree"}
+	for _, parent := range parents {
+		if parent != "" {
+			args = append(args, "-p", parent)
+		}
+	}
+	cmd := r.writing(ctx, append(args, "--", tree)...)
+	cmd.Env = append(cmd.Env, by...)
+	id, err := identified(cmd, message)
+	if err != nil {
+		return "", err
+	}
+	if listing, known := r.recall(listTree(tree)); known {
+		r.remember(listTree(id), listing)
+	}
+	for _, parent := range parents {
+		if isObjectID(parent) {
+			r.remember(isAncestor(parent, id), "")
+		}
+	}
+	return id, nil
 }
 
 // SaveCommit stores a commit by "runagent", and points ref at it so that git keeps it.
 func (r Repo) SaveCommit(ctx context.Context, ref, tree, parent, message string) (string, error) {
-	id, err := identified(r.asRunagent(ctx, commitArgs(tree, parent)...), message)
+	id, err := r.CommitTree(ctx, tree, message, parent)
 	if err != nil {
 		return "", err
 	}
 	return id, r.Keep(ctx, ref, id)
-}
-
-func commitArgs(tree, parent string) []string {
-	args := []string{"-c", "i18n.commitEncoding=UTF-8", "commit-tree"}
-	if parent != "" {
-		args = append(args, "-p", parent)
-	}
-	return append(args, "--", tree)
 }
 
 // Merge merges two commits with exactly that base, whatever their history. Conflicts are left in

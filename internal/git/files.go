@@ -61,3 +61,8 @@ func (r Repo) plainHead() (branch, tip string) {
 func (r Repo) DetachedAt(commit string) bool {
 	return r.GitDir != "" && holdsLine(filepath.Join(r.GitDir, "HEAD"), commit)
 }
+
+// holdsLine reports whether path is a regular file of just that line.
+func holdsLine(path, line string) bool {
+	return line != "" && readLine(path) == line
+}

@@ -65,3 +65,36 @@ func TestGitAcceptsOurRegistrations(t *testing.T) {
 		}
 	})
 }
+
+func TestOurOwnCommitsAreKnownWithoutGit(t *testing.T) {
+	isolateGit(t)
+	s, ctx := newScene(t), t.Context()
+	base := s.commit("a", "1")
+	plain := s.git("rev-parse", "HEAD^{tree}")
+	s.git("update-index", "--add", "--cacheinfo", modeGitlink+","+base+",sub")
+	trees := map[string][]string{plain: nil, s.git("write-tree"): {"sub"}}
+	var bare string
+	for tree, links := range trees {
+		_, err := s.treeEntries(ctx, tree)
+		s.ok(err)
+		id, err := s.CommitTree(ctx, tree, "x", base)
+		s.ok(err)
+		got, err := s.Submodules(ctx, id)
+		s.ok(err)
+		s.samePaths(got, links...)
+		if backward, err := s.IsAncestor(ctx, id, base); backward || err != nil {
+			t.Errorf("backward: %v, %v", backward, err)
+		}
+		if tree == plain {
+			bare = id
+		}
+	}
+	blob := s.git("rev-parse", bare+":a")
+	t.Setenv("PATH", "")
+	entries, listErr := s.treeEntries(ctx, bare)
+	forward, err := s.IsAncestor(ctx, base, bare)
+	s.ok(errors.Join(listErr, err))
+	if !forward || len(entries) != 1 || entries["a"].id != blob {
+		t.Errorf("descends: %v, and holds %v", forward, entries)
+	}
+}

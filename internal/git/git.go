@@ -5,8 +5,8 @@
 package git
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,6 +42,24 @@ func (r Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// writing prepares git for work on file contents: a partial clone may fetch what it lacks, and
+// new objects and refs are synced, because records are about to cite them.
+func (r Repo) writing(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := r.command(ctx, append([]string{
+		"-c", "core.fsync=loose-object,reference", "-c", "core.fsyncMethod=batch", "-c", "submodule.recurse=false",
+	}, args...)...)
+	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=0")
+	return cmd
+}
+
+// whole is writing for a checkout that is not the user's: complete, parallel, and with a plain index.
+func (r Repo) whole(ctx context.Context, args ...string) *exec.Cmd {
+	return r.writing(ctx, append([]string{
+		"-c", "core.sparseCheckout=false", "-c", "index.sparse=false", "-c", "core.splitIndex=false",
+		"-c", "core.ignoreStat=false", "-c", "checkout.workers=0",
+	}, args...)...)
+}
+
 // redirects reports whether a variable could point git at other data than we name.
 // The user's identity, choice of configuration files and way of reaching remotes stay.
 func redirects(variable string) bool {
@@ -55,25 +73,40 @@ func redirects(variable string) bool {
 
 // output runs a prepared command and returns its stdout, also when it fails.
 func output(cmd *exec.Cmd, stdin io.Reader) (string, error) {
-	var stdout, stderr bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
-	if err := cmd.Run(); err != nil {
-		return stdout.String(), failure(cmd, stderr.String(), err)
-	}
-	return stdout.String(), nil
+	var stdout strings.Builder
+	_, err := execute(cmd, stdin, &stdout)
+	return stdout.String(), err
 }
 
-// failure describes a git that did not succeed. A full disk is ENOSPC and has no exit code, so
-// that it is never taken for a no, or for a damaged repository.
-func failure(cmd *exec.Cmd, stderr string, err error) error {
-	if strings.Contains(stderr, ": No space left on device") {
+// execute runs a prepared command and returns its warnings. A full disk is ENOSPC and has no exit
+// code, so that it is never taken for a no, or for a damaged repository.
+func execute(cmd *exec.Cmd, stdin io.Reader, stdout io.Writer) (warnings string, err error) {
+	var stderr strings.Builder
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	if err = cmd.Run(); err == nil {
+		return stderr.String(), nil
+	}
+	if strings.Contains(stderr.String(), ": No space left on device") {
 		err = syscall.ENOSPC
 	}
-	return fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr), err)
+	return "", fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr.String()), err)
 }
 
 // line runs git and returns its stdout without the final newline.
 func (r Repo) line(ctx context.Context, args ...string) (string, error) {
 	out, err := output(r.command(ctx, args...), nil)
 	return strings.TrimSuffix(out, "\n"), err
+}
+
+// saidNo reports whether git exited with 1, which its queries use for "no".
+func saidNo(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
+}
+
+// Version returns git's version, such as 2.39.5.
+func Version(ctx context.Context) (string, error) {
+	out, err := Repo{}.line(ctx, "version")
+	version, _, _ := strings.Cut(strings.TrimPrefix(out, "git version "), " ")
+	return version, err
 }

@@ -11,12 +11,6 @@ func (r Repo) Commits(ctx context.Context, from, to string) ([]string, error) {
 	return strings.Fields(out), err
 }
 
-// Keep points a ref at any object, so that git does not collect it.
-func (r Repo) Keep(ctx context.Context, ref, object string) error {
-	_, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "--", ref, object), nil)
-	return err
-}
-
 // FirstFile returns the content of the first of the named files that a commit holds, or "".
 // Symlinks within the commit are followed.
 func (r Repo) FirstFile(ctx context.Context, commit string, names ...string) (string, error) {
@@ -39,13 +33,6 @@ func (r Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
 	return id, err
 }
 
-// Version returns git's version, such as 2.39.5.
-func Version(ctx context.Context) (string, error) {
-	out, err := Repo{}.line(ctx, "version")
-	version, _, _ := strings.Cut(strings.TrimPrefix(out, "git version "), " ")
-	return version, err
-}
-
 // Commit returns the commit that a name such as main or HEAD~2 stands for, or "" if there is none.
 // ref is its full name, if it is a ref.
 func (r Repo) Commit(ctx context.Context, name string) (id, ref string, err error) {
@@ -63,8 +50,39 @@ func (r Repo) Message(ctx context.Context, commit string) (string, error) {
 	return r.line(ctx, "show", "--no-patch", "--no-show-signature", "--format=%B", "--end-of-options", commit)
 }
 
-// Dirty reports whether the working tree has changes or new files that are not committed.
-func (r Repo) Dirty(ctx context.Context) (bool, error) {
-	out, err := r.line(ctx, "--no-optional-locks", "status", "--porcelain")
-	return out != "", err
+// IsAncestor reports whether commit a is b or one of its ancestors.
+func (r Repo) IsAncestor(ctx context.Context, a, b string) (bool, error) {
+	_, err := r.about(ctx, []string{a, b}, isAncestor(a, b)...)
+	if saidNo(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func isAncestor(a, b string) []string {
+	return []string{"merge-base", "--is-ancestor", "--end-of-options", a, b}
+}
+
+// OnBranch reports whether a commit is the branch's tip or one of its ancestors. One that the
+// repository lacks is not; a git that fails is an error, and never a no.
+func (r Repo) OnBranch(ctx context.Context, commit, branch string) (bool, error) {
+	on, err := r.IsAncestor(ctx, commit, "refs/heads/"+branch)
+	if err != nil {
+		if _, missing := r.line(ctx, "rev-parse", "-q", "--verify", "--end-of-options", commit+"^{commit}"); saidNo(missing) {
+			return false, nil
+		}
+	}
+	return on, err
+}
+
+// HasCommit reports whether the repository holds that commit.
+func (r Repo) HasCommit(ctx context.Context, id string) bool {
+	_, err := r.line(ctx, "cat-file", "-e", "--end-of-options", id+"^{commit}")
+	return err == nil
+}
+
+// Reachable reports whether some ref leads to the commit.
+func (r Repo) Reachable(ctx context.Context, commit string) (bool, error) {
+	out, err := r.line(ctx, "rev-list", "-n1", commit, "--not", "--glob=refs/*", "--")
+	return out == "" && err == nil, err
 }

@@ -1,34 +1,15 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
-
-// writing prepares git for work on file contents: a partial clone may fetch what it lacks, and
-// new objects and refs are synced, because records are about to cite them.
-func (r Repo) writing(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := r.command(ctx, append([]string{
-		"-c", "core.fsync=loose-object,reference", "-c", "core.fsyncMethod=batch", "-c", "submodule.recurse=false",
-	}, args...)...)
-	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=0")
-	return cmd
-}
-
-// whole is writing for a checkout that is not the user's: complete, parallel, and with a plain index.
-func (r Repo) whole(ctx context.Context, args ...string) *exec.Cmd {
-	return r.writing(ctx, append([]string{
-		"-c", "core.sparseCheckout=false", "-c", "index.sparse=false", "-c", "core.splitIndex=false",
-		"-c", "core.ignoreStat=false", "-c", "checkout.workers=0",
-	}, args...)...)
-}
 
 // tempIndex applies a repository's objects and settings to any folder, leaving its own index alone.
 type tempIndex struct {
@@ -51,13 +32,13 @@ func (x tempIndex) remove() { _ = os.RemoveAll(x.temp) }
 func (x tempIndex) run(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
 	cmd := x.repo.whole(ctx, append([]string{"-c", "core.fileMode=true", "-c", "core.ignoreCase=false"}, args...)...)
 	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+filepath.Join(x.temp, "index"))
-	var stdout, stderr bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
-	if err := cmd.Run(); err != nil {
-		return "", failure(cmd, stderr.String(), err)
+	var stdout strings.Builder
+	warnings, err := execute(cmd, stdin, &stdout)
+	if err != nil {
+		return "", err
 	}
 	// update-index skips a name that it will not track, such as git~1, and still exits with 0.
-	for line := range strings.SplitSeq(stderr.String(), "\n") {
+	for line := range strings.SplitSeq(warnings, "\n") {
 		if path, ok := strings.CutPrefix(line, "Ignoring path "); ok {
 			return "", fmt.Errorf("%q is not a path that git can track", path)
 		}
@@ -66,12 +47,32 @@ func (x tempIndex) run(ctx context.Context, stdin io.Reader, args ...string) (st
 }
 
 // load runs read-tree with the given flags, and meanwhile lists the same tree.
-func (x tempIndex) load(ctx context.Context, tree string, list func() (map[string]treeEntry, error), flags ...string) (map[string]treeEntry, error) {
+func (x tempIndex) load(ctx context.Context, tree string, list func(context.Context, string) (map[string]treeEntry, error), flags ...string) (map[string]treeEntry, error) {
 	loaded := make(chan error, 1)
 	go func() {
 		_, err := x.run(ctx, nil, append(append([]string{"read-tree"}, flags...), "--end-of-options", tree)...)
 		loaded <- err
 	}()
-	entries, err := list()
+	entries, err := list(ctx, tree)
 	return entries, cmp.Or(<-loaded, err)
+}
+
+// StagedOnly reports whether the index holds a version of a file that is neither HEAD's nor on disk.
+func (r Repo) StagedOnly(ctx context.Context) (bool, error) {
+	out, err := r.line(ctx, "status", "--porcelain", "-z", "--untracked-files=no", "--no-renames", "--ignore-submodules=all")
+	return slices.ContainsFunc(splitNUL(out), func(entry string) bool {
+		return len(entry) > 2 && strings.Contains("AMT", entry[:1]) && strings.Contains("MTD", entry[1:2])
+	}), err
+}
+
+// IndexTree stores the index as a tree.
+func (r Repo) IndexTree(ctx context.Context) (string, error) {
+	out, err := output(r.whole(ctx, "write-tree", "--missing-ok"), nil)
+	return strings.TrimSpace(out), err
+}
+
+// Dirty reports whether the working tree has changes or new files that are not committed.
+func (r Repo) Dirty(ctx context.Context) (bool, error) {
+	out, err := r.line(ctx, "status", "--porcelain", "--untracked-files=normal")
+	return out != "", err
 }

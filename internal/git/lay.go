@@ -20,7 +20,7 @@ func (r Repo) Lay(ctx context.Context, base, from string, paths []string) (tree 
 		return "", err
 	}
 	defer index.remove()
-	links, err := index.load(ctx, base, func() (map[string]treeEntry, error) { return r.gitlinks(ctx, base) })
+	links, err := index.load(ctx, base, r.gitlinks)
 	if err != nil {
 		return "", err
 	}

@@ -51,14 +51,15 @@ func (r Repo) ListFolder(ctx context.Context, folder string) (Listing, error) {
 
 // ListHead lists the files and submodules of HEAD, and nothing before the first commit.
 func (r Repo) ListHead(ctx context.Context) ([]string, error) {
-	paths, _, err := runListing(r.listCommand(ctx, "ls-tree", "-r", "-z", "--name-only", "HEAD"), &pathWriter{})
-	if err != nil {
-		_, verify := output(r.listCommand(ctx, "rev-parse", "--quiet", "--verify", "HEAD"), nil)
-		if exit, ok := errors.AsType[*exec.ExitError](verify); ok && exit.ExitCode() == 1 {
-			return nil, nil
-		}
+	var listed pathWriter
+	_, err := execute(r.listCommand(ctx, "ls-tree", "-r", "-z", "--name-only", "HEAD"), nil, &listed)
+	if err == nil {
+		return listed.paths(), nil
 	}
-	return paths, err
+	if _, unborn := output(r.listCommand(ctx, "rev-parse", "--quiet", "--verify", "HEAD"), nil); saidNo(unborn) {
+		return nil, nil
+	}
+	return nil, err
 }
 
 // listCommand pins the tree to Dir, so that neither core.worktree nor an enclosing repository
@@ -78,21 +79,12 @@ func (r Repo) listOthers(ctx context.Context, env []string, args ...string) (Lis
 
 	cmd := r.listCommand(ctx, append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, args...)...)
 	cmd.Env = append(cmd.Env, env...)
-	paths, warnings, err := runListing(cmd, &pathWriter{watch: watch})
+	listed := pathWriter{watch: watch}
+	warnings, err := execute(cmd, nil, &listed)
 	if err := cmp.Or(context.Cause(ctx), err); err != nil {
 		return Listing{}, err
 	}
-	return Listing{Paths: paths, Unreadable: unreadableFolders(warnings)}, nil
-}
-
-// runListing returns the NUL-terminated paths that cmd prints, and its warnings.
-func runListing(cmd *exec.Cmd, stdout *pathWriter) (paths []string, warnings string, err error) {
-	var stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = stdout, &stderr
-	if err := cmd.Run(); err != nil {
-		return nil, "", failure(cmd, stderr.String(), err)
-	}
-	return stdout.paths(), stderr.String(), nil
+	return Listing{Paths: listed.paths(), Unreadable: unreadableFolders(warnings)}, nil
 }
 
 // pathWriter keeps output as the pieces in which it arrives, cut at the end of a path.

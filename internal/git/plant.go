@@ -9,22 +9,6 @@ import (
 	"strings"
 )
 
-// ExportFiles writes to an existing folder those of the paths that are files of the commit itself.
-func (r Repo) ExportFiles(ctx context.Context, commit, dir string, paths []string) error {
-	index, err := r.newTempIndex(dir)
-	if err != nil {
-		return err
-	}
-	defer index.remove()
-	entries, err := index.load(ctx, commit, func() (map[string]treeEntry, error) { return r.treeEntries(ctx, commit) })
-	if err != nil {
-		return err
-	}
-	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return entries[path].id == "" || entries[path].mode == modeGitlink })
-	_, err = index.run(ctx, strings.NewReader(strings.Join(paths, "\x00")), "checkout-index", "-z", "--stdin")
-	return err
-}
-
 // Plant makes the folder top a repository with one commit, and tree a working tree of it. The
 // commit holds, for each folder in files, those of its paths. With no folders, it stays empty.
 func Plant(ctx context.Context, top, tree, message string, files map[string][]string) (Repo, error) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -44,21 +43,6 @@ func (r Repo) commonDir(ctx context.Context) (string, error) {
 		return realPath(dir)
 	}
 	return r.line(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
-}
-
-// saidNo reports whether git exited with 1, which its queries use for "no".
-func saidNo(err error) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == 1
-}
-
-// ask runs a query that answers with its exit code.
-func (r Repo) ask(ctx context.Context, args ...string) (bool, error) {
-	_, err := r.line(ctx, args...)
-	if saidNo(err) {
-		return false, nil
-	}
-	return err == nil, err
 }
 
 // Head returns the commit that is checked out, or ErrNoCommit.
@@ -104,26 +88,6 @@ func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
 	return "", fmt.Errorf("branch %q of %s: %w", branch, r.Dir, ErrNoCommit)
 }
 
-// IsAncestor reports whether commit a is b or one of its ancestors.
-func (r Repo) IsAncestor(ctx context.Context, a, b string) (bool, error) {
-	return r.ask(ctx, "merge-base", "--is-ancestor", "--end-of-options", a, b)
-}
-
-// OnBranch reports whether a commit is the branch's tip or one of its ancestors. One that the
-// repository lacks is not; a git that fails is an error, and never a no.
-func (r Repo) OnBranch(ctx context.Context, commit, branch string) (bool, error) {
-	if ok, err := r.ask(ctx, "rev-parse", "-q", "--verify", "--end-of-options", commit+"^{commit}"); !ok {
-		return false, err
-	}
-	return r.IsAncestor(ctx, commit, "refs/heads/"+branch)
-}
-
-// HasCommit reports whether the repository holds that commit.
-func (r Repo) HasCommit(ctx context.Context, id string) bool {
-	_, err := r.line(ctx, "cat-file", "-e", "--end-of-options", id+"^{commit}")
-	return err == nil
-}
-
 // CheckedOut returns the working tree, main or linked, that has the branch checked out.
 // One whose folder is gone does not count.
 func (r Repo) CheckedOut(ctx context.Context, branch string) (Repo, bool, error) {
@@ -152,4 +116,36 @@ func (r Repo) CheckedOut(ctx context.Context, branch string) (Repo, bool, error)
 		return Repo{Dir: top}, err == nil, err
 	}
 	return Repo{}, false, nil
+}
+
+// Keep points a ref at any object, so that git does not collect it.
+func (r Repo) Keep(ctx context.Context, ref, object string) error {
+	_, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "--", ref, object), nil)
+	return err
+}
+
+// CreateRef is Keep, but fails if the ref exists.
+func (r Repo) CreateRef(ctx context.Context, ref, commit string) error {
+	_, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "--", ref, commit, ""), nil)
+	return err
+}
+
+// Ref is a ref, with the commit that it names.
+type Ref struct{ Name, Commit, Tree, Subject string }
+
+// Refs lists the refs that match any of the patterns of `git for-each-ref`.
+func (r Repo) Refs(ctx context.Context, patterns ...string) (refs []Ref, err error) {
+	args := []string{"for-each-ref", "--sort=version:refname", "--format=%(refname) %(objectname) %(tree) %(subject)", "--"}
+	out, err := r.line(ctx, append(args, patterns...)...)
+	if err != nil || out == "" {
+		return nil, err
+	}
+	for line := range strings.SplitSeq(out, "\n") {
+		fields := strings.SplitN(line, " ", 4)
+		if len(fields) < 4 {
+			return nil, fmt.Errorf("git in %s listed the ref %q", r.Dir, line)
+		}
+		refs = append(refs, Ref{fields[0], fields[1], fields[2], fields[3]})
+	}
+	return refs, nil
 }

@@ -148,3 +148,27 @@ func TestDiff(t *testing.T) {
 		t.Error(out.String())
 	}
 }
+
+func TestRemoteForWantsTheWholeOwner(t *testing.T) {
+	isolateGit(t)
+	s := newScene(t)
+	s.git("remote", "add", "fork", "https://forge.invalid/not-acme/app.git")
+	s.git("remote", "add", "origin", "git@forge.invalid:Acme/app.git")
+	s.git("remote", "add", "web", "https://forge.invalid/acme/site/")
+	for repo, want := range map[string]string{"acme/app": "origin", "not-acme/app": "fork", "acme/site": "web", "me/app": ""} {
+		s.same(s.RemoteFor(t.Context(), repo), want)
+	}
+}
+
+func TestDirtySeesNewFilesThatStatusIsToldToHide(t *testing.T) {
+	isolateGit(t)
+	s := newScene(t)
+	s.commit("a", "1")
+	s.git("config", "status.showUntrackedFiles", "no")
+	for _, want := range []bool{false, true} {
+		if dirty, err := s.Dirty(t.Context()); dirty != want || err != nil {
+			t.Errorf("Dirty = %v, %v, want %v", dirty, err, want)
+		}
+		s.put("new", "")
+	}
+}

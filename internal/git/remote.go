@@ -26,11 +26,16 @@ func (r Repo) reach(ctx context.Context, remote Remote, args ...string) (string,
 	return out, err
 }
 
-// RemoteFor returns the name of a remote whose address ends in "owner/name", or "".
+// RemoteFor returns the name of a remote whose address ends in repo, a lowercase "owner/name", or "".
 func (r Repo) RemoteFor(ctx context.Context, repo string) string {
 	out, _ := r.line(ctx, "remote", "--verbose") // Without an answer, there is none.
 	for line := range strings.Lines(out) {
-		if fields := strings.Fields(line); len(fields) > 1 && strings.HasSuffix(strings.TrimSuffix(strings.ToLower(fields[1]), ".git"), repo) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 {
+			continue
+		}
+		address := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(fields[1]), "/"), ".git")
+		if strings.HasSuffix(address, "/"+repo) || strings.HasSuffix(address, ":"+repo) {
 			return fields[0]
 		}
 	}

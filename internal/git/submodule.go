@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/runagent/runagent/internal/disk"
 )
@@ -113,4 +115,41 @@ func (r Repo) dropSubmodule(path string) error {
 		return err
 	}
 	return r.noteSubmodule(path, "")
+}
+
+// Submodule is a submodule that AddWorktree filled.
+type Submodule struct {
+	Repo
+	// Commit is the one that the repository above it names.
+	Commit string
+}
+
+// Linked reports whether the submodule's .git leads to its registration, as it does after Relink.
+func (s Submodule) Linked() bool { return holdsLine(filepath.Join(s.Dir, ".git"), "gitdir: "+s.GitDir) }
+
+// FilledSubmodules lists those that AddWorktree filled, at any depth, each before the one that
+// holds it. Their folders may be gone.
+func (r Repo) FilledSubmodules(ctx context.Context, commit string) (all []Submodule, err error) {
+	subs, err := r.notedSubmodules()
+	if err != nil || len(subs) == 0 {
+		return nil, err
+	}
+	links, err := r.Folderless().gitlinks(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	for path, sub := range subs {
+		if own, err := sub.OwnsRegistration(); err != nil {
+			return nil, err
+		} else if !own || links[path].mode != modeGitlink {
+			continue
+		}
+		inner, err := sub.FilledSubmodules(ctx, links[path].id)
+		if err != nil {
+			return nil, err
+		}
+		all = append(append(all, inner...), Submodule{sub, links[path].id})
+	}
+	slices.SortFunc(all, func(a, b Submodule) int { return strings.Compare(b.Dir, a.Dir) })
+	return all, nil
 }

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"maps"
@@ -19,10 +18,17 @@ const (
 // treeEntry is what a tree or the index holds at a path. The zero value is an absent path.
 type treeEntry struct{ mode, id string }
 
+func listTree(tree string, flags ...string) []string {
+	return slices.Concat([]string{"ls-tree", "-r", "-z", "--full-tree"}, flags, []string{"--end-of-options", tree})
+}
+
 // treeEntries returns a tree's files, symlinks and gitlinks by path.
-func (r Repo) treeEntries(ctx context.Context, tree string, flags ...string) (map[string]treeEntry, error) {
-	args := slices.Concat([]string{"ls-tree", "-r", "-z", "--full-tree"}, flags, []string{"--end-of-options", tree})
-	out, err := r.about(ctx, []string{tree}, args...)
+func (r Repo) treeEntries(ctx context.Context, tree string) (map[string]treeEntry, error) {
+	return r.readEntries(ctx, tree)
+}
+
+func (r Repo) readEntries(ctx context.Context, tree string, flags ...string) (map[string]treeEntry, error) {
+	out, err := r.about(ctx, []string{tree}, listTree(tree, flags...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +44,10 @@ func (r Repo) treeEntries(ctx context.Context, tree string, flags ...string) (ma
 
 // gitlinks is treeEntries for the submodules alone, which is much less to list.
 func (r Repo) gitlinks(ctx context.Context, tree string) (map[string]treeEntry, error) {
-	return r.treeEntries(ctx, tree, "-d")
+	if all, known := r.recall(listTree(tree)); known && !strings.Contains(all, modeGitlink+" commit ") {
+		return nil, nil
+	}
+	return r.readEntries(ctx, tree, "-d")
 }
 
 // gitlinkAbove returns the submodule that a path lies in, or "".
@@ -71,10 +80,6 @@ func (r Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, erro
 func (r Repo) Diff(ctx context.Context, from, to string, w io.Writer, prefix string) error {
 	cmd := r.whole(ctx, "diff-tree", "-r", "-p", "--no-renames", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", "--no-color",
 		"--src-prefix="+path.Join("a", prefix)+"/", "--dst-prefix="+path.Join("b", prefix)+"/", "--end-of-options", from, to, "--")
-	var stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = w, &stderr
-	if err := cmd.Run(); err != nil {
-		return failure(cmd, stderr.String(), err)
-	}
-	return nil
+	_, err := execute(cmd, nil, w)
+	return err
 }
