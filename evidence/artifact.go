@@ -23,8 +23,10 @@ const maxLinks = 40
 type File struct {
 	// Repo names the repository when the file lies in a candidate, and not in the home repository.
 	Repo string `json:"repo,omitempty"`
-	Path Path   `json:"path"`
-	Size int64  `json:"size"`
+	// Path is relative to the top of the repository.
+	Path Path `json:"path"`
+	// Size is in bytes.
+	Size int64 `json:"size"`
 	// Hash is the [Digest] of the content.
 	Hash string `json:"hash"`
 }

@@ -19,6 +19,7 @@ const predicateType = "https://github.com/runagent/runagent/bundle/v1"
 // Bundle is one contract's records with what they cite. On disk it is the predicate of an in-toto
 // Statement in a DSSE envelope. `runagent schema bundle` describes each key.
 type Bundle struct {
+	// Contract is the contract's id.
 	Contract string `json:"contract"`
 	// Home names the home repository, if that is one of the campaign's.
 	Home string `json:"home,omitempty"`

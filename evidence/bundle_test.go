@@ -13,8 +13,9 @@ import (
 )
 
 func TestBundleHoldsAManifestOfLinuxSize(t *testing.T) {
-	manifest := []byte(manifestHeader)
-	for i := range 100_000 {
+	const linux = 100_000
+	manifest, files := []byte(manifestHeader), sized(linux/20, linux)
+	for i := range files {
 		manifest = fmt.Appendf(manifest, "file:%064x drivers/net/ethernet/vendor/file%06d.c\n", i, i)
 	}
 	digest, log := Digest(manifest), Content("not text: \xff\x00")
@@ -30,8 +31,8 @@ func TestBundleHoldsAManifestOfLinuxSize(t *testing.T) {
 		os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), 0o644)); err != nil {
 		t.Fatal(err)
 	}
-	if 10*len(data) > maxBundle {
-		t.Errorf("ten manifests of %d bytes would not fit", len(data))
+	if size := len(data) * (linux / files); 10*size > maxBundle {
+		t.Errorf("ten manifests of %d bytes would not fit", size)
 	}
 	out, _, err := OpenBundle(t.Context(), file, keyFile)
 	if err != nil || !bytes.Equal(out.Objects[digest], manifest) || !bytes.Equal(out.Logs["c1"], log) {

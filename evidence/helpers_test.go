@@ -35,6 +35,14 @@ func isolate(t testing.TB) {
 		"[user]\nname=Test\nemail=test@example.invalid\n[init]\ndefaultBranch=main\n[protocol \"file\"]\nallow=always\n"), 0o600))
 }
 
+// sized returns full where CI is set, and quick elsewhere.
+func sized(quick, full int) int {
+	if os.Getenv("CI") != "" {
+		return full
+	}
+	return quick
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

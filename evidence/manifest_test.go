@@ -41,7 +41,7 @@ func randomManifest(random *rand.Rand, size int) Manifest {
 
 func TestManifestsSurviveTextAndChanges(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for round := range 60 {
+	for round := range sized(35, 60) {
 		from, to := randomManifest(random, random.IntN(round*round+1)), randomManifest(random, round*round)
 		if parsed, err := ParseManifest(to.Encode()); err != nil || parsed == nil || !slices.Equal(parsed, to) || to.Digest() != Digest(to.Encode()) {
 			t.Fatalf("round %d: the text or its digest differs: %v", round, err)

@@ -2,12 +2,9 @@ package evidence
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // Path is a slash-separated relative path. It may hold any bytes that a file name can.
@@ -50,46 +47,29 @@ func (p Path) within(folder Path) bool {
 	return strings.HasPrefix(string(p), string(folder)) && (len(p) == len(folder) || p[len(folder)] == '/')
 }
 
-// Match reports whether any of the globs covers p. In a glob, * stays within one name and
-// ** spans folders. A glob that names a folder, that is, one that ends in a slash or in a name
-// without wildcards ("src", "src/", "./src", "**/testdata"), covers everything beneath it.
-// "." and "**" cover everything; an empty glob covers nothing.
-func Match(globs []string, p Path) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool {
-		matches, _ := matchGlob(glob, p)
-		return matches
-	})
+// In spells p as a file of a repository.
+func (p Path) In(repo string) Path { return Path(repo) + "/" + p }
+
+// Split undoes [Path.In].
+func (p Path) Split() (repo string, path Path) {
+	repo, rest, _ := strings.Cut(string(p), "/")
+	return repo, Path(rest)
 }
 
-// matchFolder reports whether one of the globs covers everything that could lie beneath p.
-func matchFolder(globs []string, p Path) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool {
-		_, beneath := matchGlob(glob, p)
-		return beneath
-	})
+// Strings converts paths for a message or for git.
+func Strings(paths []Path) []string {
+	out := make([]string, len(paths))
+	for i, p := range paths {
+		out[i] = string(p)
+	}
+	return out
 }
 
-func matchGlob(glob string, p Path) (matches, beneath bool) {
-	if glob == "" {
-		return false, false
+// Paths undoes [Strings].
+func Paths(names []string) []Path {
+	out := make([]Path, len(names))
+	for i, name := range names {
+		out[i] = Path(name)
 	}
-	for strings.HasPrefix(glob, "./") {
-		glob = glob[2:]
-	}
-	if glob == "" || glob == "." || glob == "**" {
-		return true, true
-	}
-	glob, folder := strings.CutSuffix(glob, "/")
-	if plain := strings.TrimSuffix(glob, "/**"); !strings.ContainsAny(plain, `*?[{\`) {
-		return p.within(Path(plain)), p.within(Path(plain))
-	}
-	last := glob[strings.LastIndexByte(glob, '/')+1:]
-	if last != "**" && (folder || !strings.ContainsAny(last, "*?[")) {
-		if matches, _ = doublestar.Match(glob, string(p)); matches {
-			return true, true
-		}
-		glob, last = glob+"/**", "**"
-	}
-	matches, _ = doublestar.Match(glob, string(p)) // A malformed glob matches nothing.
-	return matches, matches && last == "**"
+	return out
 }

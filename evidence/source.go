@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Source describes the bytes of several repositories at one moment, as changes to their
 // baselines. Its methods spell a file as "REPO/PATH".
 type Source struct {
+	// Version is that of the stored format.
 	Version int `json:"version"`
 	// Repos is sorted by name.
 	Repos []Tree `json:"repos"`
@@ -19,10 +19,12 @@ type Source struct {
 type Tree struct {
 	Name string `json:"name"`
 	// Digest is that of the manifest: Base, less Exclude, with Changes applied.
-	Digest  string   `json:"digest"`
+	Digest string `json:"digest"`
+	// Exclude holds globs, as [Match] reads them.
 	Exclude []string `json:"exclude,omitempty"`
 	// Base is the digest of the baseline's manifest. Empty means no files.
-	Base    string   `json:"base,omitempty"`
+	Base string `json:"base,omitempty"`
+	// Changes is sorted by path.
 	Changes []Change `json:"changes,omitempty"`
 }
 
@@ -61,7 +63,7 @@ func (s Source) Changed() []Path {
 	return files
 }
 
-// Change returns a file's state if it differs from the baseline.
+// Change returns a file's [Entry.State], which is "" once it is deleted, if it differs from the baseline.
 func (s Source) Change(file Path) (state string, changed bool) {
 	repo, path := file.Split()
 	changes := s.Tree(repo).Changes
@@ -79,31 +81,4 @@ func (t Tree) Manifest(base Manifest) (Manifest, error) {
 		err = fmt.Errorf("the changes recorded for %s do not give its digest", t.Name)
 	}
 	return m, err
-}
-
-// In spells p as a file of a repository.
-func (p Path) In(repo string) Path { return Path(repo) + "/" + p }
-
-// Split undoes [Path.In].
-func (p Path) Split() (repo string, path Path) {
-	repo, rest, _ := strings.Cut(string(p), "/")
-	return repo, Path(rest)
-}
-
-// Strings converts paths for a message or for git.
-func Strings(paths []Path) []string {
-	out := make([]string, len(paths))
-	for i, p := range paths {
-		out[i] = string(p)
-	}
-	return out
-}
-
-// Paths undoes [Strings].
-func Paths(names []string) []Path {
-	out := make([]Path, len(names))
-	for i, name := range names {
-		out[i] = Path(name)
-	}
-	return out
 }

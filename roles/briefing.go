@@ -2,7 +2,7 @@ package roles
 
 // Briefing is what one run is told about its authority and its contract.
 type Briefing struct {
-	Role       string
+	Role       string // its name in the campaign
 	Kind       Kind
 	Scope      Scope
 	Integrated bool // the run looks at the canonical checkouts, merged by hand
@@ -18,8 +18,10 @@ type Briefing struct {
 	// Surprises are the open ones, with their ids as titles.
 	Surprises, Decisions, FailedChecks, Rejections []Note
 
-	Restore, Allowed, Conflicts []string // "repo/path"
-	Request                     string   // what whoever launched the run asked for
+	// Restore, Allowed and Conflicts name files as "repo/path".
+	Restore, Allowed, Conflicts []string
+
+	Request string // what whoever launched the run asked for
 }
 
 // Repo is one repository as a run sees it.

@@ -10,8 +10,8 @@ import (
 	"github.com/runagent/runagent/internal/disk"
 )
 
-// ErrTooLarge refuses a record whose line would be longer than 16 MiB.
-var ErrTooLarge = errors.New("a record may be at most 16 MiB")
+// errTooLarge refuses a record whose line would be longer than 16 MiB.
+var errTooLarge = errors.New("a record may be at most 16 MiB")
 
 // Append adds a record, and returns once it is durable. The caller holds a lock that excludes the
 // stream's other writers. A torn last line is first moved to Dir/torn. After an error the stream
@@ -42,14 +42,14 @@ func next(last Record, stream string, now time.Time, typ string, data any) (Reco
 		return Record{}, nil, err
 	}
 	if len(raw) > maxRecord {
-		return Record{}, nil, ErrTooLarge
+		return Record{}, nil, errTooLarge
 	}
 	line, err := encode(Record{version, stream, last.Seq + 1, last.Hash, now.UTC(), typ, raw, ""})
 	if err != nil {
 		return Record{}, nil, err
 	}
 	if len(line) > maxRecord {
-		return Record{}, nil, ErrTooLarge
+		return Record{}, nil, errTooLarge
 	}
 	r, err := decode(stream, line)
 	return r, line, err

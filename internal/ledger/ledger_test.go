@@ -215,7 +215,7 @@ func TestMissingFile(t *testing.T) {
 
 func TestRefusedRecords(t *testing.T) {
 	s := filled(t, 1)
-	if _, err := s.Append(stream, noon, "note", strings.Repeat("x", maxRecord-10)); !errors.Is(err, ErrTooLarge) {
+	if _, err := s.Append(stream, noon, "note", strings.Repeat("x", maxRecord-10)); !errors.Is(err, errTooLarge) {
 		t.Errorf("a large record: %v", err)
 	}
 	if _, err := s.Append(stream, noon, "note", func() {}); err == nil {

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"syscall"
@@ -59,17 +58,4 @@ func startConfined(path string, args []string) (pid int, failure report) {
 		_, _ = syscall.Wait4(pid, nil, 0, nil)
 	}
 	return pid, failure
-}
-
-// create makes the policy's folders.
-func (p Policy) create() error {
-	for _, dir := range p.Create {
-		if _, err := os.Stat(dir); err == nil {
-			continue
-		}
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return fmt.Errorf("make a writable folder: %w", err)
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,6 +23,19 @@ type Policy struct {
 	Create []string
 	// Seal, if set, takes the place of Landlock. Nothing can then be read that is not named.
 	Seal *Seal
+}
+
+// create makes the policy's folders.
+func (p Policy) create() error {
+	for _, dir := range p.Create {
+		if _, err := os.Stat(dir); err == nil {
+			continue
+		}
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return fmt.Errorf("make a writable folder: %w", err)
+		}
+	}
+	return nil
 }
 
 // devices are written by ordinary programs, and so are open to every command.
@@ -99,46 +113,4 @@ func (n *node) grants(path string, l level) []grant {
 		}
 	}
 	return all
-}
-
-// places is Resolve for the paths of one policy, which share most of their folders.
-type places map[string]string
-
-func (seen places) resolve(path string) string {
-	path, err := filepath.Abs(path)
-	if place, ok := seen[path]; ok || err != nil {
-		return place
-	}
-	place := filepath.Join(seen.resolve(filepath.Dir(path)), filepath.Base(path))
-	if _, err := os.Readlink(place); err == nil {
-		place = Resolve(place)
-	}
-	seen[path] = place
-	return place
-}
-
-// Resolve returns the place that a path leads to, or will lead to once it has been made.
-func Resolve(path string) string {
-	const maxLinks = 40
-	path, _ = filepath.Abs(path)
-	return resolve(path, maxLinks)
-}
-
-func resolve(path string, links int) string {
-	if found, err := filepath.EvalSymlinks(path); err == nil {
-		return found
-	}
-	if path == filepath.Dir(path) {
-		return path
-	}
-	dir := resolve(filepath.Dir(path), links)
-	path = filepath.Join(dir, filepath.Base(path))
-	target, err := os.Readlink(path)
-	if err != nil || links == 0 {
-		return path
-	}
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(dir, target)
-	}
-	return resolve(target, links-1)
 }

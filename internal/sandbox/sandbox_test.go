@@ -121,6 +121,7 @@ func TestProgramsThatCannotStart(t *testing.T) {
 }
 
 func TestNoProcessOutlivesRun(t *testing.T) {
+	t.Parallel()
 	needLinux(t)
 	for name, c := range map[string]struct {
 		script string

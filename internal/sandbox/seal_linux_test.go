@@ -59,6 +59,7 @@ func TestSealShowsOnlyWhatIsNamed(t *testing.T) {
 }
 
 func TestSealedCommandEndsWholly(t *testing.T) {
+	t.Parallel()
 	p := sealedPolicy(t)
 	const orphans = `(setsid env -i /bin/sh -c "trap '' TERM; exec sleep 600" &); `
 	for name, c := range map[string]struct {

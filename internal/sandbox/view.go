@@ -169,8 +169,3 @@ func (v *view) mounts(files map[string][]byte, dir string) (args []string, err e
 	}
 	return append(args, last...), nil
 }
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}

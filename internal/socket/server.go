@@ -135,7 +135,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	}
 	response := s.handle(ctx, request)
 	_ = conn.SetWriteDeadline(time.Now().Add(transferTime))
-	if err := fits(len(response), MaxResponse); err != nil {
+	if err := fits(len(response), maxResponse); err != nil {
 		_ = writeFrames(conn, []byte("the response: "+err.Error()))
 		return
 	}
@@ -149,5 +149,5 @@ func (s *Server) receive(conn net.Conn) ([]byte, error) {
 	if err != nil || subtle.ConstantTimeCompare(token, []byte(s.token)) != 1 {
 		return nil, fmt.Errorf("%s is not the token of this run", tokenVariable)
 	}
-	return readFrame(conn, MaxRequest)
+	return readFrame(conn, maxRequest)
 }

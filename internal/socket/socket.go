@@ -17,8 +17,8 @@ import (
 
 // The largest request and response, in bytes.
 const (
-	MaxRequest  = 4 << 20
-	MaxResponse = 64 << 20
+	maxRequest  = 4 << 20
+	maxResponse = 64 << 20
 )
 
 const (
@@ -27,8 +27,8 @@ const (
 	maxNote       = 1 << 10 // of a token or a refusal
 )
 
-// ErrTooLarge marks a request that is longer than MaxRequest.
-var ErrTooLarge = errors.New("message too large")
+// errTooLarge marks a request that is longer than maxRequest.
+var errTooLarge = errors.New("message too large")
 
 // Inside reports whether the environment names a launcher's socket.
 func Inside() bool { return os.Getenv(pathVariable) != "" }
@@ -39,7 +39,7 @@ func Call(ctx context.Context, request []byte) ([]byte, error) {
 	if !Inside() {
 		return nil, fmt.Errorf("%s is not set: this is not a run", pathVariable)
 	}
-	if err := fits(len(request), MaxRequest); err != nil {
+	if err := fits(len(request), maxRequest); err != nil {
 		return nil, err
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", os.Getenv(pathVariable))
@@ -69,12 +69,12 @@ func exchange(conn net.Conn, token string, request []byte) ([]byte, error) {
 	if len(refusal) > 0 {
 		return nil, fmt.Errorf("refused: %s", refusal)
 	}
-	return readFrame(conn, MaxResponse)
+	return readFrame(conn, maxResponse)
 }
 
 func fits(size, limit int) error {
 	if size < 0 || size > limit {
-		return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, limit)
+		return fmt.Errorf("%w: %d bytes, and the limit is %d", errTooLarge, size, limit)
 	}
 	return nil
 }

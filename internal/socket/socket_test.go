@@ -50,8 +50,8 @@ func TestRefusals(t *testing.T) {
 		t.Error("the handler ran")
 		return nil
 	})
-	large := make([]byte, MaxRequest+1)
-	if _, err := Call(t.Context(), large); !errors.Is(err, ErrTooLarge) {
+	large := make([]byte, maxRequest+1)
+	if _, err := Call(t.Context(), large); !errors.Is(err, errTooLarge) {
 		t.Errorf("a large request: %v", err)
 	}
 	conn, err := net.Dial("unix", s.listener.Addr().String())
@@ -75,7 +75,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestALargeResponseIsRefused(t *testing.T) {
-	listen(t, func(context.Context, []byte) []byte { return make([]byte, MaxResponse+1) })
+	listen(t, func(context.Context, []byte) []byte { return make([]byte, maxResponse+1) })
 	if _, err := Call(t.Context(), nil); !strings.Contains(fmt.Sprint(err), "the response: message too large") {
 		t.Errorf("Call = %v", err)
 	}
