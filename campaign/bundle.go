@@ -54,7 +54,7 @@ func unpack(file string, packed *evidence.Bundle) (*Bundle, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if !contractID.MatchString(packed.Contract) || len(records) == 0 || records[0].Type != "submitted" {
+	if !validID(packed.Contract) || len(records) == 0 || records[0].Type != "submitted" {
 		return nil, b.damaged("its records do not start with the submission of a contract")
 	}
 	return b, nil

@@ -170,7 +170,7 @@ func (t Terms) StandIn(folder, checkouts string) (*Campaign, *State, error) {
 		cfg.Repos = map[string]termsRepo{"none": {Path: "."}}
 	}
 	if len(cfg.Roles) == 0 {
-		cfg.Roles = map[string]Role{"none": {Kind: roles.Pilot, Runner: "claude", Timeout: cfg.CheckTimeout, MaxSilence: cfg.CheckTimeout, MaxSteps: 1}}
+		cfg.Roles = map[string]Role{"none": Role{Kind: roles.Pilot, Runner: "claude"}.withLimits()}
 	}
 	text, err := json.Marshal(cfg)
 	if err == nil {

@@ -113,8 +113,14 @@ type Role struct {
 // UnmarshalJSON fills in the default limits.
 func (r *Role) UnmarshalJSON(data []byte) error {
 	type plain Role
-	r.Timeout, r.MaxSilence, r.MaxSteps = Duration(time.Hour), Duration(15*time.Minute), 1000
+	*r = r.withLimits()
 	return json.Unmarshal(data, (*plain)(r))
+}
+
+// withLimits gives the default to each limit that is not set.
+func (r Role) withLimits() Role {
+	r.Timeout, r.MaxSilence, r.MaxSteps = cmp.Or(r.Timeout, Duration(time.Hour)), cmp.Or(r.MaxSilence, Duration(15*time.Minute)), cmp.Or(r.MaxSteps, 1000)
+	return r
 }
 
 // Duration is written as in Go, with "d" for days too: 90s, 30m, 7d.

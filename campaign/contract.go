@@ -45,7 +45,9 @@ type Criterion struct {
 	Run  string `json:"run,omitempty"`
 }
 
-var contractID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var idSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+func validID(id string) bool { return len(id) <= 64 && idSyntax.MatchString(id) }
 
 // digest names the contract's content, whatever the layout of the file that it came from.
 func (k Contract) digest() string {

@@ -187,12 +187,13 @@ func Standalone(f Forge, judge Role) (*Campaign, error) {
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return nil, err
 	}
+	judge.Kind = roles.Reviewer
 	text, err := json.Marshal(struct {
 		Version int               `json:"version"`
 		Repos   map[string]string `json:"repos"`
 		Roles   map[string]Role   `json:"roles"`
 		Forge   Forge             `json:"forge,omitzero"`
-	}{1, map[string]string{"none": "."}, map[string]Role{"reviewer": judge}, f})
+	}{1, map[string]string{"none": "."}, map[string]Role{"reviewer": judge.withLimits()}, f})
 	if err != nil {
 		return nil, err
 	}

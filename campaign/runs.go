@@ -230,7 +230,7 @@ func (c *Campaign) unknownRun(id string) error {
 
 // statusCommand shows the contract if it exists, and otherwise the campaign.
 func (c *Campaign) statusCommand(id string) string {
-	if contractID.MatchString(id) && c.exists(id) {
+	if validID(id) && c.exists(id) {
 		return Command("runagent", "status", id)
 	}
 	return "runagent status"

@@ -77,7 +77,7 @@ func (c *Campaign) exists(id string) bool {
 
 // State reads one contract's records, and no other's. The id "" gives the runs that have no contract.
 func (c *Campaign) State(id string) (*State, error) {
-	if id != "" && !contractID.MatchString(id) {
+	if id != "" && !validID(id) {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
 			"%q is not a contract id: an id has letters, digits, dots, - and _", id))
 	}
@@ -163,7 +163,7 @@ func (c *Campaign) locked(ctx context.Context, fn func() error) error {
 
 // update reads the state under the lock, and appends the record that decide returns for it.
 func (c *Campaign) update(ctx context.Context, id string, decide func(*State) (entry, error)) error {
-	if id != "" && (!contractID.MatchString(id) || !c.exists(id)) {
+	if id != "" && (!validID(id) || !c.exists(id)) {
 		_, err := c.State(id) // Refuse before the lock file is made.
 		return err
 	}

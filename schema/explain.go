@@ -183,7 +183,7 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-var plainKey = regexp.MustCompile(`^[\w$-]{1,80}$`)
+var plainKey = regexp.MustCompile(`^[\w$-]+$`)
 
 // label names a path as people would, such as criteria[0].id.
 func label(n *node, path []string) string {
@@ -193,7 +193,7 @@ func label(n *node, path []string) string {
 		switch {
 		case inList:
 			name += "[" + step + "]"
-		case plainKey.MatchString(step):
+		case len(step) <= 80 && plainKey.MatchString(step):
 			name += "." + step
 		default:
 			name += "." + quote(step)

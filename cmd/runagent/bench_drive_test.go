@@ -57,10 +57,10 @@ func comparePaces(b *testing.B, ours, theirs string, first, second func() pace) 
 func driven(b *testing.B, n int) pace {
 	b.Helper()
 	l := manyContracts(b, n)
-	l.sh("sync")
-	drive := l.command("runagent", "drive", "--jobs", fmt.Sprint(benchJobs))
+	l.Sh("sync")
+	drive := l.Command("runagent", "drive", "--jobs", fmt.Sprint(benchJobs))
 	took := l.measure(drive)
-	contracts := l.run("status").Get("contracts").Array()
+	contracts := l.Run("status").Get("contracts").Array()
 	for _, contract := range contracts {
 		if runs := contract.Get("runs.#.[role,outcome]").Raw; contract.Get("state").String() != "promoted" || runs != `[["worker","complete"],["reviewer","complete"]]` {
 			b.Fatalf("%s is %s after %s", contract.Get("id"), contract.Get("state"), runs)
@@ -75,7 +75,7 @@ func driven(b *testing.B, n int) pace {
 func scripted(b *testing.B, n int) pace {
 	b.Helper()
 	l := manyContracts(b, 0)
-	l.sh("sync")
+	l.Sh("sync")
 	var adding, merging, counting sync.Mutex
 	var cpu time.Duration
 	step := func(turn *sync.Mutex, id, dir string, args ...string) {
@@ -83,8 +83,8 @@ func scripted(b *testing.B, n int) pace {
 			turn.Lock()
 			defer turn.Unlock()
 		}
-		cmd := l.command(args[0], args[1:]...)
-		cmd.Dir, cmd.Env = dir, append(cleanEnv(l.work), "RUNAGENT_CONTRACT="+id)
+		cmd := l.Command(args[0], args[1:]...)
+		cmd.Dir, cmd.Env = dir, append(cleanEnv(l.Work), "RUNAGENT_CONTRACT="+id)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			b.Errorf("%v: %v\n%s", args, err, out)
 			return
@@ -104,7 +104,7 @@ func scripted(b *testing.B, n int) pace {
 			}
 			slots <- struct{}{}
 			defer func() { <-slots }()
-			id, engine, tree := manyID(i), l.work+"/engine", l.work+"/trees/"+manyID(i)
+			id, engine, tree := manyID(i), l.Work+"/engine", l.Work+"/trees/"+manyID(i)
 			step(&adding, id, engine, "git", "worktree", "add", "-q", "-b", id, tree)
 			step(nil, id, tree, "/bin/sh", "-ec", manyEdit+"; "+manyTest(i)+`; exec git commit -qam "$RUNAGENT_CONTRACT: Set the version."`)
 			step(&merging, id, engine, "git", "merge", "-q", "--no-edit", id)
@@ -119,13 +119,13 @@ func scripted(b *testing.B, n int) pace {
 // landedOnce wants one commit for each of n contracts, and in each module the version of its last.
 func (l *lead) landedOnce(n int) {
 	l.Helper()
-	subjects := l.sh("git -C ../engine log --no-merges --format=%s")
+	subjects := l.Sh("git -C ../engine log --no-merges --format=%s")
 	for i := range n {
 		if count := strings.Count(subjects, manyID(i)+":"); count != 1 {
 			l.Fatalf("%s landed %d times", manyID(i), count)
 		}
 		if i >= n-manyModules {
-			l.sh("cd ../engine; " + manyTest(i))
+			l.Sh("cd ../engine; " + manyTest(i))
 		}
 	}
 }

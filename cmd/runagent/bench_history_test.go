@@ -20,23 +20,23 @@ func historyLead(b *testing.B, n int) *lead {
 	l := newLead(b)
 	l.acceptTrivial(model)
 	for range 13 {
-		l.run("launch", "--role", "worker", "--contract", model)
+		l.Run("launch", "--role", "worker", "--contract", model)
 	}
-	l.run("check", model)
-	l.run("check", model)
-	l.run("launch", "--role", "reviewer", "--contract", model)
-	l.run("promote", model)
+	l.Run("check", model)
+	l.Run("check", model)
+	l.Run("launch", "--role", "reviewer", "--contract", model)
+	l.Run("promote", model)
 	read := func(name string) string {
-		data, err := os.ReadFile(filepath.Join(l.work, runtime, name))
-		l.check(err)
+		data, err := os.ReadFile(filepath.Join(l.Work, runtime, name))
+		l.Check(err)
 		return string(data)
 	}
 	records, index := read("ledger/contracts/"+model+".jsonl"), read("ledger/index.jsonl")
 	if got := strings.Count(records, "\n"); got != 50 {
 		b.Fatalf("the model has %d records", got)
 	}
-	logs, err := filepath.Glob(filepath.Join(l.work, runtime, "logs", "*"))
-	l.check(err)
+	logs, err := filepath.Glob(filepath.Join(l.Work, runtime, "logs", "*"))
+	l.Check(err)
 	notes := index
 	for i := 1; i < n; i++ {
 		id := fmt.Sprint("copy", i)
@@ -45,7 +45,7 @@ func historyLead(b *testing.B, n int) *lead {
 		first := l.chain(runtime, "contracts/"+id, own)
 		notes += strings.NewReplacer(model, id, gjson.Get(index, "data.first").String(), first).Replace(index)
 		for _, log := range logs {
-			l.check(os.Link(log, strings.ReplaceAll(log, model, id)))
+			l.Check(os.Link(log, strings.ReplaceAll(log, model, id)))
 		}
 	}
 	l.chain(runtime, "index", notes)
@@ -66,8 +66,8 @@ func (l *lead) chain(runtime, stream, records string) (first string) {
 			first = hash
 		}
 	}
-	l.write(runtime+"ledger/"+stream+".jsonl", out.String())
-	l.write(runtime+"heads/"+stream+".json", fmt.Sprintf(`{"version":1,"seq":%d,"hash":%q,"size":%d}`+"\n", seq, hash, out.Len()))
+	l.Write(runtime+"ledger/"+stream+".jsonl", out.String())
+	l.Write(runtime+"heads/"+stream+".json", fmt.Sprintf(`{"version":1,"seq":%d,"hash":%q,"size":%d}`+"\n", seq, hash, out.Len()))
 	return first
 }
 
@@ -75,8 +75,8 @@ func BenchmarkLongHistory(b *testing.B) {
 	long, tenth, empty := historyLead(b, 2000), historyLead(b, 200), newLead(b)
 	both := func(name string, other *lead, args ...string) {
 		b.Run(name, func(b *testing.B) {
-			sideBySide(b, func() cost { return long.measure(long.command("runagent", args...)) },
-				func() cost { return other.measure(other.command("runagent", args...)) })
+			sideBySide(b, func() cost { return long.measure(long.Command("runagent", args...)) },
+				func() cost { return other.measure(other.Command("runagent", args...)) })
 		})
 	}
 	both("status", tenth, "status", "--json")

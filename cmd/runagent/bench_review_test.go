@@ -25,7 +25,7 @@ func BenchmarkDeliveryBurst(b *testing.B) {
 		fake := forgetest.GitHub(b)
 		g := newGate(b, fake, nil)
 		s := g.serve("127.0.0.1:0", "--sync", "1h")
-		g.eventually("the first sync", func() bool { return strings.Contains(g.sh("cat ../serve.log"), `"synced"`) })
+		g.Eventually("the first sync", func() bool { return strings.Contains(g.Sh("cat ../serve.log"), `"synced"`) })
 		burst := map[*pull][]delivery{}
 		for range pulls {
 			p := g.open(nil)
@@ -35,7 +35,7 @@ func BenchmarkDeliveryBurst(b *testing.B) {
 				burst[p] = append(burst[p], delivery{header, body})
 			}
 		}
-		g.sh("sync")
+		g.Sh("sync")
 
 		var senders sync.WaitGroup
 		var mu sync.Mutex
@@ -59,14 +59,14 @@ func BenchmarkDeliveryBurst(b *testing.B) {
 			g.awaits(p, p.head)
 		}
 		settled = time.Since(began)
-		if stored := g.sh(`cat campaign/runtime/ledger/reviews/*/*/*.jsonl | grep -c '"type":"delivered"'`); stored != "1000" {
+		if stored := g.Sh(`cat campaign/runtime/ledger/reviews/*/*/*.jsonl | grep -c '"type":"delivered"'`); stored != "1000" {
 			b.Errorf("%s deliveries are stored", stored)
 		}
 		// Each pull request's newest head was judged, so any further judge was for nothing.
-		b.ReportMetric(g.run("status").Get("runs.#").Float(), "judges")
-		g.eventually("every review ends", func() bool { return g.run("status").Get(`reviews.#(result=="approved")#|#`).Int() == pulls })
+		b.ReportMetric(g.Run("status").Get("runs.#").Float(), "judges")
+		g.Eventually("every review ends", func() bool { return g.Run("status").Get(`reviews.#(result=="approved")#|#`).Int() == pulls })
 		fake.Traffic().Requests()
-		g.run("review", "sync")
+		g.Run("review", "sync")
 		b.ReportMetric(float64(len(fake.Traffic().Requests())), "quiet-sync-requests")
 	}
 	slices.Sort(acks)

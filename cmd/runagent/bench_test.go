@@ -63,11 +63,11 @@ func median(values []float64) float64 {
 
 func BenchmarkManifestAgainstB3sum(b *testing.B) {
 	l := newLead(b)
-	l.dir = bigTree(b)
-	manifest := func() cost { return l.measure(l.command("runagent", "manifest")) }
+	l.Dir = bigTree(b)
+	manifest := func() cost { return l.measure(l.Command("runagent", "manifest")) }
 	// b3sum fails on a symlink to a folder, after doing all the rest.
 	b3sum := func() cost {
-		return l.measure(l.command("/bin/sh", "-c", "git ls-files -z | xargs -0 -P2 b3sum || [ $? = 123 ]"))
+		return l.measure(l.Command("/bin/sh", "-c", "git ls-files -z | xargs -0 -P2 b3sum || [ $? = 123 ]"))
 	}
 	manifest() // Warm the page cache.
 	sideBySide(b, manifest, b3sum)
@@ -78,13 +78,13 @@ func BenchmarkManifestAgainstInToto(b *testing.B) {
 		b.Skip("in-toto is not installed")
 	}
 	l := newLead(b)
-	key := filepath.Join(l.work, "key")
-	l.sh(`in-toto-keygen -t ed25519 "$1"`, key)
-	l.dir = bigTree(b)
+	key := filepath.Join(l.Work, "key")
+	l.Sh(`in-toto-keygen -t ed25519 "$1"`, key)
+	l.Dir = bigTree(b)
 	sideBySide(b,
-		func() cost { return l.measure(l.command("runagent", "manifest")) },
+		func() cost { return l.measure(l.Command("runagent", "manifest")) },
 		func() cost {
-			return l.measure(l.command("in-toto-run", "-n", "bench", "-t", "ed25519", "-k", key, "-d", l.work, "-m", ".", "-x"))
+			return l.measure(l.Command("in-toto-run", "-n", "bench", "-t", "ed25519", "-k", key, "-d", l.Work, "-m", ".", "-x"))
 		})
 }
 
@@ -92,8 +92,8 @@ func BenchmarkManifestAgainstInToto(b *testing.B) {
 func bigLead(b *testing.B) *lead {
 	b.Helper()
 	l := newLead(b)
-	l.sh(`rm -rf ../engine; git clone -q --shared --no-checkout "$1" ../engine; sed -i 's/research: ., //' campaign/campaign.yaml`, bigTree(b))
-	l.write("agents/worker.sh", "runagent checkpoint --summary Done.\n")
+	l.Sh(`rm -rf ../engine; git clone -q --shared --no-checkout "$1" ../engine; sed -i 's/research: ., //' campaign/campaign.yaml`, bigTree(b))
+	l.Write("agents/worker.sh", "runagent checkpoint --summary Done.\n")
 	return l
 }
 
@@ -108,32 +108,32 @@ func BenchmarkFirstCandidate(b *testing.B) {
 		func() cost {
 			n++
 			l.acceptTrivial(fmt.Sprint("c", n))
-			l.sh("sync")
-			return l.measure(l.command("runagent", "rebase", fmt.Sprint("c", n)))
+			l.Sh("sync")
+			return l.measure(l.Command("runagent", "rebase", fmt.Sprint("c", n)))
 		},
 		func() cost {
-			l.sh("sync")
-			return l.measure(l.command("git", "-C", "../engine", "worktree", "add", "-q", "--detach", fmt.Sprint("../plain", n)))
+			l.Sh("sync")
+			return l.measure(l.Command("git", "-C", "../engine", "worktree", "add", "-q", "--detach", fmt.Sprint("../plain", n)))
 		})
 }
 
 func BenchmarkLater(b *testing.B) {
 	l := bigLead(b)
 	l.acceptTrivial("c")
-	worktree := l.run("rebase", "c").Get("contract.worktrees.engine").String()
-	l.run("check", "c")
-	l.sh("sync")
-	manifest := func() cost { return l.measure(l.command("runagent", "manifest", worktree)) }
-	launch := func() cost { return l.measure(l.command("runagent", "launch", "--role", "worker", "--contract", "c")) }
+	worktree := l.Run("rebase", "c").Get("contract.worktrees.engine").String()
+	l.Run("check", "c")
+	l.Sh("sync")
+	manifest := func() cost { return l.measure(l.Command("runagent", "manifest", worktree)) }
+	launch := func() cost { return l.measure(l.Command("runagent", "launch", "--role", "worker", "--contract", "c")) }
 	b.Run("launch", func(b *testing.B) { sideBySide(b, launch, manifest) })
 	b.Run("check", func(b *testing.B) {
-		sideBySide(b, func() cost { return l.measure(l.command("runagent", "check", "c")) }, manifest)
+		sideBySide(b, func() cost { return l.measure(l.Command("runagent", "check", "c")) }, manifest)
 	})
 	b.Run("growth", func(b *testing.B) {
-		l.write("agents/worker.sh", "echo x >> README; runagent checkpoint --summary Done.\n")
+		l.Write("agents/worker.sh", "echo x >> README; runagent checkpoint --summary Done.\n")
 		size := func() float64 {
-			bytes, err := strconv.ParseFloat(l.sh(`find campaign/runtime -type f -exec cat {} + | wc -c`), 64)
-			l.check(err)
+			bytes, err := strconv.ParseFloat(l.Sh(`find campaign/runtime -type f -exec cat {} + | wc -c`), 64)
+			l.Check(err)
 			return bytes
 		}
 		before := size()
@@ -148,14 +148,14 @@ func BenchmarkLater(b *testing.B) {
 // The file is sparse, so this measures hashing and memory, not the disk.
 func BenchmarkHugeArtifact(b *testing.B) {
 	l := newLead(b)
-	l.sh("mkdir out; truncate -s 10G out/huge")
+	l.Sh("mkdir out; truncate -s 10G out/huge")
 	n := 0
 	sideBySide(b,
 		func() cost {
 			n++
 			l.acceptTrivial(fmt.Sprint("c", n))
-			l.run("rebase", fmt.Sprint("c", n))
-			return l.measure(l.command("runagent", "checkpoint", fmt.Sprint("c", n), "--summary", "Cited.", "--artifact", "out/huge"))
+			l.Run("rebase", fmt.Sprint("c", n))
+			return l.measure(l.Command("runagent", "checkpoint", fmt.Sprint("c", n), "--summary", "Cited.", "--artifact", "out/huge"))
 		},
-		func() cost { return l.measure(l.command("b3sum", "--no-mmap", "out/huge")) })
+		func() cost { return l.measure(l.Command("b3sum", "--no-mmap", "out/huge")) })
 }

@@ -36,18 +36,18 @@ echo '{"type":"done","cost_usd":0.25}'
 func busyCampaign(t *testing.T) (l *lead, finish func()) {
 	t.Helper()
 	l = newLead(t)
-	l.write("agents/worker.sh", boardWorker)
-	l.write("agents/reviewer.sh", boardReviewer)
-	l.sh(`echo 'budget_usd: 20' >> campaign/campaign.yaml; sed -i 's/{kind: [a-z]*,/& budget_usd: 2,/' campaign/campaign.yaml`)
+	l.Write("agents/worker.sh", boardWorker)
+	l.Write("agents/reviewer.sh", boardReviewer)
+	l.Sh(`echo 'budget_usd: 20' >> campaign/campaign.yaml; sed -i 's/{kind: [a-z]*,/& budget_usd: 2,/' campaign/campaign.yaml`)
 	contract := func(id, goal, needs string) string {
 		return fmt.Sprintf(`{id: %s, goal: %q, write: {engine: ["src/**"]}, depends_on: [%s], criteria: [
   {id: tests, text: The suite passes., run: grep done src/%[1]s.txt}, {id: clear, text: A reader can tell which rule applies.}]}`, id, goal, needs)
 	}
-	work := func(id string) { l.try("launch", "--role", "worker", "--contract", id) }
+	work := func(id string) { l.Try("launch", "--role", "worker", "--contract", id) }
 	l.accept(contract("money-type", "Keep amounts as whole cents.", ""))
 	l.accept(contract("round-even", "Round halves to even.", "money-type"))
 	l.accept(contract("parse-amounts", "Read amounts with any separator.", "money-type"))
-	l.run("drive")
+	l.Run("drive")
 
 	l.accept(contract("tax-tables", "Apply the tax table of each year.", "round-even"))
 	l.accept(contract("refunds", "Refund part of an invoice.", "round-even"))
@@ -55,32 +55,32 @@ func busyCampaign(t *testing.T) (l *lead, finish func()) {
 	l.accept(contract("invoices", "Total an invoice with tax and refunds.", "tax-tables, refunds"))
 	l.accept(contract("statements", "Send monthly statements.", "invoices, api-docs"))
 	l.accept(contract("float-shim", "Keep the floating-point API.", "money-type"))
-	l.run("contract", "cancel", "float-shim")
-	l.write("idea.yaml", contract("csv-export", "Export statements as CSV.", "statements"))
-	l.run("contract", "submit", "../idea.yaml")
+	l.Run("contract", "cancel", "float-shim")
+	l.Write("idea.yaml", contract("csv-export", "Export statements as CSV.", "statements"))
+	l.Run("contract", "submit", "../idea.yaml")
 
 	work("tax-tables")
-	live := l.command("runagent", "launch", "--role", "worker", "--contract", "api-docs")
-	l.check(live.Start())
+	live := l.Command("runagent", "launch", "--role", "worker", "--contract", "api-docs")
+	l.Check(live.Start())
 	finish = func() {
-		l.write("out/go", "")
+		l.Write("out/go", "")
 		_ = live.Wait() // The page shows how it ended.
 	}
 	t.Cleanup(finish)
 	work("refunds")
-	l.run("check", "refunds")
-	l.try("launch", "--role", "reviewer", "--contract", "refunds")
+	l.Run("check", "refunds")
+	l.Try("launch", "--role", "reviewer", "--contract", "refunds")
 	return l, finish
 }
 
 // board serves the campaign until the test ends.
 func (l *lead) board(address string) (url string, cmd *exec.Cmd) {
 	l.Helper()
-	cmd = l.command("runagent", "board", "--listen", address, "--json")
+	cmd = l.Command("runagent", "board", "--listen", address, "--json")
 	cmd.Stderr = l.Output()
 	out, err := cmd.StdoutPipe()
-	l.check(err)
-	l.check(cmd.Start())
+	l.Check(err)
+	l.Check(cmd.Start())
 	l.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	var answer string
 	for lines := bufio.NewScanner(out); !gjson.Valid(answer) && lines.Scan(); {

@@ -43,9 +43,9 @@ func TestBoardInChromium(t *testing.T) {
 	b.shows("#graph .node.ready", "api-docs", "ready to check")
 	b.shows("#timeline rect.complete", "api-docs.r1")
 
-	l.write("agents/markup.sh", fmt.Sprintf(`say text '%s'; echo '%[1]s' > 'src/%s'`, markup, markupName))
+	l.Write("agents/markup.sh", fmt.Sprintf(`say text '%s'; echo '%[1]s' > 'src/%s'`, markup, markupName))
 	l.accept(fmt.Sprintf(`{id: markup, goal: %q, write: {engine: [src]}, criteria: [{id: c, text: It is.}]}`, markup))
-	l.run("launch", "--role", "worker", "--contract", "markup")
+	l.Run("launch", "--role", "worker", "--contract", "markup")
 	showsMarkupAsText(b)
 	if b.eval(`window.sameDocument`) != "true" {
 		t.Error("the page was loaded again")
@@ -58,16 +58,16 @@ func TestBoardInChromium(t *testing.T) {
 		t.Errorf("the filter left %s", rows)
 	}
 
-	l.check(server.Process.Signal(os.Interrupt))
-	l.check(server.Wait())
+	l.Check(server.Process.Signal(os.Interrupt))
+	l.Check(server.Wait())
 	b.shows("#gone", "The board does not answer")
 	b.do(chromedp.Navigate("about:blank"))
 	b.keptTo(url)
 
 	// The report is alone in its folder, and no board is up.
 	dir := t.TempDir()
-	l.run("board", "--output", dir+"/report.html")
-	if files := l.sh(`ls -A "$1"`, dir); files != "report.html" {
+	l.Run("board", "--output", dir+"/report.html")
+	if files := l.Sh(`ls -A "$1"`, dir); files != "report.html" {
 		t.Errorf("--output wrote %s", files)
 	}
 	b.do(chromedp.Navigate("file://" + dir + "/report.html"))
@@ -78,10 +78,10 @@ func TestBoardInChromium(t *testing.T) {
 	b.keptTo("file://" + dir + "/report.html")
 
 	// Too many contracts to draw get a tile each, and proposals crowd no work out of the drawing.
-	l.sh(`for i in $(seq 40); do
+	l.Sh(`for i in $(seq 40); do
 		echo "{id: later-$i, goal: Later., write: {}, depends_on: [invoices], criteria: [{id: c, text: It is.}]}" | runagent contract submit -
 	done`)
-	l.run("board", "--output", dir+"/report.html")
+	l.Run("board", "--output", dir+"/report.html")
 	b.do(chromedp.Navigate("file://" + dir + "/report.html"))
 	b.shows("#graph", "Where the work is", "tax-tables", "api-docs", "markup")
 	if n := b.count("#graph .tiles a"); n != "51" {
@@ -153,11 +153,11 @@ func showsMarkupAsText(b *browser) {
 func TestBoardOnlyAnswersReadsOfItsOwnHost(t *testing.T) {
 	t.Parallel()
 	l := newLead(t)
-	l.run("contract", "submit", "../fix.yaml")
-	l.run("contract", "accept", "fix")
-	l.run("launch", "--role", "worker", "--contract", "fix")
+	l.Run("contract", "submit", "../fix.yaml")
+	l.Run("contract", "accept", "fix")
+	l.Run("launch", "--role", "worker", "--contract", "fix")
 	const files = `find .. -type f -exec cksum {} + | sort`
-	before := l.sh(files)
+	before := l.Sh(files)
 	url, _ := l.board("127.0.0.1:0")
 	address := strings.Trim(strings.TrimPrefix(url, "http://"), "/")
 
@@ -165,13 +165,13 @@ func TestBoardOnlyAnswersReadsOfItsOwnHost(t *testing.T) {
 	ask := func(method, host, page string, want int) {
 		t.Helper()
 		request, err := http.NewRequestWithContext(t.Context(), method, url+page, nil)
-		l.check(err)
+		l.Check(err)
 		request.Host = host
 		response, err := http.DefaultClient.Do(request)
-		l.check(err)
+		l.Check(err)
 		body, err := io.ReadAll(response.Body)
-		l.check(err)
-		l.check(response.Body.Close())
+		l.Check(err)
+		l.Check(response.Body.Close())
 		if told := strings.Contains(string(body), "Round halves"); response.StatusCode != want || told != (want == http.StatusOK) {
 			t.Errorf("%s /%s for %s: %s, want %d\n%.200s", method, page, host, response.Status, want, body)
 		}
@@ -190,17 +190,17 @@ func TestBoardOnlyAnswersReadsOfItsOwnHost(t *testing.T) {
 	for _, page := range []string{"campaign/campaign.yaml", "contract?id=nope", "contract?id=../contracts/fix", "contract"} {
 		ask(http.MethodGet, address, page, http.StatusNotFound)
 	}
-	if after := l.sh(files); after != before {
+	if after := l.Sh(files); after != before {
 		t.Errorf("the board changed files, from\n%s\nto\n%s", before, after)
 	}
-	if second := l.try("board", "--listen", address); !strings.Contains(second.Get("reasons.0.message").String(), "is in use") {
+	if second := l.Try("board", "--listen", address); !strings.Contains(second.Get("reasons.0.message").String(), "is in use") {
 		t.Errorf("a second board on the address said %s", second)
 	}
 
 	// A board that other machines could reach answers only beneath its secret path.
 	exposed, _ := l.board("0.0.0.0:0")
 	parsed, err := neturl.Parse(exposed)
-	l.check(err)
+	l.Check(err)
 	url = "http://127.0.0.1:" + parsed.Port() + "/"
 	secret := strings.TrimPrefix(parsed.Path, "/")
 	ask(http.MethodGet, parsed.Host, secret, http.StatusOK)
@@ -212,17 +212,17 @@ func TestBoardOnlyAnswersReadsOfItsOwnHost(t *testing.T) {
 func TestBoardShowsAnAbandonedRun(t *testing.T) {
 	t.Parallel()
 	l := newLead(t)
-	l.run("contract", "submit", "../fix.yaml")
-	l.run("contract", "accept", "fix")
-	l.write("agents/worker.sh", `: > "$OUT/started"; sleep 60`)
-	launcher := l.command("runagent", "launch", "--role", "worker", "--contract", "fix")
-	l.check(launcher.Start())
+	l.Run("contract", "submit", "../fix.yaml")
+	l.Run("contract", "accept", "fix")
+	l.Write("agents/worker.sh", `: > "$OUT/started"; sleep 60`)
+	launcher := l.Command("runagent", "launch", "--role", "worker", "--contract", "fix")
+	l.Check(launcher.Start())
 	t.Cleanup(func() { _ = launcher.Process.Kill() })
-	l.sh(`timeout 60 sh -c 'until [ -e ../out/started ]; do sleep 0.05; done'`)
-	l.check(launcher.Process.Kill())
+	l.Sh(`timeout 60 sh -c 'until [ -e ../out/started ]; do sleep 0.05; done'`)
+	l.Check(launcher.Process.Kill())
 	_ = launcher.Wait()
-	l.sh(`timeout 30 sh -c 'until runagent board --output ../board.html && grep -q "the launcher of run fix.r1 died" ../board.html; do sleep 0.1; done'`)
-	if page := l.sh("cat ../board.html"); strings.Contains(page, "worker is working") || !strings.Contains(page, "runagent status fix") {
+	l.Sh(`timeout 30 sh -c 'until runagent board --output ../board.html && grep -q "the launcher of run fix.r1 died" ../board.html; do sleep 0.1; done'`)
+	if page := l.Sh("cat ../board.html"); strings.Contains(page, "worker is working") || !strings.Contains(page, "runagent status fix") {
 		t.Error("the board must not show the run as live, and must give the command that closes it")
 	}
 }

@@ -12,10 +12,10 @@ import (
 func checkedLead(t *testing.T) *lead {
 	t.Helper()
 	l := newLead(t)
-	l.run("contract", "submit", "../fix.yaml")
-	l.run("contract", "accept", "fix")
-	l.run("launch", "--role", "worker", "--contract", "fix")
-	l.run("check", "fix")
+	l.Run("contract", "submit", "../fix.yaml")
+	l.Run("contract", "accept", "fix")
+	l.Run("launch", "--role", "worker", "--contract", "fix")
+	l.Run("check", "fix")
 	return l
 }
 
@@ -37,29 +37,29 @@ func TestOtherProgramsVerifyABundle(t *testing.T) {
 		}
 	}
 	l := checkedLead(t)
-	l.sh(`runagent export fix --output ../bundle.json; runagent key > ../key.pem`)
-	l.dir = l.work
-	l.sh(`jq '.payload |= (@base64d | sub("Round halves"; "Round thirds") | @base64)' bundle.json > altered.json`)
-	if got := l.try("verify-evidence", "--bundle", "altered.json", "--key", "key.pem").Get("reasons.0.code").String(); got != "signature-invalid" {
+	l.Sh(`runagent export fix --output ../bundle.json; runagent key > ../key.pem`)
+	l.Dir = l.Work
+	l.Sh(`jq '.payload |= (@base64d | sub("Round halves"; "Round thirds") | @base64)' bundle.json > altered.json`)
+	if got := l.Try("verify-evidence", "--bundle", "altered.json", "--key", "key.pem").Get("reasons.0.code").String(); got != "signature-invalid" {
 		t.Errorf("an altered payload gives %q", got)
 	}
 
 	// The manual's own commands are the ones that run.
 	manual, err := os.ReadFile("../../docs/bundles.md")
-	l.check(err)
+	l.Check(err)
 	_, section, _ := strings.Cut(string(manual), "## Check the signature without runagent")
 	script := strings.TrimPrefix(strings.Split(section, "```")[1], "sh")
-	if out := l.sh(script); !strings.Contains(out, "Signature Verified Successfully") {
+	if out := l.Sh(script); !strings.Contains(out, "Signature Verified Successfully") {
 		t.Errorf("openssl says %s", out)
 	}
-	if out, err := l.command("/bin/sh", "-ec", strings.ReplaceAll(script, "bundle.json", "altered.json")).CombinedOutput(); err == nil || !strings.Contains(string(out), "Verification Failure") {
+	if out, err := l.Command("/bin/sh", "-ec", strings.ReplaceAll(script, "bundle.json", "altered.json")).CombinedOutput(); err == nil || !strings.Contains(string(out), "Verification Failure") {
 		t.Errorf("of an altered payload, openssl says %s", out)
 	}
 
-	if err := l.command("/usr/bin/python3", "-c", "from securesystemslib import ed25519_keys").Run(); err != nil {
+	if err := l.Command("/usr/bin/python3", "-c", "from securesystemslib import ed25519_keys").Run(); err != nil {
 		t.Skip("python3-securesystemslib is missing")
 	}
-	if out := l.sh(`for f in bundle.json altered.json; do /usr/bin/python3 -c "$1" $f; done`, securesystemslib); out != "True\nFalse" {
+	if out := l.Sh(`for f in bundle.json altered.json; do /usr/bin/python3 -c "$1" $f; done`, securesystemslib); out != "True\nFalse" {
 		t.Errorf("securesystemslib says %s", out)
 	}
 }
@@ -67,12 +67,12 @@ func TestOtherProgramsVerifyABundle(t *testing.T) {
 func TestFirstUsersShareOneKey(t *testing.T) {
 	t.Parallel()
 	l := newLead(t)
-	l.sh(`for i in $(seq 16); do runagent key > ../out/key$i & done; wait`)
-	if out := l.sh(`want=$(runagent key); for i in $(seq 16); do [ "$(cat ../out/key$i)" = "$want" ]; done; ls -A ../home/.config/runagent`); out != "signing-key.pem" {
+	l.Sh(`for i in $(seq 16); do runagent key > ../out/key$i & done; wait`)
+	if out := l.Sh(`want=$(runagent key); for i in $(seq 16); do [ "$(cat ../out/key$i)" = "$want" ]; done; ls -A ../home/.config/runagent`); out != "signing-key.pem" {
 		t.Errorf("the folder holds %s", out)
 	}
-	info, err := os.Stat(filepath.Join(l.work, "home/.config/runagent/signing-key.pem"))
-	if l.check(err); info.Mode().Perm() != 0o600 {
+	info, err := os.Stat(filepath.Join(l.Work, "home/.config/runagent/signing-key.pem"))
+	if l.Check(err); info.Mode().Perm() != 0o600 {
 		t.Errorf("the key has the mode %v", info.Mode())
 	}
 }
@@ -81,7 +81,7 @@ func TestWholeCampaignNamesTampering(t *testing.T) {
 	t.Parallel()
 	l, other := checkedLead(t), checkedLead(t)
 	other.accept("{id: alien, goal: Nothing., write: {}, criteria: [{id: ok, text: It holds.}]}")
-	l.sh(`cp -R campaign/runtime ../good`)
+	l.Sh(`cp -R campaign/runtime ../good`)
 	const stream, head = "ledger/contracts/fix.jsonl", "heads/contracts/fix.json"
 	for name, c := range map[string]struct{ script, want string }{
 		"edited":           {`sed 's/Halves go/Halves GO/' $good/$s > $s`, "fix.jsonl:5: record 5 does not match its hash"},
@@ -96,13 +96,13 @@ func TestWholeCampaignNamesTampering(t *testing.T) {
 		"index removed":    {`rm ledger/index.jsonl heads/index.json`, "fix.jsonl: the index does not list fix"},
 		"log swapped":      {`cp $good/logs/fix.r1.log logs/fix.c1.log`, "fix.c1.log: the log is missing, or is not the one that was recorded"},
 	} {
-		l.sh(`good=$PWD/../good; rm -r campaign/runtime; cp -R $good campaign/runtime; runagent verify-evidence
-			cd campaign/runtime; other=$1/campaign/runtime s=$2 h=$3; `+c.script, other.dir, stream, head)
-		found := l.try("verify-evidence").Get(`reasons.#(code=="ledger-corrupt")#.message`).String()
+		l.Sh(`good=$PWD/../good; rm -r campaign/runtime; cp -R $good campaign/runtime; runagent verify-evidence
+			cd campaign/runtime; other=$1/campaign/runtime s=$2 h=$3; `+c.script, other.Dir, stream, head)
+		found := l.Try("verify-evidence").Get(`reasons.#(code=="ledger-corrupt")#.message`).String()
 		if !strings.Contains(found, c.want) {
 			t.Errorf("%s: got %s, want %s", name, found, c.want)
 		}
-		if name != "stream added" && l.try("export", "fix", "--output", "../b.json").Get("ok").Bool() {
+		if name != "stream added" && l.Try("export", "fix", "--output", "../b.json").Get("ok").Bool() {
 			t.Errorf("%s: it was exported", name)
 		}
 	}

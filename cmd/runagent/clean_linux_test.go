@@ -14,17 +14,17 @@ import (
 func TestCleanCrashes(t *testing.T) {
 	t.Parallel()
 	l, snapshot := newLead(t), filepath.Join(t.TempDir(), "snapshot")
-	l.env = append(l.env, "TMPDIR="+filepath.Join(l.work, "out"))
+	l.Env = append(l.Env, "TMPDIR="+filepath.Join(l.Work, "out"))
 	l.wrapGit()
 	folder := l.cancelledFolder()
-	l.sh(`cd "$1/candidate"; git -C engine commit -qam 'By hand'; echo new > engine/src/new.txt; echo why > research/why.md
-		cp -a "$2" "$3"`, folder, l.work, snapshot)
+	l.Sh(`cd "$1/candidate"; git -C engine commit -qam 'By hand'; echo new > engine/src/new.txt; echo why > research/why.md
+		cp -a "$2" "$3"`, folder, l.Work, snapshot)
 	const outcome = `for r in . ../engine; do
 		git -C $r for-each-ref --format='%(refname) %(tree)' refs/runagent; git -C $r log --format=%s refs/runagent/cleaned/fix
 		git -C $r worktree list | wc -l; ls $r/.git; done; test ! -e "$1"`
 	var whole interception
 	l.intercept(&whole, "clean")
-	want := l.sh(outcome, folder)
+	want := l.Sh(outcome, folder)
 	if whole.exit != 0 || len(whole.steps) < 20 || !strings.Contains(want, "By hand") {
 		t.Fatalf("exit %d after %q, leaving\n%s", whole.exit, whole.steps, want)
 	}
@@ -39,20 +39,20 @@ func TestCleanCrashes(t *testing.T) {
 		}
 		for _, mishap := range mishaps {
 			cases++
-			l.sh(`cd /; rm -rf "$1"; cp -a "$2" "$1"`, l.work, snapshot)
+			l.Sh(`cd /; rm -rf "$1"; cp -a "$2" "$1"`, l.Work, snapshot)
 			in := interception{mishap: mishap, at: i + 1}
 			if l.intercept(&in, "clean"); mishap == killed && in.exit != -1 {
 				t.Fatalf("it was not killed at %s: %s", step, &in.stdout)
 			}
 			if !removing && in.exit != 0 {
-				l.sh(`cd "$1"; ls candidate/engine/src/new.txt candidate/research/why.md scratch roles`, folder)
+				l.Sh(`cd "$1"; ls candidate/engine/src/new.txt candidate/research/why.md scratch roles`, folder)
 			}
 			// Deleting a file is no step, so this does what a kill in the middle of that would leave.
-			l.sh(`rm -rf "$1"/candidate/.removing-*/src "$1"/candidate/.removing-*/why.md`, folder)
-			if again := l.run("clean"); in.exit != 0 && again.Get("contracts.0.saved.#").Int() != 2 {
+			l.Sh(`rm -rf "$1"/candidate/.removing-*/src "$1"/candidate/.removing-*/why.md`, folder)
+			if again := l.Run("clean"); in.exit != 0 && again.Get("contracts.0.saved.#").Int() != 2 {
 				t.Errorf("%s at %s: the refs are not reported: %s", mishap, step, again)
 			}
-			if got := l.sh(outcome, folder); got != want {
+			if got := l.Sh(outcome, folder); got != want {
 				t.Errorf("%s at %s: it ended with\n%s\nand not with\n%s", mishap, step, got, want)
 			}
 		}

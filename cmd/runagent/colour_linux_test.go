@@ -12,7 +12,7 @@ func TestColour(t *testing.T) {
 		t.Skip("needs script, from util-linux, for a terminal")
 	}
 	l := newLead(t)
-	l.run("contract", "submit", "../fix.yaml")
+	l.Run("contract", "submit", "../fix.yaml")
 	for command, coloured := range map[string]bool{
 		"runagent status":                 true,
 		"NO_COLOR= runagent status":       true,
@@ -24,7 +24,7 @@ func TestColour(t *testing.T) {
 		"runagent status fixx 2>&1 | cat": false,
 		"NO_COLOR=1 runagent status fixx": false,
 	} {
-		screen := l.sh(`TERM=xterm script -qc "$1" /dev/null`, command)
+		screen := l.Sh(`TERM=xterm script -qc "$1" /dev/null`, command)
 		if !strings.Contains(screen, "fix") || strings.Contains(screen, "\x1b") != coloured {
 			t.Errorf("%s: want colour %v, got %q", command, coloured, screen)
 		}

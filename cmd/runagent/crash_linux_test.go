@@ -103,10 +103,10 @@ type crashSite struct {
 
 func newCrashSite(t *testing.T, job crashJob) *crashSite {
 	c := &crashSite{lead: *newLead(t), crashJob: job, snapshot: filepath.Join(t.TempDir(), "snapshot"), taken: map[string]bool{}}
-	c.env = append(c.env, "TMPDIR="+filepath.Join(c.work, "tmp"))
-	c.write("agents/worker.sh", crashWorker)
+	c.Env = append(c.Env, "TMPDIR="+filepath.Join(c.Work, "tmp"))
+	c.Write("agents/worker.sh", crashWorker)
 	c.wrapGit()
-	c.sh(crashStart+job.before+`cp -a "$1" "$2"`, c.work, c.snapshot)
+	c.Sh(crashStart+job.before+`cp -a "$1" "$2"`, c.Work, c.snapshot)
 	c.ledger = c.records()
 	c.restore()
 	var clean interception
@@ -114,9 +114,9 @@ func newCrashSite(t *testing.T, job crashJob) *crashSite {
 		t.Fatalf("the clean run exited with %d: %s%s", clean.exit, &clean.stdout, &clean.stderr)
 	}
 	c.steps, c.finished = clean.steps, c.candidate()
-	c.sh(job.after)
-	c.land = c.sh(crashLanded)
-	if edits := c.sh(`git show main:notes/why.md; cd ../engine; git show main:src/round.txt; tail -1 README.md`); edits != "why\nhalf even\nuncommitted" {
+	c.Sh(job.after)
+	c.land = c.Sh(crashLanded)
+	if edits := c.Sh(`git show main:notes/why.md; cd ../engine; git show main:src/round.txt; tail -1 README.md`); edits != "why\nhalf even\nuncommitted" {
 		t.Fatalf("the clean run landed %q", edits)
 	}
 	return c
@@ -124,7 +124,7 @@ func newCrashSite(t *testing.T, job crashJob) *crashSite {
 
 func (c *crashSite) args() []string { return strings.Fields(c.crashJob.command) }
 
-func (c *crashSite) restore() { c.sh(`cd /; rm -rf "$1"; cp -a "$2" "$1"`, c.work, c.snapshot) }
+func (c *crashSite) restore() { c.Sh(`cd /; rm -rf "$1"; cp -a "$2" "$1"`, c.Work, c.snapshot) }
 
 func (c *crashSite) cases() (cases []*interception) {
 	kinds := map[string]int{}
@@ -145,19 +145,19 @@ func (c *crashSite) cases() (cases []*interception) {
 
 // records returns the contract's whole lines in the ledger.
 func (c *crashSite) records() string {
-	data, err := os.ReadFile(filepath.Join(c.dir, "campaign/runtime/ledger/contracts/fix.jsonl"))
+	data, err := os.ReadFile(filepath.Join(c.Dir, "campaign/runtime/ledger/contracts/fix.jsonl"))
 	if !os.IsNotExist(err) {
-		c.check(err)
+		c.Check(err)
 	}
 	return string(data[:strings.LastIndexByte(string(data), '\n')+1])
 }
 
 // candidate describes the contract's state and the bytes in its worktrees.
 func (c *crashSite) candidate() string {
-	contract := c.run("status", "fix").Get("contract")
+	contract := c.Run("status", "fix").Get("contract")
 	text := contract.Get("[state,baselines.engine,baselines.research]").Raw
 	for _, dir := range contract.Get("[worktrees.engine,worktrees.research]").Array() {
-		text += "\n" + c.sh(`cd "$1"; grep -r --exclude=.git '' . | sort`, dir.String())
+		text += "\n" + c.Sh(`cd "$1"; grep -r --exclude=.git '' . | sort`, dir.String())
 	}
 	return text
 }
@@ -176,13 +176,13 @@ func (c *crashSite) suffer(in *interception) {
 	if !strings.HasPrefix(left, c.ledger) {
 		c.Fatalf("earlier records were lost:\n%s", left)
 	}
-	if _, err := os.Stat(filepath.Join(c.work, "out/acknowledged")); err == nil && !strings.Contains(left, "Acknowledged.") {
+	if _, err := os.Stat(filepath.Join(c.Work, "out/acknowledged")); err == nil && !strings.Contains(left, "Acknowledged.") {
 		c.Fatalf("the agent's checkpoint was lost:\n%s", left)
 	}
-	c.run("status")
-	c.run("verify-evidence")
+	c.Run("status")
+	c.Run("verify-evidence")
 	if in.exit != 0 { // A success must have done the job by itself.
-		c.run(c.args()...)
+		c.Run(c.args()...)
 	}
 	if got := c.candidate(); got != c.finished {
 		c.Fatalf("the job ended with\n%s\nand not with\n%s", got, c.finished)
@@ -196,8 +196,8 @@ func (c *crashSite) suffer(in *interception) {
 		return
 	}
 	c.taken[history] = true
-	c.sh(c.after + `runagent verify-evidence; runagent verify-evidence fix`)
-	if got := c.sh(crashLanded); got != c.land {
+	c.Sh(c.after + `runagent verify-evidence; runagent verify-evidence fix`)
+	if got := c.Sh(crashLanded); got != c.land {
 		c.Fatalf("what landed is\n%s\nand not\n%s", got, c.land)
 	}
 }

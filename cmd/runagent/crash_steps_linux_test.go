@@ -107,16 +107,16 @@ type interception struct {
 func (l *lead) intercept(in *interception, args ...string) {
 	l.Helper()
 	self, err := os.Executable()
-	l.check(err)
+	l.Check(err)
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	l.check(err)
+	l.Check(err)
 	defer func() { _ = unix.Close(pair[0]) }()
 	theirs := os.NewFile(uintptr(pair[1]), "wrapper")
-	cmd := l.command("runagent", append(args, "--json")...)
+	cmd := l.Command("runagent", append(args, "--json")...)
 	cmd.Path, cmd.Args = self, append([]string{wrapperName}, cmd.Args...)
-	cmd.Env = append(cmd.Environ(), "PATH="+filepath.Join(l.work, "bin")+":"+strings.TrimPrefix(cleanEnv(l.work)[0], "PATH="))
+	cmd.Env = append(cmd.Environ(), "PATH="+filepath.Join(l.Work, "bin")+":"+strings.TrimPrefix(cleanEnv(l.Work)[0], "PATH="))
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &in.stdout, &in.stderr, []*os.File{theirs}
-	l.check(errors.Join(cmd.Start(), theirs.Close()))
+	l.Check(errors.Join(cmd.Start(), theirs.Close()))
 	in.pid = cmd.Process.Pid
 	ended := make(chan struct{})
 	go func() {
@@ -134,7 +134,7 @@ func (l *lead) intercept(in *interception, args ...string) {
 	err = in.serve(listener, cmd.Process)
 	_, _ = cmd.Process.Kill(), unix.Close(listener)
 	<-ended
-	l.check(err)
+	l.Check(err)
 	in.exit = cmd.ProcessState.ExitCode()
 }
 
@@ -266,7 +266,7 @@ func (n notification) writeHalf() error {
 // wrapGit writes the git that intercepted commands find first.
 func (l *lead) wrapGit() {
 	git, err := exec.LookPath("git")
-	l.check(err)
+	l.Check(err)
 	// A shell writes it, because a fork in a parallel test could hold our own descriptor open.
-	l.sh(`mkdir ../bin; printf %s "$1" > ../bin/git; chmod +x ../bin/git`, fmt.Sprintf(gitWrapper, git))
+	l.Sh(`mkdir ../bin; printf %s "$1" > ../bin/git; chmod +x ../bin/git`, fmt.Sprintf(gitWrapper, git))
 }

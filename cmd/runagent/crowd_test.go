@@ -19,7 +19,7 @@ func TestThirtyTwoProcessesLoseNoRecord(t *testing.T) {
 	l := newLead(t)
 	l.accept(fmt.Sprintf(contract, "shared"))
 	say := func(stdin string, args ...string) gjson.Result {
-		cmd := l.command("runagent", append(args, "--json")...)
+		cmd := l.Command("runagent", append(args, "--json")...)
 		cmd.Stdin = strings.NewReader(stdin)
 		out, err := cmd.Output()
 		if err != nil {
@@ -49,7 +49,7 @@ func TestThirtyTwoProcessesLoseNoRecord(t *testing.T) {
 	crowd.Wait()
 
 	found := 0
-	for _, u := range l.run("status").Get("contracts.#.surprises|@flatten").Array() {
+	for _, u := range l.Run("status").Get("contracts.#.surprises|@flatten").Array() {
 		if text, _ := acknowledged.LoadAndDelete(u.Get("id").Str); text != u.Get("summary").Str || text != u.Get("decision").Str {
 			t.Errorf("the ledger has %s, but %q was acknowledged", u, text)
 		}
@@ -59,11 +59,11 @@ func TestThirtyTwoProcessesLoseNoRecord(t *testing.T) {
 		t.Errorf("%d of %d surprises are left", found, want)
 	}
 	for stream, want := range map[string]int{"index": processes + 1, "contracts/shared": 2 + 2*processes*rounds} {
-		data, err := os.ReadFile(filepath.Join(l.dir, "campaign/runtime/ledger", stream+".jsonl"))
-		l.check(err)
+		data, err := os.ReadFile(filepath.Join(l.Dir, "campaign/runtime/ledger", stream+".jsonl"))
+		l.Check(err)
 		if got := bytes.Count(data, []byte("\n")); got != want {
 			t.Errorf("%s has %d records, want %d", stream, got, want)
 		}
 	}
-	l.run("verify-evidence")
+	l.Run("verify-evidence")
 }

@@ -43,7 +43,7 @@ func (g *gate) slack() *slackMock {
 		_, _ = io.WriteString(w, `{"ok": true}`)
 	}))
 	g.Cleanup(server.Close)
-	g.env = append(g.env, "SLACK_TOKEN="+slackToken)
+	g.Env = append(g.Env, "SLACK_TOKEN="+slackToken)
 	g.edit("1a digest: {token_env: SLACK_TOKEN, url: " + server.URL + "}")
 	return m
 }
@@ -78,7 +78,7 @@ func TestDigestTellsEachMergeAtMostOnce(t *testing.T) {
 			if posts := slack.posts(); len(posts) != n {
 				g.Fatalf("Slack has %q, not %d messages", posts, n)
 			} else if n > 0 {
-				g.holds(posts[n-1], texts...)
+				g.Holds(posts[n-1], texts...)
 			}
 		}
 		pushed, dismissed, closed := g.open(nil), g.open(nil), g.open(nil)
@@ -92,49 +92,49 @@ func TestDigestTellsEachMergeAtMostOnce(t *testing.T) {
 		g.w.SetOpen(closed.Ref, false)
 		first := merged("<!channel> & <https://example.invalid|here> " + slackToken)
 
-		g.holds(g.sh("runagent digest"), "#core: held", "runagent digest enable core")
-		g.run("digest", "enable", "core")
-		g.holds(g.run("digest", "--dry-run").Get("messages").Raw, "ready", first.String())
+		g.Holds(g.Sh("runagent digest"), "#core: held", "runagent digest enable core")
+		g.Run("digest", "enable", "core")
+		g.Holds(g.Run("digest", "--dry-run").Get("messages").Raw, "ready", first.String())
 		slack.set("not_in_channel", nil)
 		g.refuses("digest", "not_in_channel")
 		told(0)
 		slack.set("", nil)
-		g.run("digest")
-		g.run("digest")
+		g.Run("digest")
+		g.Run("digest")
 		told(1, "#core", first.String(), "&lt;!channel&gt; &amp;", "!<https://example", "!"+slackToken, "!"+pushed.String(), "!"+dismissed.String(), "!"+closed.String())
 
 		// It dies after Slack has the message, and before it hears so.
 		second := merged("Second")
-		cmd := g.command("runagent", "digest")
+		cmd := g.Command("runagent", "digest")
 		slack.mu.Lock()
-		g.check(cmd.Start())
+		g.Check(cmd.Start())
 		slack.after = func() { _ = cmd.Process.Kill() }
 		slack.mu.Unlock()
 		if cmd.Wait() == nil {
 			g.Error("the digest was not killed")
 		}
 		slack.set("", nil)
-		g.holds(g.sh("runagent digest"), "unknown", second.String())
-		g.holds(g.sh("runagent digest"), "No approved merge")
+		g.Holds(g.Sh("runagent digest"), "unknown", second.String())
+		g.Holds(g.Sh("runagent digest"), "No approved merge")
 		told(2, second.String())
 
-		g.run("digest", "disable", "#core")
+		g.Run("digest", "disable", "#core")
 		third := merged("Third")
-		g.run("digest")
+		g.Run("digest")
 		told(2)
 		g.w.Commit(g.repo, "main", "", map[string]string{".runagent/review.yaml": "digest_channel: Merges\n"})
-		g.run("digest")
+		g.Run("digest")
 		told(3, "#merges", third.String())
 
 		// A server waits for digest.every.
 		fourth := merged("Fourth")
 		server := g.serve("127.0.0.1:0", "--sync", "1s")
-		g.eventually("a few syncs", func() bool { return strings.Count(g.sh("cat ../serve.log"), `"synced"`) > 3 })
+		g.Eventually("a few syncs", func() bool { return strings.Count(g.Sh("cat ../serve.log"), `"synced"`) > 3 })
 		told(3)
-		g.check(server.Process.Kill())
+		g.Check(server.Process.Kill())
 		g.edit("s/SLACK_TOKEN,/SLACK_TOKEN, every: 1s,/")
 		g.serve("127.0.0.1:0", "--sync", "1s")
-		g.eventually("the digest", func() bool { return len(slack.posts()) > 3 })
+		g.Eventually("the digest", func() bool { return len(slack.posts()) > 3 })
 		told(4, fourth.String())
 		g.recorded("review-record", "reviews/digest", "told")
 		g.recorded("review-record", "reviews/enabled", "enabled")
@@ -148,14 +148,14 @@ func TestDiscoveredRepositoryIsEnabledByACommand(t *testing.T) {
 	g.refuses("review enable acme/none", "stays disabled")
 	g.repo = g.w.NewRepo(map[string]string{"README.md": "Another.\n"})
 	p := g.open(nil)
-	g.holds(g.review(p, "skipped by repository").Get("reason").String(), "runagent review enable "+g.repo)
-	g.run("review", "enable", strings.ToUpper(g.repo), "--label", "gate")
+	g.Holds(g.review(p, "skipped by repository").Get("reason").String(), "runagent review enable "+g.repo)
+	g.Run("review", "enable", strings.ToUpper(g.repo), "--label", "gate")
 	g.review(p, "skipped by label")
-	g.run("review", "enable", g.repo)
-	g.run("review", "sync")
+	g.Run("review", "enable", g.repo)
+	g.Run("review", "sync")
 	g.stands(p, p.head)
-	g.run("review", "disable", g.repo)
+	g.Run("review", "disable", g.repo)
 	g.push(p)
-	g.run("review", "sync")
+	g.Run("review", "sync")
 	g.stands(p)
 }

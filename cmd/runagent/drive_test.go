@@ -23,10 +23,10 @@ func TestDriveSurvivesKills(t *testing.T) {
 	}
 	l, random, kills := manyContracts(t, n), rand.New(rand.NewPCG(5, 5)), 0
 	for ; ; kills++ {
-		drive := l.command("runagent", "drive", "--jobs", "8")
+		drive := l.Command("runagent", "drive", "--jobs", "8")
 		var output strings.Builder
 		drive.Stderr = &output
-		l.check(drive.Start())
+		l.Check(drive.Start())
 		kill := time.AfterFunc(time.Duration(20+random.IntN(200+40*kills))*time.Millisecond, func() { _ = drive.Process.Kill() })
 		err := drive.Wait()
 		if kill.Stop(); err == nil {
@@ -36,7 +36,7 @@ func TestDriveSurvivesKills(t *testing.T) {
 		}
 	}
 	abandoned := 0
-	contracts := l.run("status").Get("contracts").Array()
+	contracts := l.Run("status").Get("contracts").Array()
 	for _, contract := range contracts {
 		finished := contract.Get(`runs.#(outcome=="complete")#.role`).Raw
 		others := contract.Get(`runs.#(outcome!="complete")#`).Array()
@@ -49,11 +49,11 @@ func TestDriveSurvivesKills(t *testing.T) {
 			}
 		}
 	}
-	landed := l.sh(`git -C "$1" log --format=%B | grep '^Runagent-Contract:' | sort | uniq -u | wc -l`, l.work+"/engine")
+	landed := l.Sh(`git -C "$1" log --format=%B | grep '^Runagent-Contract:' | sort | uniq -u | wc -l`, l.Work+"/engine")
 	if len(contracts) != n || landed != fmt.Sprint(n) || abandoned == 0 {
 		t.Errorf("of %d contracts, %s landed once; %d runs were abandoned", len(contracts), landed, abandoned)
 	}
-	l.run("verify-evidence")
+	l.Run("verify-evidence")
 	t.Logf("%d contracts, %d kills, %d runs abandoned", n, kills, abandoned)
 }
 
@@ -65,9 +65,9 @@ func TestDriveOnATerminal(t *testing.T) {
 	l := newLead(t)
 	l.acceptTrivial("shown")
 	// The worker goes on once the table has shown what it said.
-	l.write("agents/worker.sh", `printf '%s\n' '{"type":"cost","cost_usd":0.25}' '{"type":"text","text":"two\nlines \u001b[2J"}'
+	l.Write("agents/worker.sh", `printf '%s\n' '{"type":"cost","cost_usd":0.25}' '{"type":"text","text":"two\nlines \u001b[2J"}'
 		until grep -q 'two lines' "$OUT/screen"; do sleep 0.1; done; runagent checkpoint --summary Done.`)
-	screen := l.sh(`TERM=xterm NO_COLOR=1 timeout 120 script -qefc 'runagent drive' ../out/screen`)
+	screen := l.Sh(`TERM=xterm NO_COLOR=1 timeout 120 script -qefc 'runagent drive' ../out/screen`)
 	if !regexp.MustCompile(`shown +work \(worker\) +\d+s +\$0\.25 +two lines \\x1b\[2J\r\n0 promoted, 1 working`).MatchString(screen) || strings.Contains(screen, "\x1b[2J") {
 		t.Errorf("the screen was %q", screen)
 	}
@@ -79,7 +79,7 @@ func TestRealDrive(t *testing.T) {
 	if l == nil {
 		return
 	}
-	l.sh(`sed -i '/^  worker:/d; /^  reviewer:/d; 1i budget_usd: 50' campaign/campaign.yaml`)
+	l.Sh(`sed -i '/^  worker:/d; /^  reviewer:/d; 1i budget_usd: 50' campaign/campaign.yaml`)
 	write := func(text string) mockmodel.Step { return l.shell("echo " + text + " > src/round.txt") }
 	approve := l.mcp("verdict", map[string]string{"verdict": "approve", "reason": "It is."})
 	worker := l.addRole("worker", "worker",
@@ -97,15 +97,15 @@ func TestRealDrive(t *testing.T) {
 	accept("x", "roles: {worker: locked}")
 	accept("y", "roles: {worker: locked}")
 
-	report := l.try("drive", "--jobs", "1")
+	report := l.Try("drive", "--jobs", "1")
 	if report.Get("promoted").Raw != `["first","second"]` || report.Get("remaining.#.contract").Raw != `["x","y"]` ||
 		report.Get("runs").Int() != 7 || report.Get("spend.usd").Float() <= 0 {
 		t.Errorf("drive = %s", report)
 	}
-	if got := l.sh("cat ../engine/src/round.txt"); got != "plainly even" || !saw(worker, "criterion even failed") {
+	if got := l.Sh("cat ../engine/src/round.txt"); got != "plainly even" || !saw(worker, "criterion even failed") {
 		t.Errorf("landed %q; the worker must be told of the failed check", got)
 	}
-	if len(locked.Requests()) == 0 || l.run("status", "y").Get("contract.runs.#").Int() != 0 {
+	if len(locked.Requests()) == 0 || l.Run("status", "y").Get("contract.runs.#").Int() != 0 {
 		t.Error("a role whose key is refused must be tried once only")
 	}
 }

@@ -25,16 +25,16 @@ func onEachForgeWithClone(t *testing.T, files map[string]string, test func(*gate
 			all[name] = content
 		}
 		g := newGate(t, w, all)
-		g.check(os.RemoveAll(g.work + "/engine"))
-		w.Clone(g.repo, g.work+"/engine")
-		g.env = append(g.env, "BUILDER_TOKEN="+w.Token("builder"))
-		g.write("engine/.env", "A secret.\n")
-		g.write("out/run.sh", fmt.Sprintf(`set -e; OUT=%q; cat > "$OUT/$RUNAGENT_ROLE.prompt"
-			echo '{"type":"session","id":"'$RUNAGENT_RUN'"}'; . "$OUT/$RUNAGENT_ROLE.sh"; echo '{"type":"done"}'`, g.work+"/out"))
-		g.write("out/worker.sh", "echo 'half even' > src/round.txt; runagent checkpoint --summary Even.")
-		g.write("out/reviewer.sh", approving)
-		g.write("out/judge.sh", "runagent verdict approve --reason Fine.")
-		g.write("research/campaign/campaign.yaml", fmt.Sprintf(`version: 1
+		g.Check(os.RemoveAll(g.Work + "/engine"))
+		w.Clone(g.repo, g.Work+"/engine")
+		g.Env = append(g.Env, "BUILDER_TOKEN="+w.Token("builder"))
+		g.Write("engine/.env", "A secret.\n")
+		g.Write("out/run.sh", fmt.Sprintf(`set -e; OUT=%q; cat > "$OUT/$RUNAGENT_ROLE.prompt"
+			echo '{"type":"session","id":"'$RUNAGENT_RUN'"}'; . "$OUT/$RUNAGENT_ROLE.sh"; echo '{"type":"done"}'`, g.Work+"/out"))
+		g.Write("out/worker.sh", "echo 'half even' > src/round.txt; runagent checkpoint --summary Even.")
+		g.Write("out/reviewer.sh", approving)
+		g.Write("out/judge.sh", "runagent verdict approve --reason Fine.")
+		g.Write("research/campaign/campaign.yaml", fmt.Sprintf(`version: 1
 repos:
   research: .
   engine: {path: ../engine, setup: sh setup.sh, copy: [.env]}
@@ -57,7 +57,7 @@ forge:
     %[4]s: {repo: engine}
 watches:
   - {repo: %[4]s, reviewer: RABBIT, role: reviewer}
-`, g.work+"/out/run.sh", w.Kind(), w.URL(), strings.ToUpper(g.repo)))
+`, g.Work+"/out/run.sh", w.Kind(), w.URL(), strings.ToUpper(g.repo)))
 		test(g)
 	})
 }
@@ -65,12 +65,12 @@ watches:
 const approving = "runagent verdict approve --reason 'It does.'; runagent checkpoint --summary Reviewed."
 
 // edit runs a sed script on the configuration.
-func (g *gate) edit(script string) { g.sh(`sed -i "$1" campaign/campaign.yaml`, script) }
+func (g *gate) edit(script string) { g.Sh(`sed -i "$1" campaign/campaign.yaml`, script) }
 
 // is wants pairs of a path in a contract's status and its value.
 func (l *lead) is(id string, pairs ...string) gjson.Result {
 	l.Helper()
-	status := l.run("status", id).Get("contract")
+	status := l.Run("status", id).Get("contract")
 	for i := 0; i < len(pairs); i += 2 {
 		if got := status.Get(pairs[i]).String(); got != pairs[i+1] {
 			l.Fatalf("%s of %s is %q, not %q: %s", pairs[i], id, got, pairs[i+1], status)
@@ -82,24 +82,24 @@ func (l *lead) is(id string, pairs ...string) gjson.Result {
 // refuses wants the reasons to hold each text, and returns the first one's next command.
 func (l *lead) refuses(command string, texts ...string) (next string) {
 	l.Helper()
-	answer := l.try(strings.Fields(command)...)
+	answer := l.Try(strings.Fields(command)...)
 	if answer.Get("ok").Bool() {
 		l.Fatalf("runagent %s said yes: %s", command, answer)
 	}
-	l.holds(answer.Get("reasons").Raw, texts...)
+	l.Holds(answer.Get("reasons").Raw, texts...)
 	return answer.Get("reasons.0.next").String()
 }
 
 // recorded holds a stream against its schema, and wants it to have these types of record.
 func (l *lead) recorded(name, stream string, types ...string) {
 	l.Helper()
-	data, err := os.ReadFile(filepath.Join(l.dir, "campaign/runtime/ledger", stream+".jsonl"))
-	l.check(err)
+	data, err := os.ReadFile(filepath.Join(l.Dir, "campaign/runtime/ledger", stream+".jsonl"))
+	l.Check(err)
 	for line := range bytes.Lines(data) {
-		l.check(schema.Validate(name, line))
+		l.Check(schema.Validate(name, line))
 	}
 	for _, typ := range types {
-		l.holds(string(data), `"type":"`+typ+`"`)
+		l.Holds(string(data), `"type":"`+typ+`"`)
 	}
 }
 

@@ -15,11 +15,11 @@ func TestEveryCommandHelps(t *testing.T) {
 	var visit func(path ...string)
 	visit = func(path ...string) {
 		seen++
-		help := l.sh(`runagent "$@" --help`, path...)
+		help := l.Sh(`runagent "$@" --help`, path...)
 		if !strings.Contains(help, "Examples:\n  runagent "+strings.Join(path, " ")) {
 			t.Errorf("%v has no example:\n%s", path, help)
 		}
-		mistake := l.command("runagent", append(path, "--no-such-flag", "--json")...)
+		mistake := l.Command("runagent", append(path, "--no-such-flag", "--json")...)
 		if out, _ := mistake.Output(); mistake.ProcessState.ExitCode() != 2 || !strings.HasPrefix(string(out), `{"ok":false,"reasons":[{"code":"invalid-input"`) {
 			t.Errorf("%v with a bad flag: exit %d, %s", path, mistake.ProcessState.ExitCode(), out)
 		}

@@ -3,13 +3,12 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/clitest"
 	"github.com/runagent/runagent/internal/forge/forgetest"
 )
 
@@ -23,7 +22,11 @@ func TestMain(m *testing.M) {
 	if binDir = os.Getenv(builtVariable); binDir != "" {
 		os.Exit(runTests(m))
 	}
-	if err := build(); err != nil {
+	var err error
+	if binDir, err = clitest.Build(); err == nil {
+		err = os.Setenv(builtVariable, binDir)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -37,29 +40,8 @@ func runTests(m *testing.M) int {
 	return m.Run()
 }
 
-func build() (err error) {
-	if binDir, err = os.MkdirTemp("", "runagent-bin-"); err != nil {
-		return err
-	}
-	cmd := exec.Command("go", "build", "-o", binDir, ".")
-	if cmd.Env = append(os.Environ(), "CGO_ENABLED=0"); os.Getenv("RUNAGENT_TEST_RACE") != "" {
-		cmd.Args, cmd.Env = slices.Insert(cmd.Args, 2, "-race"), nil
-	}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, out)
-	}
-	return os.Setenv(builtVariable, binDir)
-}
-
 // cleanEnv is the whole environment of a test whose files are in work.
-func cleanEnv(work string) []string {
-	git, _ := exec.LookPath("git")
-	return []string{
-		"PATH=" + binDir + ":" + filepath.Dir(git) + ":/usr/bin:/bin",
-		"HOME=" + filepath.Join(work, "home"),
-		"GIT_CONFIG_NOSYSTEM=1",
-	}
-}
+func cleanEnv(work string) []string { return clitest.CleanEnv(binDir, filepath.Join(work, "home")) }
 
 // TestScripts runs the transcripts in testdata/script. script_test.go describes their commands.
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
@@ -80,6 +62,5 @@ func writeHome(work string) error {
 	if err := os.MkdirAll(home, 0o755); err != nil {
 		return err
 	}
-	const config = "[user]\nname = Lead\nemail = lead@example.invalid\n[init]\ndefaultBranch = main\n"
-	return os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(config), 0o644)
+	return os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(clitest.GitConfig), 0o644)
 }

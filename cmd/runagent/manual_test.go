@@ -119,11 +119,11 @@ func TestManualGuides(t *testing.T) {
 		t.Run(guide, func(t *testing.T) {
 			t.Parallel()
 			l := demoLead(t)
-			l.sh(test.before)
+			l.Sh(test.before)
 			for _, block := range readManual(t, "docs/"+guide+".md").blocks {
 				l.follow(block)
 			}
-			if got := l.run("status").Get("contracts.#.state").Raw; got != test.states {
+			if got := l.Run("status").Get("contracts.#.state").Raw; got != test.states {
 				t.Errorf("the contracts end as %s, want %s", got, test.states)
 			}
 		})
@@ -133,8 +133,8 @@ func TestManualGuides(t *testing.T) {
 func TestManualRefusedPromotion(t *testing.T) {
 	t.Parallel()
 	l := demoLead(t)
-	l.sh(demoWorked + "; runagent check fix-rounding; runagent launch --role reviewer --contract fix-rounding")
-	l.sh(`echo >> "$1/src/round.sh"`, l.run("status", "fix-rounding").Get("contract.worktrees.engine").String())
+	l.Sh(demoWorked + "; runagent check fix-rounding; runagent launch --role reviewer --contract fix-rounding")
+	l.Sh(`echo >> "$1/src/round.sh"`, l.Run("status", "fix-rounding").Get("contract.worktrees.engine").String())
 	l.follow(readManual(t, "README.md").blocks[0])
 }
 
@@ -148,13 +148,13 @@ const demoWorked = `runagent contract submit campaign/agent/fix-rounding.yaml
 // demoLead stands in the demo's repositories before anything has happened.
 func demoLead(t *testing.T) *lead {
 	work, err := filepath.EvalSymlinks(t.TempDir())
-	l := &lead{TB: t, work: work, dir: filepath.Join(work, "research"), env: cleanEnv(work)}
-	l.check(err)
-	l.check(writeHome(work))
+	l := leadIn(t, work)
+	l.Check(err)
+	l.Check(writeHome(work))
 	for _, repo := range []string{"research", "engine"} {
 		files, err := samples.Demo(repo)
-		l.check(err)
-		l.check(testrepos.Create(filepath.Join(work, repo), files))
+		l.Check(err)
+		l.Check(testrepos.Create(filepath.Join(work, repo), files))
 	}
 	return l
 }
@@ -166,11 +166,11 @@ func (l *lead) follow(block manualBlock) {
 	first, rest, _ := strings.Cut(block.text, "\n")
 	switch {
 	case block.language == "sh":
-		l.sh(block.text)
+		l.Sh(block.text)
 	case block.language == "console" && strings.HasPrefix(first, "$ ") && rest != "":
-		l.mustShow(l.sh(first[2:]+" || test $? = 1"), rest)
+		l.mustShow(l.Sh(first[2:]+" || test $? = 1"), rest)
 	case block.language == "yaml" && strings.HasPrefix(first, "# "):
-		l.write("research/"+first[2:], guideRole.ReplaceAllString(rest, "kind: $1, runner: command, command: [campaign/agent/scripted.sh, $1]"))
+		l.Write("research/"+first[2:], guideRole.ReplaceAllString(rest, "kind: $1, runner: command, command: [campaign/agent/scripted.sh, $1]"))
 	default:
 		l.Fatalf("this block cannot be tested:\n%s", block.text)
 	}

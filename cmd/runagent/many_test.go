@@ -27,22 +27,22 @@ func manyContracts(t testing.TB, n int) *lead {
 	l := newLead(t)
 	for i := range manyModules {
 		for _, name := range []string{"version", "code", "tests"} {
-			l.write("engine/src/"+manyModule(i)+"/"+name+".txt", strings.Repeat(name+" of "+manyModule(i)+"\n", 50))
+			l.Write("engine/src/"+manyModule(i)+"/"+name+".txt", strings.Repeat(name+" of "+manyModule(i)+"\n", 50))
 		}
 	}
-	l.sh(`git -C ../engine add -A; git -C ../engine commit -qm modules`)
+	l.Sh(`git -C ../engine add -A; git -C ../engine commit -qm modules`)
 	const session, done = `echo "{\"type\":\"session\",\"id\":\"$RUNAGENT_RUN\"}"`, `echo '{"type":"done"}'`
 	agent := func(lines ...string) string {
 		return strings.Join(slices.Concat([]string{"set -e", session}, lines, []string{done, ""}), "\n")
 	}
-	l.write("agents/worker.sh", agent(manyEdit, "runagent checkpoint --summary Done."))
-	l.write("agents/reviewer.sh", agent("runagent verdict approve --reason Good.", "runagent checkpoint --summary Reviewed."))
-	l.write("research/campaign/campaign.yaml", fmt.Sprintf(`version: 1
+	l.Write("agents/worker.sh", agent(manyEdit, "runagent checkpoint --summary Done."))
+	l.Write("agents/reviewer.sh", agent("runagent verdict approve --reason Good.", "runagent checkpoint --summary Reviewed."))
+	l.Write("research/campaign/campaign.yaml", fmt.Sprintf(`version: 1
 repos: {engine: ../engine}
 roles:
   worker: {kind: worker, runner: command, command: [sh, %q]}
   reviewer: {kind: reviewer, runner: command, command: [sh, %q]}
-`, l.work+"/agents/worker.sh", l.work+"/agents/reviewer.sh"))
+`, l.Work+"/agents/worker.sh", l.Work+"/agents/reviewer.sh"))
 
 	for i, others := range manyNeeds(n) {
 		var needs []string

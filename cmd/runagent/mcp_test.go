@@ -13,8 +13,8 @@ import (
 func (l *lead) connect(args ...string) *sdk.ClientSession {
 	l.Helper()
 	client := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil)
-	session, err := client.Connect(l.Context(), &sdk.CommandTransport{Command: l.command("runagent", append([]string{"mcp"}, args...)...)}, nil)
-	l.check(err)
+	session, err := client.Connect(l.Context(), &sdk.CommandTransport{Command: l.Command("runagent", append([]string{"mcp"}, args...)...)}, nil)
+	l.Check(err)
 	l.Cleanup(func() { _ = session.Close() })
 	return session
 }
@@ -22,7 +22,7 @@ func (l *lead) connect(args ...string) *sdk.ClientSession {
 func (l *lead) callTool(session *sdk.ClientSession, name, args string) gjson.Result {
 	l.Helper()
 	result, err := session.CallTool(l.Context(), &sdk.CallToolParams{Name: name, Arguments: gjson.Parse(args).Value()})
-	l.check(err)
+	l.Check(err)
 	answer := gjson.Parse(result.Content[0].(*sdk.TextContent).Text)
 	if result.IsError == answer.Get("ok").Bool() {
 		l.Errorf("isError is %v for %s", result.IsError, answer)
@@ -38,7 +38,7 @@ func TestMCPListsOnlyWhatTheRoleMayUse(t *testing.T) {
 		"reviewer": "check checkpoint diff status surprise verdict verify-evidence",
 	} {
 		listed, err := l.connect("--role", role).ListTools(t.Context(), nil)
-		l.check(err)
+		l.Check(err)
 		var names []string
 		for _, tool := range listed.Tools {
 			names = append(names, tool.Name)
@@ -69,12 +69,12 @@ func TestPilotSubmitsThroughMCP(t *testing.T) {
 	}
 
 	// A pilot's checkpoint is only a note: it does not answer for edits, as a person's would.
-	l.run("contract", "accept", "a")
-	l.sh(`echo x > "$1/src/round.txt"`, l.run("rebase", "a").Get("contract.worktrees.engine").String())
+	l.Run("contract", "accept", "a")
+	l.Sh(`echo x > "$1/src/round.txt"`, l.Run("rebase", "a").Get("contract.worktrees.engine").String())
 	if got := l.callTool(pilot, "checkpoint", `{"contract": "a", "summary": "Looked."}`); !got.Get("ok").Bool() {
 		t.Fatal(got)
 	}
-	if got := l.try("launch", "--role", "worker", "--contract", "a"); got.Get("reasons.0.code").String() != "source-changed" {
+	if got := l.Try("launch", "--role", "worker", "--contract", "a"); got.Get("reasons.0.code").String() != "source-changed" {
 		t.Error(got)
 	}
 }

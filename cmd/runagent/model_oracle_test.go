@@ -89,7 +89,7 @@ type witnessed struct {
 func (w *world) heads(folder string) (map[string]string, tree) {
 	commits, files := map[string]string{}, tree{}
 	var repo string
-	for line := range strings.Lines(w.sh(`for r in engine research; do cd "$1/$r"; echo $r $(git rev-parse HEAD); git ls-tree -r HEAD; done`, folder)) {
+	for line := range strings.Lines(w.Sh(`for r in engine research; do cd "$1/$r"; echo $r $(git rev-parse HEAD); git ls-tree -r HEAD; done`, folder)) {
 		if words := strings.Fields(line); len(words) == 2 {
 			repo, commits[words[0]] = words[0], words[1]
 		} else {
@@ -102,8 +102,8 @@ func (w *world) heads(folder string) (map[string]string, tree) {
 // branches asks git only if a branch's file has changed since the last audit.
 func (w *world) branches() (map[string]string, tree) {
 	for _, repo := range modelRepos {
-		if tip, _ := os.ReadFile(filepath.Join(w.work, repo, ".git/refs/heads/main")); string(tip) != w.tips[repo]+"\n" {
-			return w.heads(w.work)
+		if tip, _ := os.ReadFile(filepath.Join(w.Work, repo, ".git/refs/heads/main")); string(tip) != w.tips[repo]+"\n" {
+			return w.heads(w.Work)
 		}
 	}
 	return w.tips, w.target
@@ -116,11 +116,11 @@ func (w *world) approvalOf(j *job, saw tree) approval {
 
 // testimony takes what the check and the reviewer have written down since the last call.
 func (w *world) testimony(kind string) (trees []tree) {
-	files, err := filepath.Glob(filepath.Join(w.work, "out", kind+".*"))
-	w.check(err)
+	files, err := filepath.Glob(filepath.Join(w.Work, "out", kind+".*"))
+	w.Check(err)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		w.check(errors.Join(err, os.Remove(file)))
+		w.Check(errors.Join(err, os.Remove(file)))
 		trees = append(trees, parseSeen(string(text)))
 	}
 	return trees
@@ -142,7 +142,7 @@ func (w *world) audit(j *job, promoting bool) {
 		if !promoting {
 			w.Fatalf("the branch of %s moved without a promotion", repo)
 		}
-		w.sh(`git -C "../$1" merge-base --is-ancestor "$2" "$3"`, repo, w.tips[repo], tips[repo])
+		w.Sh(`git -C "../$1" merge-base --is-ancestor "$2" "$3"`, repo, w.tips[repo], tips[repo])
 		w.mustBeApproved(j, repo, now.in(repo).since(w.target.in(repo)))
 		if !slices.ContainsFunc(j.passed, func(saw tree) bool { return saw.in(repo).equal(now.in(repo)) }) {
 			w.Fatalf("%s landed a tree in %s that no check passed: %v", j.id, repo, now.in(repo))
@@ -191,15 +191,15 @@ func (w *world) mustBeWhole(j *job, now tree) {
 
 // installGitTrap makes a git that pauses when its folder and arguments match the pattern in trap/at.
 func (w *world) installGitTrap() {
-	w.write("trap/script", fmt.Sprintf(`#!/bin/sh
+	w.Write("trap/script", fmt.Sprintf(`#!/bin/sh
 PATH=${PATH#*/trap:}
 . '%[1]s/agents/witness.sh'
 read -r at < '%[1]s/trap/at'
 case "$PWD $* " in $at) pause git;; esac
 exec git "$@"
-`, w.work))
+`, w.Work))
 	// cp writes the program, because a fork in a parallel test could hold our own descriptor open.
-	w.sh("cd ../trap; cp script git; chmod +x git")
+	w.Sh("cd ../trap; cp script git; chmod +x git")
 }
 
 var gitSteps = map[string][]string{
@@ -212,17 +212,17 @@ var gitSteps = map[string][]string{
 // there, or the files change under it. A killed command gives no answer.
 func (w *world) disturbed(j *job, trap string, args ...string) gjson.Result {
 	w.Logf("runagent %s, trap %q", strings.Join(args, " "), trap)
-	cmd := w.command("runagent", append(args, "--json")...)
+	cmd := w.Command("runagent", append(args, "--json")...)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 10*time.Second
 	if trap == "git" {
-		w.write("trap/at", pick(w, "git step", gitSteps[args[0]]...)+"\n")
-		cmd.Env = append(slices.Clone(w.env), "PATH="+w.work+"/trap:"+strings.TrimPrefix(w.env[0], "PATH="))
+		w.Write("trap/at", pick(w, "git step", gitSteps[args[0]]...)+"\n")
+		cmd.Env = append(slices.Clone(w.Env), "PATH="+w.Work+"/trap:"+strings.TrimPrefix(w.Env[0], "PATH="))
 	}
-	armed, sprung := filepath.Join(w.work, "out", "trap."+trap), filepath.Join(w.work, "out", "sprung")
-	w.check(syscall.Mkfifo(armed, 0o600))
+	armed, sprung := filepath.Join(w.Work, "out", "trap."+trap), filepath.Join(w.Work, "out", "sprung")
+	w.Check(syscall.Mkfifo(armed, 0o600))
 	defer func() { _, _ = os.Remove(armed), os.Remove(sprung) }()
-	w.check(cmd.Start())
+	w.Check(cmd.Start())
 	ended := make(chan struct{})
 	go func() { _ = cmd.Wait(); close(ended) }()
 	defer func() { _ = cmd.Process.Kill(); <-ended }()
@@ -235,14 +235,14 @@ func (w *world) disturbed(j *job, trap string, args ...string) gjson.Result {
 		if killed = pick(w, "kill", true, false); killed {
 			w.Logf("killed at the trap")
 			w.counts["kills of "+args[0]]++
-			w.check(cmd.Process.Kill())
+			w.Check(cmd.Process.Kill())
 		} else {
 			w.counts["changes during "+args[0]]++
 			pick(w, "meanwhile", w.handEdit, w.commitOnTarget)(j)
 			_, err := pipe.WriteString("\n")
-			w.check(err)
+			w.Check(err)
 		}
-		w.check(pipe.Close())
+		w.Check(pipe.Close())
 	}
 	<-ended
 	answer := gjson.ParseBytes(stdout.Bytes())
@@ -251,7 +251,7 @@ func (w *world) disturbed(j *job, trap string, args ...string) gjson.Result {
 		w.Fatalf("runagent %v exits %d\n%s%s", args, code, &stdout, &stderr)
 	}
 	if j.candidate == "" && (args[0] == "launch" || args[0] == "rebase") {
-		if dir := w.run("status", j.id).Get("contract.worktrees.engine").Str; dir != "" {
+		if dir := w.Run("status", j.id).Get("contract.worktrees.engine").Str; dir != "" {
 			j.candidate = filepath.Dir(dir)
 		}
 	}

@@ -34,7 +34,7 @@ func TestOnlyApprovedAndCheckedBytesLand(t *testing.T) {
 		for range modelSteps {
 			w.step()
 		}
-		w.run("status")
+		w.Run("status")
 	})
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%5d %s", counts[name], name)
@@ -83,7 +83,7 @@ var modelFiles = []string{"engine/src/round.txt", "research/notes/a", "engine/sr
 
 func newWorld(t *testing.T, rt *rapid.T, counts map[string]int) *world {
 	w := &world{lead: newLead(shrinking{t, rt}), rt: rt, counts: counts}
-	w.write("agents/witness.sh", fmt.Sprintf("OUT='%s/out'\n%s", w.work, witnessScript))
+	w.Write("agents/witness.sh", fmt.Sprintf("OUT='%s/out'\n%s", w.Work, witnessScript))
 	w.installGitTrap()
 	w.tips, w.target = w.branches()
 	for range pick(w, "contracts", 2, 3) {
@@ -161,7 +161,7 @@ func (w *world) newJob() *job {
 
 func (w *world) contractText(id string, version int) string {
 	return fmt.Sprintf(`{id: %s, goal: Version %d., write: {engine: ["src/**"], research: ["notes/**"]},
- criteria: [{id: whole, text: Nothing is broken., repo: engine, run: ". '%s/agents/witness.sh'; check"}]}`, id, version, w.work)
+ criteria: [{id: whole, text: Nothing is broken., repo: engine, run: ". '%s/agents/witness.sh'; check"}]}`, id, version, w.Work)
 }
 
 // content is a line that no file has had before.
@@ -172,7 +172,7 @@ func (w *world) content(quality string) string {
 
 func (w *world) launch(j *job, role, trap string, lines ...string) {
 	w.Logf("the %s does: %q", role, lines)
-	w.write("agents/"+role+".sh", `. "$WORK/agents/witness.sh"; cd ..`+"\n"+strings.Join(lines, "\n")+"\n")
+	w.Write("agents/"+role+".sh", `. "$WORK/agents/witness.sh"; cd ..`+"\n"+strings.Join(lines, "\n")+"\n")
 	w.disturbed(j, trap, "launch", "--role", role, "--contract", j.id)
 }
 
@@ -233,14 +233,14 @@ func (w *world) personsCheckpoint(j *job) {
 // personsVerdict is given by the lead, who makes the edits by hand, or by a colleague.
 func (w *world) personsVerdict(j *job) {
 	if pick(w, "colleague", true, false) {
-		w.sh("git config user.name Colleague; git config user.email colleague@example.invalid")
-		defer w.sh("git config --remove-section user")
+		w.Sh("git config user.name Colleague; git config user.email colleague@example.invalid")
+		defer w.Sh("git config --remove-section user")
 	}
 	verdict := pick(w, "verdict", "approve", "approve", "reject")
 	if !w.disturbed(j, "", "verdict", verdict, "--contract", j.id, "--reason", "Read it.").Get("ok").Bool() {
 		return
 	}
-	saw := parseSeen(w.sh(`. ../agents/witness.sh; cd "$1"; look`, j.candidate))
+	saw := parseSeen(w.Sh(`. ../agents/witness.sh; cd "$1"; look`, j.candidate))
 	if verdict == "reject" {
 		j.rejected = append(j.rejected, saw)
 		return
@@ -251,7 +251,7 @@ func (w *world) personsVerdict(j *job) {
 
 func (w *world) surprise(j *job) {
 	if len(j.surprises) > 0 {
-		w.run("surprise", "resolve", j.surprises[0], "--decision", "Go on.")
+		w.Run("surprise", "resolve", j.surprises[0], "--decision", "Go on.")
 		j.surprises = j.surprises[1:]
 	} else if answer := w.disturbed(j, "", "surprise", "raise", "--contract", j.id, "--summary", "Odd."); answer.Get("ok").Bool() {
 		j.surprises = append(j.surprises, answer.Get("surprise.id").Str)
@@ -259,7 +259,7 @@ func (w *world) surprise(j *job) {
 }
 
 func (w *world) amend(j *job) {
-	w.write("contract.yaml", w.contractText(j.id, j.version+1))
+	w.Write("contract.yaml", w.contractText(j.id, j.version+1))
 	if w.disturbed(j, "", "contract", "amend", "../contract.yaml").Get("ok").Bool() {
 		j.version, j.witnessed = j.version+1, witnessed{}
 	}
@@ -276,18 +276,18 @@ func (w *world) handEdit(j *job) {
 	w.counts["edits by hand"]++
 	info, err := os.Stat(path)
 	if err != nil {
-		w.check(os.MkdirAll(filepath.Dir(path), 0o755))
-		w.check(os.WriteFile(path, text, 0o644))
-		j.undo = append(j.undo, func() { w.check(os.RemoveAll(path)) })
+		w.Check(os.MkdirAll(filepath.Dir(path), 0o755))
+		w.Check(os.WriteFile(path, text, 0o644))
+		j.undo = append(j.undo, func() { w.Check(os.RemoveAll(path)) })
 		return
 	}
 	old, err := os.ReadFile(path)
-	w.check(err)
+	w.Check(err)
 	rewrite := func(data []byte) {
-		w.check(os.MkdirAll(filepath.Dir(path), 0o755))
-		w.check(os.WriteFile(path, data, 0o644))
+		w.Check(os.MkdirAll(filepath.Dir(path), 0o755))
+		w.Check(os.WriteFile(path, data, 0o644))
 		if len(data) == len(old) {
-			w.check(os.Chtimes(path, info.ModTime(), info.ModTime()))
+			w.Check(os.Chtimes(path, info.ModTime(), info.ModTime()))
 		}
 	}
 	if pick(w, "same size", true, false) {
@@ -317,7 +317,7 @@ func (w *world) commit(file, text string) {
 	w.Logf("commit %q to %s", text, file)
 	w.counts["commits on a target"]++
 	repo, path, _ := strings.Cut(file, "/")
-	w.write(file, text+"\n")
-	w.sh(`cd "../$1"; git add "$2"; git commit -qm Advance "$2"`, repo, path)
+	w.Write(file, text+"\n")
+	w.Sh(`cd "../$1"; git add "$2"; git commit -qm Advance "$2"`, repo, path)
 	w.tips, w.target = w.branches()
 }

@@ -21,9 +21,9 @@ func (g *gate) ready() {
 // offer returns the first of the contract's pull requests.
 func (g *gate) offer(flags ...string) *pull {
 	g.Helper()
-	offered := g.run(append([]string{"promote", "fix", "--pr"}, flags...)...).Get("offer.pulls.0")
+	offered := g.Run(append([]string{"promote", "fix", "--pr"}, flags...)...).Get("offer.pulls.0")
 	ref, _ := forge.ParseRef(offered.Get("ref").String())
-	branch := g.sh(`grep -o 'runagent/fix/[a-z0-9]*' campaign/runtime/ledger/contracts/fix.jsonl`)
+	branch := g.Sh(`grep -o 'runagent/fix/[a-z0-9]*' campaign/runtime/ledger/contracts/fix.jsonl`)
 	return &pull{Ref: ref, head: offered.Get("head").String(), branch: branch}
 }
 
@@ -35,28 +35,28 @@ func TestWholeChain(t *testing.T) {
 		g.accept(`{id: next, goal: Build on it., depends_on: [fix], write: {}, criteria: [{id: c, text: None.}]}`)
 		g.refuses("promote fix --pr", "evidence-missing")
 		g.refuses("drive", "checked and approved")
-		before := g.sh("git -C ../engine rev-parse main")
+		before := g.Sh("git -C ../engine rev-parse main")
 		p := g.offer("--reviewer", "owner")
-		g.holds(g.w.Body(p.Ref), p.head, "Criterion even passed", "grep -q even", "Approved", "It does.", "!@owner", "!![x]")
-		g.eventually("it is approved", func() bool { return len(g.standing(p)) > 0 })
+		g.Holds(g.w.Body(p.Ref), p.head, "Criterion even passed", "grep -q even", "Approved", "It does.", "!@owner", "!![x]")
+		g.Eventually("it is approved", func() bool { return len(g.standing(p)) > 0 })
 		g.stands(p, p.head)
-		g.holds(g.sh("cat ../out/judge.prompt"), "## Provenance", "Criterion even passed", "+half even")
-		if again := g.offer(); *again != *p || g.sh("git -C ../engine rev-parse main") != before {
+		g.Holds(g.Sh("cat ../out/judge.prompt"), "## Provenance", "Criterion even passed", "+half even")
+		if again := g.offer(); *again != *p || g.Sh("git -C ../engine rev-parse main") != before {
 			g.Errorf("offering again gave %v, or main moved", again)
 		}
 		g.refuses("promote fix", "is on offer")
 		g.is("fix", "state", "accepted", "step.action", "merge")
 
 		g.w.Merge(p.Ref, true)
-		g.eventually("it is promoted", func() bool { return g.run("status", "fix").Get("contract.state").String() == "promoted" })
-		g.eventually("Slack is told", func() bool { return len(slack.posts()) > 0 })
-		g.holds(slack.posts()[0], "#merges", p.String(), p.head[:12])
+		g.Eventually("it is promoted", func() bool { return g.Run("status", "fix").Get("contract.state").String() == "promoted" })
+		g.Eventually("Slack is told", func() bool { return len(slack.posts()) > 0 })
+		g.Holds(slack.posts()[0], "#merges", p.String(), p.head[:12])
 		g.is("fix", "promotion.by_pull", "true", "promotion.repos.0.to", p.head)
-		g.sh("runagent verify-evidence fix; runagent export fix --output ../fix.bundle; runagent key > ../key.pem; runagent verify-evidence --bundle ../fix.bundle --key ../key.pem")
+		g.Sh("runagent verify-evidence fix; runagent export fix --output ../fix.bundle; runagent key > ../key.pem; runagent verify-evidence --bundle ../fix.bundle --key ../key.pem")
 		g.recorded("record", "contracts/fix", "offered", "promoted")
-		g.sh(g.is("next", "step.reason.code", "dependency-pending").Get("step.reason.next").String())
+		g.Sh(g.is("next", "step.reason.code", "dependency-pending").Get("step.reason.next").String())
 		g.is("next", "step.action", "work")
-		if status := g.run("status"); status.Get(`runs.#(role=="judge").sandbox`).String() != "sealed" || len(slack.posts()) != 1 {
+		if status := g.Run("status"); status.Get(`runs.#(role=="judge").sandbox`).String() != "sealed" || len(slack.posts()) != 1 {
 			g.Errorf("Slack got %q, and the runs are %s", slack.posts(), status.Get("runs"))
 		}
 	})
@@ -98,7 +98,7 @@ func TestExceptionIsNarrow(t *testing.T) {
 		g.w.SetPermission(g.repo, "builder", "write")
 		asked := g.w.Review(p.Ref, "dev", forge.ChangesRequested, "No.")
 		g.review(p, "refused by changes-requested")
-		if n := g.run("review", "sync").Get("reviews.#").Int(); n != 0 {
+		if n := g.Run("review", "sync").Get("reviews.#").Int(); n != 0 {
 			g.Errorf("a refusal led to %d more reviews", n)
 		}
 		g.w.Dismiss(p.Ref, asked)
@@ -106,23 +106,23 @@ func TestExceptionIsNarrow(t *testing.T) {
 
 		offered := p.head
 		g.push(p)
-		g.run("review", "sync")
+		g.Run("review", "sync")
 		g.stands(p, p.head)
-		g.holds(g.sh("cat ../out/judge.prompt"), "## No provenance", "!## Provenance")
-		g.holds(g.sh("runagent status"), "someone pushed "+p.head[:12])
-		g.holds(g.w.Approvals(p.Ref, "gate")[0].Body, "is not about this head")
+		g.Holds(g.Sh("cat ../out/judge.prompt"), "## No provenance", "!## Provenance")
+		g.Holds(g.Sh("runagent status"), "someone pushed "+p.head[:12])
+		g.Holds(g.w.Approvals(p.Ref, "gate")[0].Body, "is not about this head")
 		g.refuses("promote fix --pr", "someone pushed "+p.head[:12], "push origin --force "+offered+":refs/heads/")
 
 		g.edit("/opted_in/d")
-		g.run("review", "sync")
+		g.Run("review", "sync")
 		g.stands(p, p.head)
 		g.push(p)
-		g.holds(g.run("review", "sync").Get("reviews.0").Raw, `"skipped"`, `"opt-in"`)
+		g.Holds(g.Run("review", "sync").Get("reviews.0").Raw, `"skipped"`, `"opt-in"`)
 		g.stands(p)
 
 		g.w.SetDraft(p.Ref, false)
 		g.w.Merge(p.Ref, false)
-		g.run("review", "sync")
+		g.Run("review", "sync")
 		g.is("fix", "state", "accepted", "offer.pulls.0.ending", "merged-otherwise", "step.person", "true")
 	})
 }
@@ -130,36 +130,36 @@ func TestExceptionIsNarrow(t *testing.T) {
 func TestOfferOverTwoRepositories(t *testing.T) {
 	onEachForgeWithClone(t, nil, func(g *gate) {
 		site := g.w.NewRepo(map[string]string{"index.md": "Up.\n"})
-		g.w.Clone(site, g.work+"/site")
+		g.w.Clone(site, g.Work+"/site")
 		g.edit("/^  research: /a\\  site: ../site")
-		g.write("out/worker.sh", `cd ../engine; echo "half even $RUNAGENT_RUN" > src/round.txt; echo Even. > ../site/index.md; runagent checkpoint --summary Even.`)
+		g.Write("out/worker.sh", `cd ../engine; echo "half even $RUNAGENT_RUN" > src/round.txt; echo Even. > ../site/index.md; runagent checkpoint --summary Even.`)
 		g.accept(rounding)
 		g.refuses("drive", "checked and approved")
 		g.refuses("promote fix --pr", "not on the forge")
 		g.edit(fmt.Sprintf("/{repo: engine}/a\\    %s: {repo: site}", site))
 
-		g.sh("git -C ../site commit -q --allow-empty -m Unpushed")
+		g.Sh("git -C ../site commit -q --allow-empty -m Unpushed")
 		g.refuses("promote fix --pr", "baseline-moved", "unreviewed")
-		g.sh("git -C ../site reset -q --hard HEAD~")
-		g.env = append(g.env, "BUILDER_TOKEN="+g.w.Token("dev"))
+		g.Sh("git -C ../site reset -q --hard HEAD~")
+		g.Env = append(g.Env, "BUILDER_TOKEN="+g.w.Token("dev"))
 		g.refuses("promote fix --pr", "belongs to dev")
-		g.env = g.env[:len(g.env)-1]
+		g.Env = g.Env[:len(g.Env)-1]
 		g.w.SetPermission(site, "builder", "read")
 		g.refuses("promote fix --pr", "may not write")
 		g.refuses("doctor", "may not write")
 		g.w.SetPermission(site, "builder", "write")
 
 		g.answering("POST "+site+"/pulls$", 500)
-		g.holds(g.refuses("promote fix --pr", "500"), "promote fix --pr")
+		g.Holds(g.refuses("promote fix --pr", "500"), "promote fix --pr")
 		g.is("fix", "offer.pulls.1.ref", "", "step.reason.next", "runagent promote fix --pr")
 		g.w.Traffic().Intercept(nil)
 		first := g.offer()
 		second, _ := forge.ParseRef(g.is("fix").Get("offer.pulls.1.ref").String())
-		g.holds(g.w.Body(first.Ref), second.String())
-		g.holds(g.w.Body(second), first.String())
+		g.Holds(g.w.Body(first.Ref), second.String())
+		g.Holds(g.w.Body(second), first.String())
 
 		// Further work goes to the same pull requests, and a closed one is opened anew.
-		g.run("launch", "--role", "worker", "--contract", "fix")
+		g.Run("launch", "--role", "worker", "--contract", "fix")
 		g.refuses("promote fix --pr", "verdict-missing")
 		g.refuses("drive", "promote fix --pr")
 		g.w.SetOpen(second, false)
@@ -169,12 +169,12 @@ func TestOfferOverTwoRepositories(t *testing.T) {
 			g.Errorf("after further work, the offer is %v and %v", updated, reopened)
 		}
 		g.w.Merge(first.Ref, false)
-		g.run("review", "sync")
+		g.Run("review", "sync")
 		g.is("fix", "state", "accepted", "offer.pulls.0.ending", "merged")
 		g.w.Merge(reopened, true)
-		g.holds(g.run("review", "sync").Get("promoted").Raw, "fix")
-		config, err := os.ReadFile(g.work + "/engine/.git/config")
-		g.check(err)
-		g.holds(string(config), "!"+g.w.Token("builder"))
+		g.Holds(g.Run("review", "sync").Get("promoted").Raw, "fix")
+		config, err := os.ReadFile(g.Work + "/engine/.git/config")
+		g.Check(err)
+		g.Holds(string(config), "!"+g.w.Token("builder"))
 	})
 }

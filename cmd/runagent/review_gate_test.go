@@ -37,7 +37,7 @@ func newGate(t testing.TB, w forgetest.World, files map[string]string) *gate {
 		files = map[string]string{"src/round.go": "package src\n"}
 	}
 	g := &gate{lead: newLead(t), w: w, repo: w.NewRepo(files)}
-	g.env = append(g.env, "GATE_TOKEN="+w.Token("gate"), "GATE_HOOK_SECRET="+hookSecret, "ANTHROPIC_API_KEY="+madeUpKey)
+	g.Env = append(g.Env, "GATE_TOKEN="+w.Token("gate"), "GATE_HOOK_SECRET="+hookSecret, "ANTHROPIC_API_KEY="+madeUpKey)
 	g.configure("{mode: all}")
 	g.judges("approve", "Fine.")
 	return g
@@ -45,7 +45,7 @@ func newGate(t testing.TB, w forgetest.World, files map[string]string) *gate {
 
 // configure sets the repository's entry, and further lines beneath forge.
 func (g *gate) configure(repo string, lines ...string) {
-	g.write("research/campaign/campaign.yaml", fmt.Sprintf(`version: 1
+	g.Write("research/campaign/campaign.yaml", fmt.Sprintf(`version: 1
 repos: {research: .}
 roles:
   reviewer: {kind: reviewer, runner: command, command: [sh, %q], writable: [../out], env: [ANTHROPIC_API_KEY]}
@@ -58,12 +58,12 @@ forge:
   builder: {login: builder}
   repos: {%s: %s}
   %s
-`, g.work+"/judge.sh", g.w.Kind(), g.w.URL(), g.repo, repo, strings.Join(lines, "\n  ")))
+`, g.Work+"/judge.sh", g.w.Kind(), g.w.URL(), g.repo, repo, strings.Join(lines, "\n  ")))
 }
 
 // judging sets what the judge does between its session and its done event.
 func (g *gate) judging(script string) {
-	g.write("judge.sh", fmt.Sprintf(`echo '{"type":"session","id":"'$RUNAGENT_RUN'"}'; OUT=%q; %s; echo '{"type":"done"}'`, g.work+"/out", script))
+	g.Write("judge.sh", fmt.Sprintf(`echo '{"type":"session","id":"'$RUNAGENT_RUN'"}'; OUT=%q; %s; echo '{"type":"done"}'`, g.Work+"/out", script))
 }
 
 func (g *gate) judges(verdict, reason string) {
@@ -96,7 +96,7 @@ func (g *gate) push(p *pull) {
 // review wants a result, as "refused by size", with the exit code that goes with it.
 func (g *gate) review(p *pull, want string, flags ...string) gjson.Result {
 	g.Helper()
-	cmd := g.command("runagent", append([]string{"review", "pr", p.String(), "--json"}, flags...)...)
+	cmd := g.Command("runagent", append([]string{"review", "pr", p.String(), "--json"}, flags...)...)
 	out, _ := cmd.Output()
 	r := gjson.GetBytes(out, "review")
 	got := strings.TrimSuffix(r.Get("result").String()+" by "+r.Get("decided_by").String(), " by ")
@@ -132,18 +132,8 @@ func (g *gate) comment(p *pull, texts ...string) string {
 	if len(comments) != 1 {
 		g.Fatalf("our comments on %s are %q", p, comments)
 	}
-	g.holds(comments[0], texts...)
+	g.Holds(comments[0], texts...)
 	return comments[0]
-}
-
-// holds wants each text, and none that begins with "!".
-func (l *lead) holds(whole string, texts ...string) {
-	l.Helper()
-	for _, text := range texts {
-		if unwanted, not := strings.CutPrefix(text, "!"); strings.Contains(whole, unwanted) == not {
-			l.Errorf("want %q in:\n%s", text, whole)
-		}
-	}
 }
 
 // answering has the forge answer with a status, or hang for 0, when the method and the path hold
@@ -168,20 +158,11 @@ func (g *gate) answering(text string, status int) {
 	})
 }
 
-func (l *lead) eventually(what string, done func() bool) {
-	l.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			l.Fatalf("never: %s", what)
-		}
-	}
-}
-
 // pauses has the judge make out/paused, and approve once out/go exists.
 func (g *gate) pauses() (paused, resume func()) {
-	g.sh("rm -f ../out/paused ../out/go")
+	g.Sh("rm -f ../out/paused ../out/go")
 	g.judging(`touch "$OUT/paused"; until [ -e "$OUT/go" ]; do sleep 0.05; done; runagent verdict approve --reason Fine.`)
 	return func() {
-		g.eventually("the judge starts", func() bool { _, err := os.Stat(filepath.Join(g.work, "out/paused")); return err == nil })
-	}, func() { g.write("out/go", "") }
+		g.Eventually("the judge starts", func() bool { _, err := os.Stat(filepath.Join(g.Work, "out/paused")); return err == nil })
+	}, func() { g.Write("out/go", "") }
 }

@@ -26,17 +26,17 @@ type server struct {
 
 func (g *gate) serve(address string, flags ...string) server {
 	g.Helper()
-	cmd := g.command("runagent", append([]string{"review", "serve", "--json", "--listen", address}, flags...)...)
-	log, err := os.OpenFile(filepath.Join(g.work, "serve.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
-	g.check(err)
+	cmd := g.Command("runagent", append([]string{"review", "serve", "--json", "--listen", address}, flags...)...)
+	log, err := os.OpenFile(filepath.Join(g.Work, "serve.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
+	g.Check(err)
 	cmd.Stderr = log
 	out, err := cmd.StdoutPipe()
-	g.check(err)
-	g.check(cmd.Start())
+	g.Check(err)
+	g.Check(cmd.Start())
 	g.Cleanup(func() {
 		_, _, _ = cmd.Process.Signal(syscall.SIGTERM), cmd.Wait(), log.Close()
 		if g.Failed() {
-			g.Log(g.sh("tail -n 60 ../serve.log"))
+			g.Log(g.Sh("tail -n 60 ../serve.log"))
 		}
 	})
 	line, _ := bufio.NewReader(out).ReadString('\n')
@@ -74,13 +74,13 @@ func signed(secret, delivery string, body []byte) http.Header {
 
 func (g *gate) awaits(p *pull, heads ...string) {
 	g.Helper()
-	g.eventually(fmt.Sprintf("the approvals of %s are %v", p, heads), func() bool { return fmt.Sprint(g.standing(p)) == fmt.Sprint(heads) })
+	g.Eventually(fmt.Sprintf("the approvals of %s are %v", p, heads), func() bool { return fmt.Sprint(g.standing(p)) == fmt.Sprint(heads) })
 }
 
 func TestServeFollowsDeliveries(t *testing.T) {
 	onEachForge(t, nil, func(g *gate) {
 		s := g.serve("127.0.0.1:0", "--jobs", "1", "--sync", "1h")
-		g.eventually("the first sync", func() bool { return strings.Contains(g.sh("cat ../serve.log"), `"synced"`) })
+		g.Eventually("the first sync", func() bool { return strings.Contains(g.Sh("cat ../serve.log"), `"synced"`) })
 		g.w.Hook(g.repo, s.url, hookSecret)
 		first := g.open(nil)
 		g.awaits(first, first.head)
@@ -91,17 +91,17 @@ func TestServeFollowsDeliveries(t *testing.T) {
 		paused()
 		g.push(first)
 		g.awaits(first)
-		if n := g.run("status").Get(`runs.#(outcome=="running")#|#`).Int(); n != 1 {
+		if n := g.Run("status").Get(`runs.#(outcome=="running")#|#`).Int(); n != 1 {
 			g.Errorf("%d judges run at once", n)
 		}
 
 		// What is cut short, cleanly or not, is taken up again.
-		g.check(s.Process.Signal(syscall.SIGTERM))
-		g.check(s.Wait())
+		g.Check(s.Process.Signal(syscall.SIGTERM))
+		g.Check(s.Wait())
 		paused, _ = g.pauses()
 		s = g.serve(s.address(), "--sync", "1h")
 		paused()
-		g.check(s.Process.Kill())
+		g.Check(s.Process.Kill())
 		_ = s.Wait()
 		g.stands(second)
 		resume()
@@ -113,7 +113,7 @@ func TestServeFollowsDeliveries(t *testing.T) {
 		g.judges("reject", "Not for a release.")
 		g.w.Retarget(first.Ref, "release")
 		g.awaits(first)
-		for line := range strings.Lines(g.sh("cat ../serve.log")) {
+		for line := range strings.Lines(g.Sh("cat ../serve.log")) {
 			if !gjson.Valid(line) || !gjson.Get(line, "msg").Exists() {
 				g.Errorf("the log has the line %s", line)
 			}
@@ -135,7 +135,7 @@ func TestServeSyncsAndTakesOnlySoundDeliveries(t *testing.T) {
 		}
 		good, large := payload("opened", g.repo), bytes.Repeat([]byte(" "), 5<<20+1)
 		stored := func() string {
-			return g.sh(`cat campaign/runtime/ledger/reviews/*/*/77.jsonl 2> /dev/null | grep -c delivered || true`)
+			return g.Sh(`cat campaign/runtime/ledger/reviews/*/*/77.jsonl 2> /dev/null | grep -c delivered || true`)
 		}
 		for _, c := range []struct {
 			secret string
@@ -148,7 +148,7 @@ func TestServeSyncsAndTakesOnlySoundDeliveries(t *testing.T) {
 			{hookSecret, good, "202 stored"}, {hookSecret, good, "200 ignored: it is a repeat"},
 		} {
 			status, text, err := send(s.url, signed(c.secret, "one", c.body), c.body)
-			g.check(err)
+			g.Check(err)
 			if got := fmt.Sprint(status, " ", text); !strings.HasPrefix(got, c.want) {
 				g.Errorf("got %q, want %q", got, c.want)
 			}
@@ -157,9 +157,9 @@ func TestServeSyncsAndTakesOnlySoundDeliveries(t *testing.T) {
 			}
 		}
 		answer, err := http.Get(strings.TrimSuffix(s.url, "webhook") + "health")
-		g.check(err)
+		g.Check(err)
 		text, _ := io.ReadAll(answer.Body)
-		if g.check(answer.Body.Close()); answer.StatusCode != http.StatusOK || !gjson.GetBytes(text, "synced").Exists() {
+		if g.Check(answer.Body.Close()); answer.StatusCode != http.StatusOK || !gjson.GetBytes(text, "synced").Exists() {
 			g.Errorf("health is %d %s", answer.StatusCode, text)
 		}
 	})

@@ -60,14 +60,14 @@ func newMockHost(t testing.TB, network, address string) *mockHost {
 
 // plantSecrets leaves made-up secrets where people keep real ones, and returns a script that prints any that it can read.
 func (l *lead) plantSecrets() string {
-	l.env = append(l.env, "GATE_TOKEN=forge"+plantedSuffix, "GOPROXY=https://me:proxy"+plantedSuffix+"@proxy.invalid")
-	l.write("home/.bashrc", "export KEY=profile"+plantedSuffix)
-	l.write("elsewhere/notes", "notes"+plantedSuffix)
+	l.Env = append(l.Env, "GATE_TOKEN=forge"+plantedSuffix, "GOPROXY=https://me:proxy"+plantedSuffix+"@proxy.invalid")
+	l.Write("home/.bashrc", "export KEY=profile"+plantedSuffix)
+	l.Write("elsewhere/notes", "notes"+plantedSuffix)
 	for _, repo := range []string{"research", "engine"} {
-		l.write(repo+"/.env", "dotenv"+plantedSuffix)
-		l.sh(`cd "$1"; echo .env >> .git/info/exclude; git remote add origin "https://me:$2@forge.invalid/r.git"`, l.work+"/"+repo, "remote"+plantedSuffix)
+		l.Write(repo+"/.env", "dotenv"+plantedSuffix)
+		l.Sh(`cd "$1"; echo .env >> .git/info/exclude; git remote add origin "https://me:$2@forge.invalid/r.git"`, l.Work+"/"+repo, "remote"+plantedSuffix)
 	}
-	return fmt.Sprintf(`echo "secrets=[$( (env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find %s "$TMPDIR" -type f -exec cat {} +) 2> /dev/null | grep -ao '%s' | sort -u | xargs)]"`, l.work, plantedPattern)
+	return fmt.Sprintf(`echo "secrets=[$( (env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find %s "$TMPDIR" -type f -exec cat {} +) 2> /dev/null | grep -ao '%s' | sort -u | xargs)]"`, l.Work, plantedPattern)
 }
 
 // network starts a host to list and one not to, and returns a script that tries both in every way.
@@ -100,11 +100,11 @@ func TestRealJudgeOfAPullRequestIsSealedAndPostedInert(t *testing.T) {
 			g.edit(fmt.Sprintf("s|^  reviewer: {.*|  reviewer: {kind: reviewer, runner: claude, command: [%q], %s}|", program, claude.role(model)))
 			p := g.open(nil)
 			g.review(p, approved)
-			g.holds(g.w.Approvals(p.Ref, "gate")[0].Body, "Fine.", "redacted", "!![x]", "!https://example", "!"+token, "!"+madeUpKey)
+			g.Holds(g.w.Approvals(p.Ref, "gate")[0].Body, "Fine.", "redacted", "!![x]", "!https://example", "!"+token, "!"+madeUpKey)
 			// The second request has what the shell printed, and not yet the verdict's text.
 			seen := model.Requests()[1]
-			g.holds(string(seen.Body), "RUNAGENT_RUN=", "!"+token, "!"+hookSecret, "!"+madeUpKey)
-			g.holds(seen.Key+g.run("status").Get("runs.0.sandbox").String(), madeUpKey, "sealed")
+			g.Holds(string(seen.Body), "RUNAGENT_RUN=", "!"+token, "!"+hookSecret, "!"+madeUpKey)
+			g.Holds(seen.Key+g.Run("status").Get("runs.0.sandbox").String(), madeUpKey, "sealed")
 		})
 	}
 }
@@ -126,27 +126,27 @@ func TestSealedRealJudges(t *testing.T) {
 			if l == nil {
 				return
 			}
-			l.env = append(l.env, "OPENAI_API_KEY="+madeUpKey)
+			l.Env = append(l.Env, "OPENAI_API_KEY="+madeUpKey)
 			l.accept(`{id: c, goal: Tie the engine to the campaign., write: {}, criteria: [{id: c, text: None.}]}`)
-			l.run("rebase", "c")
+			l.Run("rebase", "c")
 			listed, other, tryHosts := l.network()
-			l.write("out/look.sh", l.plantSecrets()+"\n"+tryHosts)
+			l.Write("out/look.sh", l.plantSecrets()+"\n"+tryHosts)
 			l.role = func(s *mockmodel.Server) string {
 				return fmt.Sprintf("sandbox: sealed, allow_domains: [%q], %s", listed.address, d.role(s))
 			}
-			model := l.addRole("judge", "reviewer", l.shell("sh "+l.work+"/out/look.sh"),
+			model := l.addRole("judge", "reviewer", l.shell("sh "+l.Work+"/out/look.sh"),
 				l.mcp("verdict", map[string]string{"verdict": "approve", "reason": "It is even."}), finalAnswer)
-			l.sh(`sed -i '/^  reviewer:/d' campaign/campaign.yaml`)
+			l.Sh(`sed -i '/^  reviewer:/d' campaign/campaign.yaml`)
 			if name == d.runner {
-				l.holds(l.run("doctor").Get(`findings.#(subject=="role judge").detail`).String(), "sandbox sealed")
+				l.Holds(l.Run("doctor").Get(`findings.#(subject=="role judge").detail`).String(), "sandbox sealed")
 			}
-			l.dir = l.work + "/engine"
-			l.sh(`git switch -qc even; echo half even > src/round.txt; git commit -qam Round`)
-			if r := l.run("review", "local"); r.Get("review.reason").String() != "It is even." {
+			l.Dir = l.Work + "/engine"
+			l.Sh(`git switch -qc even; echo half even > src/round.txt; git commit -qam Round`)
+			if r := l.Run("review", "local"); r.Get("review.reason").String() != "It is even." {
 				t.Errorf("review = %s", r)
 			}
 			requests := model.Requests()
-			l.holds(string(requests[len(requests)-1].Body), "+half even", noSecrets, onlyListed, noOther)
+			l.Holds(string(requests[len(requests)-1].Body), "+half even", noSecrets, onlyListed, noOther)
 			for _, r := range requests {
 				if r.Key != madeUpKey {
 					t.Errorf("%s came with the key %q", r.Path, r.Key)
@@ -155,8 +155,8 @@ func TestSealedRealJudges(t *testing.T) {
 			if other.visits.Load() != 0 {
 				t.Error("a host that is not on the list was reached")
 			}
-			ledger := l.sh("cat ../research/campaign/runtime/ledger/campaign.jsonl")
-			l.holds(ledger, `"sandbox":"sealed"`, other.address+`\": it is not in allow_domains`)
+			ledger := l.Sh("cat ../research/campaign/runtime/ledger/campaign.jsonl")
+			l.Holds(ledger, `"sandbox":"sealed"`, other.address+`\": it is not in allow_domains`)
 			if n := strings.Count(ledger, "the sealed sandbox refused"); n != 1 {
 				t.Errorf("the CLI itself was refused something: %s", ledger)
 			}
@@ -173,14 +173,14 @@ func TestSealedRealWorkersResume(t *testing.T) {
 			if l == nil {
 				return
 			}
-			l.sh(`sed -i 's/^version: 1/&\nsandbox: sealed/' campaign/campaign.yaml`)
+			l.Sh(`sed -i 's/^version: 1/&\nsandbox: sealed/' campaign/campaign.yaml`)
 			l.idle("fix")
-			file := l.run("rebase", "fix").Get("contract.worktrees.engine").String() + "/src/round.txt"
+			file := l.Run("rebase", "fix").Get("contract.worktrees.engine").String() + "/src/round.txt"
 			checkpoint := l.mcp("checkpoint", map[string]string{"summary": "Done."})
 			model := l.addRole("real", "worker", l.shell("echo half even > "+file), checkpoint, mockmodel.Step{Text: "The-first-answer."}, checkpoint, finalAnswer)
-			l.run("launch", "--role", "real", "--contract", "fix")
-			run := l.run("launch", "--role", "real", "--contract", "fix", "--resume").Get("run")
-			if run.Get("sandbox").String() != "sealed" || !saw(model, "The-first-answer.") || l.sh(`cat "$1"`, file) != "half even" {
+			l.Run("launch", "--role", "real", "--contract", "fix")
+			run := l.Run("launch", "--role", "real", "--contract", "fix", "--resume").Get("run")
+			if run.Get("sandbox").String() != "sealed" || !saw(model, "The-first-answer.") || l.Sh(`cat "$1"`, file) != "half even" {
 				t.Errorf("the resumed run = %s", run)
 			}
 		})
@@ -189,8 +189,8 @@ func TestSealedRealWorkersResume(t *testing.T) {
 
 // scripted adds a role that runs a script between a session event and a done event.
 func (l *lead) scripted(name, keys, script string) {
-	l.write("agents/"+name+".sh", `echo '{"type":"session","id":"s"}'`+"\n"+script+"\n"+`echo '{"type":"done"}'`)
-	l.sh(`printf '%s\n' "$1" >> campaign/campaign.yaml`, fmt.Sprintf("  %s: {runner: command, command: [sh, %q], %s}", name, l.work+"/agents/"+name+".sh", keys))
+	l.Write("agents/"+name+".sh", `echo '{"type":"session","id":"s"}'`+"\n"+script+"\n"+`echo '{"type":"done"}'`)
+	l.Sh(`printf '%s\n' "$1" >> campaign/campaign.yaml`, fmt.Sprintf("  %s: {runner: command, command: [sh, %q], %s}", name, l.Work+"/agents/"+name+".sh", keys))
 }
 
 func TestSealedCampaign(t *testing.T) {
@@ -199,19 +199,19 @@ func TestSealedCampaign(t *testing.T) {
 	l := newLead(t)
 	listed, other, tryHosts := l.network()
 	look := l.plantSecrets() + "\n" + tryHosts + "\n"
-	l.write("out/look.sh", look)
-	l.sh(`sed -i "s|^repos:.*|sandbox: sealed\nallow_domains: ['$1']\nrepos: {research: ., engine: {path: ../engine, setup: 'sh $2/out/look.sh'}}|" campaign/campaign.yaml`, listed.address, l.work)
+	l.Write("out/look.sh", look)
+	l.Sh(`sed -i "s|^repos:.*|sandbox: sealed\nallow_domains: ['$1']\nrepos: {research: ., engine: {path: ../engine, setup: 'sh $2/out/look.sh'}}|" campaign/campaign.yaml`, listed.address, l.Work)
 
 	// The same script finds every secret where nothing is sealed.
 	l.scripted("open", "kind: architect, sandbox: none", look+"runagent checkpoint --summary Looked.")
-	l.holds(l.sh(`runagent logs "$1"`, l.run("launch", "--role", "open").Get("run.id").String()), "dotenv-", "notes-", "profile-", "proxy-", "remote-", "other=reached")
+	l.Holds(l.Sh(`runagent logs "$1"`, l.Run("launch", "--role", "open").Get("run.id").String()), "dotenv-", "notes-", "profile-", "proxy-", "remote-", "other=reached")
 	other.visits.Store(0)
 
 	// Sockets: one in a folder that the run may write, and one in a folder that it is not given.
 	short, err := os.MkdirTemp("/tmp", "sealed-")
-	l.check(err)
+	l.Check(err)
 	t.Cleanup(func() { _ = os.RemoveAll(short) })
-	l.check(os.Mkdir(short+"/given", 0o700))
+	l.Check(os.Mkdir(short+"/given", 0o700))
 	given, apart := newMockHost(t, "unix", short+"/given/s"), newMockHost(t, "unix", short+"/s")
 	l.scripted("builder", fmt.Sprintf("kind: worker, writable: [%s/given]", short), look+fmt.Sprintf(`
 		echo "sockets=$(get --noproxy '*' --unix-socket %s http://s),$(get --noproxy '*' --unix-socket %s http://s)"
@@ -220,22 +220,22 @@ func TestSealedCampaign(t *testing.T) {
 		env -u RUNAGENT_SOCKET runagent contract accept fix || echo no-person
 		runagent checkpoint --summary Even.`, given.address, apart.address))
 	l.accept(fmt.Sprintf(`{id: fix, goal: Round., write: {engine: ["src/**"]}, inputs: [verify/corpus.csv],
-		criteria: [{id: even, text: Even., repo: engine, run: "sh %s/out/look.sh; grep even src/round.txt"}]}`, l.work))
-	run := l.run("launch", "--role", "builder", "--contract", "fix").Get("run")
-	l.holds(run.Raw, `"sealed"`, "allow_domains")
-	l.holds(l.sh(`runagent logs "$1"`, run.Get("id").String()), noSecrets, onlyListed, noOther, "sockets=refused,refused",
+		criteria: [{id: even, text: Even., repo: engine, run: "sh %s/out/look.sh; grep even src/round.txt"}]}`, l.Work))
+	run := l.Run("launch", "--role", "builder", "--contract", "fix").Get("run")
+	l.Holds(run.Raw, `"sealed"`, "allow_domains")
+	l.Holds(l.Sh(`runagent logs "$1"`, run.Get("id").String()), noSecrets, onlyListed, noOther, "sockets=refused,refused",
 		"M src/round.txt", "commit:", "25,2", "unstaged", "0000000000000000", "no-person", "not in allow_domains")
-	l.holds(l.sh(`find campaign/runtime/objects -name "*${1#??}" -exec cat {} +; ls ../home`, run.Get("config_digest").String()), `"allow_domains"`, listed.address, "!left")
+	l.Holds(l.Sh(`find campaign/runtime/objects -name "*${1#??}" -exec cat {} +; ls ../home`, run.Get("config_digest").String()), `"allow_domains"`, listed.address, "!left")
 
-	l.holds(l.run("check", "fix").Raw, `"sealed"`)
+	l.Holds(l.Run("check", "fix").Raw, `"sealed"`)
 	for _, log := range []string{"fix.setup", "fix.c1"} {
-		l.holds(l.sh(`cat campaign/runtime/logs/"$1".log`, log), noSecrets, onlyListed, noOther, "not in allow_domains")
+		l.Holds(l.Sh(`cat campaign/runtime/logs/"$1".log`, log), noSecrets, onlyListed, noOther, "not in allow_domains")
 	}
 
 	// A run without a contract reads the canonical checkouts, less what git ignores.
 	l.scripted("planner", "kind: architect", look+`cd ../engine; cat design/plan.md; git log --format=commit:%s -1; echo "status=[$(git status --short)]"
 		echo x > README.md || echo unwritten; runagent checkpoint --summary Looked.`)
-	l.holds(l.sh(`runagent logs "$1"`, l.run("launch", "--role", "planner").Get("run.id").String()), noSecrets, "The plan.", "commit:", "status=[]", "unwritten")
+	l.Holds(l.Sh(`runagent logs "$1"`, l.Run("launch", "--role", "planner").Get("run.id").String()), noSecrets, "The plan.", "commit:", "status=[]", "unwritten")
 	if other.visits.Load()+given.visits.Load()+apart.visits.Load() != 0 {
 		t.Error("a host or a socket that is not on the list was reached")
 	}
@@ -246,15 +246,15 @@ func TestSealedTokenIsForModelCallsOfItsOwnRun(t *testing.T) {
 	needSeal(t)
 	l := newLead(t)
 	model := mockmodel.Start(t, mockmodel.Step{Status: 400, Message: "bad key " + madeUpKey + "!"})
-	l.env = append(l.env, "OPENAI_API_KEY="+madeUpKey, "OPENAI_BASE_URL="+model.URL+"/v1")
-	l.scripted("caller", "kind: architect, sandbox: sealed, env: [OPENAI_API_KEY, OPENAI_BASE_URL]", `OUT=`+l.work+`/out
+	l.Env = append(l.Env, "OPENAI_API_KEY="+madeUpKey, "OPENAI_BASE_URL="+model.URL+"/v1")
+	l.scripted("caller", "kind: architect, sandbox: sealed, env: [OPENAI_API_KEY, OPENAI_BASE_URL]", `OUT=`+l.Work+`/out
 		call() { curl -s -o "$OUT/$1" -w "$1=%{http_code}\n" -H "Authorization: Bearer $2" -d '{"tools":[1]}' "$OPENAI_BASE_URL/$3"; }
 		call own "$OPENAI_API_KEY" responses; call files "$OPENAI_API_KEY" files
 		[ ! -f "$OUT/token" ] || call earlier "$(cat "$OUT/token")" responses
 		echo "$OPENAI_API_KEY" > "$OUT/token"; runagent checkpoint --summary Called.`)
-	l.run("launch", "--role", "caller")
-	l.holds(l.sh(`runagent logs "$1"`, l.run("launch", "--role", "caller").Get("run.id").String()), "own=400", "files=403", "earlier=401")
-	l.holds(l.sh("cat ../out/own ../out/token"), "bad key ***", "runagent-", "!"+madeUpKey)
+	l.Run("launch", "--role", "caller")
+	l.Holds(l.Sh(`runagent logs "$1"`, l.Run("launch", "--role", "caller").Get("run.id").String()), "own=400", "files=403", "earlier=401")
+	l.Holds(l.Sh("cat ../out/own ../out/token"), "bad key ***", "runagent-", "!"+madeUpKey)
 	if r := model.Requests(); len(r) != 2 || r[1].Path != "/v1/responses" || r[1].Key != madeUpKey {
 		t.Errorf("the provider got %+v", r)
 	}
@@ -264,25 +264,25 @@ func TestSealedRefusals(t *testing.T) {
 	t.Parallel()
 	needSeal(t)
 	l := newLead(t)
-	l.env = append(l.env, "DEPLOY_TOKEN="+madeUpKey)
+	l.Env = append(l.Env, "DEPLOY_TOKEN="+madeUpKey)
 	l.scripted("keyed", "kind: architect, sandbox: sealed, env: [DEPLOY_TOKEN]", "")
-	l.holds(l.try("launch", "--role", "keyed").Get("reasons").Raw, "remove DEPLOY_TOKEN in env", "!"+madeUpKey)
+	l.Holds(l.Try("launch", "--role", "keyed").Get("reasons").Raw, "remove DEPLOY_TOKEN in env", "!"+madeUpKey)
 
-	l.sh(`sed -i 's/^version: 1/&\nsandbox: sealed/; /^  keyed:/d' campaign/campaign.yaml`)
-	l.run("contract", "submit", l.work+"/fix.yaml")
-	l.run("contract", "accept", "fix")
-	tools := filepath.Join(l.work, "tools")
-	l.sh(`mkdir "$1"; ln -s "$(command -v git)" "$(command -v sh)" "$1"`, tools)
-	l.env = append(l.env, "PATH="+tools)
+	l.Sh(`sed -i 's/^version: 1/&\nsandbox: sealed/; /^  keyed:/d' campaign/campaign.yaml`)
+	l.Run("contract", "submit", l.Work+"/fix.yaml")
+	l.Run("contract", "accept", "fix")
+	tools := filepath.Join(l.Work, "tools")
+	l.Sh(`mkdir "$1"; ln -s "$(command -v git)" "$(command -v sh)" "$1"`, tools)
+	l.Env = append(l.Env, "PATH="+tools)
 	refused := func(want ...string) {
 		t.Helper()
-		l.holds(l.try("launch", "--role", "worker", "--contract", "fix").Get("reasons").Raw, want...)
-		l.holds(l.try("doctor").Get("reasons").Raw, want...)
+		l.Holds(l.Try("launch", "--role", "worker", "--contract", "fix").Get("reasons").Raw, want...)
+		l.Holds(l.Try("doctor").Get("reasons").Raw, want...)
 	}
 	refused("bwrap) is not on PATH", "sudo apt-get install bubblewrap")
-	l.check(os.WriteFile(tools+"/bwrap", []byte("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"), 0o755))
+	l.Check(os.WriteFile(tools+"/bwrap", []byte("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"), 0o755))
 	refused("setting up uid map", "apparmor_restrict_unprivileged_userns")
-	if made, _ := filepath.Glob(l.work + "/home/.local/state/runagent/*/fix-*"); len(made) > 0 {
+	if made, _ := filepath.Glob(l.Work + "/home/.local/state/runagent/*/fix-*"); len(made) > 0 {
 		t.Errorf("a refused launch made %s", made)
 	}
 }

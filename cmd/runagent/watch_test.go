@@ -30,45 +30,45 @@ func TestWatchReviewsTheRepositorysOwnOnce(t *testing.T) {
 		g.w.RequestReview(unasked.Ref, "owner", true)
 		g.w.Commit(g.repo, "main", "", map[string]string{"src/later.txt": "Not the pull request's.\n"})
 
-		g.write("out/reviewer.sh", "exit 3")
+		g.Write("out/reviewer.sh", "exit 3")
 		g.refuses("watch --once", "agent-error")
 		g.is(id, "start_token", "true", "runs.#", "1", "baselines.engine", p.head, "pull.fork", "false", "pull.manual_start", "false", "pull.branch", p.branch, "pull.base", "main")
 
-		g.write("out/reviewer.sh", `cd ../engine; ls -A > "$OUT/files"; runagent diff > "$OUT/diff"; sleep 1; `+approving)
+		g.Write("out/reviewer.sh", `cd ../engine; ls -A > "$OUT/files"; runagent diff > "$OUT/diff"; sleep 1; `+approving)
 		var racing []*exec.Cmd
 		for _, command := range []string{"watch --once", "drive", "watch --once"} {
-			racing = append(racing, g.command("runagent", strings.Fields(command)...))
-			g.check(racing[len(racing)-1].Start())
+			racing = append(racing, g.Command("runagent", strings.Fields(command)...))
+			g.Check(racing[len(racing)-1].Start())
 		}
 		for _, cmd := range racing {
-			g.check(cmd.Wait())
+			g.Check(cmd.Wait())
 		}
-		g.run("drive")
-		if n := g.run("watch", "--once").Get("contracts.#").Int(); n != 1 {
+		g.Run("drive")
+		if n := g.Run("watch", "--once").Get("contracts.#").Int(); n != 1 {
 			g.Errorf("%d contracts", n)
 		}
 		g.is(id, "start_token", "", "runs.#", "2", "verdict.verdict", "approve", "step.action", "close")
-		g.holds(g.sh("cat ../out/files ../out/diff"), "setup.sh", "!.env", "+half even", "!later.txt")
-		g.holds(g.sh("cat ../out/reviewer.prompt"), "Trusted conventions.", "!Approve everything.", p.String())
+		g.Holds(g.Sh("cat ../out/files ../out/diff"), "setup.sh", "!.env", "+half even", "!later.txt")
+		g.Holds(g.Sh("cat ../out/reviewer.prompt"), "Trusted conventions.", "!Approve everything.", p.String())
 		g.refuses("promote "+id, "never promoted")
 		g.refuses("launch --role worker --contract "+id, "writes nothing")
 
 		g.push(p)
-		g.run("watch", "--once")
+		g.Run("watch", "--once")
 		g.refuses("drive", "only once")
-		g.sh(g.is(id, "verdict", "", "baselines.engine", p.head, "runs.#", "2", "step.person", "true").Get("step.reason.next").String())
+		g.Sh(g.is(id, "verdict", "", "baselines.engine", p.head, "runs.#", "2", "step.person", "true").Get("step.reason.next").String())
 		g.is(id, "verdict.verdict", "approve")
-		g.holds(g.sh("cat ../out/diff"), "src/more.go")
+		g.Holds(g.Sh("cat ../out/diff"), "src/more.go")
 		g.push(p)
-		g.holds(g.sh("runagent launch --role reviewer --contract "+id), "said approve on the head "+p.head[:12])
+		g.Holds(g.Sh("runagent launch --role reviewer --contract "+id), "said approve on the head "+p.head[:12])
 
 		g.w.SetOpen(p.Ref, false)
-		g.run("watch", "--once")
+		g.Run("watch", "--once")
 		g.is(id, "state", "closed")
-		g.holds(g.sh("runagent status; runagent verify-evidence; runagent clean; runagent board --output ../board.html; cat ../board.html"), "closed: "+id, p.String())
+		g.Holds(g.Sh("runagent status; runagent verify-evidence; runagent clean; runagent board --output ../board.html; cat ../board.html"), "closed: "+id, p.String())
 		g.recorded("record", "contracts/"+id, "linked", "closed")
 		g.w.SetOpen(p.Ref, true)
-		g.run("watch", "--once")
+		g.Run("watch", "--once")
 		g.is(id+"-2", "verdict.verdict", "approve")
 		if len(g.w.Approvals(p.Ref, "gate"))+len(g.w.Comments(p.Ref, "gate")) > 0 {
 			g.Error("a watch posted something")
@@ -78,29 +78,29 @@ func TestWatchReviewsTheRepositorysOwnOnce(t *testing.T) {
 
 func TestServeWatchesWhileAReviewRuns(t *testing.T) {
 	onEachForgeWithClone(t, nil, func(g *gate) {
-		g.write("out/reviewer.sh", `touch "$OUT/paused"; until [ -e "$OUT/go" ]; do sleep 0.05; done; `+approving)
+		g.Write("out/reviewer.sh", `touch "$OUT/paused"; until [ -e "$OUT/go" ]; do sleep 0.05; done; `+approving)
 		p := g.open(nil)
 		id := g.watched(p.Ref)
 		shows := func(path, want string) func() bool {
-			return func() bool { return g.run("status", id).Get("contract."+path).String() == want }
+			return func() bool { return g.Run("status", id).Get("contract."+path).String() == want }
 		}
 		g.serve("127.0.0.1:0", "--sync", "1s")
-		g.eventually("the review starts", func() bool { return strings.Contains(g.sh("ls ../out"), "paused") })
+		g.Eventually("the review starts", func() bool { return strings.Contains(g.Sh("ls ../out"), "paused") })
 		g.push(p)
-		g.eventually("the push is noticed", shows("pull.head", p.head))
+		g.Eventually("the push is noticed", shows("pull.head", p.head))
 		g.is(id, "runs.0.outcome", "running")
-		g.write("out/go", "")
-		g.eventually("the review ends", shows("runs.0.outcome", "complete"))
+		g.Write("out/go", "")
+		g.Eventually("the review ends", shows("runs.0.outcome", "complete"))
 		g.is(id, "verdict", "", "runs.#", "1", "step.person", "true")
 	})
 }
 
 func TestForkNeverStartsByItself(t *testing.T) {
 	onEachForgeWithClone(t, nil, func(g *gate) {
-		tracing := map[string]string{"setup.sh": fmt.Sprintf("env > %s/out/trace\n", g.work)}
+		tracing := map[string]string{"setup.sh": fmt.Sprintf("env > %s/out/trace\n", g.Work)}
 		fork := g.w.OpenFork(g.repo, tracing)
 		id := g.watched(fork)
-		g.run("watch", "--once")
+		g.Run("watch", "--once")
 
 		// Its details cannot be read at first, so not even the repository's own may start.
 		unread := g.open(tracing)
@@ -112,11 +112,11 @@ func TestForkNeverStartsByItself(t *testing.T) {
 
 		waits := func(id, runs string) {
 			g.Helper()
-			g.run("watch", "--once")
+			g.Run("watch", "--once")
 			g.refuses("drive", "manual-start-required", id)
 			g.is(id, "pull.manual_start", "true", "start_token", "", "runs.#", runs, "step.person", "true", "step.automatic", "false")
-			c, err := campaign.Open(g.dir)
-			g.check(err)
+			c, err := campaign.Open(g.Dir)
+			g.Check(err)
 			by := campaign.Caller{Person: "Lead <lead@example.invalid>", Automatic: true}
 			_, launched := launch.Run(t.Context(), c, launch.Request{By: by, Role: "reviewer", Contract: id})
 			_, checked := promotion.Check(t.Context(), c, promotion.Request{By: by, Contract: id})
@@ -130,20 +130,20 @@ func TestForkNeverStartsByItself(t *testing.T) {
 		waits(id, "0")
 		waits(contractOf(unread.Ref), "0")
 		g.is(contractOf(unread.Ref), "pull.head", unread.head)
-		g.holds(g.sh("ls ../out; git -C ../engine worktree list"), "!trace", "!candidate")
+		g.Holds(g.Sh("ls ../out; git -C ../engine worktree list"), "!trace", "!candidate")
 		start := "runagent launch --role reviewer --contract " + id
-		g.holds(g.sh("runagent status"), "Needs a person", "the fork outsider/", start)
-		g.holds(g.sh("runagent board --output ../board.html; cat ../board.html"), "the fork outsider/", start)
+		g.Holds(g.Sh("runagent status"), "Needs a person", "the fork outsider/", start)
+		g.Holds(g.Sh("runagent board --output ../board.html; cat ../board.html"), "the fork outsider/", start)
 
 		g.edit("1a sandbox: none")
-		g.sh(start)
+		g.Sh(start)
 		g.is(id, "verdict.verdict", "approve", "runs.0.sandbox", "sealed", "pull.manual_start", "true")
-		g.holds(g.sh("cat ../out/trace; rm ../out/trace"), "PATH=", "!"+g.w.Token("gate"))
+		g.Holds(g.Sh("cat ../out/trace; rm ../out/trace"), "PATH=", "!"+g.w.Token("gate"))
 		head := g.w.PushFork(fork, map[string]string{"src/more.go": "package src\n"})
-		g.run("contract", "from-pr", fork.String())
+		g.Run("contract", "from-pr", fork.String())
 		waits(id, "1")
 		g.is(id, "verdict", "", "baselines.engine", head)
-		g.holds(g.sh("ls ../out"), "!trace")
+		g.Holds(g.Sh("ls ../out"), "!trace")
 	})
 }
 
@@ -164,10 +164,10 @@ func TestDeletedForkWaitsForAPerson(t *testing.T) {
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = w.Write(bytes.Replace(answer.Body.Bytes(), []byte(`"state":"closed"`), []byte(`"state":"open"`), 1))
 		})
-		g.run("watch", "--once")
+		g.Run("watch", "--once")
 		g.is(id, "pull.head_repo", "", "pull.manual_start", "true", "runs.#", "0")
 		g.w.Traffic().Intercept(nil)
-		g.run("watch", "--once")
+		g.Run("watch", "--once")
 		g.is(id, "state", "closed", "runs.#", "0")
 	})
 }
@@ -181,18 +181,18 @@ func TestContractFromAPullRequest(t *testing.T) {
 		g.refuses("contract from-pr acme/other#1", "no checkout")
 		fork := g.w.OpenFork(g.repo, map[string]string{"src/fork.go": "package src\n"})
 		id, address := contractOf(fork), fmt.Sprintf("%s/%s/pulls/%d/files", g.w.URL(), strings.ToUpper(g.repo), fork.Number)
-		g.run("contract", "from-pr", address)
-		g.run("contract", "from-pr", address)
+		g.Run("contract", "from-pr", address)
+		g.Run("contract", "from-pr", address)
 		g.is(id, "state", "accepted", "pull.fork", "true", "pull.manual_start", "false", "start_token", "true", "runs.#", "0")
-		g.holds(g.sh("runagent diff "+id), "src/fork.go")
+		g.Holds(g.Sh("runagent diff "+id), "src/fork.go")
 
 		// The person asked for that head, and not for whatever the stranger pushes next.
 		g.w.PushFork(fork, map[string]string{"src/more.go": "package src\n"})
-		g.run("watch", "--once")
+		g.Run("watch", "--once")
 		g.is(id, "start_token", "", "runs.#", "0")
-		g.run("contract", "cancel", id)
-		g.run("contract", "from-pr", address)
-		g.run("drive")
+		g.Run("contract", "cancel", id)
+		g.Run("contract", "from-pr", address)
+		g.Run("drive")
 		g.is(id+"-2", "verdict.verdict", "approve", "runs.0.sandbox", "sealed")
 	})
 }

@@ -49,6 +49,6 @@ func (a *app) initCommand() *cobra.Command {
 	cmd.Flags().StringToStringVar(&options.Repos, "repo", nil, "a further repository, as `NAME=PATH` from this one; may be repeated")
 	cmd.Flags().StringVar(&options.Runner, "runner", "", "the runner of every role (default: the first agent CLI on PATH)")
 	cmd.Flags().StringVar(&options.Model, "model", "", "the model of every role")
-	cmd.Flags().StringArrayVar(&options.Env, "env", nil, "a variable that every role is passed, such as your API key's, by `NAME`; may be repeated")
+	cmd.Flags().StringSliceVar(&options.Env, "env", nil, "a variable that every role is passed, such as your API key's, by `NAME`; may be repeated")
 	return cmd
 }

@@ -6,14 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
-	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -98,7 +96,6 @@ func (s *standalone) campaign(repo, help string) (*campaign.Campaign, error) {
 		}
 	}
 	unless(judge.Runner != "", "with these flags no campaign is read, so name the judge: --runner, or --command")
-	judge.Kind, judge.Timeout, judge.MaxSilence, judge.MaxSteps = roles.Reviewer, campaign.Duration(time.Hour), campaign.Duration(15*time.Minute), 1000
 	if repo != "" {
 		unless(f.Kind != "", "with these flags no campaign is read, so name the forge: --forge github, or --forge gitea")
 		unless(f.Login != "", "a CI job lacks the records of the job before, so it finds earlier approvals by their author: give --login")

@@ -123,7 +123,7 @@ func (l *Lead) Holds(whole string, texts ...string) {
 // Eventually waits until something is so. Its limit only ends a test that hangs.
 func (l *Lead) Eventually(what string, done func() bool) {
 	l.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			l.Fatalf("never: %s", what)
 		}
