@@ -99,7 +99,7 @@ func (s *State) limit(cfg Config, step *Step) {
 	default:
 		return
 	}
-	step.Automatic, step.Person = false, true
+	step.Automatic, step.NeedsPerson = false, true
 	step.Reason.Message += " (" + why + ")"
 	// Another launch would fail the same way, so name the cause.
 	if n := len(tried); n > 0 && s.stopped == "" && len(tried[n-1].Reasons) > 0 {
@@ -150,8 +150,8 @@ func (c *Campaign) Hold(ctx context.Context, by Caller, seen *State, reasons []s
 	})
 }
 
-// ClaimDrive takes the sole right to drive the campaign, or refuses.
-func (c *Campaign) ClaimDrive() (release func(), err error) {
+// TakeDrive takes the sole right to drive the campaign, or refuses.
+func (c *Campaign) TakeDrive() (release func(), err error) {
 	if err := c.prepare(); err != nil {
 		return nil, err
 	}

@@ -13,9 +13,9 @@ import (
 )
 
 // Pin makes the candidate of a contract that has none, at the tips of its target branches, and
-// pins the inputs. It returns the new candidate's snapshot, and updates the claim's state.
-func (c *Campaign) Pin(ctx context.Context, by Caller, claim *Claim) (*Snapshot, error) {
-	s := claim.State
+// pins the inputs. It returns the new candidate's snapshot, and updates custody.State.
+func (c *Campaign) Pin(ctx context.Context, by Caller, custody *Custody) (*Snapshot, error) {
+	s := custody.State
 	inputs, err := c.readInputs(ctx, s.Contract)
 	if err != nil {
 		return nil, err
@@ -44,15 +44,15 @@ func (c *Campaign) Pin(ctx context.Context, by Caller, claim *Claim) (*Snapshot,
 	if identity.Source, err = c.Keep(snap); err != nil {
 		return nil, err
 	}
-	return snap, c.pin(ctx, claim, pinned{By: by, Folder: next.folder, Baselines: next.Baselines, Inputs: inputs, Identity: identity})
+	return snap, c.pin(ctx, custody, pinned{By: by, Folder: next.folder, Baselines: next.Baselines, Inputs: inputs, Identity: identity})
 }
 
-func (c *Campaign) pin(ctx context.Context, claim *Claim, record pinned) error {
-	return c.update(ctx, claim.State.ID, func(now *State) (entry, error) {
-		if now.Digest != claim.State.Digest {
+func (c *Campaign) pin(ctx context.Context, custody *Custody, record pinned) error {
+	return c.update(ctx, custody.State.ID, func(now *State) (entry, error) {
+		if now.Digest != custody.State.Digest {
 			return nil, schema.Refuse(now.Busy())
 		}
-		claim.State = now
+		custody.State = now
 		return record, schema.Refuse(now.whileOpen()...)
 	})
 }

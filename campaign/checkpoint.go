@@ -28,11 +28,11 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 		return nil, err
 	}
 	if by.Run == "" {
-		claim, err := c.Claim(ctx, id)
+		custody, err := c.Take(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		defer claim.Release()
+		defer custody.Release()
 	}
 	s, snap, ref, err := c.look(ctx, by, id, note.Integrated)
 	if err != nil {

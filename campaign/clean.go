@@ -81,11 +81,11 @@ func (c *Campaign) clean(ctx context.Context, id string, named, dryRun bool) (*C
 		return nil, err
 	}
 	if !dryRun && !left.none() {
-		claim, err := c.Claim(ctx, id)
+		custody, err := c.Take(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		defer claim.Release()
+		defer custody.Release()
 		release, err := c.HoldScratch(ctx, s) // A check that began before the contract was closed.
 		if err != nil {
 			return nil, err

@@ -9,7 +9,7 @@ import (
 
 // Land finishes a promotion under the lock. gate sees the state as it is then, and may refuse.
 // The intent is recorded before move touches a branch, so that a crash leaves it to be finished.
-// The caller holds the [Claim]. With a nil move, nothing is to be committed.
+// The caller has [Custody]. With a nil move, nothing is to be committed.
 func (c *Campaign) Land(ctx context.Context, id string, p Promotion, gate func(*State) error, move func() error) error {
 	return c.update(ctx, id, func(s *State) (entry, error) {
 		if err := gate(s); err != nil || move == nil {

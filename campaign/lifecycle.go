@@ -145,11 +145,11 @@ func (c *Campaign) Cancel(ctx context.Context, by Caller, id string) error {
 	if err := by.May(roles.Cancel); err != nil {
 		return err
 	}
-	claim, err := c.Claim(ctx, id)
+	custody, err := c.Take(ctx, id)
 	if err != nil {
 		return err
 	}
-	defer claim.Release()
+	defer custody.Release()
 	return c.update(ctx, id, func(s *State) (entry, error) {
 		if s.Stage() == Cancelled {
 			return nil, errUnchanged

@@ -36,8 +36,8 @@ func (a Action) Waits() bool { return a == ToWait || a == ToClose }
 // Step is what a contract needs next, as far as the ledger tells.
 type Step struct {
 	Action Action `json:"action"`
-	// Person is set where the step waits for a person.
-	Person bool `json:"person"`
+	// NeedsPerson is set where the step waits for a person.
+	NeedsPerson bool `json:"needs_person"`
 	// Automatic is set where `runagent drive` would try it.
 	Automatic bool `json:"automatic"`
 	// Role is the role to launch, where the step is a run.
@@ -51,7 +51,7 @@ type Step struct {
 func (s *State) Next(cfg Config, pending []schema.Reason, now time.Time) *Step {
 	step := s.plan(cfg, pending, now)
 	if step != nil && step.Automatic && len(s.held) > 0 {
-		step.Person, step.Reason = true, s.held[0]
+		step.NeedsPerson, step.Reason = true, s.held[0]
 	}
 	return step
 }
@@ -71,18 +71,18 @@ func (s *State) need(cfg Config, pending []schema.Reason, now time.Time) *Step {
 	case s.Closed():
 		return nil
 	case s.Stage() == Proposed:
-		return &Step{Action: ToAccept, Person: true, Reason: s.WhileAccepted()[0]}
+		return &Step{Action: ToAccept, NeedsPerson: true, Reason: s.WhileAccepted()[0]}
 	case len(s.Live()) > 0:
 		reason := s.Busy()
 		reason.Message, reason.Next = s.Live()[0].Caller().String()+" is working", Command("runagent", "logs", s.Live()[0].ID)
 		return &Step{Action: ToWait, Reason: reason}
 	case s.rebasing != nil:
-		return &Step{Action: ToRebase, Person: true, Automatic: s.rebasing.By.Automatic, Reason: s.WhileAccepted()[0]}
+		return &Step{Action: ToRebase, NeedsPerson: true, Automatic: s.rebasing.By.Automatic, Reason: s.WhileAccepted()[0]}
 	case s.Landing != nil:
-		return &Step{Action: ToPromote, Person: true, Automatic: !cfg.ManualPromotion, Reason: s.WhileLanding()[0]}
+		return &Step{Action: ToPromote, NeedsPerson: true, Automatic: !cfg.ManualPromotion, Reason: s.WhileLanding()[0]}
 	case s.Stage() == Blocked:
 		role := s.resolver(cfg)
-		return &Step{Action: ToResolve, Person: true, Automatic: role != "", Role: role, Reason: s.WhileBlocked()[0]}
+		return &Step{Action: ToResolve, NeedsPerson: true, Automatic: role != "", Role: role, Reason: s.WhileBlocked()[0]}
 	case len(pending) > 0:
 		return waitFor(pending)
 	case s.Pull != nil:
@@ -99,7 +99,7 @@ func (s *State) need(cfg Config, pending []schema.Reason, now time.Time) *Step {
 func waitFor(pending []schema.Reason) *Step {
 	for _, reason := range pending {
 		if !strings.HasPrefix(reason.Next, "runagent status") {
-			return &Step{Action: ToDecide, Person: true, Reason: reason}
+			return &Step{Action: ToDecide, NeedsPerson: true, Reason: reason}
 		}
 	}
 	return &Step{Action: ToWait, Reason: pending[0]}
@@ -132,12 +132,12 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 	work := func(reason schema.Reason) *Step {
 		role := s.Worker(cfg)
 		if of.Integrated {
-			return &Step{Action: ToDecide, Person: true, Reason: reason}
+			return &Step{Action: ToDecide, NeedsPerson: true, Reason: reason}
 		}
 		reason.Next = s.WorkCommand(cfg)
 		// A lead or an architect has more authority, which only a person or the contract hands out.
 		meant := role != "" && (role == s.Contract.Roles.Worker || role == string(roles.Worker) || cfg.Roles[role].Kind == roles.Worker)
-		return &Step{Action: ToWork, Role: role, Person: role == "", Automatic: meant, Reason: reason}
+		return &Step{Action: ToWork, Role: role, NeedsPerson: role == "", Automatic: meant, Reason: reason}
 	}
 	if reason, unfinished := s.unfinished(of); unfinished {
 		return work(reason)
@@ -153,7 +153,7 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 	}
 	if objections := s.objections(of.Binding); len(objections) > 0 {
 		if i := slices.IndexFunc(objections, func(v Verdict) bool { return v.Verdict == Escalate }); i >= 0 {
-			return &Step{Action: ToDecide, Person: true, Reason: approval[i]}
+			return &Step{Action: ToDecide, NeedsPerson: true, Reason: approval[i]}
 		}
 		return work(approval[0])
 	}
@@ -166,11 +166,11 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 		if n := len(s.Runs); n > 0 && s.Runs[n-1].Kind == roles.Reviewer && s.Runs[n-1].Binding == of.Binding && !s.judgedBy(s.Runs[n-1].ID) {
 			approval[0].Message = "run " + s.Runs[n-1].ID + " gave no verdict"
 		}
-		return &Step{Action: ToReview, Role: role, Person: role == "", Automatic: role != "", Reason: approval[0]}
+		return &Step{Action: ToReview, Role: role, NeedsPerson: role == "", Automatic: role != "", Reason: approval[0]}
 	case len(stale) > 0:
-		return &Step{Action: ToDecide, Person: true, Reason: stale[0]}
+		return &Step{Action: ToDecide, NeedsPerson: true, Reason: stale[0]}
 	}
-	promote := &Step{Action: ToPromote, Person: true, Automatic: !cfg.ManualPromotion, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID),
+	promote := &Step{Action: ToPromote, NeedsPerson: true, Automatic: !cfg.ManualPromotion, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID),
 		"checked and approved as last recorded; promote reads the bytes and the tips again")}
 	if s.Offer != nil && !of.Integrated { // Landing here would land it twice.
 		promote.Automatic, promote.Reason.Next = false, of.Command("promote", s.ID, "--pr")

@@ -137,7 +137,7 @@ func (s *State) Provenance() []string {
 }
 
 // MakeOffer records an offer under the lock, before anything is pushed. gate sees the state as it
-// is then, and may refuse. The caller holds the [Claim].
+// is then, and may refuse. The caller has [Custody].
 func (c *Campaign) MakeOffer(ctx context.Context, id string, p Promotion, gate func(*State) error) error {
 	return c.update(ctx, id, func(s *State) (entry, error) {
 		offer := offered{Promotion: p, Pulls: []OfferedPull{}}
@@ -185,7 +185,7 @@ func (s *State) Offered() bool {
 func (s *State) nextOnOffer(cfg Config) *Step {
 	again, open := Command("runagent", "promote", s.ID, "--pr"), ""
 	person := func(next, format string, args ...any) *Step {
-		return &Step{Action: ToDecide, Person: true, Reason: schema.Because(schema.ManualStartRequired, next, format, args...)}
+		return &Step{Action: ToDecide, NeedsPerson: true, Reason: schema.Because(schema.ManualStartRequired, next, format, args...)}
 	}
 	for _, pull := range s.Offer.Pulls {
 		switch {
@@ -203,7 +203,7 @@ func (s *State) nextOnOffer(cfg Config) *Step {
 			open += " " + pull.URL
 		}
 	}
-	return &Step{Action: ToMerge, Person: true, Reason: schema.Because(schema.ManualStartRequired, "runagent review sync",
+	return &Step{Action: ToMerge, NeedsPerson: true, Reason: schema.Because(schema.ManualStartRequired, "runagent review sync",
 		"it waits for a merge, and the next sync then promotes it:%s", open)}
 }
 

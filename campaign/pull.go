@@ -114,7 +114,7 @@ func (s *State) whileManual(cfg Config) []schema.Reason {
 }
 
 func (s *State) nextOnPull(cfg Config) *Step {
-	review := &Step{Action: ToReview, Role: s.Reviewer(cfg), Person: true}
+	review := &Step{Action: ToReview, Role: s.Reviewer(cfg), NeedsPerson: true}
 	switch v := s.pullVerdict(); {
 	case v != nil:
 		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, Command("runagent", "diff", s.ID),
@@ -124,7 +124,7 @@ func (s *State) nextOnPull(cfg Config) *Step {
 	case s.Pull.ManualStart:
 		review.Reason = s.whileManual(cfg)[0]
 	case s.StartToken() && review.Role != "":
-		review.Person, review.Automatic = false, true
+		review.NeedsPerson, review.Automatic = false, true
 		review.Reason = schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, Subject{}), "%s has not been reviewed", s.Pull.Ref)
 	default:
 		review.Reason = schema.Because(schema.ManualStartRequired, s.reviewCommand(cfg, Subject{}),
@@ -175,10 +175,10 @@ func (c *Campaign) ReviewContract(repo, ref string) (newest *State, free string,
 
 func reviewGoal(ref string) string { return "Review the pull request " + ref + "." }
 
-// Link makes the accepted review contract of a pull request, once, or brings it up to date.
+// LinkPull makes the accepted review contract of a pull request, once, or brings it up to date.
 // A program's contract for a fork is marked before it is accepted. A pull request that is open
 // again gets a new one, as does, from a person, one whose contract was cancelled. role may be "".
-func (c *Campaign) Link(ctx context.Context, by Caller, pull Pull, role string) (s *State, err error) {
+func (c *Campaign) LinkPull(ctx context.Context, by Caller, pull Pull, role string) (s *State, err error) {
 	if err := allReasons(by.May(roles.Accept), c.CheckRepos(ctx)); err != nil {
 		return nil, err
 	}
@@ -223,11 +223,11 @@ func (c *Campaign) submitReview(id string, by Caller, ref, role string) (*State,
 
 // ClosePull closes a review contract whose pull request is closed. It refuses while a run is live.
 func (c *Campaign) ClosePull(ctx context.Context, by Caller, id string) error {
-	claim, err := c.Claim(ctx, id)
+	custody, err := c.Take(ctx, id)
 	if err != nil {
 		return err
 	}
-	defer claim.Release()
+	defer custody.Release()
 	return c.update(ctx, id, func(s *State) (entry, error) {
 		if s.Closed() || s.Pull == nil {
 			return nil, errUnchanged

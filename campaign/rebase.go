@@ -19,25 +19,25 @@ import (
 // baseline. Conflicts and hand-made commits are left as uncommitted changes. It makes the
 // candidate if there is none, and finishes a rebase that was interrupted.
 func (c *Campaign) Rebase(ctx context.Context, by Caller, id string) (*State, error) {
-	claim, err := c.Claim(ctx, id)
+	custody, err := c.Take(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	defer claim.Release()
-	return c.rebase(ctx, by, claim, c.AdmitAutomatic(by, claim.State, "", ToRebase, ToPromote))
+	defer custody.Release()
+	return c.rebase(ctx, by, custody, c.AdmitAutomatic(by, custody.State, "", ToRebase, ToPromote))
 }
 
 // FollowPull moves a review contract's candidate to the pull request's head, if it is not there.
 // The caller has been admitted to launch.
-func (c *Campaign) FollowPull(ctx context.Context, by Caller, claim *Claim) (err error) {
-	if claim.State.PullMoved() {
-		_, err = c.rebase(ctx, by, claim, nil)
+func (c *Campaign) FollowPull(ctx context.Context, by Caller, custody *Custody) (err error) {
+	if custody.State.PullMoved() {
+		_, err = c.rebase(ctx, by, custody, nil)
 	}
 	return err
 }
 
-func (c *Campaign) rebase(ctx context.Context, by Caller, claim *Claim, admission error) (_ *State, err error) {
-	s, id := claim.State, claim.State.ID
+func (c *Campaign) rebase(ctx context.Context, by Caller, custody *Custody, admission error) (_ *State, err error) {
+	s, id := custody.State, custody.State.ID
 	var found schema.Findings
 	found.Take(admission)
 	if s.rebasing == nil {
@@ -48,8 +48,8 @@ func (c *Campaign) rebase(ctx context.Context, by Caller, claim *Claim, admissio
 		return nil, err
 	}
 	if !s.Pinned() {
-		_, err = c.Pin(ctx, by, claim)
-		return claim.State, err
+		_, err = c.Pin(ctx, by, custody)
+		return custody.State, err
 	}
 	inputs, err := c.readInputs(ctx, s.Contract)
 	if err != nil {
@@ -74,8 +74,8 @@ func (c *Campaign) rebase(ctx context.Context, by Caller, claim *Claim, admissio
 		return nil, err
 	}
 	// From here the worktrees are between two states, so Ctrl-C waits.
-	err = c.finishRebase(context.WithoutCancel(ctx), by, claim, inputs)
-	return claim.State, err
+	err = c.finishRebase(context.WithoutCancel(ctx), by, custody, inputs)
+	return custody.State, err
 }
 
 // withWorktrees returns a copy of s without the repositories whose worktree is gone.
@@ -181,8 +181,8 @@ func (c *Campaign) save(ctx context.Context, s *State, snap *Snapshot, repo stri
 }
 
 // finishRebase can be repeated from any point: all that it needs is in the record and in git.
-func (c *Campaign) finishRebase(ctx context.Context, by Caller, claim *Claim, inputs []evidence.File) error {
-	plan, next := claim.State.rebasing, claim.State.withBaselines()
+func (c *Campaign) finishRebase(ctx context.Context, by Caller, custody *Custody, inputs []evidence.File) error {
+	plan, next := custody.State.rebasing, custody.State.withBaselines()
 	written, err := c.moveWorktrees(ctx, next, plan)
 	if err != nil {
 		return err
@@ -198,7 +198,7 @@ func (c *Campaign) finishRebase(ctx context.Context, by Caller, claim *Claim, in
 	if identity.Artifacts, err = c.reread(ctx, next, identity.Artifacts, func(evidence.File) bool { return true }); err != nil {
 		return err
 	}
-	return c.pin(ctx, claim, pinned{By: plan.By, Folder: next.folder, Baselines: next.Baselines, Inputs: inputs, Identity: identity})
+	return c.pin(ctx, custody, pinned{By: plan.By, Folder: next.folder, Baselines: next.Baselines, Inputs: inputs, Identity: identity})
 }
 
 // moveWorktrees moves the planned worktrees, starts the others afresh, and notes the new

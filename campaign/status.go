@@ -80,8 +80,8 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		return nil, err
 	}
 	status.Step = s.Next(c.Config, pending, time.Now())
-	if step := status.Step; step.Person && step.Automatic && s.held == nil && c.Driven() {
-		step.Person = false
+	if step := status.Step; step.NeedsPerson && step.Automatic && s.held == nil && c.Driven() {
+		step.NeedsPerson = false
 	}
 	return status, nil
 }

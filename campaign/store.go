@@ -207,8 +207,8 @@ func (c *Campaign) index(s *State) error {
 	if _, rest, noted := bytes.Cut(notes, []byte(s.first)); noted && bytes.Contains(rest, []byte("\n")) {
 		return nil
 	}
-	// With the claim's file made now, a command that is refused later leaves nothing behind.
-	if lock, err := disk.Try(c.claimLock(s.ID)); err == nil {
+	// With the contract's lock file made now, a command that is refused later leaves nothing behind.
+	if lock, err := disk.Try(c.custodyLock(s.ID)); err == nil {
 		lock.Release()
 	}
 	_, err := c.store.Append("index", time.Now().UTC(), "indexed", indexed{Contract: s.ID, First: s.first})

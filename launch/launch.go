@@ -98,29 +98,29 @@ func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run,
 	if err != nil {
 		return nil, err
 	}
-	claim, err := c.Claim(ctx, req.Contract)
+	custody, err := c.Take(ctx, req.Contract)
 	if err != nil {
 		return nil, err
 	}
-	defer claim.Release()
-	l.s = claim.State
+	defer custody.Release()
+	l.s = custody.State
 	if err := l.admit(ctx); err != nil {
 		return nil, err
 	}
 	if l.s.PullMoved() {
-		if err := c.FollowPull(ctx, req.By, claim); err != nil {
+		if err := c.FollowPull(ctx, req.By, custody); err != nil {
 			return nil, err
 		}
-		l.s = claim.State
+		l.s = custody.State
 		if err := l.admit(ctx); err != nil {
 			return nil, err
 		}
 	}
 	if !l.canonical() && !l.s.Pinned() {
-		if l.snap, err = c.Pin(ctx, req.By, claim); err != nil {
+		if l.snap, err = c.Pin(ctx, req.By, custody); err != nil {
 			return nil, err
 		}
-		l.s = claim.State
+		l.s = custody.State
 	}
 	if l.remote() {
 		if err := l.place(ctx); err != nil {

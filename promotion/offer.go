@@ -22,12 +22,12 @@ func Offer(ctx context.Context, c *campaign.Campaign, req Request, to Publisher)
 	if req.By.Person == "" || req.By.Kind != "" || req.By.Automatic {
 		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "only a person offers work as a pull request"))
 	}
-	claim, err := c.Claim(ctx, req.Contract)
+	custody, err := c.Take(ctx, req.Contract)
 	if err != nil {
 		return err
 	}
-	defer claim.Release()
-	p := &promoter{Request: req, c: c, s: claim.State, publisher: to}
+	defer custody.Release()
+	p := &promoter{Request: req, c: c, s: custody.State, publisher: to}
 	if p.s.Promotion != nil {
 		return nil
 	} else if err := schema.Refuse(p.s.WhileLanding()...); err != nil {

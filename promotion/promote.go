@@ -36,12 +36,12 @@ func promote(ctx context.Context, c *campaign.Campaign, req Request, preview boo
 	if req.By.Person == "" || req.By.Kind != "" {
 		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "only a person promotes"))
 	}
-	claim, err := c.Claim(ctx, req.Contract)
+	custody, err := c.Take(ctx, req.Contract)
 	if err != nil {
 		return nil, err
 	}
-	defer claim.Release()
-	if err := c.AdmitAutomatic(req.By, claim.State, "", campaign.ToPromote); err != nil {
+	defer custody.Release()
+	if err := c.AdmitAutomatic(req.By, custody.State, "", campaign.ToPromote); err != nil {
 		return nil, err
 	}
 	for range attempts {
@@ -122,7 +122,7 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 	return promotion, p.land(ctx, *promotion, result.Subject)
 }
 
-// workDir is an empty folder for checkouts of the result. The claim makes it ours alone.
+// workDir is an empty folder for checkouts of the result. Custody of the contract makes it ours alone.
 func (p *promoter) workDir() (string, error) {
 	folder, err := p.c.Folder(p.s)
 	if err != nil {

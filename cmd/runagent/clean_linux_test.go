@@ -3,7 +3,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -31,13 +30,10 @@ func TestCleanCrashes(t *testing.T) {
 	removing, cases := false, 0
 	for i, step := range whole.steps {
 		removing = removing || strings.HasPrefix(step, "rename "+folder)
-		mishaps := []mishap{killed, fullOnce}
-		if os.Getenv("CI") == "" {
-			if mishaps = mishaps[:1]; !removing && i%3 != 0 {
-				continue
-			}
+		if !removing && i%sized(6, 1) != 0 {
+			continue
 		}
-		for _, mishap := range mishaps {
+		for _, mishap := range sized([]mishap{killed}, []mishap{killed, fullOnce}) {
 			cases++
 			l.Sh(`cd /; rm -rf "$1"; cp -a "$2" "$1"`, l.Work, snapshot)
 			in := interception{mishap: mishap, at: i + 1}

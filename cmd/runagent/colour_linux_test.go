@@ -8,6 +8,7 @@ import (
 
 // Each stream is coloured only if it is itself a terminal.
 func TestColour(t *testing.T) {
+	t.Parallel()
 	if _, err := exec.LookPath("script"); err != nil {
 		t.Skip("needs script, from util-linux, for a terminal")
 	}

@@ -64,7 +64,7 @@ var crashJobs = []crashJob{
 }
 
 // crashSample is how many cases of each command run unless CI is set.
-const crashSample = 12
+const crashSample = 4
 
 // TestCrashes kills five commands, and fills their disk, at each step. See docs/crashes.md.
 func TestCrashes(t *testing.T) {
@@ -74,11 +74,8 @@ func TestCrashes(t *testing.T) {
 			t.Parallel()
 			c := newCrashSite(t, job)
 			cases := c.cases()
-			if all := len(cases); os.Getenv("CI") == "" {
-				rand.New(rand.NewPCG(1, 2)).Shuffle(all, func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
-				cases = cases[:crashSample]
-			}
-			for _, in := range cases {
+			rand.New(rand.NewPCG(1, 2)).Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
+			for _, in := range sized(cases[:crashSample], cases) {
 				t.Run(fmt.Sprintf("%s-%d", in.mishap, in.at), func(t *testing.T) {
 					here := *c
 					here.TB = t

@@ -14,7 +14,8 @@ import (
 
 // Each of 32 processes at a time submits a contract of its own, and writes to it and to a shared one.
 func TestThirtyTwoProcessesLoseNoRecord(t *testing.T) {
-	const processes, rounds = 32, 2
+	t.Parallel()
+	processes, rounds := 32, sized(1, 2)
 	const contract = `{id: %s, goal: Go on., write: {engine: ["src/**"]}, criteria: [{id: clear, text: It is clear.}]}`
 	l := newLead(t)
 	l.accept(fmt.Sprintf(contract, "shared"))

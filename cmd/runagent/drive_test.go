@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -17,10 +16,7 @@ import (
 // Each drive is killed after a seeded while. The whiles grow, so that a slow machine gets there too.
 func TestDriveSurvivesKills(t *testing.T) {
 	t.Parallel()
-	n := 16
-	if os.Getenv("CI") != "" {
-		n = 200
-	}
+	n := sized(10, 200)
 	l, random, kills := manyContracts(t, n), rand.New(rand.NewPCG(5, 5)), 0
 	for ; ; kills++ {
 		drive := l.Command("runagent", "drive", "--jobs", "8")
@@ -99,7 +95,7 @@ func TestRealDrive(t *testing.T) {
 
 	report := l.Try("drive", "--jobs", "1")
 	if report.Get("promoted").Raw != `["first","second"]` || report.Get("remaining.#.contract").Raw != `["x","y"]` ||
-		report.Get("runs").Int() != 7 || report.Get("spend.usd").Float() <= 0 {
+		report.Get("launched").Int() != 7 || report.Get("spend.usd").Float() <= 0 {
 		t.Errorf("drive = %s", report)
 	}
 	if got := l.Sh("cat ../engine/src/round.txt"); got != "plainly even" || !saw(worker, "criterion even failed") {

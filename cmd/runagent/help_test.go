@@ -10,6 +10,7 @@ var listedCommand = regexp.MustCompile(`(?m)^  ([a-z][a-z-]+) {2,}[A-Z]|^  ([a-z
 
 // Each command has an example, and answers a mistake with exit 2 and one JSON object.
 func TestEveryCommandHelps(t *testing.T) {
+	t.Parallel()
 	l := newLead(t)
 	seen := 0
 	var visit func(path ...string)

@@ -40,11 +40,22 @@ func runTests(m *testing.M) int {
 	return m.Run()
 }
 
+// sized keeps a plain `go test` quick: a sweep runs in full only where CI is set.
+func sized[T any](sample, full T) T {
+	if os.Getenv("CI") == "" {
+		return sample
+	}
+	return full
+}
+
 // cleanEnv is the whole environment of a test whose files are in work.
 func cleanEnv(work string) []string { return clitest.CleanEnv(binDir, filepath.Join(work, "home")) }
 
 // TestScripts runs the transcripts in testdata/script. script_test.go describes their commands.
-func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	runScripts(t, "testdata/script")
+}
 
 func runScripts(t *testing.T, dir string) {
 	t.Helper()

@@ -31,6 +31,7 @@ func (l *lead) callTool(session *sdk.ClientSession, name, args string) gjson.Res
 }
 
 func TestMCPListsOnlyWhatTheRoleMayUse(t *testing.T) {
+	t.Parallel()
 	l := newLead(t)
 	for role, want := range map[string]string{
 		"":         "check checkpoint contract diff status surprise verify-evidence",
@@ -50,6 +51,7 @@ func TestMCPListsOnlyWhatTheRoleMayUse(t *testing.T) {
 }
 
 func TestPilotSubmitsThroughMCP(t *testing.T) {
+	t.Parallel()
 	l := newLead(t)
 	pilot := l.connect()
 	const good = `{"contract": {"id": "a", "goal": "G.", "write": {"engine": ["src/**"]}, "criteria": [{"id": "c", "text": "T."}]}}`

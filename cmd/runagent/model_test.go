@@ -21,7 +21,8 @@ const modelSteps = 45
 //
 //	go test ./cmd/runagent -run OnlyApproved -v -rapid.seed=0 -rapid.checks=50
 func TestOnlyApprovedAndCheckedBytesLand(t *testing.T) {
-	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "2", "rapid.nofailfile": "true"}
+	t.Parallel()
+	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": sized("1", "4"), "rapid.nofailfile": "true"}
 	flag.Visit(func(f *flag.Flag) { delete(defaults, f.Name) })
 	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {

@@ -37,6 +37,7 @@ func init() {
 
 // TestNextLeadsOn provokes every reason code, runs its next command and checks what that achieved.
 func TestNextLeadsOn(t *testing.T) {
+	t.Parallel()
 	cases, err := txtar.ParseFile("testdata/next.txtar")
 	if err != nil {
 		t.Fatal(err)

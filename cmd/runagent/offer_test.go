@@ -123,7 +123,7 @@ func TestExceptionIsNarrow(t *testing.T) {
 		g.w.SetDraft(p.Ref, false)
 		g.w.Merge(p.Ref, false)
 		g.Run("review", "sync")
-		g.is("fix", "state", "accepted", "offer.pulls.0.ending", "merged-otherwise", "step.person", "true")
+		g.is("fix", "state", "accepted", "offer.pulls.0.ending", "merged-otherwise", "step.needs_person", "true")
 	})
 }
 

@@ -260,7 +260,7 @@ func TestJudgeGetsDataAndItsAnswerStaysText(t *testing.T) {
 		for range 3 {
 			g.Holds(g.Try("review", "sync").Get("reasons").Raw, "review-failed")
 		}
-		if g.Run("review", "sync").Get("reviews.#").Int() != 0 || !g.Run("status").Get("reviews.0.person").Bool() {
+		if g.Run("review", "sync").Get("reviews.#").Int() != 0 || !g.Run("status").Get("reviews.0.needs_person").Bool() {
 			g.Error("after three attempts it is for a person")
 		}
 
@@ -287,7 +287,7 @@ func TestForgeTroubleApprovesNothingAndForgetsNoRetraction(t *testing.T) {
 	onEachForge(t, nil, func(g *gate) {
 		g.configure("{}", "timeout: 3s")
 		p := g.open(nil)
-		for _, status := range []int{403, 429, 500, 0} {
+		for _, status := range sized([]int{403}, []int{403, 429, 500, 0}) {
 			g.review(p, approved)
 			before := p.head
 			g.push(p)
@@ -295,7 +295,7 @@ func TestForgeTroubleApprovesNothingAndForgetsNoRetraction(t *testing.T) {
 			reason := g.review(p, "error").Get("reason").String()
 			g.Holds(reason, "a void approval still stands", "!\n", "!"+g.w.Token("gate"))
 			g.stands(p, before)
-			if s := g.Run("status").Get("reviews.0"); s.Get("pending.#").Int() != 1 || !s.Get("person").Bool() {
+			if s := g.Run("status").Get("reviews.0"); s.Get("pending.#").Int() != 1 || !s.Get("needs_person").Bool() {
 				g.Errorf("after %d, status has %s", status, s)
 			}
 			g.answering("POST /reviews$", status)

@@ -52,6 +52,7 @@ func execWithoutLandlock(args []string) error {
 // give, and $FOUND_GO, $FOUND_NODE, $FOUND_NPM and $FOUND_PYTHON lead to this machine's toolchains.
 // The condition [found:node] holds if $FOUND_NODE is set.
 func TestSandbox(t *testing.T) {
+	t.Parallel()
 	name, err := sandbox.Available()
 	if err != nil {
 		t.Skip(err)

@@ -56,7 +56,7 @@ func TestWatchReviewsTheRepositorysOwnOnce(t *testing.T) {
 		g.push(p)
 		g.Run("watch", "--once")
 		g.refuses("drive", "only once")
-		g.Sh(g.is(id, "verdict", "", "baselines.engine", p.head, "runs.#", "2", "step.person", "true").Get("step.reason.next").String())
+		g.Sh(g.is(id, "verdict", "", "baselines.engine", p.head, "runs.#", "2", "step.needs_person", "true").Get("step.reason.next").String())
 		g.is(id, "verdict.verdict", "approve")
 		g.Holds(g.Sh("cat ../out/diff"), "src/more.go")
 		g.push(p)
@@ -91,7 +91,7 @@ func TestServeWatchesWhileAReviewRuns(t *testing.T) {
 		g.is(id, "runs.0.outcome", "running")
 		g.Write("out/go", "")
 		g.Eventually("the review ends", shows("runs.0.outcome", "complete"))
-		g.is(id, "verdict", "", "runs.#", "1", "step.person", "true")
+		g.is(id, "verdict", "", "runs.#", "1", "step.needs_person", "true")
 	})
 }
 
@@ -114,7 +114,7 @@ func TestForkNeverStartsByItself(t *testing.T) {
 			g.Helper()
 			g.Run("watch", "--once")
 			g.refuses("drive", "manual-start-required", id)
-			g.is(id, "pull.manual_start", "true", "start_token", "", "runs.#", runs, "step.person", "true", "step.automatic", "false")
+			g.is(id, "pull.manual_start", "true", "start_token", "", "runs.#", runs, "step.needs_person", "true", "step.automatic", "false")
 			c, err := campaign.Open(g.Dir)
 			g.Check(err)
 			by := campaign.Caller{Person: "Lead <lead@example.invalid>", Automatic: true}

@@ -106,7 +106,7 @@ func (k *contract) plan(ctx context.Context, s *snapshot) *contract {
 	case k.dead != nil:
 		next.Phase, next.Reason = person, schema.Because(schema.Abandoned, campaign.Command("runagent", "status", k.ID),
 			"the launcher of run %s died: this closes the run and keeps its work", k.dead[0])
-	case step.Person:
+	case step.NeedsPerson:
 		next.Phase = person
 	case len(k.State.Live()) > 0:
 		next.Phase = working

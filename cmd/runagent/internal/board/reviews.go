@@ -32,7 +32,7 @@ func reviewsOf(s *snapshot) any {
 	for _, r := range s.reviews {
 		p := pull{r, waiting}
 		switch {
-		case r.Person:
+		case r.NeedsPerson:
 			p.Phase = person
 		case r.Result == review.Running:
 			p.Phase = working

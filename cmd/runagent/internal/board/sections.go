@@ -85,7 +85,7 @@ func needsOf(s *snapshot) any {
 		}
 	}
 	for _, r := range s.reviews {
-		if r.Person {
+		if r.NeedsPerson {
 			all = append(all, need{Pull: r.Pull, Reason: schema.Because(schema.Code(r.Result), r.Next, "%s", r.Summary())})
 		}
 	}

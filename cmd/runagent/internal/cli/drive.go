@@ -70,7 +70,7 @@ func (a *app) printPlan(report *schedule.Report) {
 	}
 	for _, left := range report.Remaining {
 		switch reason := left.Reasons[0]; {
-		case left.Person:
+		case left.NeedsPerson:
 			printStill(a.out, left)
 		case !starting[left.Contract]:
 			a.out.line("%s: later: %s", bold.of("%s", left.Contract), reason.Message)
@@ -83,7 +83,7 @@ func (a *app) printReport(report *schedule.Report, budget float64) {
 	if budget > 0 {
 		spend += " of " + campaign.Spend{USD: budget}.String()
 	}
-	a.out.line("%d promoted, %d left, %d runs; the campaign's cost: %s", len(report.Promoted), len(report.Remaining), report.Runs, spend)
+	a.out.line("%d promoted, %d left, %d runs; the campaign's cost: %s", len(report.Promoted), len(report.Remaining), report.Launched, spend)
 	var proposed []string
 	for _, left := range report.Remaining {
 		if left.Reasons[0].Code == schema.NotAccepted {

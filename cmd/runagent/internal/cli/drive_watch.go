@@ -59,7 +59,7 @@ func (w *driveWatcher) Ended(e schedule.Ended) {
 func (w *driveWatcher) Still(left schedule.Remaining) { w.above(func() { printStill(w.p, left) }) }
 
 func printStill(p *printer, left schedule.Remaining) {
-	if !left.Person {
+	if !left.NeedsPerson {
 		p.line("%s: %s", bold.of("%s", left.Contract), left.Reasons[0].Message)
 		return
 	}

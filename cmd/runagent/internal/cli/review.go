@@ -185,14 +185,14 @@ func (a *app) reviewSyncCommand() *cobra.Command {
 // printReviews is the part of status about pull requests. Skipped ones are only counted.
 func (a *app) printReviews(all []review.Standing) {
 	shown := slices.DeleteFunc(slices.Clone(all), func(r review.Standing) bool {
-		return r.Result == review.Skipped && !r.Person && !r.Stands && r.Contract == ""
+		return r.Result == review.Skipped && !r.NeedsPerson && !r.Stands && r.Contract == ""
 	})
 	if len(all) > 0 {
 		a.out.line("%s (%d open, %d skipped)", bold.of("Pull requests"), len(all), len(all)-len(shown))
 	}
 	for _, r := range shown {
 		a.out.line("  %s at %s: %s: %s", bold.of("%s", r.Pull), short(r.Head), resultOf(r.Result), r.Summary())
-		if r.Person {
+		if r.NeedsPerson {
 			a.out.line("      needs a person: %s", r.Next)
 		}
 	}

@@ -37,9 +37,9 @@ func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
 		a.out.line("There are no contracts yet. Write one (`runagent init` puts an example in campaign/contracts), or launch a pilot to propose some.")
 		a.out.next("runagent contract submit --help")
 	}
-	a.printSteps("Needs a person", all, func(step *campaign.Step) bool { return step.Person })
-	a.printSteps("Can go on", all, func(step *campaign.Step) bool { return !step.Person && !step.Action.Waits() })
-	a.printSteps("Working or waiting", all, func(step *campaign.Step) bool { return !step.Person && step.Action == campaign.ToWait })
+	a.printSteps("Needs a person", all, func(step *campaign.Step) bool { return step.NeedsPerson })
+	a.printSteps("Can go on", all, func(step *campaign.Step) bool { return !step.NeedsPerson && !step.Action.Waits() })
+	a.printSteps("Working or waiting", all, func(step *campaign.Step) bool { return !step.NeedsPerson && step.Action == campaign.ToWait })
 	a.printSteps("Reviewed, and open until their pull requests close", all, func(step *campaign.Step) bool { return step.Action == campaign.ToClose })
 	for _, run := range loose {
 		if run.Outcome == campaign.Running {

@@ -18,9 +18,9 @@ type Standing struct {
 	Stands bool `json:"stands"`
 	// Pending lists void approvals that the forge has not dismissed yet.
 	Pending []int64 `json:"pending,omitempty"`
-	// Person says that nothing more happens without one, and Next is the command for that.
-	Person bool   `json:"person"`
-	Next   string `json:"next"`
+	// NeedsPerson says that nothing more happens without one, and Next is the command for that.
+	NeedsPerson bool   `json:"needs_person"`
+	Next        string `json:"next"`
 }
 
 // Summary is one line on where it stands.
@@ -48,14 +48,14 @@ func Standings(c *campaign.Campaign) ([]Standing, error) {
 			r.Outcome = abandonment()
 		}
 		stuck := r.Result == Error && (r.DecidedBy == "policy" || s.attempts() >= c.Config.MaxAttempts)
-		r.Person = !s.again && s.seen.shows(r.Head, r.Base) && (stuck || r.Result == Escalated || r.DecidedBy == accessGate)
-		if r.Person && r.DecidedBy == accessGate {
+		r.NeedsPerson = !s.again && s.seen.shows(r.Head, r.Base) && (stuck || r.Result == Escalated || r.DecidedBy == accessGate)
+		if r.NeedsPerson && r.DecidedBy == accessGate {
 			r.Next = "runagent doctor"
 		} else if stuck && r.DecidedBy == "judge" {
 			r.Reason = fmt.Sprintf("%s (see `runagent logs %s`)", post.Line(r.Reason), r.Run)
 		}
 		if len(r.Pending) > 0 && r.Result != Running {
-			r.Person, r.Next = true, "runagent review sync"
+			r.NeedsPerson, r.Next = true, "runagent review sync"
 		}
 		all = append(all, r)
 	})

@@ -81,7 +81,7 @@ func Preview(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, 
 // Drive works until nothing more can be done. It refuses with the reason of each accepted
 // contract that is not promoted then. When ctx ends, runs are stopped and their work is kept.
 func Drive(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, error) {
-	release, err := c.ClaimDrive()
+	release, err := c.TakeDrive()
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func (d *driver) end(ctx context.Context, j *job) {
 		d.report.Promoted = append(d.report.Promoted, j.Contract)
 	}
 	if j.run != nil {
-		d.report.Runs++
+		d.report.Launched++
 	}
 	d.Watcher.Ended(Ended{Task: j.Task, Run: j.run, Took: time.Since(row.Started), Reasons: schema.Reasons(j.err)})
 }
@@ -46,7 +46,7 @@ func (d *driver) refused(ctx context.Context, v *view, err error) {
 	if err == nil {
 		r.reasons = []schema.Reason{v.step.Reason}
 	}
-	// Another command's claim ends, as do the live runs that hold a budget.
+	// Another command's custody ends, as do the live runs that hold a budget.
 	r.passing = has(r.reasons, schema.RunActive) || has(r.reasons, schema.Fault) && r.tries < quickTries
 	if r.until = time.Now().Add(time.Second); !r.passing {
 		r.until = d.later(min(5*time.Second<<min(r.tries-1, 10), 30*time.Minute))
@@ -79,7 +79,7 @@ func (d *driver) tell(ctx context.Context, still standing) {
 		return
 	}
 	d.told[still.id] = reason.Message
-	d.Watcher.Still(Remaining{Contract: still.id, Action: action, Person: still.person, Reasons: still.reasons})
+	d.Watcher.Still(Remaining{Contract: still.id, Action: action, NeedsPerson: still.person, Reasons: still.reasons})
 	if !still.person {
 		return
 	}

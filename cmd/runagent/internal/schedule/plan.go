@@ -85,7 +85,7 @@ func plan(f facts) (d decision) {
 		}
 		switch {
 		case !v.step.Automatic:
-			d.still = append(d.still, standing{v, []schema.Reason{v.step.Reason}, v.step.Person || !v.step.Action.Waits(), true})
+			d.still = append(d.still, standing{v, []schema.Reason{v.step.Reason}, v.step.NeedsPerson || !v.step.Action.Waits(), true})
 			d.patient = d.patient || v.state != nil && len(v.state.Live()) > 0
 		case paused:
 			d.keep(v, p)

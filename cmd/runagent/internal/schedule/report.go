@@ -49,19 +49,19 @@ type Row struct {
 
 // Remaining is an open contract, and why it is not promoted.
 type Remaining struct {
-	Contract string          `json:"contract"`
-	Action   campaign.Action `json:"action"`
-	Person   bool            `json:"person"`
-	Reasons  []schema.Reason `json:"reasons"`
+	Contract    string          `json:"contract"`
+	Action      campaign.Action `json:"action"`
+	NeedsPerson bool            `json:"needs_person"`
+	Reasons     []schema.Reason `json:"reasons"`
 }
 
 // Report is what a drive did and left.
 type Report struct {
 	// Tasks are what a preview would start.
 	Tasks []Task `json:"tasks,omitzero"`
-	// Promoted and Runs are this drive's own; Spend is the whole campaign's.
+	// Promoted and Launched, a count of runs, are this drive's own; Spend is the whole campaign's.
 	Promoted  []string       `json:"promoted"`
-	Runs      int            `json:"runs"`
+	Launched  int            `json:"launched"`
 	Spend     campaign.Spend `json:"spend"`
 	Remaining []Remaining    `json:"remaining"`
 }

@@ -57,7 +57,7 @@ func (j *job) request() string {
 	case campaign.ToResolve:
 		return "Decide the open surprises. Leave open any that only a person can decide."
 	}
-	if j.step.Person { // The reason is that of an earlier refusal, and not about the work.
+	if j.step.NeedsPerson { // The reason is that of an earlier refusal, and not about the work.
 		return "Do the contract's work."
 	}
 	return "Do the contract's work. It has not landed because " + j.step.Reason.Message + "."

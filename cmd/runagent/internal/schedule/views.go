@@ -85,7 +85,7 @@ func submitted(v *view) time.Time {
 
 // volatile reports whether a contract's step can change with no new record.
 func (w *views) volatile(v *view) bool {
-	return v.state == nil || v.step.Person && v.step.Reason.Code == schema.DependencyPending ||
+	return v.state == nil || v.step.NeedsPerson && v.step.Reason.Code == schema.DependencyPending ||
 		slices.ContainsFunc(v.state.Live(), func(r *campaign.Run) bool { return !w.c.Alive(r) })
 }
 
@@ -110,7 +110,7 @@ func (w *views) read(ctx context.Context, id string) *view {
 		err = w.plan(ctx, v)
 	}
 	if err != nil {
-		v.state, v.step = nil, &campaign.Step{Action: campaign.ToDecide, Person: true, Reason: schema.Reasons(err)[0]}
+		v.state, v.step = nil, &campaign.Step{Action: campaign.ToDecide, NeedsPerson: true, Reason: schema.Reasons(err)[0]}
 	}
 	if !wasOpen && v.step != nil {
 		w.open = append(w.open, v)

@@ -176,7 +176,7 @@ func (w *Watcher) link(ctx context.Context, p forge.Pull, known *campaign.State,
 	if p.Head != "" {
 		pull.BaseCommit, unfetched = w.fetch(ctx, pull.Repo, p)
 	}
-	s, err := w.c.Link(ctx, w.by, pull, role)
+	s, err := w.c.LinkPull(ctx, w.by, pull, role)
 	return s, errors.Join(err, unfetched)
 }
 

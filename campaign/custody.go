@@ -10,35 +10,35 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Claim is the sole right to launch on, rebase, checkpoint by hand or promote one contract.
+// Custody is the sole right to launch on, rebase, checkpoint by hand or promote one contract.
 // Other contracts go on meanwhile. The kernel releases it if its holder dies.
-type Claim struct {
-	// State is the contract as it was once claimed.
+type Custody struct {
+	// State is the contract as it was once taken.
 	State *State
 	lock  *disk.Lock
 }
 
 // Release gives the contract up.
-func (k *Claim) Release() {
+func (k *Custody) Release() {
 	if k.lock != nil {
 		k.lock.Release()
 	}
 }
 
-// Claim takes a contract, and closes a run that its last holder abandoned. It refuses at once
+// Take takes custody of a contract, and closes a run that its last holder abandoned. It refuses at once
 // while a run is live, and waits a moment for any other command.
-func (c *Campaign) Claim(ctx context.Context, id string) (*Claim, error) {
+func (c *Campaign) Take(ctx context.Context, id string) (*Custody, error) {
 	if id == "" { // Runs without a contract do not exclude each other.
 		s, err := c.Settle(ctx, id)
-		return &Claim{State: s}, err
+		return &Custody{State: s}, err
 	}
 	_, err := c.State(id) // Refuse an unknown id before a lock file is made for it.
 	if err != nil {
 		return nil, err
 	}
-	claim := &Claim{}
+	custody := &Custody{}
 	for patience := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		if claim.lock, err = disk.Try(c.claimLock(id)); !errors.Is(err, disk.ErrHeld) {
+		if custody.lock, err = disk.Try(c.custodyLock(id)); !errors.Is(err, disk.ErrHeld) {
 			break
 		}
 		s, err := c.State(id)
@@ -52,14 +52,14 @@ func (c *Campaign) Claim(ctx context.Context, id string) (*Claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	if claim.State, err = c.Settle(ctx, id); err == nil {
-		err = c.relink(ctx, claim.State)
+	if custody.State, err = c.Settle(ctx, id); err == nil {
+		err = c.relink(ctx, custody.State)
 	}
 	if err != nil {
-		claim.Release()
+		custody.Release()
 		return nil, err
 	}
-	return claim, nil
+	return custody, nil
 }
 
 // relink repairs the candidate's ties to a campaign or repository that was moved.
@@ -78,7 +78,7 @@ func (c *Campaign) relink(ctx context.Context, s *State) error {
 	return writePointer(s.folder, c.Home, s.ID)
 }
 
-func (c *Campaign) claimLock(id string) string { return c.runtime("locks", "contracts", id) }
+func (c *Campaign) custodyLock(id string) string { return c.runtime("locks", "contracts", id) }
 
 // runLock is held by a run's launcher for as long as it lives.
 func (c *Campaign) runLock(run string) string { return c.runtime("locks", "runs", run) }
