@@ -147,7 +147,7 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 		return work(evidence[i])
 	}
 	for _, criterion := range s.Contract.Commands() {
-		if e := s.Result(criterion.ID, of.Binding); e != nil && len(e.Changed) > 0 {
+		if e := s.Result(criterion.ID, of.Binding); e != nil && len(e.Altered) > 0 {
 			return work(e.Failure()) // Running it again would do the same.
 		}
 	}

@@ -25,9 +25,9 @@ type OfferedPull struct {
 	Repo string `json:"repo"`
 	// Head is the commit that runagent pushes.
 	Head string `json:"head"`
-	// Ref (OWNER/REPO#N) and URL are "" until the pull request is open.
-	Ref string `json:"ref,omitempty"`
-	URL string `json:"url,omitempty"`
+	// Name (OWNER/REPO#N) and URL are "" until the pull request is open.
+	Name string `json:"name,omitempty"`
+	URL  string `json:"url,omitempty"`
 	// Pushed is the pull request's head, if someone has made that another commit.
 	Pushed string `json:"pushed,omitempty"`
 	// Ending is "" while it is open.
@@ -100,7 +100,7 @@ func (s *State) WhileOffered() (reasons []schema.Reason) {
 		return nil
 	}
 	for _, pull := range s.Offer.Pulls {
-		if pull.Ref != "" && pull.Ending == "" {
+		if pull.Name != "" && pull.Ending == "" {
 			reasons = append(reasons, schema.Because(schema.Blocked, "runagent review sync",
 				"%s is on offer as %s: merge that, or close it to land the work here, and then sync", s.ID, pull.URL))
 		}
@@ -189,16 +189,16 @@ func (s *State) nextOnOffer(cfg Config) *Step {
 	}
 	for _, pull := range s.Offer.Pulls {
 		switch {
-		case pull.Ref == "":
+		case pull.Name == "":
 			return person(again, "the pull request for %s is not open yet", pull.Repo)
 		case pull.Ending == ClosedUnmerged:
-			return person(again, "%s was closed without being merged: offer the work again, promote it here, or cancel the contract", pull.Ref)
+			return person(again, "%s was closed without being merged: offer the work again, promote it here, or cancel the contract", pull.Name)
 		case pull.Ending == MergedOtherwise:
 			_, l := s.Offer.Part(pull.Repo)
 			return person(pullCommand(cfg.Repos[pull.Repo].dir, l.Branch)+" && "+Command("runagent", "checkpoint", "--contract", s.ID, "--integrated", "--summary", "merged on the forge"),
-				"%s was merged with another head than the one that passed the gate: pull it and prove it as integrated work, or cancel the contract", pull.Ref)
+				"%s was merged with another head than the one that passed the gate: pull it and prove it as integrated work, or cancel the contract", pull.Name)
 		case pull.Ending == "" && pull.Pushed != "":
-			return person(again, "someone pushed %.12s to %s, which did not pass the gate: merging that will not promote the contract", pull.Pushed, pull.Ref)
+			return person(again, "someone pushed %.12s to %s, which did not pass the gate: merging that will not promote the contract", pull.Pushed, pull.Name)
 		case pull.Ending == "":
 			open += " " + pull.URL
 		}

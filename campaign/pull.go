@@ -16,8 +16,8 @@ import (
 // Pull is the pull request that a review contract is about. Such a contract's baseline is the
 // pull request's head. It writes nothing and is never promoted.
 type Pull struct {
-	// Ref is OWNER/REPO#N, and Repo that repository's name in the campaign.
-	Ref   string `json:"ref"`
+	// Name is OWNER/REPO#N, and Repo that repository's name in the campaign.
+	Name  string `json:"name"`
 	Repo  string `json:"repo"`
 	URL   string `json:"url"`
 	Title string `json:"title"`
@@ -104,13 +104,13 @@ func (s *State) whileManual(cfg Config) []schema.Reason {
 		return nil
 	}
 	from := "a repository that is deleted or could not be read"
-	if repo, _, _ := strings.Cut(s.Pull.Ref, "#"); s.Pull.HeadRepo == repo {
+	if repo, _, _ := strings.Cut(s.Pull.Name, "#"); s.Pull.HeadRepo == repo {
 		from = "a repository that could not be read at first"
 	} else if s.Pull.HeadRepo != "" {
 		from = "the fork " + s.Pull.HeadRepo
 	}
 	return []schema.Reason{schema.Because(schema.ManualStartRequired, s.reviewCommand(cfg, Subject{}),
-		"%s comes from %s, so it waits for a person to start it", s.Pull.Ref, from)}
+		"%s comes from %s, so it waits for a person to start it", s.Pull.Name, from)}
 }
 
 func (s *State) nextOnPull(cfg Config) *Step {
@@ -118,17 +118,17 @@ func (s *State) nextOnPull(cfg Config) *Step {
 	switch v := s.pullVerdict(); {
 	case v != nil:
 		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, Command("runagent", "diff", s.ID),
-			"%s said %s on the head %.12s of %s: %s", v.By, v.Verdict, s.Pull.Head, s.Pull.Ref, v.Reason)}
+			"%s said %s on the head %.12s of %s: %s", v.By, v.Verdict, s.Pull.Head, s.Pull.Name, v.Reason)}
 	case s.Pull.BaseCommit == "":
 		review.Reason = s.unfetched()
 	case s.Pull.ManualStart:
 		review.Reason = s.whileManual(cfg)[0]
 	case s.StartToken() && review.Role != "":
 		review.NeedsPerson, review.Automatic = false, true
-		review.Reason = schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, Subject{}), "%s has not been reviewed", s.Pull.Ref)
+		review.Reason = schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, Subject{}), "%s has not been reviewed", s.Pull.Name)
 	default:
 		review.Reason = schema.Because(schema.ManualStartRequired, s.reviewCommand(cfg, Subject{}),
-			"no verdict stands for the head %.12s of %s, and a review starts by itself only once", s.Pull.Head, s.Pull.Ref)
+			"no verdict stands for the head %.12s of %s, and a review starts by itself only once", s.Pull.Head, s.Pull.Name)
 	}
 	return review
 }
@@ -139,7 +139,7 @@ func (s *State) NeverLands() []schema.Reason {
 		return nil
 	}
 	return []schema.Reason{schema.Because(schema.NotAuthorized, Command("runagent", "status", s.ID),
-		"%s only reviews %s: it writes nothing, and is never promoted. Merge that on the forge", s.ID, s.Pull.Ref)}
+		"%s only reviews %s: it writes nothing, and is never promoted. Merge that on the forge", s.ID, s.Pull.Name)}
 }
 
 // reviewPrefix begins the id of every review contract.
@@ -167,7 +167,7 @@ func (c *Campaign) ReviewContract(repo, ref string) (newest *State, free string,
 			return nil, "", err
 		case s.Records == 0 || s.Records == 1 && s.Contract.Goal == reviewGoal(ref): // Its link was never written.
 			return newest, id, nil
-		case s.Pull != nil && s.Pull.Ref == ref:
+		case s.Pull != nil && s.Pull.Name == ref:
 			newest = s
 		}
 	}
@@ -185,10 +185,10 @@ func (c *Campaign) LinkPull(ctx context.Context, by Caller, pull Pull, role stri
 	pull.ManualStart = pull.Fork && by.Automatic
 	err = c.locked(ctx, func() (err error) {
 		var id string
-		if s, id, err = c.ReviewContract(pull.Repo, pull.Ref); err != nil {
+		if s, id, err = c.ReviewContract(pull.Repo, pull.Name); err != nil {
 			return err
 		} else if s == nil || s.closed || s.cancelled && !by.Automatic {
-			if s, err = c.submitReview(id, by, pull.Ref, role); err != nil {
+			if s, err = c.submitReview(id, by, pull.Name, role); err != nil {
 				return err
 			}
 		}
@@ -245,5 +245,5 @@ func (s *State) pullTarget() (branch, head string, err error) {
 }
 
 func (s *State) unfetched() schema.Reason {
-	return schema.Because(schema.BaselineMoved, Command("runagent", "contract", "from-pr", s.Pull.Ref), "the commits of %s could not be fetched yet", s.Pull.Ref)
+	return schema.Because(schema.BaselineMoved, Command("runagent", "contract", "from-pr", s.Pull.Name), "the commits of %s could not be fetched yet", s.Pull.Name)
 }

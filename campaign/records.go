@@ -223,8 +223,8 @@ type Evidence struct {
 	Passed         bool      `json:"passed"`
 	Exit           int       `json:"exit"`
 	TimedOut       bool      `json:"timed_out,omitempty"`
-	// Changed lists bound files that the command altered. Such a result proves nothing.
-	Changed []evidence.Path `json:"changed,omitempty"`
+	// Altered lists bound files that the command changed. Such a result proves nothing.
+	Altered []evidence.Path `json:"altered,omitempty"`
 	Sandbox string          `json:"sandbox"`
 	// Machine is where it ran, if not here.
 	Machine string `json:"machine,omitempty"`

@@ -128,7 +128,7 @@ func (s *State) Result(criterion, binding string) *Evidence {
 func (s *State) LackOfEvidence(of Subject) (reasons []schema.Reason) {
 	for _, criterion := range s.Contract.Commands() {
 		switch e := s.Result(criterion.ID, of.Binding); {
-		case e == nil || len(e.Changed) > 0:
+		case e == nil || len(e.Altered) > 0:
 			reasons = append(reasons, schema.Because(schema.EvidenceMissing, of.Command("check", s.ID),
 				"criterion %s has no evidence for these bytes and this version of the contract", criterion.ID))
 		case !e.Passed:
@@ -259,10 +259,10 @@ func (e Evidence) Failure() schema.Reason {
 		e.Criterion += ", on the machine " + e.Machine + ","
 	}
 	switch {
-	case len(e.Changed) > 0:
+	case len(e.Altered) > 0:
 		reason := schema.Because(schema.CheckFailed, next,
 			"criterion %s changed bound files, so it yields no evidence: make it leave them alone, or list them under `exclude`", e.Criterion)
-		return About(reason, e.Changed)
+		return About(reason, e.Altered)
 	case e.TimedOut:
 		return schema.Because(schema.CheckFailed, next, "criterion %s ran past check_timeout", e.Criterion)
 	}

@@ -39,7 +39,7 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 		}
 	}
 	if p := l.s.Pull; p != nil {
-		b.Pull = &roles.Pull{Ref: p.Ref, Repo: p.Repo, Title: p.Title, Base: p.Base, From: p.BaseCommit, Fork: p.Fork}
+		b.Pull = &roles.Pull{Name: p.Name, Repo: p.Repo, Title: p.Title, Base: p.Base, From: p.BaseCommit, Fork: p.Fork}
 	}
 	if l.snap != nil && !l.canonical() {
 		restore, allowed := l.c.ToRestore(l.s, l.snap.Source)

@@ -119,7 +119,7 @@ func (k *checker) runHere(ctx context.Context, in campaign.Confinement) (err err
 		if err := k.finish(ctx, e); err != nil {
 			return err
 		}
-		if len(e.Changed) > 0 {
+		if len(e.Altered) > 0 {
 			place = nil // The next command must not see what this one did.
 		}
 	}
@@ -131,7 +131,7 @@ func (k *checker) finish(ctx context.Context, e campaign.Evidence) (err error) {
 	if err := k.c.InputsChanged(ctx, k.s, k.snap.Subject); err != nil {
 		return err
 	}
-	e.Log, e.Passed = k.s.NextLog(), e.Exit == 0 && !e.TimedOut && len(e.Changed) == 0
+	e.Log, e.Passed = k.s.NextLog(), e.Exit == 0 && !e.TimedOut && len(e.Altered) == 0
 	if e.LogDigest, err = k.c.SealLog(e.Log); err != nil {
 		return err
 	}

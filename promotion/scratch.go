@@ -106,7 +106,7 @@ func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, e *camp
 	if err := errors.Join(err, log.Close()); err != nil {
 		return err
 	}
-	e.Changed, err = p.changed(ctx)
+	e.Altered, err = p.changed(ctx)
 	return err
 }
 

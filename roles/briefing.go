@@ -33,8 +33,8 @@ type Repo struct {
 
 // Pull is the pull request of a review contract. From is the commit at which it left Base.
 type Pull struct {
-	Ref, Repo, Title, Base, From string
-	Fork                         bool
+	Name, Repo, Title, Base, From string
+	Fork                          bool
 }
 
 // Note is a record's text, with a title that says which record it is.

@@ -22,7 +22,7 @@ func (g *gate) ready() {
 func (g *gate) offer(flags ...string) *pull {
 	g.Helper()
 	offered := g.Run(append([]string{"promote", "fix", "--pr"}, flags...)...).Get("offer.pulls.0")
-	ref, _ := forge.ParseRef(offered.Get("ref").String())
+	ref, _ := forge.ParseRef(offered.Get("name").String())
 	branch := g.Sh(`grep -o 'runagent/fix/[a-z0-9]*' campaign/runtime/ledger/contracts/fix.jsonl`)
 	return &pull{Ref: ref, head: offered.Get("head").String(), branch: branch}
 }
@@ -151,10 +151,10 @@ func TestOfferOverTwoRepositories(t *testing.T) {
 
 		g.answering("POST "+site+"/pulls$", 500)
 		g.Holds(g.refuses("promote fix --pr", "500"), "promote fix --pr")
-		g.is("fix", "offer.pulls.1.ref", "", "step.reason.next", "runagent promote fix --pr")
+		g.is("fix", "offer.pulls.1.name", "", "step.reason.next", "runagent promote fix --pr")
 		g.w.Traffic().Intercept(nil)
 		first := g.offer()
-		second, _ := forge.ParseRef(g.is("fix").Get("offer.pulls.1.ref").String())
+		second, _ := forge.ParseRef(g.is("fix").Get("offer.pulls.1.name").String())
 		g.Holds(g.w.Body(first.Ref), second.String())
 		g.Holds(g.w.Body(second), first.String())
 
@@ -164,7 +164,7 @@ func TestOfferOverTwoRepositories(t *testing.T) {
 		g.refuses("drive", "promote fix --pr")
 		g.w.SetOpen(second, false)
 		updated := g.offer()
-		reopened, _ := forge.ParseRef(g.is("fix").Get("offer.pulls.1.ref").String())
+		reopened, _ := forge.ParseRef(g.is("fix").Get("offer.pulls.1.name").String())
 		if updated.Ref != first.Ref || updated.head == first.head || reopened == second {
 			g.Errorf("after further work, the offer is %v and %v", updated, reopened)
 		}

@@ -1,4 +1,4 @@
-# Save as .github/workflows/review.yml. See docs/pull-requests.md.
+# Save as .github/workflows/review.yml. See docs/github.md.
 #
 # pull_request_target runs this file from the default branch, with a token that can write.
 # So nothing here checks out, builds or runs the pull request: runagent fetches its commits as data.

@@ -23,7 +23,7 @@ func (a *app) contractCommand() *cobra.Command {
 		a.contractFileCommand(call.Submit, "Propose a contract, for the lead to accept"),
 		a.contractFileCommand(call.Amend, "Replace a contract; the candidate stays, and evidence and verdicts start over"),
 		a.contractIDCommand(call.Accept, "Accept a proposed contract, so that work on it can start"),
-		a.contractIDCommand(call.Cancel, "Close a contract for good; its candidate stays on disk"),
+		a.contractIDCommand(call.Cancel, "Cancel a contract for good; its candidate stays on disk"),
 		a.fromPRCommand(),
 	)
 }

@@ -23,8 +23,8 @@ func (p *publisher) body(s *campaign.State, pull campaign.OfferedPull) string {
 		fmt.Fprintf(&text, "- and %d more\n", more)
 	}
 	for _, other := range s.Offer.Pulls {
-		if other.Repo != pull.Repo && other.Ref != "" {
-			fmt.Fprintf(&text, "\nIt was checked together with %s: merge both.\n", other.Ref)
+		if other.Repo != pull.Repo && other.Name != "" {
+			fmt.Fprintf(&text, "\nIt was checked together with %s: merge both.\n", other.Name)
 		}
 	}
 	fmt.Fprintf(&text, "\nFor the whole evidence, run `runagent export %s --output FILE` in the campaign.\n", s.ID)

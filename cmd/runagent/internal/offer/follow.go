@@ -30,7 +30,7 @@ func Follow(ctx context.Context, c *campaign.Campaign) (promoted []string, err e
 
 func follow(ctx context.Context, c *campaign.Campaign, a account.Account, s *campaign.State) error {
 	for _, pull := range s.Offer.Pulls {
-		ref, opened := forge.ParseRef(pull.Ref)
+		ref, opened := forge.ParseRef(pull.Name)
 		if opened && pull.Ending != campaign.Merged && pull.Ending != campaign.MergedOtherwise {
 			p, err := a.Pull(ctx, ref)
 			if err != nil {

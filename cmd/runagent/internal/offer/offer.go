@@ -149,7 +149,7 @@ func (p *publisher) Publish(ctx context.Context, s *campaign.State) error {
 		}
 		opened, err := p.open(ctx, s, pull)
 		if err == nil {
-			pulls[i].Ref, pulls[i].URL, pulls[i].Ending, pulls[i].Pushed = opened.String(), opened.URL, "", ""
+			pulls[i].Name, pulls[i].URL, pulls[i].Ending, pulls[i].Pushed = opened.String(), opened.URL, "", ""
 			err = p.c.NotePull(ctx, s.ID, pulls[i])
 		}
 		if err != nil {
@@ -158,7 +158,7 @@ func (p *publisher) Publish(ctx context.Context, s *campaign.State) error {
 	}
 	// Only now does each know of the others.
 	for _, pull := range pulls {
-		ref, _ := forge.ParseRef(pull.Ref)
+		ref, _ := forge.ParseRef(pull.Name)
 		if pull.Ending != "" {
 			continue
 		}

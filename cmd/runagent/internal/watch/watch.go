@@ -114,7 +114,7 @@ func (w *Watcher) Refresh(ctx context.Context, contracts ...*campaign.State) (er
 }
 
 func (w *Watcher) refresh(ctx context.Context, s *campaign.State) error {
-	ref, _ := forge.ParseRef(s.Pull.Ref)
+	ref, _ := forge.ParseRef(s.Pull.Name)
 	pull, err := w.forge.Pull(ctx, ref)
 	switch {
 	case err != nil:
@@ -156,13 +156,13 @@ func (w *Watcher) discover(ctx context.Context, watch campaign.Watch) error {
 // isOffer is true of the campaign's own pull request, which has had its review.
 func (w *Watcher) isOffer(p forge.Pull) bool {
 	s, _ := w.c.OfferOn(p.HeadBranch) // What cannot be read is reviewed.
-	return s != nil && slices.ContainsFunc(s.Offer.Pulls, func(own campaign.OfferedPull) bool { return own.Ref == p.String() })
+	return s != nil && slices.ContainsFunc(s.Offer.Pulls, func(own campaign.OfferedPull) bool { return own.Name == p.String() })
 }
 
 // link records a pull request even if its commits cannot be fetched, so that no verdict outlasts a push.
 func (w *Watcher) link(ctx context.Context, p forge.Pull, known *campaign.State, role string) (*campaign.State, error) {
 	pull := campaign.Pull{
-		Ref: p.String(), Repo: w.c.Config.LocalRepo(p.Repo), URL: p.URL, Title: post.Line(w.forge.Scrub(p.Title)),
+		Name: p.String(), Repo: w.c.Config.LocalRepo(p.Repo), URL: p.URL, Title: post.Line(w.forge.Scrub(p.Title)),
 		Head: p.Head, HeadRepo: p.HeadRepo, Branch: p.HeadBranch, Base: p.Base,
 		MaintainersMayPush: p.MaintainersMayPush, Fork: !strings.EqualFold(p.HeadRepo, p.Repo),
 	}
