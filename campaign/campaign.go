@@ -11,8 +11,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/runagent/runagent/evidence"
@@ -67,8 +69,7 @@ func Open(dir string) (*Campaign, error) {
 	}
 	at, ok := locate(dir)
 	if !ok {
-		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent init",
-			"there is no campaign/campaign.yaml in %s or above it", dir))
+		return nil, schema.Refuse(noCampaign(dir))
 	}
 	c := newCampaign(at.Home)
 	c.Here = at.Contract
@@ -76,6 +77,16 @@ func Open(dir string) (*Campaign, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// noCampaign names a configuration that an editor saved with a further extension.
+func noCampaign(dir string) schema.Reason {
+	reason := schema.Because(schema.InvalidInput, "runagent init", "there is no campaign/campaign.yaml in %s or above it", dir)
+	if near, _ := fs.Glob(os.DirFS(dir), "campaign/campaign.*.txt"); len(near) > 0 {
+		reason.Message += "; " + near[0] + " has .txt added to its name"
+		reason.Next = Command("mv", near[0], strings.TrimSuffix(near[0], ".txt"))
+	}
+	return reason
 }
 
 // Reopen is [Open] for the same campaign. It does not look again for the repositories that stayed in place.

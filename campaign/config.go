@@ -17,6 +17,7 @@ import (
 
 	"github.com/xhit/go-str2duration/v2"
 
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/glob"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -234,10 +235,7 @@ func (c *Campaign) resolveRepos() (reasons []schema.Reason) {
 
 // Path resolves a path from the configuration: absolute, beneath ~, or from the home repository.
 func (c *Campaign) Path(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	}
-	if filepath.IsAbs(path) {
+	if path = disk.ExpandHome(path); filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(c.Home, path)

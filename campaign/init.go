@@ -122,14 +122,21 @@ func lists(home, dir string) bool {
 	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(c.Config.Repos)), func(r Repo) bool { return r.dir == dir })
 }
 
+// roleKey is a key that one flag sets in every role.
+var roleKey = regexp.MustCompile(`^roles\.\w+\.(runner|model|env)`)
+
 // aboutOptions leads from a configuration that was never written to the flags that shaped it.
 func aboutOptions(refusal schema.Refusal) error {
-	for i, reason := range refusal {
+	var found schema.Refusal
+	for _, reason := range refusal {
 		if reason.Next == "runagent schema campaign" {
-			refusal[i].Next = "runagent init --help"
+			reason.Next, reason.Message = "runagent init --help", roleKey.ReplaceAllString(reason.Message, "--$1")
+		}
+		if !slices.ContainsFunc(found, func(r schema.Reason) bool { return r.Message == reason.Message }) {
+			found = append(found, reason)
 		}
 	}
-	return refusal
+	return found
 }
 
 func newConfig(home string, o InitOptions, created *Created) []byte {

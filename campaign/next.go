@@ -214,5 +214,8 @@ func (s *State) unfinished(of Subject) (schema.Reason, bool) {
 	if s.Handoff(of) != nil {
 		return schema.Because(schema.HandoffStale, "", "the last handoff is from before a decision or an amendment"), true
 	}
+	if len(s.handoffs) > 0 {
+		return schema.Because(schema.HandoffStale, "", "the last handoff is about other bytes, as after a rebase. If they need no more work, `%s` spares a run", s.CheckpointCommand(of)), true
+	}
 	return schema.Because(schema.HandoffStale, "", "the work is still to be done or handed off"), true
 }

@@ -63,7 +63,7 @@ func (s *State) WhileLanding() []schema.Reason {
 func (s *State) WhileBlocked() (reasons []schema.Reason) {
 	for _, u := range s.openSurprises() {
 		reasons = append(reasons, schema.Because(schema.Blocked,
-			Command("runagent", "surprise", "resolve", u.ID, "--decision", "what was decided"),
+			Command("runagent", "surprise", "resolve", u.ID, "--decision", "go on as the contract says"),
 			"surprise %s is open: %s", u.ID, u.Summary))
 	}
 	return reasons
@@ -156,8 +156,14 @@ func (s *State) objections(binding string) (standing []Verdict) {
 // LackOfApproval refuses unless an independent approval stands for the subject, and no objection.
 func (s *State) LackOfApproval(cfg Config, of Subject) (reasons []schema.Reason) {
 	for _, v := range s.objections(of.Binding) {
-		reasons = append(reasons, schema.Because(schema.VerdictRejected, s.approveCommand(of),
-			"%s said %s: %s. Change the work, or overrule this as a person", v.By, v.Verdict, strings.TrimSuffix(v.Reason, ".")))
+		next := s.approveCommand(of)
+		if v.Verdict == Reject && !of.Integrated && s.Worker(cfg) != "" { // Pasting the next command must not overrule a rejection.
+			next = s.WorkCommand(cfg)
+		} else if v.Verdict == Reject {
+			next = of.Command("diff", s.ID)
+		}
+		reasons = append(reasons, schema.Because(schema.VerdictRejected, next,
+			"%s said %s: %s. Change the work, or overrule this as a person with `runagent verdict approve`", v.By, v.Verdict, strings.TrimSuffix(v.Reason, ".")))
 	}
 	missing := schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, of), "no approval stands for these bytes and this version of the contract")
 	doubts := []schema.Reason{}
@@ -204,7 +210,7 @@ func (s *State) dependence(by Caller, binding string) string {
 }
 
 func (s *State) approveCommand(of Subject) string {
-	return of.Command("verdict", "approve", "--contract", s.ID, "--reason", "why it may land")
+	return of.Command("verdict", "approve", "--contract", s.ID, "--reason", "reviewed by hand")
 }
 
 // Reviewer names the contract's reviewer, or else a reviewer role that has not changed the candidate, or "".

@@ -82,6 +82,8 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 	status.Step = s.Next(c.Config, pending, time.Now())
 	if step := status.Step; step.NeedsPerson && step.Automatic && s.held == nil && c.Driven() {
 		step.NeedsPerson = false
+	} else if step.Automatic && s.held != nil { // A person may have mended it since, which leaves no record.
+		step.Reason.Message += " (as of drive's last try; if that is mended, run `runagent drive` again)"
 	}
 	return status, nil
 }

@@ -79,7 +79,7 @@ func (c *Campaign) exists(id string) bool {
 func (c *Campaign) State(id string) (*State, error) {
 	if id != "" && !validID(id) {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
-			"%q is not a contract id: an id has letters, digits, dots, - and _", id))
+			"%q is not a contract id: give the `id` of a submitted contract, and not its file. An id has letters, digits, dots, - and _", id))
 	}
 	s, err := c.fold(id)
 	if err != nil || s.Records > 0 || id == "" {
@@ -89,7 +89,7 @@ func (c *Campaign) State(id string) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "%s", unknown("contract", id, known)))
+	return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "%s (a new one needs `runagent contract submit FILE` first)", unknown("contract", id, known)))
 }
 
 func (c *Campaign) fold(id string) (*State, error) {

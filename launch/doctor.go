@@ -22,6 +22,8 @@ type Finding struct {
 	Subject string `json:"subject"`
 	OK      bool   `json:"ok"`
 	Detail  string `json:"detail"`
+	// Note marks a finding that is not OK, and yet refuses nothing by itself.
+	Note bool `json:"note,omitempty"`
 }
 
 // Diagnose proves that each role would start: its prompt, sandbox, program and version, and that

@@ -98,6 +98,9 @@ func (e *expander) read(name, path string, from place) (string, error) {
 	}
 	if err := e.allow(name); err != nil {
 		if why := objection(err); why != "" {
+			if target, err := os.Readlink(e.dir); err == nil {
+				why += fmt.Sprintf(". The folder campaign is a symlink to %q: a prompt must really lie in the home repository", target)
+			}
 			return "", from.refuse(name, path, why)
 		}
 		return "", fmt.Errorf("read prompt: %w", err)

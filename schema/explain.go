@@ -106,6 +106,8 @@ func (r rule) complaint(keyword, where string, n *node, fallback string) string 
 	switch {
 	case r.WriteOnly:
 		return "is not valid; " + r.ErrorMessage
+	case keyword == "const" && n.value == string(r.Const):
+		return fmt.Sprintf("is %s; remove the quotes", show(n))
 	case where == "version" && keyword == "const":
 		return fmt.Sprintf("is %s, which this runagent does not know; write version %s, or upgrade runagent", show(n), r.Const)
 	case keyword == "const":
@@ -136,9 +138,11 @@ var typeWords = strings.NewReplacer(`"string"`, "text", `"array"`, "a list such 
 
 func (r rule) wrongType(n *node) string {
 	text := fmt.Sprintf("must be %s, but is %s", typeWords.Replace(string(r.Type)), show(n))
-	switch n.value.(type) {
-	case bool, json.Number:
-		if string(r.Type) == `"string"` {
+	if string(r.Type) == `"string"` {
+		switch n.value.(type) {
+		case bool, []*node, *mapping: // as the commands true, [ -f x ] and { x; } are read
+			return text + "; put it in quotes"
+		case json.Number:
 			text += "; put it in quotes"
 		}
 	}

@@ -41,13 +41,20 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for file, text := range map[string]string{"c.yml": yaml, "marks.yaml": "---\n" + yaml + "---\n", "c.JSON": escaped, "-": escaped} {
 		crlf := strings.ReplaceAll(text, "\n", "\r\n")
 		for form, saved := range map[string]string{
-			"plain": text, "BOM": "\uFEFF" + text, "CRLF": crlf,
+			"plain": text, "BOM": "\uFEFF" + text, "CRLF": crlf, "CR": strings.ReplaceAll(text, "\n", "\r"),
 			"UTF-16LE": utf16(t, unicode.LittleEndian, crlf), "UTF-16BE": utf16(t, unicode.BigEndian, text),
 		} {
 			if got, err := read("contract", file, saved); got != want {
 				t.Errorf("%s, %s: got %s, %v", file, form, got, err)
 			}
 		}
+	}
+}
+
+func TestWhatOnlyLooksDroppedIsKept(t *testing.T) {
+	got, err := read("contract", "f", "id: a #note\ngoal: 'Fix #12' #1\nwrite: {}\ncriteria:\n- id: c\n  text: Use C#, now! # 2 of them\n  run: '! grep a'\n")
+	if want := `{"id":"a","goal":"Fix #12","write":{},"criteria":[{"id":"c","text":"Use C#, now!","run":"! grep a"}]}`; got != want {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 
@@ -98,6 +105,12 @@ func TestRefusals(t *testing.T) {
 		{"contract", "f", "[a]: b", "a key must be plain text"},
 		{"contract", "f", "<<: 1", "merges mappings only"},
 		{"contract", "f", "id: !x y", `tag "!x"`},
+		{"contract", "f", "criteria:\n- text: é\n  run: ! grep -q TODO a", `f:3: YAML drops a "!"`},
+		{"contract", "f", "# \u2028\ncriteria: [{text: 😀é, run: ! [ -f a ]}]", `YAML drops a "!"`},
+		{"contract", "f", "id: a\ngoal: Fix #12 at last", `f:2: YAML drops "#12 at last" as a comment`},
+		{"contract", "f", "criteria:\n- run: grep -q ' #include' a.c", `f:2: YAML drops "#include' a.c" as a comment`},
+		{"contract", "f", strings.Replace(work, "text: t", "text: t, run: [ -f a ]", 1), "run must be text, but is a list; put it in quotes"},
+		{"contract", "f", work + "version: '1'\n", `version is "1"; remove the quotes`},
 		{"contract", "f", `id: "\0"`, "zero byte"},
 		{"contract", "f", work + "version: 2\n", "f:5: version is 2, which this runagent does not know"},
 		{"contract", "f", work + "depends-on: []\n", `f:5: unknown key "depends-on" in the file; did you mean "depends_on"?`},

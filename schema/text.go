@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"unicode/utf8"
 
+	"github.com/kballard/go-shellquote"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -20,7 +21,7 @@ const maxSize = 1 << 20
 func Text(file string, r io.Reader) (string, error) {
 	text, err := readText(r)
 	if p, ok := errors.AsType[problem](err); ok {
-		return "", Refuse(p.reason(file, "runagent status"))
+		return "", Refuse(p.reason(file, "${EDITOR:-vi} "+shellquote.Join(file)))
 	}
 	if err != nil {
 		return "", fmt.Errorf("read %s: %w", file, err)
@@ -43,7 +44,7 @@ func readText(r io.Reader) (string, error) {
 			return "", err
 		}
 	}
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\uFEFF"))
 	number := 0
 	for line := range strings.Lines(text) {
 		number++

@@ -58,7 +58,7 @@ func parseYAML(text string) (*node, error) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, errEmpty
 		case errors.Is(err, io.EOF):
-			return new(converter).value(root, 0)
+			return (&converter{lines: yamlLines(text)}).value(root, 0)
 		case err != nil:
 			return nil, yamlProblem(err)
 		case doc.Content[0].ShortTag() == "!!null" && doc.Content[0].Value == "":
@@ -81,6 +81,7 @@ func yamlProblem(err error) problem {
 
 // A converter expands aliases within a budget, so that a small file stays small.
 type converter struct {
+	lines     [][]rune
 	aliasLine int // of the outermost alias being expanded, or 0
 	repeated  int // bytes expanded so far
 }
@@ -98,6 +99,9 @@ func (c *converter) spend(y *yaml.Node) error {
 
 func (c *converter) value(y *yaml.Node, depth int) (*node, error) {
 	if err := c.spend(y); err != nil {
+		return nil, err
+	}
+	if err := c.dropped(y); err != nil {
 		return nil, err
 	}
 	switch {

@@ -119,7 +119,7 @@ func newCrashSite(t *testing.T, job crashJob) *crashSite {
 	return c
 }
 
-func (c *crashSite) args() []string { return strings.Fields(c.crashJob.command) }
+func (c *crashSite) args() []string { return strings.Fields(c.command) }
 
 func (c *crashSite) restore() { c.Sh(`cd /; rm -rf "$1"; cp -a "$2" "$1"`, c.Work, c.snapshot) }
 

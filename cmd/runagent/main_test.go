@@ -1,9 +1,12 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -37,6 +40,8 @@ func TestMain(m *testing.M) {
 
 func runTests(m *testing.M) int {
 	defer forgetest.Stop()
+	// Many tests wait on a server's clock, so one for each core leaves cores idle. -parallel still wins.
+	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	return m.Run()
 }
 

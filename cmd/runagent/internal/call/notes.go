@@ -23,7 +23,7 @@ func newPlaces(cfg campaign.Config, k campaign.Contract) (notes []string) {
 				place, _ = doublestar.SplitPattern(glob)
 			}
 			if _, err := os.Lstat(filepath.Join(cfg.Repos[repo].Dir(), place)); os.IsNotExist(err) {
-				notes = append(notes, fmt.Sprintf("%s has no %s yet, so %q of %s only lets it be created", repo, place, glob, k.ID))
+				notes = append(notes, fmt.Sprintf("%s has no %s yet: if %q in %s is a slip, correct it", repo, place, glob, k.ID))
 			}
 		}
 	}

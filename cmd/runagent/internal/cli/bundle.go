@@ -8,6 +8,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -120,9 +121,9 @@ func (a *app) verifyBundle(ctx context.Context, b bundleFlags, t target) error {
 		if repo == "" || dir == "" || dirs[repo] != "" {
 			return usage("--source %q: give REPO=DIR, once for each repository", source)
 		}
-		dirs[repo] = dir
+		dirs[repo] = disk.ExpandHome(dir)
 	}
-	summary, claims, err := promotion.VerifyBundle(ctx, promotion.BundleRequest{File: b.file, Key: b.key, Sources: dirs, Progress: a.hashingProgress()})
+	summary, claims, err := promotion.VerifyBundle(ctx, promotion.BundleRequest{File: disk.ExpandHome(b.file), Key: disk.ExpandHome(b.key), Sources: dirs, Progress: a.hashingProgress()})
 	a.result = &bundleResult{Claims: claims, Bundle: summary}
 	a.printClaims(claims)
 	return err

@@ -49,7 +49,8 @@ func Main() int {
 	}
 	if !a.ran {
 		a.json = a.json || slices.Contains(os.Args, "--json")
-		err = schema.Refuse(schema.Because(schema.InvalidInput, cmd.CommandPath()+" --help", "%s", strings.Join(strings.Fields(err.Error()), " ")))
+		usage := strings.Replace(err.Error(), "\n\nDid you mean this?", "; the nearest:", 1)
+		err = schema.Refuse(schema.Because(schema.InvalidInput, cmd.CommandPath()+" --help", "%s", strings.Join(strings.Fields(usage), " ")))
 	} else if _, refused := errors.AsType[schema.Refusal](err); err != nil && !refused && ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
@@ -110,6 +111,7 @@ func (a *app) root() *cobra.Command {
 	group("look", "Look:", a.statusCommand(), a.boardCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
 	a.versionFlag(root)
 	a.addCompletions(root)
+	root.PersistentPreRun = plainDescriptions
 	return root
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/runagent/runagent/campaign"
 )
@@ -18,6 +19,10 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 		if cmd.Flags().Lookup(flag) != nil {
 			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, a.complete(list)))
 		}
+	}
+	if cmd.Flags().Lookup("runner") != nil {
+		runners := cobra.FixedCompletions([]string{"claude", "codex", "command", "opencode"}, cobra.ShellCompDirectiveNoFileComp)
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc("runner", runners))
 	}
 	for _, child := range cmd.Commands() {
 		a.addCompletions(child)
@@ -47,6 +52,20 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 		}
 		words, directive := complete(cmd, args, typed)
 		return slices.DeleteFunc(words, func(word string) bool { return slices.Contains(args, word) }), directive
+	}
+}
+
+// plainDescriptions takes the backticks, which name a flag's value in help, out of what a shell shows.
+func plainDescriptions(running *cobra.Command, _ []string) {
+	var strip func(*cobra.Command)
+	strip = func(cmd *cobra.Command) {
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { f.Usage = strings.ReplaceAll(f.Usage, "`", "") })
+		for _, child := range cmd.Commands() {
+			strip(child)
+		}
+	}
+	if running.Name() == cobra.ShellCompRequestCmd {
+		strip(running.Root())
 	}
 }
 

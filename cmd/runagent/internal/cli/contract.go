@@ -10,6 +10,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/schema"
 )
@@ -81,7 +82,7 @@ func (a *app) readContract(path string) (name string, body []byte, err error) {
 	name, in := "stdin", a.stdin
 	if path != "-" {
 		var file *os.File
-		if file, err = os.Open(path); err == nil {
+		if file, err = os.Open(disk.ExpandHome(path)); err == nil {
 			defer func() { _ = file.Close() }()
 		}
 		name, in = path, file
@@ -130,6 +131,9 @@ func (a *app) callEach(ctx context.Context, requests []call.Request) error {
 	a.printNotes(done.Notes)
 	for _, status := range done.Contracts {
 		a.out.line("%s is %s", bold.of("%s", status.ID), status.State)
+	}
+	if err == nil && len(done.Contracts) > 0 {
+		a.printStep(done.Contracts[0])
 	}
 	return err
 }

@@ -26,7 +26,7 @@ func TestStdinMayComeBeforeItsDependency(t *testing.T) {
 	a := &app{stdin: strings.NewReader("{id: second, depends_on: [first], " + terms + "}"), out: &printer{w: &out}, err: &printer{w: &out}}
 	root := a.root()
 	root.SetArgs([]string{"contract", "submit", "-", "first.yaml"})
-	if err := root.ExecuteContext(t.Context()); err != nil || !strings.HasSuffix(out.String(), "first is proposed\nsecond is proposed\n") {
+	if err := root.ExecuteContext(t.Context()); err != nil || !strings.HasSuffix(out.String(), "first is proposed\nsecond is proposed\nnext: runagent contract accept first\n") {
 		t.Errorf("%v\n%s", err, &out)
 	}
 }

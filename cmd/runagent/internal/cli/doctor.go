@@ -24,7 +24,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			a.result, a.judging = result, true
 			return doctor.Examine(ctx, a.open, func(f launch.Finding) {
 				result.Findings = append(result.Findings, f)
-				a.out.line("%s %s: %s", mark(f.OK), f.Subject, f.Detail)
+				a.out.line("%s %s: %s", mark(f.OK, f.Note), f.Subject, f.Detail)
 			})
 		}),
 	}

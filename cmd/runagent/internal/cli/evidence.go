@@ -18,7 +18,7 @@ func (a *app) checkCommand() *cobra.Command {
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			reply, err := a.call(ctx, t.request(call.Check))
 			for _, e := range reply.Evidence {
-				a.out.line("%s %s on binding %s", mark(e.Passed), e.Criterion, short(e.Source.Binding))
+				a.out.line("%s %s on binding %s", mark(e.Passed, false), e.Criterion, short(e.Source.Binding))
 				if output := reply.Output[e.Criterion]; output != "" {
 					a.out.line("    | %s", output)
 				}
@@ -34,8 +34,11 @@ func (a *app) checkCommand() *cobra.Command {
 	}))
 }
 
-func mark(ok bool) styled {
-	if ok {
+func mark(ok, note bool) styled {
+	switch {
+	case note:
+		return yellow.of("note")
+	case ok:
 		return green.of("ok  ")
 	}
 	return red.of("FAIL")
@@ -71,11 +74,7 @@ func (a *app) verifyCommand() *cobra.Command {
 
 func (a *app) printClaims(claims []promotion.Claim) {
 	for _, claim := range claims {
-		sign := mark(claim.OK)
-		if claim.Note {
-			sign = yellow.of("note")
-		}
-		a.out.line("%s %s", sign, claim.Text)
+		a.out.line("%s %s", mark(claim.OK, claim.Note), claim.Text)
 	}
 }
 

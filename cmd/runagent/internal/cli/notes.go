@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -77,7 +78,13 @@ func (a *app) verdictCommand() *cobra.Command {
 	var t target
 	var reason string
 	cmd := &cobra.Command{
-		Use: "verdict approve|reject|escalate --reason TEXT", Short: "Judge the source as it is now", Args: cobra.ExactArgs(1),
+		Use: "verdict approve|reject|escalate --reason TEXT", Short: "Judge the source as it is now",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("verdict takes one of approve, reject and escalate: name the contract with --contract ID")
+			}
+			return nil
+		},
 		Long: "Judge the source as it is now.\n\n" +
 			"An approval counts only if it is independent. A rejection or an escalation stands until the\n" +
 			"bytes change or a person approves.",

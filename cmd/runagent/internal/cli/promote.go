@@ -136,7 +136,7 @@ func (a *app) rebaseCommand() *cobra.Command {
 			for _, file := range status.Conflicts {
 				a.out.line("  %s %s", yellow.of("conflict:"), file)
 			}
-			a.printStep(status)
+			a.printNext(ctx, c, id)
 			return nil
 		}),
 	})

@@ -112,11 +112,7 @@ func (a *app) reviewLocalCommand() *cobra.Command {
 // printReview returns the review's refusal.
 func (a *app) printReview(r *review.Review, c *campaign.Campaign, standalone bool) error {
 	for _, gate := range r.Gates {
-		sign := mark(gate.Passed)
-		if gate.Waits || r.Result == review.Skipped {
-			sign = yellow.of("note")
-		}
-		a.out.line("%s %s: %s", sign, gate.Name, gate.Reason)
+		a.out.line("%s %s: %s", mark(gate.Passed, gate.Waits || r.Result == review.Skipped), gate.Name, gate.Reason)
 	}
 	a.out.line("review %s of %s: %s", bold.of("%s", r.ID), short(r.Head), resultOf(r.Result))
 	again := campaign.Command(append([]string{"runagent"}, os.Args[1:]...)...)

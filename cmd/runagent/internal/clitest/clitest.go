@@ -21,7 +21,7 @@ func Build() (bin string, err error) {
 	if bin, err = os.MkdirTemp("", "runagent-bin-"); err != nil {
 		return "", err
 	}
-	cmd := exec.Command("go", "build", "-o", bin, "github.com/runagent/runagent/cmd/runagent")
+	cmd := exec.Command("go", "build", "-ldflags=-w", "-o", bin, "github.com/runagent/runagent/cmd/runagent")
 	if cmd.Env = append(os.Environ(), "CGO_ENABLED=0"); os.Getenv("RUNAGENT_TEST_RACE") != "" {
 		cmd.Args, cmd.Env = slices.Insert(cmd.Args, 2, "-race"), nil
 	}

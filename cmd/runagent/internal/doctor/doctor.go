@@ -47,7 +47,7 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), repor
 	if err != nil {
 		kernel = "none: " + err.Error()
 	}
-	report(launch.Finding{Subject: "sandbox", OK: err == nil, Detail: kernel})
+	report(launch.Finding{Subject: "sandbox", OK: err == nil, Note: err != nil, Detail: kernel})
 	c, err := open()
 	if err != nil {
 		e.probe("campaign", "", err)
@@ -72,8 +72,9 @@ func (e *exam) packages(c *campaign.Campaign) {
 	for _, name := range c.Config.RepoNames() {
 		repo := c.Config.Repos[name]
 		if _, err := os.Stat(filepath.Join(repo.Dir(), "node_modules")); err == nil && !repo.Prepared() {
-			e.report(launch.Finding{Subject: "repository " + name, Detail: fmt.Sprintf(
-				"agents and checks get no ignored files: if they need node_modules, write `%s: {path: %s, copy: [node_modules]}`, or give it a `setup`", name, repo.Path)})
+			e.report(launch.Finding{Subject: "repository " + name, Note: true, Detail: fmt.Sprintf(
+				"agents and checks get no ignored files: if they need node_modules, write `%s: {path: %s, copy: [node_modules]}`, or give it a `setup`. "+
+					"For a contract that has begun, `rebase` then brings the copy", name, repo.Path)})
 		}
 	}
 }
@@ -90,7 +91,7 @@ func (e *exam) sealed(ctx context.Context, c *campaign.Campaign) {
 	// Where the configuration names another sandbox, `review pr` still works.
 	chosen := cmp.Or(c.Config.Roles[judge].Sandbox, c.Config.Sandbox)
 	if err := launch.CheckSealed(ctx, c, judge); err != nil && chosen != "" && chosen != "sealed" {
-		e.report(launch.Finding{Subject: "sealed judge", Detail: "`review serve` and forks would be refused: " + schema.Reasons(err)[0].Message})
+		e.report(launch.Finding{Subject: "sealed judge", Note: true, Detail: "`review serve` and forks would be refused: " + schema.Reasons(err)[0].Message})
 	} else {
 		e.probe("sealed judge", judge+" can run sealed", err)
 	}
