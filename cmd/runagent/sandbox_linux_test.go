@@ -50,7 +50,7 @@ func execWithoutLandlock(args []string) error {
 
 // TestSandbox runs the transcripts in testdata/sandbox. $SANDBOX is the name that records must
 // give, and $FOUND_GO, $FOUND_NODE, $FOUND_NPM and $FOUND_PYTHON lead to this machine's toolchains.
-// The condition [found:node] holds if $FOUND_NODE is set.
+// The condition [found:node] holds if $FOUND_NODE is set, and [ci] if $CI is.
 func TestSandbox(t *testing.T) {
 	t.Parallel()
 	name, err := sandbox.Available()
@@ -63,6 +63,7 @@ func TestSandbox(t *testing.T) {
 	}
 	found := []string{
 		"SANDBOX=" + name,
+		"CI=" + os.Getenv("CI"),
 		"FOUND_GO=" + printed("go", "env", "GOROOT"),
 		"FOUND_NODE=" + printed("node", "-p", "process.execPath"),
 		"FOUND_NPM=" + printed("sh", "-c", "command -v npm"),
