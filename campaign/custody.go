@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/internal/disk"
-	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -79,63 +78,3 @@ func (c *Campaign) relink(ctx context.Context, s *State) error {
 }
 
 func (c *Campaign) custodyLock(id string) string { return c.runtime("locks", "contracts", id) }
-
-// runLock is held by a run's launcher for as long as it lives.
-func (c *Campaign) runLock(run string) string { return c.runtime("locks", "runs", run) }
-
-// Alive reports whether a run has no outcome yet and its launcher lives.
-func (c *Campaign) Alive(run *Run) bool {
-	return run.Outcome == Running && disk.Held(c.runLock(run.ID))
-}
-
-// Settle returns a contract's state after closing, as abandoned, each run whose launcher died.
-func (c *Campaign) Settle(ctx context.Context, id string) (*State, error) {
-	s, err := c.State(id)
-	if err != nil {
-		return nil, err
-	}
-	for _, run := range s.Live() {
-		if c.Alive(run) {
-			continue
-		}
-		if err := c.abandon(ctx, id, run.ID); err != nil {
-			return nil, err
-		}
-		if s, err = c.State(id); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
-}
-
-func (c *Campaign) abandon(ctx context.Context, id, runID string) error {
-	lock, err := disk.Acquire(ctx, c.runtime("locks", "settle", stream(id)))
-	if err != nil {
-		return err
-	}
-	defer lock.Release()
-	s, err := c.State(id)
-	if err != nil {
-		return err
-	}
-	run := s.Run(runID)
-	if run.Outcome != Running {
-		return nil
-	}
-	// Nothing of the run may still be writing when its source is read.
-	if err := sandbox.Sweep(ctx, run.Tag); err != nil {
-		return err
-	}
-	_ = disk.RemoveAll(run.TempDir())
-	_, err = c.EndRun(ctx, id, runID, func(after Aftermath) RunResult {
-		result := c.salvage(run)
-		result.Outcome, result.Interrupted = Incomplete, true
-		if len(after.Reasons) > 0 {
-			result.Outcome = Failed
-		}
-		result.Reasons = append(after.Reasons, schema.Because(schema.Abandoned, run.Again(),
-			"the launcher of run %s died; the work so far is kept", run.ID))
-		return result
-	})
-	return err
-}

@@ -1,73 +1,14 @@
 package campaign
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
 // The functions here decide from the ledger alone. Each returns every reason to say no.
-
-func (s *State) whileOpen() []schema.Reason {
-	if !s.Closed() {
-		return nil
-	}
-	return []schema.Reason{schema.Because(schema.NotAccepted, Command("runagent", "status", s.ID),
-		"%s is %s, which is final: submit a new contract for further work", s.ID, s.Stage())}
-}
-
-// WhileAccepted refuses a contract that is only proposed, or closed, or in the middle of a rebase.
-func (s *State) WhileAccepted() []schema.Reason {
-	switch {
-	case s.Stage() == Proposed:
-		return []schema.Reason{schema.Because(schema.NotAccepted, Command("runagent", "contract", "accept", s.ID),
-			"%s is proposed, and waits for a person or a lead to accept it", s.ID)}
-	case s.rebasing != nil && !s.Closed():
-		return []schema.Reason{schema.Because(schema.BaselineMoved, Command("runagent", "rebase", s.ID),
-			"a rebase of %s was interrupted; its work is saved, and the same command finishes it", s.ID)}
-	}
-	return s.whileOpen()
-}
-
-// whileIdle refuses while a run other than the caller's is live.
-func (s *State) whileIdle(by Caller) []schema.Reason {
-	if live := s.Live(); len(live) > 0 && live[0].ID != by.Run {
-		return []schema.Reason{s.Busy()}
-	}
-	return nil
-}
-
-// Busy is the reason to give while a run or another command holds the contract.
-func (s *State) Busy() schema.Reason {
-	if live := s.Live(); len(live) > 0 {
-		return schema.Because(schema.RunActive, Command("runagent", "stop", live[0].ID),
-			"run %s (%s) is live on %s: wait for it, or stop it", live[0].ID, live[0].Role, s.ID)
-	}
-	return schema.Because(schema.RunActive, Command("runagent", "status", s.ID), "another command is working on %s: try again when it ends", s.ID)
-}
-
-// WhileLanding refuses a contract that is half landed.
-func (s *State) WhileLanding() []schema.Reason {
-	if s.Landing == nil {
-		return nil
-	}
-	return []schema.Reason{schema.Because(schema.Blocked, Command("runagent", "promote", s.ID),
-		"%s is half landed: its promotion was interrupted and must be finished first", s.ID)}
-}
-
-// WhileBlocked gives a reason for each open surprise.
-func (s *State) WhileBlocked() (reasons []schema.Reason) {
-	for _, u := range s.openSurprises() {
-		reasons = append(reasons, schema.Because(schema.Blocked,
-			Command("runagent", "surprise", "resolve", u.ID, "--decision", "go on as the contract says"),
-			"surprise %s is open: %s", u.ID, u.Summary))
-	}
-	return reasons
-}
 
 // Subject is the source that a decision is about.
 type Subject struct {
@@ -211,51 +152,6 @@ func (s *State) dependence(by Caller, binding string) string {
 
 func (s *State) approveCommand(of Subject) string {
 	return of.Command("verdict", "approve", "--contract", s.ID, "--reason", "reviewed by hand")
-}
-
-// Reviewer names the contract's reviewer, or else a reviewer role that has not changed the candidate, or "".
-func (s *State) Reviewer(cfg Config) string {
-	if named := s.Contract.Roles.Reviewer; named != "" {
-		return named
-	}
-	for _, name := range append([]string{cfg.roleOf(roles.Reviewer)}, cfg.RoleNames()...) {
-		wrote := slices.ContainsFunc(s.Runs, func(r *Run) bool { return r.Changed && r.Role == name })
-		if cfg.Roles[name].Kind == roles.Reviewer && !wrote {
-			return name
-		}
-	}
-	return ""
-}
-
-func (s *State) reviewCommand(cfg Config, of Subject) string {
-	if role := s.Reviewer(cfg); role != "" {
-		return of.Command("launch", "--role", role, "--contract", s.ID)
-	}
-	return s.approveCommand(of)
-}
-
-// Worker names the role that does the contract's work, or "".
-func (s *State) Worker(cfg Config) string {
-	if s.Contract.Roles.Worker == "" && writes(cfg.Roles["worker"].Kind) {
-		return "worker"
-	}
-	return cmp.Or(s.Contract.Roles.Worker, cfg.roleOf(roles.Worker, roles.Architect, roles.Lead))
-}
-
-// resolver names the role that decides the contract's surprises, or "".
-func (s *State) resolver(cfg Config) string {
-	if s.Contract.Roles.Resolver == "" && cfg.Roles["resolver"].Kind.May(roles.Resolve) {
-		return "resolver"
-	}
-	return cmp.Or(s.Contract.Roles.Resolver, cfg.roleOf(roles.Resolver))
-}
-
-// WorkCommand is the command that puts a role with write scope on the contract.
-func (s *State) WorkCommand(cfg Config) string {
-	if role := s.Worker(cfg); role != "" {
-		return Command("runagent", "launch", "--role", role, "--contract", s.ID)
-	}
-	return Command("runagent", "rebase", s.ID)
 }
 
 // Failure words a result that did not pass.

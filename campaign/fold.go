@@ -1,0 +1,172 @@
+package campaign
+
+import (
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/ledger"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+func (s *State) take(r ledger.Record, data entry) {
+	if s.Records == 0 {
+		s.first, s.Submitted, s.editors = r.Hash, r.Time, map[string][]string{}
+	}
+	s.Records, s.held = s.Records+1, nil
+	data.apply(s, r.Time)
+}
+
+func (s *State) handOff(k Checkpoint) {
+	s.handoffs, s.reopened = append(s.handoffs, k), len(s.openSurprises()) > 0
+}
+
+// voidApprovals leaves rejections standing.
+func (s *State) voidApprovals() {
+	for i := range s.Verdicts {
+		s.Verdicts[i].void = s.Verdicts[i].Verdict == Approve
+	}
+}
+
+// pinInputs voids approvals that were given over other inputs.
+func (s *State) pinInputs(inputs []evidence.File) {
+	if !slices.Equal(s.Inputs, inputs) {
+		s.voidApprovals()
+	}
+	s.Inputs = inputs
+}
+
+// record voids approvals when an artifact that the reviewer could read was replaced.
+func (s *State) record(id Identity) {
+	if slices.ContainsFunc(s.Identity.Artifacts, func(f evidence.File) bool { return !slices.Contains(id.Artifacts, f) }) {
+		s.voidApprovals()
+	}
+	s.Identity = id
+	s.sources = append(s.sources, id.Source)
+	people := s.editors[id.Source.Binding]
+	for _, mark := range id.ByHand {
+		if !slices.Contains(people, mark.By.Person) {
+			people = append(people, mark.By.Person)
+		}
+	}
+	s.editors[id.Source.Binding] = people
+}
+
+func (r submitted) apply(s *State, _ time.Time) { s.Contract, s.Digest = r.Contract, r.Digest }
+func (r accepted) apply(s *State, _ time.Time)  { s.Branches, s.PullBranch = r.Branches, r.PullBranch }
+func (cancelled) apply(s *State, _ time.Time)   { s.cancelled = true }
+func (r held) apply(s *State, _ time.Time)      { s.held = r.Reasons }
+
+func (r rebasing) apply(s *State, _ time.Time) {
+	s.touch(r.By)
+	if s.displaced == nil { // Approved work that another landed before has not failed.
+		s.untried = len(s.Runs)
+	}
+	s.rebasing = &r
+}
+
+func (r amended) apply(s *State, _ time.Time) {
+	s.touch(r.By)
+	// More money, or other roles, ask nothing new of the work.
+	same := r.Contract
+	same.BudgetUSD, same.Roles = s.Contract.BudgetUSD, s.Contract.Roles
+	s.reopened = s.reopened || s.Digest != same.digest()
+	s.Contract, s.Digest = r.Contract, r.Digest
+	s.pinInputs(r.Inputs)
+}
+
+func (r pinned) apply(s *State, _ time.Time) {
+	s.displaced = nil
+	s.folder, s.Baselines, s.rebasing, s.Landing = r.Folder, r.Baselines, nil, nil
+	if s.Branches == nil {
+		s.Branches = map[string]string{}
+	}
+	for name, baseline := range r.Baselines {
+		s.Branches[name] = baseline.Branch
+	}
+	s.pinInputs(r.Inputs)
+	s.record(r.Identity)
+}
+
+func (r RunStart) apply(s *State, at time.Time) {
+	s.Runs = append(s.Runs, &Run{RunStart: r, RunResult: RunResult{Outcome: Running}, Started: at})
+	s.touch(r.By)
+	s.sources = append(s.sources, r.From)
+	if r.Kind == roles.Reviewer || r.Integrated {
+		s.voidApprovals()
+	}
+}
+
+func (r runEnded) apply(s *State, at time.Time) {
+	run := s.Run(r.Run)
+	if run == nil || run.Outcome != Running {
+		return
+	}
+	run.RunResult, run.Ended, s.displaced = r.RunResult, at, nil
+	if r.Stopped {
+		s.stopped = r.Run
+	}
+	if i := slices.IndexFunc(r.Reasons, func(why schema.Reason) bool { return why.Next == Command("runagent", "rebase", s.ID) }); i >= 0 {
+		s.displaced = &r.Reasons[i]
+	}
+	s.Identity.Violations = slices.Concat(s.Identity.Violations, r.Violations)
+	if r.Identity == nil {
+		return
+	}
+	s.record(*r.Identity)
+	if last := s.LastCheckpoint(run.ID); last != nil && run.Outcome == Complete {
+		s.handOff(*last)
+	}
+}
+
+func (r checkpointed) apply(s *State, at time.Time) {
+	r.Time = at
+	s.touch(r.By)
+	s.Checkpoints = append(s.Checkpoints, r.Checkpoint)
+	s.sources = append(s.sources, r.Source)
+	if r.Identity == nil {
+		return
+	}
+	s.handOff(r.Checkpoint)
+	s.pinInputs(r.Inputs)
+	s.record(*r.Identity)
+	if r.Integrated {
+		// Whoever edited the candidate by hand has a part in what was merged from it.
+		s.editors[r.Source.Binding] = slices.Concat(s.editors[r.Source.Binding], s.editors[s.Identity.Source.Binding], []string{r.By.Person})
+	}
+}
+
+func (r raised) apply(s *State, _ time.Time) {
+	s.reopened = true
+	s.Surprises = append(s.Surprises, Surprise{ID: r.ID, By: r.By, Summary: r.Summary})
+}
+
+func (r decided) apply(s *State, _ time.Time) {
+	s.touch(r.By)
+	if i := slices.IndexFunc(s.Surprises, func(u Surprise) bool { return u.ID == r.Surprise }); i >= 0 {
+		s.Surprises[i].Resolved, s.Surprises[i].Decision, s.Surprises[i].ResolvedBy = true, r.Decision, r.By
+	}
+}
+
+func (r Evidence) apply(s *State, at time.Time) {
+	r.Time = at
+	s.Evidence = append(s.Evidence, r)
+	s.sources = append(s.sources, r.Source)
+}
+
+func (r Verdict) apply(s *State, at time.Time) {
+	r.Time = at
+	s.touch(r.By)
+	s.Verdicts = append(s.Verdicts, r)
+	s.reopened = s.reopened && r.Verdict != Approve
+	s.sources = append(s.sources, r.Source)
+}
+
+func (r landing) apply(s *State, _ time.Time)      { s.Landing = (*Promotion)(&r) }
+func (landingDropped) apply(s *State, _ time.Time) { s.Landing = nil }
+
+func (r promoted) apply(s *State, _ time.Time) {
+	s.Landing, s.Promotion = nil, (*Promotion)(&r)
+	s.sources = append(s.sources, r.Reviewed, r.Landed)
+}
