@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -93,22 +95,32 @@ func (p *printer) write(text string) {
 	}
 }
 
-// json also escapes the controls that JSON allows and a terminal obeys. They can occur only in strings.
 func (p *printer) json(value any) {
-	var text, out strings.Builder
-	encoder := json.NewEncoder(&text)
+	encoder := json.NewEncoder(inertJSON{p.w})
 	encoder.SetEscapeHTML(false)
-	if p.failed = encoder.Encode(value); p.failed != nil {
-		return
-	}
-	for _, r := range text.String() {
-		if r != '\n' && control(r) {
-			fmt.Fprintf(&out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
+	p.failed = encoder.Encode(value)
+}
+
+// inertJSON escapes the controls that JSON allows and a terminal obeys. They can occur only in strings.
+// It takes whole values, and copies nothing, since a long campaign's status is tens of megabytes.
+type inertJSON struct{ w io.Writer }
+
+func (j inertJSON) Write(text []byte) (int, error) {
+	for rest := text; ; {
+		i := bytes.IndexFunc(rest, func(r rune) bool { return r != '\n' && control(r) })
+		if i < 0 {
+			_, err := j.w.Write(rest)
+			return len(text), err
 		}
+		r, size := utf8.DecodeRune(rest[i:])
+		if _, err := j.w.Write(rest[:i]); err != nil {
+			return 0, err
+		}
+		if _, err := fmt.Fprintf(j.w, `\u%04x`, r); err != nil {
+			return 0, err
+		}
+		rest = rest[i+size:]
 	}
-	_, p.failed = io.WriteString(p.w, out.String())
 }
 
 // shownPaths bounds the files listed under one reason; --json has more.
