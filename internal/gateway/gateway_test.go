@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 )
 
 const key, token = "made-up/key-7f3a9c", "the-token"
@@ -98,6 +99,32 @@ func TestAnswersStreamAndNeverQuoteTheKey(t *testing.T) {
 	got := []string{first + string(rest), answer.Header.Get("X-Echo"), answer.Trailer.Get("X-Late")}
 	if want := fmt.Sprintf("first\n%s %[1]s* made|%[1]s|%[1]s", strings.Repeat("*", len(key))); strings.Join(got, "|") != want {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnswerMayStartBeforeTheRequestEnds(t *testing.T) {
+	g, _ := start(t, func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		_, _ = control.EnableFullDuplex(), control.Flush()
+		_, _ = io.Copy(w, r.Body)
+	})
+	for _, target := range []string{"/v1/messages", "http://" + g.config.Allow[0] + "/upload"} {
+		conn, err := net.Dial("unix", g.Socket())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		_ = conn.SetDeadline(time.Now().Add(time.Minute))
+		_, _ = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: any\r\nX-Api-Key: %s\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nearly\r\n", target, token)
+		answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatalf("%s: %v", target, err)
+		}
+		_, _ = io.WriteString(conn, "5\r\n late\r\n0\r\n\r\n")
+		got, err := io.ReadAll(answer.Body)
+		if _ = answer.Body.Close(); string(got) != "early late" || err != nil {
+			t.Errorf("%s answered %q, %v", target, got, err)
+		}
 	}
 }
 
