@@ -59,6 +59,7 @@ func (a *claudeAccount) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `{"type":"error","error":{"type":"authentication_error","message":"expired"}}`, http.StatusUnauthorized)
 	default:
 		w.Header().Del("Content-Type")
+		_ = http.NewResponseController(w).EnableFullDuplex() // Otherwise the proxy can cut off a fast answer.
 		a.model.ServeHTTP(w, r)
 	}
 }

@@ -212,6 +212,7 @@ func (a *codexAuthority) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Header.Get("Authorization") != "Bearer "+a.access:
 		w.WriteHeader(http.StatusUnauthorized)
 	default:
+		_ = http.NewResponseController(w).EnableFullDuplex() // Otherwise the proxy can cut off a fast answer.
 		a.model.ServeHTTP(w, r)
 	}
 }
