@@ -103,12 +103,21 @@ func (g *Gateway) Close() {
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
-	switch {
-	case r.Method == http.MethodConnect:
+	if r.Method == http.MethodConnect {
 		g.tunnel(w, r)
-	case r.URL.Host == "" || r.URL.Host == sandbox.GatewayAddress:
+		return
+	}
+	// By default the server closes a request's body at the answer's first byte, and a transport
+	// that has not yet read its end then cuts the answer off.
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always can.
+	// So the body is ours to finish, or the connection is of no more use. A client that asked
+	// whether to send it may never do so, and the server then ends the connection itself.
+	if r.Header.Get("Expect") == "" {
+		defer func() { _ = r.Body.Close() }()
+	}
+	if r.URL.Host == "" || r.URL.Host == sandbox.GatewayAddress {
 		g.callModel(w, r)
-	default:
+	} else {
 		g.forward(w, r)
 	}
 }

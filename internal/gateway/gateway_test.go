@@ -128,6 +128,28 @@ func TestAnswerMayStartBeforeTheRequestEnds(t *testing.T) {
 	}
 }
 
+func TestRefusalOfAnUploadKeepsNobodyWaiting(t *testing.T) {
+	g, _ := start(t, http.NotFound)
+	conn, err := net.Dial("unix", g.Socket())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
+	answers := bufio.NewReader(conn)
+	// The first leaves the connection fit for use, and the second never sends its body.
+	for _, rest := range []string{"\r\nbody", "Expect: 100-continue\r\n\r\n"} {
+		_, _ = io.WriteString(conn, "POST http://unlisted.invalid/ HTTP/1.1\r\nHost: any\r\nContent-Length: 4\r\n"+rest)
+		answer, err := http.ReadResponse(answers, nil)
+		if err != nil {
+			t.Fatalf("%q: %v", rest, err)
+		}
+		if err := answer.Body.Close(); answer.StatusCode != http.StatusForbidden || err != nil {
+			t.Errorf("%q gave %s, %v", rest, answer.Status, err)
+		}
+	}
+}
+
 func TestProxyAddsNoKeyAndCloseEndsTunnels(t *testing.T) {
 	g, _ := start(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "got "+r.Header.Get("X-Api-Key")+"\n")

@@ -81,7 +81,7 @@ func (g *Gateway) callModel(w http.ResponseWriter, r *http.Request) {
 		},
 	}
 	out := &masked{ResponseWriter: w, forms: keyForms(provider.Key)}
-	pass(&proxy, out, r)
+	proxy.ServeHTTP(out, r)
 	out.end()
 }
 
@@ -136,10 +136,6 @@ func (m *masked) Write(p []byte) (int, error) {
 	m.held = data[len(data)-hold:]
 	_, err := m.ResponseWriter.Write(data[:len(data)-hold])
 	return len(p), err
-}
-
-func (m *masked) EnableFullDuplex() error {
-	return http.NewResponseController(m.ResponseWriter).EnableFullDuplex()
 }
 
 func (m *masked) FlushError() error { return http.NewResponseController(m.ResponseWriter).Flush() }

@@ -83,14 +83,6 @@ func (g *Gateway) unreached(w http.ResponseWriter, _ *http.Request, err error) {
 // forward passes on a plain HTTP request.
 func (g *Gateway) forward(w http.ResponseWriter, r *http.Request) {
 	proxy := httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: g.others, FlushInterval: -1, ErrorHandler: g.unreached, ErrorLog: quiet}
-	pass(&proxy, w, r)
-}
-
-// pass keeps the request's body open while the answer streams. By default the server closes it at the
-// answer's first byte, and a transport that has not yet read its end then cuts the answer off.
-func pass(proxy *httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) {
-	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always can.
-	defer func() { _ = r.Body.Close() }()
 	proxy.ServeHTTP(w, r)
 }
 
