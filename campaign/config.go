@@ -24,6 +24,12 @@ type Config struct {
 	Exclude       map[string][]string `json:"exclude"`
 	HandoffMaxAge Duration            `json:"handoff_max_age"`
 	CheckTimeout  Duration            `json:"check_timeout"`
+	// Criteria are the standing ones, which [Campaign.ReadContract] copies into each contract.
+	Criteria []Criterion `json:"criteria"`
+	// Env is for setup, checks and runs. Each entry is NAME, which passes the user's value on, or NAME=value.
+	Env []string `json:"env"`
+	// Tests holds globs, by repository, of tests and the test runner's configuration. They replace the defaults.
+	Tests map[string][]string `json:"tests"`
 	// Sandbox is "landlock", "sealed" or "none". Writable and AllowDomains are for runs, checks and
 	// setup alike.
 	Sandbox      string          `json:"sandbox"`
@@ -70,8 +76,21 @@ type Repo struct {
 	Branch string   `json:"branch"`
 	Setup  string   `json:"setup"`
 	Copy   []string `json:"copy"`
+	// Teardown runs after the checks, and before a candidate is removed.
+	Teardown string `json:"teardown"`
+	// SerialChecks lets only one contract's checks run at a time.
+	SerialChecks bool           `json:"serial_checks"`
+	Commit       CommitSettings `json:"commit"`
 
 	dir string
+}
+
+// CommitSettings say how the commit that lands in a repository is made.
+type CommitSettings struct {
+	// Message is a template with {id}, {goal}, {title} and {summary}; "" is the default.
+	Message string `json:"message"`
+	// Hooks has the baseline's pre-commit and commit-msg hooks run on the commit.
+	Hooks bool `json:"hooks"`
 }
 
 // UnmarshalJSON also accepts the short form, a bare path.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/internal/glob"
+	"github.com/runagent/runagent/internal/message"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -66,6 +67,9 @@ func (c *Campaign) parseConfig(name string, file io.Reader) (err error) {
 		c.checkDurations(),
 		c.resolveRepos(),
 		c.checkForge(),
+		c.checkEnv(),
+		c.checkCriteria(c.document, c.Config.Criteria),
+		c.Config.checkGlobs(c.document, "tests", c.Config.Tests),
 		c.Config.checkGlobs(c.document, "architecture", c.Config.Architecture),
 		c.Config.checkGlobs(c.document, "exclude", c.Config.Exclude),
 	)...)
@@ -87,6 +91,24 @@ func (c *Campaign) checkDurations() (reasons []schema.Reason) {
 	return reasons
 }
 
+func (c *Campaign) checkEnv() (reasons []schema.Reason) {
+	seen := map[string]bool{}
+	for i, entry := range c.Config.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		at := []string{"env", strconv.Itoa(i)}
+		switch {
+		case seen[name]:
+			reasons = append(reasons, c.Invalid(at, "%s is in env twice: keep one", name))
+		case name == "TMPDIR" || strings.HasPrefix(name, "RUNAGENT_"):
+			reasons = append(reasons, c.Invalid(at, "runagent sets %s itself: take it out of env", name))
+		case slices.Contains(c.Config.Secrets(), name):
+			reasons = append(reasons, c.Invalid(at, "%s would let an agent act as the gate: take it out of env", name))
+		}
+		seen[name] = true
+	}
+	return reasons
+}
+
 func (c *Campaign) resolveRepos() (reasons []schema.Reason) {
 	names := map[string]string{}
 	for _, name := range c.Config.RepoNames() {
@@ -103,6 +125,9 @@ func (c *Campaign) resolveRepos() (reasons []schema.Reason) {
 			if !filepath.IsLocal(path) {
 				reasons = append(reasons, c.Invalid(append(at, "copy", strconv.Itoa(i)), "%q is not a path inside the repository", path))
 			}
+		}
+		if err := message.Check(repo.Commit.Message); err != nil {
+			reasons = append(reasons, c.Invalid(append(at, "commit", "message"), "%v", err))
 		}
 		names[dir], repo.dir = name, dir
 		c.Config.Repos[name] = repo

@@ -20,6 +20,7 @@ import (
 type Contract struct {
 	Version   int                 `json:"version"`
 	ID        string              `json:"id"`
+	Title     string              `json:"title,omitempty"`
 	Goal      string              `json:"goal"`
 	Write     map[string][]string `json:"write"`
 	DependsOn []string            `json:"depends_on,omitempty"`
@@ -71,8 +72,8 @@ func (k Contract) StartRepo(all []string) string {
 	return all[0]
 }
 
-// ReadContract reads a contract and checks it against the campaign. It writes nothing.
-// The name is used in messages.
+// ReadContract reads a contract, checks it against the campaign, and adds the standing criteria
+// whose ids it does not have. It writes nothing. The name is used in messages.
 func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (Contract, error) {
 	k := Contract{Version: 1}
 	doc, err := schema.Read("contract", name, r, &k)
@@ -82,7 +83,15 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 	var found schema.Findings
 	found.Take(c.CheckRepos(ctx))
 	found.Add(c.Config.checkGlobs(doc, "write", k.Write)...)
-	found.Add(c.checkCriteria(doc, k)...)
+	found.Add(c.checkCriteria(doc, k.Criteria)...)
+	for _, standing := range c.Config.Criteria {
+		if !slices.ContainsFunc(k.Criteria, func(own Criterion) bool { return own.ID == standing.ID }) {
+			k.Criteria = append(k.Criteria, standing)
+		}
+	}
+	if len(k.Criteria) == 0 {
+		found.Add(doc.Invalid([]string{"criteria"}, "the contract has no criteria, and the campaign no standing ones: add `criteria` to either, each with an id and a text"))
+	}
 	found.Add(c.checkCast(doc, k.Roles)...)
 	for i, input := range k.Inputs {
 		at := []string{"inputs", strconv.Itoa(i)}
@@ -105,9 +114,9 @@ func (c *Campaign) CheckInputs(ctx context.Context, k Contract) error {
 	return err
 }
 
-func (c *Campaign) checkCriteria(doc *schema.Document, k Contract) (reasons []schema.Reason) {
+func (c *Campaign) checkCriteria(doc *schema.Document, criteria []Criterion) (reasons []schema.Reason) {
 	seen := map[string]bool{}
-	for i, criterion := range k.Criteria {
+	for i, criterion := range criteria {
 		at := []string{"criteria", strconv.Itoa(i)}
 		if seen[criterion.ID] {
 			reasons = append(reasons, doc.Invalid(append(at, "id"), "two criteria are named %q: rename one", criterion.ID))

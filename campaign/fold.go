@@ -68,9 +68,11 @@ func (r rebasing) apply(s *State, _ time.Time) {
 
 func (r amended) apply(s *State, _ time.Time) {
 	s.touch(r.By)
-	// More money, or other roles, ask nothing new of the work.
+	// More money, other roles or another title ask nothing new of the work.
 	same := r.Contract
-	same.BudgetUSD, same.Roles = s.Contract.BudgetUSD, s.Contract.Roles
+	same.BudgetUSD = s.Contract.BudgetUSD
+	same.Roles = s.Contract.Roles
+	same.Title = s.Contract.Title
 	s.reopened = s.reopened || s.Digest != same.digest()
 	s.Contract, s.Digest = r.Contract, r.Digest
 	s.pinInputs(r.Inputs)

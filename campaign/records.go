@@ -48,6 +48,11 @@ type Baseline struct {
 	Commit string `json:"commit"`
 	// Manifest is the digest of the fresh worktree's manifest.
 	Manifest string `json:"manifest"`
+	// SetupFiles is the digest of a manifest of what `copy` and `setup` made there and git does not
+	// ignore, or "" if they made nothing of the kind.
+	SetupFiles string `json:"setup_files,omitempty"`
+	// SetupDue says that a rebase changed what `setup` installs from, and that it has not succeeded since.
+	SetupDue bool `json:"setup_due,omitempty"`
 	// Worktree is the worktree's name in the repository's git folder.
 	Worktree string `json:"worktree"`
 }
@@ -226,6 +231,14 @@ type Evidence struct {
 	// Altered lists bound files that the command changed. Such a result proves nothing.
 	Altered []evidence.Path `json:"altered,omitempty"`
 	Sandbox string          `json:"sandbox"`
+	// Env is the campaign's `env` as it was written, so without the values that are passed by name.
+	Env []string `json:"env,omitempty"`
+	// Reached is a path that the command failed to read because checks may not. It is in a canonical
+	// checkout or, if ReachedCandidate is set, in the candidate.
+	Reached          string `json:"reached,omitempty"`
+	ReachedCandidate bool   `json:"reached_candidate,omitempty"`
+	// Hook marks the result of a git hook on the commit that was to land. Criterion is then REPO:NAME.
+	Hook bool `json:"hook,omitempty"`
 	// Machine is where it ran, if not here.
 	Machine string `json:"machine,omitempty"`
 	// Log names the output for [Campaign.LogFile].

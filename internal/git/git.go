@@ -21,6 +21,16 @@ import (
 type Repo struct {
 	Dir    string
 	GitDir string
+
+	// store, if set, is a git folder that gets the new objects in place of the repository's own.
+	store string
+}
+
+func (r Repo) location() []string {
+	if r.GitDir == "" {
+		return nil
+	}
+	return []string{"--git-dir=" + r.GitDir, "--work-tree=."}
 }
 
 // command prepares git in its own process group, so that Ctrl-C cannot cut a step in half.
@@ -30,12 +40,15 @@ func (r Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 		"-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null",
 		"-c", "core.untrackedCache=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false",
 	}
-	if r.GitDir != "" {
-		all = append(all, "--git-dir="+r.GitDir, "--work-tree=.")
+	if r.store != "" {
+		all = append(all, "-c", "lfs.storage="+r.store+"/lfs")
 	}
-	cmd := exec.CommandContext(ctx, "git", append(all, args...)...)
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(all, r.location(), args)...)
 	cmd.Dir = r.Dir
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), redirects), "GIT_NO_LAZY_FETCH=1", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
+	if r.store != "" {
+		cmd.Env = append(cmd.Env, "GIT_OBJECT_DIRECTORY="+r.store+"/objects")
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// SIGTERM lets git remove its lock files, and the group includes its filters.
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
