@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/samples"
@@ -42,9 +43,10 @@ var defaultModels = map[string]string{"opencode": "openai/gpt-6-astra", "claude"
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
-// Init writes a configuration, a prompt for each kind of role, an example contract and, for editors,
-// the schemas that those files name into the home repository. It overwrites nothing, and writes
-// nothing if the result would be refused.
+// Init writes a configuration and an example contract into the home repository. The configuration has
+// the setup, tests and commit conventions that it recognises in each repository's HEAD. In an
+// existing campaign it restores a missing roles/KIND.md that a role names. It overwrites nothing,
+// and writes nothing if the result would be refused.
 func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	if at, ok := locate(home); ok && at.Contract != "" {
 		home = at.Home // Never a second campaign inside a candidate.
@@ -53,48 +55,26 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 			"this repository is part of the campaign in %s, which a second one here would hide: use that, or remove it from `repos` there", at.Home))
 	}
 	created := &Created{Written: []string{}, Kept: []string{}, Notes: []string{}}
+	c := newCampaign(home)
 	configFile := cmp.Or(ConfigFile(home), filepath.Join(home, "campaign", "campaign.yaml"))
 	config, err := os.ReadFile(configFile)
 	if os.IsNotExist(err) {
-		config, err = newConfig(home, o, created), nil
-	} else if o.Runner != "" || o.Model != "" || len(o.Repos)+len(o.Env) > 0 {
-		created.Notes = append(created.Notes, "The flags were not applied, as "+configFile+" exists: edit it, or remove it and run this again.")
+		config, err = c.newConfig(ctx, o, created)
+	} else if err == nil {
+		err = c.tryConfig(ctx, "campaign/"+filepath.Base(configFile), config)
+		if o.Runner != "" || o.Model != "" || len(o.Repos)+len(o.Env) > 0 {
+			created.Notes = append(created.Notes, "The flags were not applied, as "+configFile+" exists: edit it, or remove it and run this again.")
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	c := newCampaign(home)
-	name := "" // A configuration that is not written yet has no lines to point at.
-	if ConfigFile(home) != "" {
-		name = "campaign/" + filepath.Base(configFile)
-	}
-	if err = c.parseConfig(name, bytes.NewReader(config)); err == nil {
-		err = c.CheckRepos(ctx)
-	}
-	if refusal, ok := errors.AsType[schema.Refusal](err); ok && name == "" {
-		return nil, aboutOptions(refusal)
-	} else if err != nil {
-		return nil, err
-	}
 	example := filepath.Join(c.Dir(), "contracts", "example.yaml")
-	files := map[string][]byte{configFile: config, example: samples.Contract(cmp.Or(c.HomeRepo(), c.Config.RepoNames()[0]))}
-	for _, kind := range roles.Kinds() {
-		files[filepath.Join(c.Dir(), "roles", string(kind)+".md")] = []byte(roles.DefaultPrompt(kind))
-	}
-	for _, name := range []string{"campaign", "contract"} {
-		if files[filepath.Join(c.Dir(), "schemas", name+".schema.json")], err = schema.JSON(name); err != nil {
-			return nil, err
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		name := strings.TrimPrefix(path, home+"/")
-		if _, err := os.Lstat(path); err == nil {
-			created.Kept = append(created.Kept, name)
-		} else if err := disk.WriteFile(path, files[path]); err != nil {
-			return nil, err
-		} else {
-			created.Written = append(created.Written, name)
-		}
+	files := c.defaultPromptFiles()
+	files[configFile] = config
+	files[example] = samples.Contract(cmp.Or(c.HomeRepo(), c.Config.RepoNames()[0]))
+	if err := created.writeMissing(home, files); err != nil {
+		return nil, err
 	}
 	if _, err := sandbox.Available(); err != nil && c.Config.Sandbox != noSandbox {
 		created.Notes = append(created.Notes, offerNoSandbox(err, configFile))
@@ -103,11 +83,56 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 		example, _ = filepath.Rel(here, example)
 	}
 	created.Next = Command("runagent", "contract", "submit", example)
-	created.Notes = append(created.Notes, "`runagent doctor` checks that every role would start. Describe the first piece of work in "+example+".")
+	advice := "`runagent doctor` checks that every role would start."
+	if len(c.Config.Criteria) > 0 {
+		advice = "`runagent doctor --checks` checks that every role would start, and that the tests pass and notice broken code."
+	}
+	created.Notes = append(created.Notes, advice+" Describe the first piece of work in "+example+".")
 	if err := c.prepare(); err != nil {
 		return nil, err
 	}
 	return created, c.announce(ctx)
+}
+
+// tryConfig makes text the campaign's configuration, and checks its repositories. name is "" for
+// a text that is not written yet, and so has no lines to point at.
+func (c *Campaign) tryConfig(ctx context.Context, name string, text []byte) error {
+	err := c.parseConfig(name, bytes.NewReader(text))
+	if err == nil {
+		err = c.CheckRepos(ctx)
+	}
+	if refusal, ok := errors.AsType[schema.Refusal](err); ok && name == "" {
+		return aboutOptions(refusal)
+	}
+	return err
+}
+
+// defaultPromptFiles returns, by path, the built-in prompt for each roles/KIND.md that a role names.
+func (c *Campaign) defaultPromptFiles() map[string][]byte {
+	files := map[string][]byte{}
+	for _, role := range c.Config.Roles {
+		for _, kind := range roles.Kinds() {
+			if name := filepath.Join("roles", string(kind)+".md"); filepath.Clean(role.Prompt) == name {
+				files[filepath.Join(c.Dir(), name)] = []byte(roles.DefaultPrompt(kind))
+			}
+		}
+	}
+	return files
+}
+
+// writeMissing writes those of the files, which are by absolute path, that do not exist.
+func (created *Created) writeMissing(home string, files map[string][]byte) error {
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		name := strings.TrimPrefix(path, home+"/")
+		if _, err := os.Lstat(path); err == nil {
+			created.Kept = append(created.Kept, name)
+		} else if err := disk.WriteFile(path, files[path]); err != nil {
+			return err
+		} else {
+			created.Written = append(created.Written, name)
+		}
+	}
+	return nil
 }
 
 // offerNoSandbox leaves the choice to the user, because the configuration travels to other machines.
@@ -139,16 +164,44 @@ func aboutOptions(refusal schema.Refusal) error {
 	return found
 }
 
-func newConfig(home string, o InitOptions, created *Created) []byte {
-	repos := map[string]string{}
-	maps.Copy(repos, o.Repos)
-	if !slices.ContainsFunc(slices.Collect(maps.Values(repos)), func(path string) bool { return filepath.Clean(path) == "." }) {
+// newConfig returns the text of a first configuration, which c then has.
+func (c *Campaign) newConfig(ctx context.Context, o InitOptions, created *Created) ([]byte, error) {
+	config := startingRoles(o, created)
+	config.Repos = startingRepos(c.Home, o.Repos)
+	// The repositories are looked into only once they are known to be repositories.
+	if err := c.tryConfig(ctx, "", config.YAML()); err != nil {
+		return nil, err
+	}
+	for i := range config.Repos {
+		repo := &config.Repos[i]
+		if err := repo.Inspect(ctx, c.Config.Repos[repo.Name].dir); err != nil {
+			return nil, err
+		}
+		created.Notes = append(created.Notes, repo.Report()...)
+	}
+	text := config.YAML()
+	return text, c.tryConfig(ctx, "", text)
+}
+
+// startingRepos lists the given repositories and the home repository, by name.
+func startingRepos(home string, given map[string]string) (repos []project.Repo) {
+	paths := map[string]string{}
+	maps.Copy(paths, given)
+	if !slices.ContainsFunc(slices.Collect(maps.Values(paths)), func(path string) bool { return filepath.Clean(path) == "." }) {
 		name := strings.Trim(unsafeInName.ReplaceAllString(filepath.Base(home), "-"), "-_")
-		if name == "" || len(name) > 64 || repos[name] != "" {
+		if name == "" || len(name) > 64 || paths[name] != "" {
 			name = "home"
 		}
-		repos[name] = "."
+		paths[name] = "."
 	}
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		repos = append(repos, project.Repo{Name: name, Path: paths[name]})
+	}
+	return repos
+}
+
+// startingRoles returns a configuration with a role of each kind, and notes what it chose for them.
+func startingRoles(o InitOptions, created *Created) project.Config {
 	for _, cli := range slices.Backward(slices.Sorted(maps.Keys(defaultModels))) {
 		if _, err := exec.LookPath(cli); err == nil && o.Runner == "" {
 			o.Runner = cli
@@ -164,5 +217,9 @@ func newConfig(home string, o InitOptions, created *Created) []byte {
 		note += ", and log in to the CLI or name your API key's variable under `env`"
 	}
 	created.Notes = append(created.Notes, note+".")
-	return samples.Config(repos, o.Runner, o.Model, o.Env...)
+	config := project.Config{Runner: o.Runner, Model: o.Model, Env: o.Env}
+	for _, kind := range roles.Kinds() {
+		config.Kinds = append(config.Kinds, string(kind))
+	}
+	return config
 }

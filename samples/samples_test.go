@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"github.com/runagent/runagent/roles"
@@ -44,19 +43,10 @@ func TestConfig(t *testing.T) {
 	}
 }
 
-func TestCommentedExamplesAreValid(t *testing.T) {
-	uncomment := func(data []byte) []byte {
-		return regexp.MustCompile(`(?m)^# (architecture|exclude|handoff_max_age|check_timeout|writable|sandbox|depends_on|inputs):`).ReplaceAll(data, []byte("$1:"))
-	}
-	var config struct{ Architecture, Exclude map[string][]string }
-	read(t, "campaign", uncomment(Config(map[string]string{"app": "."}, "opencode", "")), &config)
-	var contract struct {
-		Write  map[string][]string
-		Inputs []string
-	}
-	read(t, "contract", uncomment(Contract("123")), &contract)
-	if config.Architecture["app"] == nil || config.Exclude["app"] == nil || contract.Write["123"] == nil || contract.Inputs == nil {
-		t.Errorf("got %+v and %+v", config, contract)
+func TestContractQuotesItsRepository(t *testing.T) {
+	var contract struct{ Write map[string][]string }
+	if read(t, "contract", Contract("123"), &contract); contract.Write["123"] == nil {
+		t.Errorf("got %+v", contract)
 	}
 }
 

@@ -1,0 +1,6 @@
+// Package project knows the conventions of the usual ecosystems: Go, JavaScript, Python and Rust.
+//
+// [Detect] finds the projects in a repository's files, and the commands that install and test them
+// in a checkout that holds nothing else. [Config] words those as a new campaign's configuration.
+// The package runs no toolchain.
+package project
