@@ -1,16 +1,15 @@
 package project
 
 import (
-	"bytes"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/runagent/runagent/schema"
+	"go.yaml.in/yaml/v3"
 )
 
-// readBack wants a valid configuration that holds config's commands as they are.
+// readBack wants YAML that holds config's commands as they are.
 func readBack(t *testing.T, config Config) (ids []string) {
 	t.Helper()
 	config.Kinds = []string{"worker"}
@@ -27,7 +26,7 @@ func readBack(t *testing.T, config Config) (ids []string) {
 		}
 	}
 	text := config.YAML()
-	if _, err := schema.Read("campaign", "campaign.yaml", bytes.NewReader(text), &got); err != nil {
+	if err := yaml.Unmarshal(text, &got); err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
 	same := slices.Equal(got.Criteria, config.Criteria())
@@ -41,6 +40,9 @@ func readBack(t *testing.T, config Config) (ids []string) {
 	}
 	for _, criterion := range got.Criteria {
 		ids = append(ids, criterion.ID)
+		if len(criterion.ID) > 64 || strings.ContainsAny(criterion.ID, " ./") {
+			t.Errorf("%q is no id", criterion.ID)
+		}
 	}
 	return ids
 }

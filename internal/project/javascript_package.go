@@ -52,9 +52,10 @@ func (e *entryPoints) UnmarshalJSON(data []byte) error {
 }
 
 func (e *entryPoints) collect(value gjson.Result) {
-	if value.Type == gjson.String {
+	switch value.Type {
+	case gjson.String:
 		*e = append(*e, value.Str)
-	} else if value.Type == gjson.JSON {
+	case gjson.JSON:
 		value.ForEach(func(_, inner gjson.Result) bool {
 			e.collect(inner)
 			return true
