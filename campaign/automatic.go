@@ -107,7 +107,9 @@ func (s *State) limit(cfg Config, step *Step) {
 			step.Reason.Message += ": " + cause
 		}
 	}
-	if step.Reason.Code == schema.CheckFailed && len(step.Reason.Paths) == 0 {
+	if s.refusedCommit != nil {
+		step.Reason.Message += "; if the cause is outside the work, as in the contract's `title` or in `commit.message`, mend it and run `" + Command("runagent", "promote", s.ID) + "`"
+	} else if step.Reason.Code == schema.CheckFailed && len(step.Reason.Paths) == 0 {
 		step.Reason.Message += "; if the cause is outside the work, as in `setup` or `copy`, mend it and run `" + Command("runagent", "check", s.ID) + "`"
 	}
 }

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"cmp"
+	"context"
 	"net/url"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/sandbox"
 )
 
@@ -20,20 +22,36 @@ const runCaches, checkCaches = "runs", "checks"
 var cacheFolders = map[string]string{
 	"XDG_CACHE_HOME": "xdg",
 	"GOCACHE":        "go-build", "GOPATH": "go", "GOMODCACHE": "go/pkg/mod",
-	"npm_config_cache": "npm", "npm_config_devdir": "node-gyp", "COREPACK_HOME": "corepack", "PNPM_HOME": "pnpm",
+	"npm_config_cache": "npm", "npm_config_devdir": "node-gyp", "COREPACK_HOME": "xdg/node/corepack", "PNPM_HOME": "pnpm",
 	"YARN_CACHE_FOLDER": "yarn", "YARN_GLOBAL_FOLDER": "yarn-global", "BUN_INSTALL_CACHE_DIR": "bun", "DENO_DIR": "deno",
 	"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv",
 	"CARGO_HOME": "cargo", "GRADLE_USER_HOME": "gradle", "NUGET_PACKAGES": "nuget", "CCACHE_DIR": "ccache",
 }
 
-// cacheVariables points toolchains at a set of caches.
-func cacheVariables(set string) []string {
+// openCaches lets a policy's command write a set of caches, lends that set the tools in the user's
+// own cache, and returns the variables that point toolchains there.
+func openCaches(policy *sandbox.Policy, set string) []string {
+	policy.Write = append(policy.Write, set)
+	if own, err := os.UserCacheDir(); err == nil {
+		policy.Loan = &sandbox.Loan{From: own, To: filepath.Join(set, cacheFolders["XDG_CACHE_HOME"])}
+	}
 	env := []string{"GOBIN="}
 	for variable, folder := range cacheFolders {
 		env = append(env, variable+"="+filepath.Join(set, folder))
 	}
 	slices.Sort(env)
 	return env
+}
+
+// lfsVariables let a run's git compare LFS files, though it cannot write the git folder.
+func (c *Campaign) lfsVariables(ctx context.Context, set string) []string {
+	var gitDirs []string
+	for _, name := range c.Config.RepoNames() {
+		if checkout, err := c.checkout(ctx, name); err == nil { // Confining has reported any other.
+			gitDirs = append(gitDirs, checkout.CommonDir)
+		}
+	}
+	return git.LFSVariables(gitDirs, filepath.Join(set, "lfs"))
 }
 
 // goDownloads lets Go take modules from the user's module cache before it asks their proxy.

@@ -38,6 +38,8 @@ type Campaign struct {
 	checkouts map[string]checkout
 	bases     map[string]evidence.Manifest
 	runs      map[string]sizedRuns
+	// storable has a key for each baseline commit and tree digest that git was seen to store.
+	storable sync.Map
 }
 
 // Open finds the campaign that dir belongs to: dir may be any folder of the home repository,

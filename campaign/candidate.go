@@ -71,26 +71,29 @@ func (c *Campaign) addWorktrees(ctx context.Context, s *State, names []string) (
 		}
 		dirs[name], repos[name] = repo.Dir, repo
 	}
-	if err := c.Setup(ctx, s, dirs); err != nil {
-		return nil, err
-	}
-	prepared := slices.ContainsFunc(names, func(name string) bool { return c.Config.Repos[name].Prepared() })
 	manifests := map[string]evidence.Manifest{}
 	for _, name := range names {
-		base := bases[name]
-		var err error
-		if prepared {
-			if base, err = c.afterSetup(ctx, name, repos[name], base); err != nil {
-				return nil, err
-			}
-		}
 		baseline := s.Baselines[name]
-		if baseline.Manifest, err = c.keepBase(base); err != nil {
+		var err error
+		if baseline.Manifest, err = c.keepBase(bases[name]); err != nil {
 			return nil, err
 		}
-		s.Baselines[name], manifests[name] = baseline, base.Without(c.Config.Exclude[name])
+		s.Baselines[name] = baseline
+		manifests[name] = bases[name].Without(c.Config.Exclude[name])
 	}
-	return manifests, nil
+	if !slices.ContainsFunc(names, func(name string) bool { return c.Config.Repos[name].Prepared() }) {
+		return manifests, nil
+	}
+	err := c.Setup(ctx, s, dirs)
+	for _, name := range names {
+		if err == nil {
+			err = c.noteSetupFiles(ctx, s, name, repos[name], manifests[name])
+		}
+	}
+	if err != nil { // The next attempt removes these worktrees.
+		c.Teardown(ctx, s, dirs)
+	}
+	return manifests, err
 }
 
 // Prepared reports whether a new checkout of the repository gets more than git puts there.
@@ -105,6 +108,12 @@ func (c *Campaign) addWorktree(ctx context.Context, s *State, name string) (git.
 	if baseline.Branch, baseline.Commit, err = c.Target(ctx, s, name); err != nil {
 		return git.Repo{}, err
 	}
+	if decrypts, err := checkout.Decrypts(ctx); err != nil {
+		return git.Repo{}, err
+	} else if decrypts && s.Fork() {
+		return git.Repo{}, schema.Refuse(schema.Because(schema.NotAuthorized, Command("git", "-C", checkout.Dir, "crypt", "lock", "--all"),
+			"%s is unlocked, so a fork's code would get its git-crypt secrets in the clear: lock it, and launch again", name))
+	}
 	dir := filepath.Join(s.folder, "candidate", name)
 	if _, err := os.Lstat(dir); err == nil {
 		if err := checkout.RemoveWorktree(ctx, dir); err != nil {
@@ -118,26 +127,23 @@ func (c *Campaign) addWorktree(ctx context.Context, s *State, name string) (git.
 	return git.Worktree(checkout.CommonDir, baseline.Worktree, dir), nil
 }
 
-// afterSetup adds to a baseline's manifest the files that setup made and git does not ignore,
-// so that they are nobody's change and never land. Setup may not alter what git checked out.
-func (c *Campaign) afterSetup(ctx context.Context, name string, repo git.Repo, base evidence.Manifest) (evidence.Manifest, error) {
-	exclude := c.Config.Exclude[name]
-	now, err := evidence.Scan(ctx, repo.Dir, evidence.ScanOptions{GitDir: repo.GitDir, Baseline: base, Exclude: exclude})
+// noteSetupFiles notes in s what setup made in a new worktree. Setup may not alter what git checked out.
+func (c *Campaign) noteSetupFiles(ctx context.Context, s *State, name string, repo git.Repo, checkedOut evidence.Manifest) error {
+	made, altered, err := c.afterSetup(ctx, name, repo, checkedOut)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	changes := base.Without(exclude).Changes(now)
-	var altered []evidence.Path
-	for _, change := range changes {
-		if base.State(change.Path) != "" {
-			altered = append(altered, change.Path.In(name))
-		}
+	for i, path := range altered {
+		altered[i] = path.In(name)
 	}
 	if len(altered) > 0 {
-		return nil, schema.Refuse(About(c.Invalid([]string{"repos", name, "setup"},
+		return schema.Refuse(About(c.Invalid([]string{"repos", name, "setup"},
 			"setup changed tracked files: make it leave them alone (npm ci, not npm install), or list them under `exclude`"), altered))
 	}
-	return base.Apply(changes)
+	baseline := s.Baselines[name]
+	baseline.SetupFiles = made
+	s.Baselines[name] = baseline
+	return nil
 }
 
 func (c *Campaign) keepBase(m evidence.Manifest) (string, error) {
@@ -167,11 +173,17 @@ func (snap *Snapshot) ChangedPaths(repo string) (paths []evidence.Path) {
 
 // Lay returns a git tree: a commit's, with the given files as the snapshot has them. They go
 // through a private copy that is proved against the manifest, so no later edit can slip in.
+// It refuses files that git will not store.
 func (c *Campaign) Lay(ctx context.Context, snap *Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
 	checkout, err := c.checkout(ctx, repo)
 	if err != nil {
 		return "", err
 	}
+	tree, err = lay(ctx, checkout.Repo, snap, repo, commit, paths)
+	return tree, unstorable(err, repo, Command("git", "-C", snap.Dirs[repo], "status"))
+}
+
+func lay(ctx context.Context, in git.Repo, snap *Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
 	temp, err := os.MkdirTemp("", "runagent-lay-")
 	if err != nil {
 		return "", err
@@ -187,7 +199,7 @@ func (c *Campaign) Lay(ctx context.Context, snap *Snapshot, repo, commit string,
 	if err := evidence.Mirror(ctx, snap.Dirs[repo], temp, wanted); err != nil {
 		return "", err
 	}
-	return checkout.Lay(ctx, commit, temp, evidence.Strings(paths))
+	return in.Lay(ctx, commit, temp, evidence.Strings(paths))
 }
 
 // InSubmodules refuses changes beneath a submodule, which a commit of this repository cannot hold.

@@ -2,6 +2,8 @@ package campaign
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/roles"
@@ -15,6 +17,8 @@ type Note struct {
 	// Dir is the author's working folder, the last place where an artifact is looked for.
 	Dir        string
 	Integrated bool
+	// OnNote, if set, is told of files that cannot land, so that a run can still mend them.
+	OnNote func(string)
 }
 
 // Checkpoint records a note with the binding of the source as it is now. A person's checkpoint
@@ -49,6 +53,12 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 	}
 	if err := found.Err(); err != nil {
 		return nil, err
+	}
+	if note.OnNote != nil && id != "" {
+		refusal, _ := errors.AsType[schema.Refusal](c.Unlandable(ctx, s, snap)) // A fault is left for the gate to meet.
+		for _, reason := range refusal {
+			note.OnNote(strings.Join(reason.Paths, ", ") + ": " + reason.Message)
+		}
 	}
 	return &record.Checkpoint, c.update(ctx, id, func(now *State) (entry, error) {
 		if by.Run == "" && now.Digest != s.Digest {

@@ -27,11 +27,13 @@ type Cleaning struct {
 	Saved []SavedWork `json:"saved"`
 	// Kept lists what stays in the contract's folder.
 	Kept []string `json:"kept"`
+	// Notes tell of a `teardown` that failed.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Clean removes the worktrees, scratch checkouts and agent sessions of one closed contract or,
-// with the id "", of all that have any. Work that has not landed is first saved to a ref. A
-// contract whose work cannot be saved loses nothing and is refused, and the others go on.
+// with the id "", of all that have any. Work that has not landed is first saved to a ref, and
+// then `teardown` runs. A contract whose work cannot be saved loses nothing and is refused, and the others go on.
 // It records nothing, and can be repeated from any point. A dry run writes nothing.
 func (c *Campaign) Clean(ctx context.Context, by Caller, id string, dryRun bool) ([]Cleaning, error) {
 	all := []Cleaning{}
@@ -100,6 +102,9 @@ func (c *Campaign) clean(ctx context.Context, id string, named, dryRun bool) (*C
 		report.Kept = []string{left.folder}
 		return report, fmt.Errorf("nothing was removed, because its work could not be saved: %w", err)
 	}
+	if !dryRun {
+		report.Notes = c.Teardown(ctx, s, left.present())
+	}
 	err = left.remove(ctx, report, dryRun)
 	return report, errors.Join(err, left.listKept(report))
 }
@@ -125,6 +130,17 @@ type oldWorktree struct {
 // therefore never looks like one whose files were deleted as part of the work.
 func (w *oldWorktree) trash() string { return filepath.Join(filepath.Dir(w.Dir), ".removing-"+w.name) }
 
+// present returns the folders of the worktrees that are still there, by repository.
+func (r *remains) present() map[string]string {
+	dirs := map[string]string{}
+	for _, w := range r.worktrees {
+		if w.present {
+			dirs[w.name] = w.Dir
+		}
+	}
+	return dirs
+}
+
 func (r *remains) none() bool { return len(r.worktrees)+len(r.disposable) == 0 && !r.hollow }
 
 func (c *Campaign) remainsOf(ctx context.Context, s *State) (*remains, error) {
@@ -133,7 +149,7 @@ func (c *Campaign) remainsOf(ctx context.Context, s *State) (*remains, error) {
 		return nil, err
 	}
 	left := &remains{folder: folder}
-	for _, name := range []string{"result", "roles", "scratch"} {
+	for _, name := range []string{"result", "roles", "scratch", "setup"} {
 		if dir := filepath.Join(folder, name); isFolder(dir) {
 			left.disposable = append(left.disposable, dir)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -120,16 +121,25 @@ func (w *oldWorktree) files(changes []evidence.Change) (files []evidence.Path) {
 }
 
 // moveAsideCommand moves a folder to where clean leaves it alone, and cleans again.
-func (s *State) moveAsideCommand(dir string) string {
-	aside := unusedPath(filepath.Join(s.folder, filepath.Base(dir)+".kept-"+evidence.Digest([]byte(dir))[:6]))
-	return Command("mkdir", "-p", s.folder) + " && " + Command("mv", dir, aside) + " && " + Command("runagent", "clean", s.ID)
+func (s *State) moveAsideCommand(paths ...string) string {
+	command := Command("mkdir", "-p", s.folder)
+	for _, path := range paths {
+		aside := unusedPath(filepath.Join(s.folder, filepath.Base(path)+".kept-"+evidence.Digest([]byte(path))[:6]))
+		command += " && " + Command("mv", path, aside)
+	}
+	return command + " && " + Command("runagent", "clean", s.ID)
 }
 
 // unusedPath returns path, with a number after it if something is there.
 func unusedPath(path string) string {
 	free := path
-	for n := 2; isFolder(free); n++ {
+	for n := 2; occupied(free); n++ {
 		free = fmt.Sprintf("%s-%d", path, n)
 	}
 	return free
+}
+
+func occupied(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

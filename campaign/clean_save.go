@@ -111,7 +111,14 @@ func (k checkout) saveWork(ctx context.Context, s *State, w *oldWorktree, held w
 		parents = append(parents, staged)
 	}
 	if w.present {
-		if ref.Tree, err = k.Lay(ctx, baseline, w.Dir, evidence.Strings(held.paths)); err != nil {
+		ref.Tree, err = k.Lay(ctx, baseline, w.Dir, evidence.Strings(held.paths))
+		if refused, ok := errors.AsType[*git.UnstorableError](err); ok {
+			var files []string
+			for _, path := range refused.Paths {
+				files = append(files, filepath.Join(w.Dir, path))
+			}
+			return ref, unstorable(err, w.name, s.moveAsideCommand(files...))
+		} else if err != nil {
 			return ref, err
 		}
 	}
@@ -192,6 +199,11 @@ func (c *Campaign) allChanges(ctx context.Context, s *State, w *oldWorktree, sub
 	if err != nil {
 		return nil, err
 	}
+	made, err := c.setupFiles(s.Baselines[w.name])
+	if err != nil {
+		return nil, err
+	}
+	now = s.Contract.WithoutSetupFiles(w.name, now, made)
 	files := slices.Clone(s.Identity.Artifacts)
 	for _, k := range s.Checkpoints {
 		files = append(files, k.Artifacts...)

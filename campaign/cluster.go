@@ -110,6 +110,7 @@ type termsConfig struct {
 	Version      int                  `json:"version"`
 	Repos        map[string]termsRepo `json:"repos"`
 	CheckTimeout Duration             `json:"check_timeout"`
+	Env          []string             `json:"env,omitempty"`
 	Sandbox      string               `json:"sandbox,omitempty"`
 	Writable     []string             `json:"writable,omitempty"`
 	AllowDomains []string             `json:"allow_domains,omitempty"`
@@ -117,9 +118,10 @@ type termsConfig struct {
 }
 
 type termsRepo struct {
-	Path  string   `json:"path"`
-	Setup string   `json:"setup,omitempty"`
-	Copy  []string `json:"copy,omitempty"`
+	Path     string   `json:"path"`
+	Setup    string   `json:"setup,omitempty"`
+	Copy     []string `json:"copy,omitempty"`
+	Teardown string   `json:"teardown,omitempty"`
 }
 
 // Terms returns those for a role's run or, with role "", for checks. A `writable` path from the
@@ -130,11 +132,11 @@ func (c *Campaign) Terms(s *State, role string) (Terms, error) {
 	}
 	cfg := c.Config
 	part := termsConfig{
-		Version: 1, Repos: map[string]termsRepo{}, CheckTimeout: cfg.CheckTimeout, Sandbox: cfg.Sandbox,
+		Version: 1, Repos: map[string]termsRepo{}, CheckTimeout: cfg.CheckTimeout, Sandbox: cfg.Sandbox, Env: cfg.Env,
 		Writable: portable(cfg.Writable), AllowDomains: cfg.AllowDomains, Roles: map[string]Role{},
 	}
 	for name := range s.Baselines {
-		part.Repos[name] = termsRepo{Setup: cfg.Repos[name].Setup, Copy: cfg.Repos[name].Copy}
+		part.Repos[name] = termsRepo{Setup: cfg.Repos[name].Setup, Copy: cfg.Repos[name].Copy, Teardown: cfg.Repos[name].Teardown}
 	}
 	if r, ok := cfg.Roles[role]; ok {
 		r.Writable = portable(r.Writable)

@@ -21,7 +21,7 @@ const noSandbox, sealedSandbox = "none", "sealed"
 type Confinement struct {
 	// Name is for the record: "none", "sealed", or Landlock and its version, as in "landlock-11".
 	Name string
-	// Env points toolchains at the caches that it opens.
+	// Env points toolchains at the caches that it opens, and has the NAME=value entries of `env`.
 	Env []string
 	// AllowDomains are the hosts that a sealed command may reach.
 	AllowDomains []string
@@ -56,7 +56,7 @@ func (c *Campaign) confine(ctx context.Context, s *State, role, caches string) (
 		return c.seal(ctx, s, role, caches, SeesCandidate)
 	}
 	if cmp.Or(c.Config.Roles[role].Sandbox, c.Config.Sandbox) == noSandbox {
-		return Confinement{Name: noSandbox}, nil
+		return Confinement{Name: noSandbox, Env: c.withOwnEnv(nil, nil)}, nil
 	}
 	name, err := sandbox.Available()
 	if err != nil {
@@ -66,11 +66,32 @@ func (c *Campaign) confine(ctx context.Context, s *State, role, caches string) (
 	if err != nil {
 		return Confinement{}, err
 	}
-	policy.ReadOnly = append(policy.ReadOnly, namedCredentials(c.Config.Roles[role].Env)...)
-	caches = filepath.Join(filepath.Dir(folder), "_cache", caches)
-	policy.Write = append(policy.Write, caches)
+	var passed []string
+	if role == "" || s.ID != "" || role != c.Config.Judge() { // Otherwise it may be a judge's run.
+		passed = sandbox.PassedNames(c.Config.Env)
+	}
+	policy.ReadOnly = append(policy.ReadOnly, namedCredentials(slices.Concat(passed, c.Config.Roles[role].Env))...)
+	set := filepath.Join(filepath.Dir(folder), "_cache", caches)
+	env := slices.Concat(goDownloads(), openCaches(policy, set), credentialVariables(policy), c.withheld())
+	if caches == checkCaches {
+		_, err = c.hideSource(ctx, s, folder, policy)
+	} else if role != "" {
+		env = append(env, c.lfsVariables(ctx, set)...)
+	}
 	policy.Create = slices.Clone(policy.Write)
-	return Confinement{Name: name, holder: sandbox.Hold(policy), Env: slices.Concat(goDownloads(), cacheVariables(caches), credentialVariables(policy), c.withheld())}, nil
+	return Confinement{Name: name, holder: sandbox.Hold(policy), Env: c.withOwnEnv(env, passed)}, err
+}
+
+// withOwnEnv adds the NAME=value entries of `env` to runagent's variables. They replace those of
+// the same name, as do the names that are passed.
+func (c *Campaign) withOwnEnv(env, passed []string) []string {
+	set := slices.DeleteFunc(slices.Clone(c.Config.Env), func(entry string) bool { return !strings.Contains(entry, "=") })
+	env = slices.DeleteFunc(env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		_, replaced := sandbox.Getenv(set, name)
+		return replaced || slices.Contains(passed, name)
+	})
+	return append(env, set...)
 }
 
 // bounds returns the contract's folder, and a policy that protects the campaign and opens `writable`.

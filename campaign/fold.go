@@ -19,7 +19,9 @@ func (s *State) take(r ledger.Record, data entry) {
 }
 
 func (s *State) handOff(k Checkpoint) {
-	s.handoffs, s.reopened = append(s.handoffs, k), len(s.openSurprises()) > 0
+	s.handoffs = append(s.handoffs, k)
+	s.reopened = len(s.openSurprises()) > 0
+	s.refusedCommit = nil
 }
 
 // voidApprovals leaves rejections standing.
@@ -75,11 +77,13 @@ func (r amended) apply(s *State, _ time.Time) {
 	same.Title = s.Contract.Title
 	s.reopened = s.reopened || s.Digest != same.digest()
 	s.Contract, s.Digest = r.Contract, r.Digest
+	s.refusedCommit = nil
 	s.pinInputs(r.Inputs)
 }
 
 func (r pinned) apply(s *State, _ time.Time) {
 	s.displaced = nil
+	s.refusedCommit = nil
 	s.folder, s.Baselines, s.rebasing, s.Landing = r.Folder, r.Baselines, nil, nil
 	if s.Branches == nil {
 		s.Branches = map[string]string{}
@@ -154,6 +158,12 @@ func (r decided) apply(s *State, _ time.Time) {
 func (r Evidence) apply(s *State, at time.Time) {
 	r.Time = at
 	s.Evidence = append(s.Evidence, r)
+	if r.Hook {
+		s.refusedCommit = nil
+		if !r.Passed && !r.misconfigured() {
+			s.refusedCommit = &r
+		}
+	}
 	s.sources = append(s.sources, r.Source)
 }
 

@@ -59,11 +59,15 @@ func (c *Campaign) unboundInTheWay(ctx context.Context, s *State, snap *Snapshot
 	if err != nil {
 		return err
 	}
+	made, err := c.setupFiles(s.Baselines[name])
+	if err != nil {
+		return err
+	}
 	present, err := evidence.Hash(ctx, repo.Dir, evidence.Paths(moved))
 	var found schema.Findings
 	found.Take(err)
 	for _, file := range present {
-		if snap.Manifests[name].State(file.Path) == "" && base.State(file.Path) != file.State() {
+		if snap.Manifests[name].State(file.Path) == "" && base.State(file.Path) != file.State() && made.State(file.Path) != file.State() {
 			path := filepath.Join(repo.Dir, string(file.Path))
 			found.Add(schema.Because(schema.Conflict, Command("mv", "-n", path, filepath.Join(s.folder, filepath.Base(path)+".kept")),
 				"the tip would overwrite this ignored or excluded file of the candidate: move it away, and rebase again").About(string(file.Path.In(name))))
@@ -85,8 +89,9 @@ func (c *Campaign) recoverWorktree(ctx context.Context, s *State, name, work str
 	if baseline.Worktree, err = checkout.AddWorktree(ctx, dir, work); err != nil {
 		return git.Repo{}, err
 	}
+	baseline.SetupDue = c.Config.Repos[name].Prepared()
 	s.Baselines[name] = baseline
-	return git.Worktree(checkout.CommonDir, baseline.Worktree, dir), c.Setup(ctx, s, map[string]string{name: dir})
+	return git.Worktree(checkout.CommonDir, baseline.Worktree, dir), nil
 }
 
 // mergePaths are the paths that each part of a merge changed.

@@ -142,6 +142,16 @@ func (s *State) nextOnSource(cfg Config, of Subject, now time.Time) *Step {
 	if reason, unfinished := s.unfinished(of); unfinished {
 		return work(reason)
 	}
+	for _, criterion := range s.Contract.Commands() {
+		if e := s.Result(criterion.ID, of.Binding); e != nil && e.misconfigured() { // No run is spent on it, and a check costs nothing.
+			reason := e.Failure()
+			reason.Next = of.Command("check", s.ID)
+			return &Step{Action: ToCheck, NeedsPerson: true, Automatic: true, Reason: reason}
+		}
+	}
+	if e := s.refusedCommit; e != nil && e.Source.Binding == of.Binding {
+		return work(e.Failure())
+	}
 	evidence, approval := s.LackOfEvidence(of), s.LackOfApproval(cfg, of)
 	if i := slices.IndexFunc(evidence, func(r schema.Reason) bool { return r.Code == schema.CheckFailed }); i >= 0 {
 		return work(evidence[i])

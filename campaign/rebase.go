@@ -17,7 +17,8 @@ import (
 
 // Rebase merges the candidate onto the tips of its target branches and pins them as the
 // baseline. Conflicts and hand-made commits are left as uncommitted changes. It makes the
-// candidate if there is none, and finishes a rebase that was interrupted.
+// candidate if there is none, and finishes a rebase that was interrupted. Where the tip changed what
+// `setup` installs from, that runs again.
 func (c *Campaign) Rebase(ctx context.Context, by Caller, id string) (*State, error) {
 	custody, err := c.Take(ctx, id)
 	if err != nil {
@@ -74,7 +75,10 @@ func (c *Campaign) rebase(ctx context.Context, by Caller, custody *Custody, admi
 		return nil, err
 	}
 	// From here the worktrees are between two states, so Ctrl-C waits.
-	err = c.finishRebase(context.WithoutCancel(ctx), by, custody, inputs)
+	plan := s.rebasing
+	if err = c.finishRebase(context.WithoutCancel(ctx), by, custody, inputs); err == nil {
+		err = c.setUpAgain(ctx, custody, plan)
+	}
 	return custody.State, err
 }
 
@@ -97,12 +101,10 @@ func (c *Campaign) saveInterrupted(ctx context.Context, s *State) error {
 		return err
 	}
 	for _, name := range present.RepoNames() {
-		paths := snap.ChangedPaths(name)
-		inside, err := c.SubmoduleFiles(ctx, name, s.Baselines[name].Commit, paths)
+		paths, err := c.outsideSubmodules(ctx, name, s.Baselines[name].Commit, snap.ChangedPaths(name))
 		if err != nil {
 			return err
 		}
-		paths = slices.DeleteFunc(paths, func(path evidence.Path) bool { return slices.Contains(inside, path.In(name)) })
 		if _, err := c.save(ctx, s, snap, name, paths, "refs/runagent/interrupted-rebase/"+s.ID); err != nil {
 			return err
 		}
@@ -169,13 +171,13 @@ func (c *Campaign) mergeRepo(ctx context.Context, s *State, snap *Snapshot, name
 // save commits some of one repository's files on top of its baseline, and points a ref at the commit.
 func (c *Campaign) save(ctx context.Context, s *State, snap *Snapshot, repo string, paths []evidence.Path, ref string) (commit string, err error) {
 	baseline := s.Baselines[repo].Commit
-	tree, err := c.Lay(ctx, snap, repo, baseline, paths)
-	if err != nil {
-		return "", err
-	}
 	checkout, err := c.checkout(ctx, repo)
 	if err != nil {
 		return "", err
+	}
+	tree, err := lay(ctx, checkout.Repo, snap, repo, baseline, paths)
+	if err != nil {
+		return "", unstorable(err, repo, s.WorkCommand(c.Config))
 	}
 	return checkout.SaveCommit(ctx, ref, tree, baseline, "Work on "+s.ID)
 }
@@ -187,6 +189,7 @@ func (c *Campaign) finishRebase(ctx context.Context, by Caller, custody *Custody
 	if err != nil {
 		return err
 	}
+	c.markSetupDue(next, written)
 	snap, err := c.Observe(ctx, next, false)
 	if err != nil {
 		return err

@@ -180,7 +180,14 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 		}
 		err = nil
 	}
-	return seen, err
+	if err != nil || run.Scope != roles.Write {
+		return seen, err
+	}
+	// A fault here must not leave the run without an outcome. The gate meets it again.
+	if refusal, ok := errors.AsType[schema.Refusal](c.Unlandable(ctx, s, snap)); ok {
+		seen.Reasons = append(seen.Reasons, refusal...)
+	}
+	return seen, nil
 }
 
 func (c *Campaign) identityAfter(ctx context.Context, s *State, run *Run, seen *inspection, complete bool) (*Identity, error) {

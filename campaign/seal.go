@@ -68,9 +68,18 @@ func (c *Campaign) seal(ctx context.Context, s *State, role, caches string, sigh
 		if s.Fork() {
 			set = filepath.Join(folder, "roles", "_cache", caches) // It goes when the contract is cleaned.
 		}
-		policy.Write, in.Env = append(policy.Write, set), append(in.Env, cacheVariables(set)...)
-		err = c.show(ctx, s, folder, policy, sight)
+		in.Env = append(in.Env, openCaches(policy, set)...)
+		if role != "" {
+			in.Env = append(in.Env, c.lfsVariables(ctx, set)...)
+		}
+		if caches == checkCaches {
+			policy.ReadOnly = []string{filepath.Join(folder, "scratch")}
+			policy.Seal.Read, err = c.hideSource(ctx, s, folder, policy)
+		} else {
+			err = c.show(ctx, s, folder, policy, sight)
+		}
 	}
+	in.Env = c.withOwnEnv(in.Env, nil)
 	policy.Create = slices.Clone(policy.Write)
 	return in, err
 }

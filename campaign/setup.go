@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"io/fs"
+	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/ports"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -26,103 +28,98 @@ func (c *Campaign) Setup(ctx context.Context, s *State, dirs map[string]string) 
 		return err
 	}
 	for _, name := range c.Config.RepoNames() {
-		if script := c.Config.Repos[name].Setup; script != "" && dirs[name] != "" {
-			if err := c.runSetup(ctx, s, name, dirs, script); err != nil {
-				return err
-			}
+		if err := c.runScript(ctx, s, dirs, name, "setup", c.Config.Repos[name].Setup); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// copyInto adds what the checkouts lack of `copy`.
-func (c *Campaign) copyInto(s *State, dirs map[string]string) error {
-	for _, name := range c.Config.RepoNames() {
-		for _, path := range c.Config.Repos[name].Copy {
-			if dirs[name] == "" || s.Pull != nil { // Ignored files are where secrets are kept.
-				continue
-			}
-			err := copyIgnored(c.Config.Repos[name].dir, dirs[name], filepath.Clean(path))
-			if errors.Is(err, fs.ErrNotExist) {
-				return c.invalid([]string{"repos", name, "copy"}, "%s is not in %s: create it, or remove it from `copy`", path, c.Config.Repos[name].dir)
-			} else if err != nil {
-				return err
-			}
+// Teardown runs each `teardown` in the checkouts, keyed by repository, in the reverse order of
+// [Campaign.Setup]. It goes on when ctx ends or one fails, and returns a note on each that failed.
+func (c *Campaign) Teardown(ctx context.Context, s *State, dirs map[string]string) (notes []string) {
+	for _, name := range slices.Backward(c.Config.RepoNames()) {
+		if err := c.runScript(context.WithoutCancel(ctx), s, dirs, name, "teardown", c.Config.Repos[name].Teardown); err != nil {
+			notes = append(notes, schema.Reasons(err)[0].Message)
 		}
 	}
-	return nil
+	return notes
 }
 
-func (c *Campaign) runSetup(ctx context.Context, s *State, name string, dirs map[string]string, script string) error {
+// runScript runs a repository's script under the given key, which is setup or teardown, if it has
+// one and a checkout among dirs.
+func (c *Campaign) runScript(ctx context.Context, s *State, dirs map[string]string, name, key, script string) error {
+	dir := dirs[name]
+	if script == "" || dir == "" {
+		return nil
+	}
+	folder, err := c.Folder(s)
+	if err != nil {
+		return err
+	}
 	// Package managers hard-link their caches into a checkout, so the candidate gets the runs' own.
 	caches := runCaches
-	if scratch, err := c.ScratchDir(s); err != nil {
-		return err
-	} else if filepath.Dir(dirs[name]) == scratch {
+	if filepath.Dir(dir) == filepath.Join(folder, "scratch") {
 		caches = checkCaches
+	} else if key == "setup" && c.Config.Repos[name].SerialChecks { // It may reset the database that a check is using.
+		turn, err := disk.Acquire(ctx, c.serialLock(name))
+		if err != nil {
+			return err
+		}
+		defer turn.Release()
 	}
 	in, err := c.confine(ctx, s, "", caches)
 	if err != nil {
 		return err
 	}
-	id := s.ID + ".setup"
+	ctx, release, err := ports.Reserve(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	in = in.Writing(slices.Collect(maps.Values(dirs))...)
+	id := cmp.Or(s.ID, "_campaign") + "." + key
 	log, err := c.CreateLog(id)
 	if err != nil {
 		return err
 	}
-	exit, timedOut, err := c.Shell(ctx, in.Writing(slices.Collect(maps.Values(dirs))...), dirs[name], script, log)
+	var exit int
+	var timedOut bool
+	err = c.withPrivateGit(ctx, s, name, dir, in, func(in Confinement) (err error) {
+		exit, timedOut, err = c.Shell(ctx, in, dir, script, log)
+		return err
+	})
 	if err := errors.Join(err, log.Close()); err != nil || exit == 0 && !timedOut {
 		return err
 	}
+	how := fmt.Sprintf("failed with exit code %d", exit)
+	if timedOut {
+		how = "ran past check_timeout"
+	} else if path := sandbox.PolicyOf(in).Reached(c.LogTail(id, 1<<20), dir); path != "" {
+		how = "failed, as " + reachedAdvice(path, sandbox.Within(folder, path)) + ". It printed"
+	}
 	return schema.Refuse(schema.Because(schema.CheckFailed, Command("cat", c.LogFile(id)),
-		"the setup of %s (%s) failed with exit code %d: %s", name, script, exit, cmp.Or(c.LogTail(id, 500), "it printed nothing")))
+		"the %s of %s (%s) %s: %s", key, name, script, how, cmp.Or(c.LogTail(id, 500), "it printed nothing")))
 }
 
-// copyIgnored copies a file or folder. It replaces nothing, and no symlink leads it out of dst.
-func copyIgnored(src, dst, path string) error {
-	root, err := os.OpenRoot(dst)
+// withPrivateGit gives a worktree of the candidate a git folder of its own while run runs. A
+// `prepare` script that installs hooks can then write there, and leaves the user's configuration alone.
+func (c *Campaign) withPrivateGit(ctx context.Context, s *State, name, dir string, in Confinement, run func(Confinement) error) error {
+	if dir != filepath.Join(s.folder, "candidate", name) {
+		return run(in)
+	}
+	checkout, err := c.checkout(ctx, name)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = root.Close() }()
-	from := os.DirFS(src)
-	if err := root.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	repo := git.Worktree(checkout.CommonDir, s.Baselines[name].Worktree, dir)
+	if c.standalone {
+		repo.GitDir = checkout.CommonDir
+	}
+	private := filepath.Join(s.folder, "setup")
+	if err := disk.RemoveAll(private); err != nil {
 		return err
 	}
-	return fs.WalkDir(from, path, func(path string, entry fs.DirEntry, err error) error {
-		if _, missing := root.Lstat(path); err != nil || missing == nil {
-			return err
-		}
-		switch {
-		case entry.IsDir():
-			return root.Mkdir(path, 0o755)
-		case entry.Type() == fs.ModeSymlink:
-			target, err := fs.ReadLink(from, path)
-			if err != nil {
-				return err
-			}
-			return root.Symlink(target, path)
-		case entry.Type().IsRegular():
-			return copyFile(from, root, path)
-		}
-		return nil
-	})
-}
-
-func copyFile(from fs.FS, to *os.Root, path string) error {
-	in, err := from.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = in.Close() }()
-	info, err := in.Stat()
-	if err != nil {
-		return err
-	}
-	out, err := to.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close())
+	defer func() { _ = disk.RemoveAll(private) }()
+	return repo.Privately(ctx, private, func() error { return run(in.Writing(private)) })
 }

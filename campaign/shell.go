@@ -3,6 +3,7 @@ package campaign
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -10,26 +11,38 @@ import (
 	"sync"
 	"time"
 
+	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/gateway"
+	"github.com/runagent/runagent/internal/ports"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/internal/socket"
 )
 
 // Shell runs a criterion's or a setup's command in dir, one of the checkouts side by side in its
-// parent folder, confined, with a clean environment and for at most check_timeout.
+// parent folder, confined, with a clean environment and for at most check_timeout. The values that
+// `env` passes by name are masked in its output.
 func (c *Campaign) Shell(ctx context.Context, in Confinement, dir, script string, output io.Writer) (exit int, timedOut bool, err error) {
 	temp, err := socket.TempDir("check-")
 	if err != nil {
 		return 0, false, err
 	}
 	defer func() { _ = disk.RemoveAll(temp) }()
+	ctx, release, err := ports.Reserve(ctx)
+	if err != nil {
+		return 0, false, err
+	}
+	defer release()
 	limited, cancel := context.WithTimeout(ctx, time.Duration(c.Config.CheckTimeout))
 	defer cancel()
+	passed := sandbox.PassedNames(c.Config.Env)
+	masked := agent.Redacting(passed, output)
+	defer func() { err = errors.Join(err, masked.Close()) }()
 	// A pipe, and never a file itself, so that the command cannot reopen its log.
-	output = &sharedWriter{to: output}
+	output = &sharedWriter{to: masked}
 	policy := sandbox.PolicyOf(in.Writing(temp))
 	if policy.Sealed() {
+		passed = nil
 		g, err := gateway.Open(gateway.Config{Allow: in.AllowDomains, OnDenied: func(text string) { _, _ = fmt.Fprintln(output, "runagent:", text) }})
 		if err != nil {
 			return 0, false, err
@@ -39,7 +52,9 @@ func (c *Campaign) Shell(ctx context.Context, in Confinement, dir, script string
 	}
 	exit, err = sandbox.Run(limited, sandbox.Command{
 		Args: []string{"/bin/sh", "-c", script}, Dir: dir, Stdout: output, Stderr: output, Label: c.Home, Tag: rand.Text(),
-		Env:    slices.Concat(sandbox.Environ(temp, nil), in.Env, []string{"RUNAGENT_INPUTS=" + c.Home, "GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)}),
+		Env: slices.Concat(sandbox.Environ(temp, passed), in.Env, []string{
+			"RUNAGENT_INPUTS=" + c.Home, ports.Variable(ctx), "GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir),
+		}),
 		Policy: policy,
 	})
 	if limited.Err() != nil {

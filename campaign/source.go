@@ -110,6 +110,13 @@ func (c *Campaign) Observe(ctx context.Context, s *State, integrated bool) (*Sna
 		if err != nil {
 			return nil, err
 		}
+		if !integrated {
+			made, err := c.setupFiles(s.Baselines[name])
+			if err != nil {
+				return nil, err
+			}
+			manifests[name] = s.Contract.WithoutSetupFiles(name, manifests[name], made)
+		}
 	}
 	snap, err := c.Describe(s, dirs, manifests)
 	if err == nil {

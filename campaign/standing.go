@@ -55,10 +55,12 @@ func (s *State) LackOfHandoff(of Subject, maxAge Duration, now time.Time) []sche
 }
 
 // Result returns the newest result of a criterion for this binding, contract and inputs, or nil.
+// While the contract is open, that must also have had the campaign's present `env`.
 func (s *State) Result(criterion, binding string) *Evidence {
 	inputs := s.InputsDigest()
 	for i, e := range slices.Backward(s.Evidence) {
-		if e.Criterion == criterion && e.Source.Binding == binding && e.ContractDigest == s.Digest && e.InputsDigest == inputs {
+		sameEnv := s.env == nil || s.Closed() || slices.Equal(e.Env, *s.env)
+		if sameEnv && e.Criterion == criterion && e.Source.Binding == binding && e.ContractDigest == s.Digest && e.InputsDigest == inputs {
 			return &s.Evidence[i]
 		}
 	}
@@ -71,12 +73,21 @@ func (s *State) LackOfEvidence(of Subject) (reasons []schema.Reason) {
 		switch e := s.Result(criterion.ID, of.Binding); {
 		case e == nil || len(e.Altered) > 0:
 			reasons = append(reasons, schema.Because(schema.EvidenceMissing, of.Command("check", s.ID),
-				"criterion %s has no evidence for these bytes and this version of the contract", criterion.ID))
+				"criterion %s has no evidence for these bytes and this version of the contract%s", criterion.ID, s.otherEnv(criterion.ID, of)))
 		case !e.Passed:
 			reasons = append(reasons, e.Failure())
 		}
 	}
 	return reasons
+}
+
+// otherEnv explains a missing result where there is one under an earlier `env`.
+func (s *State) otherEnv(criterion string, of Subject) string {
+	anyEnv := *s
+	if anyEnv.env = nil; s.Result(criterion, of.Binding) == nil && anyEnv.Result(criterion, of.Binding) != nil {
+		return ", since `env` has changed"
+	}
+	return ""
 }
 
 // objections returns the rejections and escalations that stand for a binding. Only a person's
@@ -154,19 +165,31 @@ func (s *State) approveCommand(of Subject) string {
 	return of.Command("verdict", "approve", "--contract", s.ID, "--reason", "reviewed by hand")
 }
 
+// misconfigured reports whether the command failed through how the campaign is set up, which no worker can mend.
+func (e Evidence) misconfigured() bool { return e.Reached != "" && !e.ReachedCandidate }
+
 // Failure words a result that did not pass.
 func (e Evidence) Failure() schema.Reason {
-	next := Command("runagent", "logs", e.Log)
+	next, what := Command("runagent", "logs", e.Log), "criterion "+e.Criterion
+	if repo, name, _ := strings.Cut(e.Criterion, ":"); e.Hook {
+		what = "the " + name + " hook of " + repo
+	}
 	if e.Machine != "" {
-		e.Criterion += ", on the machine " + e.Machine + ","
+		what += ", on the machine " + e.Machine + ","
 	}
 	switch {
+	case len(e.Altered) > 0 && e.Hook:
+		return About(schema.Because(schema.CheckFailed, next,
+			"%s edited these files, and only reviewed bytes land: make the same edits in the work", what), e.Altered)
 	case len(e.Altered) > 0:
-		reason := schema.Because(schema.CheckFailed, next,
-			"criterion %s changed bound files, so it yields no evidence: make it leave them alone, or list them under `exclude`", e.Criterion)
-		return About(reason, e.Altered)
+		return About(schema.Because(schema.CheckFailed, next,
+			"%s changed bound files, so it yields no evidence: make it leave them alone, or list them under `exclude`", what), e.Altered)
 	case e.TimedOut:
-		return schema.Because(schema.CheckFailed, next, "criterion %s ran past check_timeout", e.Criterion)
+		return schema.Because(schema.CheckFailed, next, "%s ran past check_timeout", what)
+	case e.Reached != "":
+		return schema.Because(schema.CheckFailed, next, "%s failed, as %s", what, reachedAdvice(e.Reached, e.ReachedCandidate)).About(e.Reached)
+	case e.Hook:
+		return schema.Because(schema.CheckFailed, next, "%s refused the commit, with exit code %d", what, e.Exit)
 	}
-	return schema.Because(schema.CheckFailed, next, "criterion %s failed with exit code %d", e.Criterion, e.Exit)
+	return schema.Because(schema.CheckFailed, next, "%s failed with exit code %d", what, e.Exit)
 }

@@ -53,6 +53,10 @@ type State struct {
 	reopened bool
 	// displaced is the reason why the last run left a worktree off its baseline, until a rebase.
 	displaced *schema.Reason
+	// refusedCommit is the hook that refused the work, until the next handoff, amendment or rebase.
+	refusedCommit *Evidence
+	// env is the campaign's `env` as evidence records it. It is nil where no campaign is at hand.
+	env *[]string
 	// held is why an automatic step was not taken, until the next record.
 	held []schema.Reason
 	// untried is the first run since a person last acted, and stopped one that a person stopped since.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/runagent/runagent/internal/disk"
@@ -98,7 +99,11 @@ func (c *Campaign) fold(id string) (*State, error) {
 		return nil, c.corrupt(err)
 	}
 	s, err := foldRecords(id, c.store.File(stream(id)), records)
-	return s, c.corrupt(err)
+	if err != nil {
+		return nil, c.corrupt(err)
+	}
+	s.env = new(slices.Sorted(slices.Values(c.Config.Env)))
+	return s, nil
 }
 
 func foldRecords(id, file string, records []ledger.Record) (*State, error) {

@@ -4,15 +4,19 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
 )
 
 // brief renders this run's part of the prompt.
@@ -45,6 +49,7 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 		restore, allowed := l.c.ToRestore(l.s, l.snap.Source)
 		b.Restore, b.Allowed = evidence.Strings(restore), evidence.Strings(allowed)
 		b.Conflicts = evidence.Strings(l.s.Identity.Conflicts)
+		b.FailedChecks = l.obstacles(ctx)
 	}
 	l.history(&b)
 	l.tell(b.Render())
@@ -55,7 +60,7 @@ func (l *launcher) tell(briefing string) {
 	if l.seat != nil {
 		briefing = l.seat.Translate(briefing)
 	}
-	l.briefing = agent.Redact(l.role.Env, briefing)
+	l.briefing = agent.Redact(masked(l.c, l.role), briefing)
 	l.start.PromptDigest = digest(l.fullPrompt())
 }
 
@@ -111,6 +116,21 @@ func (l *launcher) repos(ctx context.Context) (repos []roles.Repo, err error) {
 	return repos, nil
 }
 
+// obstacles are what is wrong with the candidate itself: files that cannot land, and a setup that is due.
+func (l *launcher) obstacles(ctx context.Context) (notes []roles.Note) {
+	refusal, _ := errors.AsType[schema.Refusal](l.c.Unlandable(ctx, l.s, l.snap)) // A fault is left for the gate to meet.
+	for _, reason := range refusal {
+		notes = append(notes, roles.Note{Title: "files that cannot land", Text: reason.Message + "\n" + strings.Join(reason.Paths, "\n")})
+	}
+	for _, name := range l.s.RepoNames() {
+		if l.s.Baselines[name].SetupDue && l.start.Scope == roles.Write {
+			notes = append(notes, roles.Note{Title: "setup of " + name, Text: "It failed after the last rebase, so what it installed may be out of date. " +
+				"If so, run it yourself, once any conflicts are repaired:\n" + l.c.Config.Repos[name].Setup + "\n\n" + l.c.LogTail(l.s.ID+".setup", 1000)})
+		}
+	}
+	return notes
+}
+
 // history adds what earlier runs and people left for this one.
 func (l *launcher) history(b *roles.Briefing) {
 	b.Checkpoint = l.lastCheckpoint()
@@ -121,15 +141,17 @@ func (l *launcher) history(b *roles.Briefing) {
 			b.Surprises = append(b.Surprises, roles.Note{Title: u.ID, Text: u.Summary})
 		}
 	}
-	for _, criterion := range l.s.Contract.Commands() {
-		for _, e := range slices.Backward(l.s.Evidence) {
-			if e.Criterion != criterion.ID {
-				continue
-			}
-			if !e.Passed {
-				b.FailedChecks = append(b.FailedChecks, roles.Note{Title: e.Criterion, Text: e.Failure().Message + "\n" + l.c.LogTail(e.Log, 3000)})
-			}
-			break
+	latest := map[string]campaign.Evidence{}
+	for _, e := range l.s.Evidence {
+		latest[e.Criterion] = e
+	}
+	for _, id := range slices.Sorted(maps.Keys(latest)) {
+		e := latest[id]
+		current := e.Hook || slices.ContainsFunc(l.s.Contract.Commands(), func(k campaign.Criterion) bool { return k.ID == id })
+		if current && !e.Passed {
+			failure := e.Failure()
+			text := strings.Join(slices.Concat([]string{failure.Message}, failure.Paths, []string{l.c.LogTail(e.Log, 3000)}), "\n")
+			b.FailedChecks = append(b.FailedChecks, roles.Note{Title: id, Text: text})
 		}
 	}
 	for _, v := range l.s.Verdicts {

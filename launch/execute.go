@@ -12,6 +12,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/ports"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/roles"
@@ -83,6 +84,12 @@ func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaig
 	if err != nil {
 		return result, err
 	}
+	reserved, release, err := ports.Reserve(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer release()
+	spec.Env = append(spec.Env, ports.Variable(reserved))
 	spec.Log, spec.OnOutput = link.Log, link.OnOutput
 	spec.OnEvent = func(e agent.Event) { link.OnEvent(campaign.Event(e)) }
 	r, err := agent.Run(ctx, spec)
@@ -103,6 +110,9 @@ func (l *launcher) spec(ctx context.Context, task campaign.Task, server *socket.
 		return spec, err
 	}
 	spec = roleSpec(l.c, l.role)
+	if l.Review == nil && !l.sealed(l.c) { // A judge, and whatever is sealed, gets no value that `env` passes by name.
+		spec.PassEnv = masked(l.c, l.role)
+	}
 	spec.RolePrompt, spec.Prompt, spec.Resume = task.RolePrompt, task.Briefing, l.session
 	spec.BudgetUSD = l.budget()
 	spec.Label, spec.Tag = l.c.Home, l.start.Tag

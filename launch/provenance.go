@@ -41,6 +41,7 @@ type effective struct {
 	Sandbox      string            `json:"sandbox"`
 	Writable     []string          `json:"writable,omitempty"`
 	AllowDomains []string          `json:"allow_domains,omitempty"`
+	Env          []string          `json:"env,omitempty"`
 	Agent        json.RawMessage   `json:"agent"`
 }
 
@@ -51,6 +52,11 @@ func roleSpec(c *campaign.Campaign, role campaign.Role) agent.Spec {
 		command[0] = c.Path(command[0]) // Never a program that the candidate supplies.
 	}
 	return agent.Spec{Runner: role.Runner, Command: command, Model: role.Model, Settings: role.Settings, PassEnv: role.Env, BudgetUSD: role.BudgetUSD}
+}
+
+// masked names the variables whose values no prompt, log or record of the role may hold.
+func masked(c *campaign.Campaign, role campaign.Role) []string {
+	return slices.Concat(role.Env, sandbox.PassedNames(c.Config.Env))
 }
 
 // sealed reports whether the run is for the sealed sandbox.
@@ -105,7 +111,7 @@ func resolvePrompt(c *campaign.Campaign, name string) (p provenance, err error) 
 	for i, file := range p.files {
 		p.files[i], _ = filepath.Rel(c.Home, file)
 	}
-	p.prompt = agent.Redact(role.Env, p.prompt)
+	p.prompt = agent.Redact(masked(c, role), p.prompt)
 	return p, err
 }
 
@@ -117,6 +123,9 @@ func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope
 	found.Take(err)
 	spec := roleSpec(c, role)
 	spec.MCP, spec.Policy = []string{"runagent", "mcp"}, sandbox.PolicyOf(confinement)
+	if !sealed {
+		spec.PassEnv = masked(c, role)
+	}
 	if scope == roles.Write {
 		spec.Write = []string{c.Home}
 	}
@@ -128,7 +137,7 @@ func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope
 	config, err = json.MarshalIndent(effective{
 		Version: 1, Kind: role.Kind, Scope: scope, Timeout: role.Timeout, MaxSilence: role.MaxSilence, MaxSteps: role.MaxSteps,
 		BudgetUSD: role.BudgetUSD, Sandbox: confinement.Name, Writable: slices.Concat(c.Config.Writable, role.Writable),
-		AllowDomains: confinement.AllowDomains, Agent: described,
+		AllowDomains: confinement.AllowDomains, Env: c.Config.Env, Agent: described,
 	}, "", "  ")
 	return confinement.Name, config, err
 }

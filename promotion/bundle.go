@@ -94,7 +94,11 @@ func (r *report) history(s *campaign.State) {
 		if !e.Passed {
 			result = "did not pass"
 		}
-		r.fact(e.Passed, "check %s: %s ran criterion %s (sandbox %s), which %s on binding %.12s", e.Log, e.By, e.Criterion, e.Sandbox, result, e.Source.Binding)
+		what := "criterion"
+		if e.Hook {
+			what = "hook"
+		}
+		r.fact(e.Passed, "check %s: %s ran %s %s (sandbox %s), which %s on binding %.12s", e.Log, e.By, what, e.Criterion, e.Sandbox, result, e.Source.Binding)
 	}
 	for _, v := range s.Verdicts {
 		if run := s.Run(v.By.Run); v.Verdict == campaign.Approve && run != nil && run.Outcome != campaign.Complete {

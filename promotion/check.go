@@ -2,9 +2,16 @@
 package promotion
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -17,6 +24,14 @@ type Request struct {
 	Integrated bool
 	// OnCheck, if set, is told of each criterion as its command starts.
 	OnCheck func(campaign.Criterion)
+	// OnNote, if set, is told what a person should know though it stops nothing, such as a hook that does not run.
+	OnNote func(string)
+}
+
+func (req Request) note(text string) {
+	if req.OnNote != nil {
+		req.OnNote(text)
+	}
 }
 
 // Check runs the contract's commands in a scratch checkout that holds only the bound files, and
@@ -42,88 +57,127 @@ func Check(ctx context.Context, c *campaign.Campaign, req Request) ([]campaign.E
 	if err := c.UnrecordedFor(req.By, s, snap); err != nil {
 		return nil, err
 	}
-	return check(ctx, c, s, req, snap)
+	if err := c.Unlandable(ctx, s, snap); err != nil {
+		return nil, err
+	}
+	k := &checker{c: c, s: s, snap: snap, req: req, results: []campaign.Evidence{}}
+	err = k.check(ctx)
+	return k.results, err
 }
 
 // checker runs a contract's commands on one snapshot, and hands each result to record.
 type checker struct {
-	c       *campaign.Campaign
-	s       *campaign.State
-	snap    *campaign.Snapshot
-	onCheck func(campaign.Criterion)
+	c    *campaign.Campaign
+	s    *campaign.State
+	snap *campaign.Snapshot
+	req  Request
+	// origins are for the scratch checkout, and may be nil.
+	origins map[string]origin
 	record  func(campaign.Evidence) error
+	// results are those recorded on this machine, and failures word the ones that did not pass.
+	results  []campaign.Evidence
+	failures schema.Findings
 }
 
-func check(ctx context.Context, c *campaign.Campaign, s *campaign.State, req Request, snap *campaign.Snapshot) (results []campaign.Evidence, err error) {
-	results = []campaign.Evidence{}
-	if len(s.Contract.Commands()) == 0 {
-		return results, nil
+func (k *checker) check(ctx context.Context) error {
+	if len(k.s.Contract.Commands()) == 0 {
+		return nil
 	}
-	k := &checker{c: c, s: s, snap: snap, onCheck: req.OnCheck}
 	run := k.runThere
-	if c.Cluster == nil || !s.Pinned() {
-		in, err := c.Confine(ctx, s, "")
+	if k.c.Cluster == nil || !k.s.Pinned() {
+		in, err := k.c.Confine(ctx, k.s, "")
 		if err != nil {
-			return nil, err
+			return err
 		}
 		run = func(ctx context.Context) error { return k.runHere(ctx, in) }
 	}
-	release, err := c.HoldScratch(ctx, s)
+	release, err := k.c.HoldScratch(ctx, k.s)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer release()
-	if err := c.InputsChanged(ctx, s, snap.Subject); err != nil {
-		return nil, err
+	if err := k.recordHere(ctx); err != nil {
+		return err
 	}
-	ref, err := c.Keep(snap)
-	if err != nil {
-		return nil, err
+	if err := run(ctx); err != nil {
+		return err
 	}
-	var found schema.Findings
+	return k.failures.Err()
+}
+
+// recordHere has the results go into the ledger, as evidence about the snapshot.
+func (k *checker) recordHere(ctx context.Context) error {
+	if err := k.c.InputsChanged(ctx, k.s, k.snap.Subject); err != nil {
+		return err
+	}
+	ref, err := k.c.Keep(k.snap)
 	k.record = func(e campaign.Evidence) error {
-		e.By, e.ContractDigest, e.InputsDigest, e.Source, e.Integrated = req.By, s.Digest, s.InputsDigest(), ref, snap.Integrated
-		if err := c.AddEvidence(ctx, s, e); err != nil {
+		e.By = k.req.By
+		e.ContractDigest = k.s.Digest
+		e.InputsDigest = k.s.InputsDigest()
+		e.Source = ref
+		e.Integrated = k.snap.Integrated
+		if err := k.c.AddEvidence(ctx, k.s, e); err != nil {
 			return err
 		}
-		if results = append(results, e); !e.Passed {
-			found.Add(e.Failure())
+		if k.results = append(k.results, k.s.Evidence[len(k.s.Evidence)-1]); !e.Passed {
+			k.failures.Add(e.Failure())
 		}
 		return nil
 	}
-	if err := run(ctx); err != nil {
-		return results, err
-	}
-	return results, found.Err()
+	return err
 }
 
 func (k *checker) announce(criterion campaign.Criterion) {
-	if k.onCheck != nil {
-		k.onCheck(criterion)
+	if k.req.OnCheck != nil {
+		k.req.OnCheck(criterion)
 	}
 }
 
 func (k *checker) runHere(ctx context.Context, in campaign.Confinement) (err error) {
-	var place *scratch
-	for _, criterion := range k.s.Contract.Commands() {
-		if place == nil {
-			if place, err = newScratch(ctx, k.c, k.s, k.snap, in); err != nil {
-				return err
+	for due := k.s.Contract.Commands(); len(due) > 0 && err == nil; {
+		place := &scratch{c: k.c, s: k.s, snap: k.snap, in: in, origins: k.origins, note: k.req.note}
+		err = place.use(ctx, func(ctx context.Context, setup schema.Refusal) error {
+			if setup != nil {
+				return cmp.Or(k.blameWork(ctx, place, due[0], setup[0]), error(setup))
 			}
-		}
-		k.announce(criterion)
-		e := campaign.Evidence{Criterion: criterion.ID, Sandbox: in.Name}
-		if err := place.run(ctx, criterion, &e); err != nil {
-			return err
-		}
-		if err := k.finish(ctx, e); err != nil {
-			return err
-		}
-		if len(e.Altered) > 0 {
-			place = nil // The next command must not see what this one did.
-		}
+			for len(due) > 0 {
+				k.announce(due[0])
+				e, err := place.run(ctx, due[0], k.s.NextLog())
+				if err != nil {
+					return err
+				}
+				due = due[1:]
+				// After one that altered files, the next command gets a new checkout.
+				if err := k.finish(ctx, e); err != nil || len(e.Altered) > 0 {
+					return err
+				}
+			}
+			return nil
+		})
 	}
-	return nil
+	return err
+}
+
+// blameWork records a failed setup as the criterion's failure if the work changed what setup
+// installs from, as by adding a dependency without locking it. The worker is then told, and can mend it.
+func (k *checker) blameWork(ctx context.Context, place *scratch, criterion campaign.Criterion, why schema.Reason) error {
+	blamed := slices.ContainsFunc(k.snap.Source.Repos, func(tree evidence.Tree) bool {
+		setup := k.c.Config.Repos[tree.Name].Setup
+		return setup != "" && project.InstallsFrom(setup, place.dirs[tree.Name], evidence.Strings(k.snap.ChangedPaths(tree.Name)))
+	})
+	if !blamed || why.Code != schema.CheckFailed || k.snap.Integrated {
+		return nil
+	}
+	log, err := k.c.CreateLog(k.s.NextLog())
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(log, "runagent: the criterion did not run, because %s\n%s\n", why.Message, strings.Join(why.Paths, "\n"))
+	if err := errors.Join(err, log.Close()); err != nil {
+		return err
+	}
+	return k.finish(ctx, campaign.Evidence{Criterion: criterion.ID, Sandbox: place.in.Name, Exit: 1})
 }
 
 // finish decides whether a command passed, seals its log and records it.
@@ -131,7 +185,8 @@ func (k *checker) finish(ctx context.Context, e campaign.Evidence) (err error) {
 	if err := k.c.InputsChanged(ctx, k.s, k.snap.Subject); err != nil {
 		return err
 	}
-	e.Log, e.Passed = k.s.NextLog(), e.Exit == 0 && !e.TimedOut && len(e.Altered) == 0
+	e.Log = k.s.NextLog()
+	e.Passed = passed(e)
 	if e.LogDigest, err = k.c.SealLog(e.Log); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package promotion
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -161,7 +162,9 @@ func (d *differ) currentRepo(ctx context.Context, snap *campaign.Snapshot, name 
 		return err
 	}
 	tree, err := repo.Lay(ctx, baseline.Commit, files, evidence.Strings(paths))
-	if err != nil {
+	if refused, ok := errors.AsType[*git.UnstorableError](err); ok {
+		return cmp.Or(d.c.Unlandable(ctx, d.s, snap), cannotStore(refused, snap, name))
+	} else if err != nil {
 		return err
 	}
 	if !pinned {

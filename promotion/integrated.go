@@ -66,7 +66,7 @@ func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaig
 // awaited lists every changed tracked file, and the new files in the contract's scope. The lead's
 // stray notes, the campaign's own files and those that a sparse checkout leaves out hold nobody up.
 func (p *promoter) awaited(ctx context.Context, checkout git.Repo, l campaign.Landing, dir string) ([]evidence.Path, error) {
-	committed, err := p.export(ctx, l.Repo, l.To, dir)
+	committed, err := export(ctx, p.c, l.Repo, l.To, dir)
 	if err != nil {
 		return nil, err
 	}

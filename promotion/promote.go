@@ -20,8 +20,8 @@ var errTipMoved = errors.New("a target branch moved")
 // attempts bounds how often one promotion starts over on a new tip.
 const attempts = 5
 
-// Preview passes the gate and prepares the commits, but records nothing, runs no check and
-// moves no branch.
+// Preview passes the gate and prepares the commits, but records nothing, runs no check or hook,
+// signs nothing and moves no branch.
 func Preview(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Promotion, error) {
 	return promote(ctx, c, req, true)
 }
@@ -90,7 +90,7 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 		return nil, err
 	}
 	found.Take(err)
-	work, err := p.workDir()
+	work, err := workDir(p.c, p.s)
 	if err != nil {
 		return nil, err
 	}
@@ -123,8 +123,8 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 }
 
 // workDir is an empty folder for checkouts of the result. Custody of the contract makes it ours alone.
-func (p *promoter) workDir() (string, error) {
-	folder, err := p.c.Folder(p.s)
+func workDir(c *campaign.Campaign, s *campaign.State) (string, error) {
+	folder, err := c.Folder(s)
 	if err != nil {
 		return "", err
 	}
@@ -153,7 +153,7 @@ func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot, r
 	if p.s.LackOfEvidence(result.Subject) == nil {
 		return nil
 	}
-	_, err := check(ctx, p.c, p.s, p.Request, result)
+	err := (&checker{c: p.c, s: p.s, snap: result, req: p.Request, origins: p.origins(repos)}).check(ctx)
 	// With no tip moved, the result differs only as git stores it, and a rebase would change nothing.
 	where, next := "on a fresh checkout of this work, ", p.s.WorkCommand(p.c.Config)
 	if slices.ContainsFunc(repos, func(l campaign.Landing) bool { return l.From != p.s.Baselines[l.Repo].Commit }) {

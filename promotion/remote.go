@@ -29,7 +29,10 @@ func (k *checker) runThere(ctx context.Context) error {
 		if err := errors.Join(err, log.close()); err != nil {
 			return err
 		}
-		result := campaign.Evidence{Criterion: e.Criterion, Exit: e.Exit, TimedOut: e.TimedOut, Altered: e.Altered, Sandbox: e.Sandbox, Machine: seat.Host().Machine}
+		result := campaign.Evidence{
+			Criterion: e.Criterion, Exit: e.Exit, TimedOut: e.TimedOut, Altered: e.Altered,
+			Reached: e.Reached, ReachedCandidate: e.ReachedCandidate, Sandbox: e.Sandbox, Machine: seat.Host().Machine,
+		}
 		if due = due[1:]; len(due) > 0 {
 			k.announce(due[0])
 		}

@@ -2,10 +2,7 @@ package promotion
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
-	"strings"
-	"unicode"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
@@ -119,6 +116,7 @@ func (p *promoter) overlap(ctx context.Context, l campaign.Landing) error {
 // build commits the work over each tip, sets To in repos, and returns a checkout of the result.
 func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work string) (*campaign.Snapshot, error) {
 	dirs, manifests := map[string]string{}, map[string]evidence.Manifest{}
+	var drafts []draft
 	for i, l := range repos {
 		paths := p.snap.ChangedPaths(l.Repo)
 		if earlier, done := p.landed[l.Repo]; done {
@@ -135,23 +133,27 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 			}
 		}
 		dirs[l.Repo] = filepath.Join(work, l.Repo)
-		m, err := p.export(ctx, l.Repo, tree, dirs[l.Repo])
+		m, err := export(ctx, p.c, l.Repo, tree, dirs[l.Repo])
 		if err != nil {
 			return nil, err
 		}
 		manifests[l.Repo] = m.Without(p.c.Config.Exclude[l.Repo])
 		if len(paths) > 0 {
-			if repos[i].To, err = p.commit(ctx, l, tree, m.Digest()); err != nil {
-				return nil, err
-			}
+			drafts = append(drafts, draft{&repos[i], tree, workOf(p.s, p.snap, m.Digest())})
 		}
 	}
-	return p.c.Describe(p.s, dirs, manifests)
+	result, err := p.c.Describe(p.s, dirs, manifests)
+	for _, d := range drafts {
+		if err == nil {
+			err = p.commit(ctx, d, result, repos)
+		}
+	}
+	return result, err
 }
 
 // export checks a tree out afresh, and returns what `runagent manifest` would find there.
-func (p *promoter) export(ctx context.Context, repo, tree, dir string) (evidence.Manifest, error) {
-	checkout, err := checkoutOf(ctx, p.c, repo)
+func export(ctx context.Context, c *campaign.Campaign, repo, tree, dir string) (evidence.Manifest, error) {
+	checkout, err := checkoutOf(ctx, c, repo)
 	if err != nil {
 		return nil, err
 	}
@@ -161,24 +163,6 @@ func (p *promoter) export(ctx context.Context, repo, tree, dir string) (evidence
 	}
 	m, err := evidence.Hash(ctx, dir, evidence.Paths(names))
 	return m.Without([]string{"campaign/runtime"}), err
-}
-
-func (p *promoter) commit(ctx context.Context, l campaign.Landing, tree, digest string) (string, error) {
-	checkout, err := checkoutOf(ctx, p.c, l.Repo)
-	if err != nil {
-		return "", err
-	}
-	return checkout.CommitAs(ctx, p.By.Person, tree, l.From, message(p.s.Contract, digest, p.snap.Binding))
-}
-
-// message keeps the goal on one line, so that it cannot pose as a trailer or move a cursor.
-func message(k campaign.Contract, digest, reviewed string) string {
-	goal := strings.Join(strings.FieldsFunc(k.Goal, func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) }), " ")
-	subject := k.ID + ": " + goal
-	if runes := []rune(subject); len(runes) > 72 {
-		subject = string(runes[:71]) + "…\n\nThe goal was: " + goal
-	}
-	return fmt.Sprintf("%s\n\nRunagent-Contract: %s\nRunagent-Digest: %s\nRunagent-Reviewed: %s\n", subject, k.ID, digest, reviewed)
 }
 
 // checkoutOf returns a canonical checkout to run git in.

@@ -4,57 +4,160 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/message"
+	"github.com/runagent/runagent/internal/ports"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/schema"
 )
 
-// scratch is a copy of one snapshot in which commands run.
+// scratch is a copy of one snapshot in which commands run. Whoever uses it holds the contract's
+// scratch checkout.
 type scratch struct {
 	c    *campaign.Campaign
 	s    *campaign.State
 	snap *campaign.Snapshot
-	dirs map[string]string
 	in   campaign.Confinement
+	// origins, by repository, replace the default: the snapshot's changes on top of the baseline.
+	origins map[string]origin
+	// note is told of a teardown that failed.
+	note func(string)
+
+	// dirs are the checkouts, and files what each must still hold after a command.
+	dirs  map[string]string
+	files map[string]evidence.Manifest
 }
 
-// newScratch brings the kept scratch checkout back to exactly the bound files, then prepares it.
-func newScratch(ctx context.Context, c *campaign.Campaign, s *campaign.State, snap *campaign.Snapshot, in campaign.Confinement) (*scratch, error) {
-	root, err := c.ScratchDir(s)
+// origin is the commit that a scratch checkout's files are a change to.
+type origin struct {
+	commit  string
+	changed []evidence.Path
+	// staged, if set, is the tree of those files. They are then staged for these hooks, and not committed.
+	staged string
+	hooks  git.Hooks
+}
+
+// use brings the kept scratch checkout back to exactly the bound files, sets it up, calls work, and
+// tears it down. work is also told how the setup was refused, if it was. All of it has the same ports.
+func (p *scratch) use(ctx context.Context, work func(ctx context.Context, setup schema.Refusal) error) error {
+	ctx, release, err := ports.Reserve(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	place := &scratch{c: c, s: s, snap: snap, dirs: map[string]string{}, in: in}
-	prepared := false
-	for name, m := range snap.Manifests {
-		place.dirs[name] = filepath.Join(root, name)
-		place.in = place.in.Writing(place.dirs[name])
-		prepared = prepared || c.Config.Repos[name].Prepared()
-		if err := evidence.Mirror(ctx, snap.Dirs[name], place.dirs[name], m); err != nil {
-			return nil, err
+	defer release()
+	if err := p.fill(ctx); err != nil {
+		return err
+	}
+	defer func() {
+		for _, note := range p.c.Teardown(ctx, p.s, p.dirs) {
+			p.note(note)
+		}
+	}()
+	err = p.setUp(ctx)
+	refusal, refused := errors.AsType[schema.Refusal](err)
+	if err != nil && !refused {
+		return err
+	}
+	return work(ctx, refusal)
+}
+
+func (p *scratch) fill(ctx context.Context) error {
+	root, err := p.c.ScratchDir(p.s)
+	if err != nil {
+		return err
+	}
+	p.dirs = map[string]string{}
+	p.files = maps.Clone(p.snap.Manifests)
+	for name, m := range p.snap.Manifests {
+		p.dirs[name] = filepath.Join(root, name)
+		p.in = p.in.Writing(p.dirs[name])
+		if err := evidence.Mirror(ctx, p.snap.Dirs[name], p.dirs[name], m); err != nil {
+			return err
+		}
+		if len(p.c.Config.Repos[name].Copy) > 0 {
+			touch(p.dirs[name], m)
+		}
+		if err := p.makeRepository(ctx, name); err != nil {
+			return err
 		}
 	}
-	if err := place.sweep(root); err != nil {
-		return nil, err
+	if err := p.sweep(root); err != nil {
+		return err
 	}
-	if err := place.linkInputs(); err != nil || !prepared {
-		return place, err
+	return p.linkInputs()
+}
+
+// touch makes the files newer than any build that `copy` brings, which is of other bytes.
+func touch(dir string, m evidence.Manifest) {
+	now := unix.NsecToTimespec(time.Now().UnixNano())
+	for _, entry := range m {
+		// Mirror has just proved that the file is there, and ours.
+		_ = unix.UtimesNanoAt(unix.AT_FDCWD, filepath.Join(dir, string(entry.Path)), []unix.Timespec{now, now}, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	if err := c.Setup(ctx, s, place.dirs); err != nil {
-		return nil, err
+}
+
+// makeRepository gives a checkout a git folder of its own, as a CI job would have.
+func (p *scratch) makeRepository(ctx context.Context, name string) error {
+	checkout, err := checkoutOf(ctx, p.c, name)
+	if err != nil {
+		return err
 	}
-	changed, err := place.changed(ctx)
+	from, given := p.origins[name]
+	if !given {
+		from = origin{commit: p.s.Baselines[name].Commit, changed: p.snap.ChangedPaths(name)}
+	}
+	if from.commit == "" {
+		if from.commit, err = checkout.Head(ctx); err != nil {
+			return err
+		}
+	}
+	stale, err := p.restoreHooks(ctx, checkout, name, from)
+	if err != nil {
+		return err
+	}
+	work := workOf(p.s, p.snap, p.snap.Source.Tree(name).Digest)
+	err = checkout.MakeScratch(ctx, git.Scratch{
+		Dir: p.dirs[name], Files: evidence.Strings(p.files[name].Paths()), Changed: evidence.Strings(from.changed), Parent: from.commit,
+		Branch: "runagent/" + p.s.Contract.ID, Target: p.s.Branches[name],
+		Message: message.Write(p.c.Config.Repos[name].Commit.Message, work), Staged: from.staged, Stale: stale,
+	})
+	if refused, ok := errors.AsType[*git.UnstorableError](err); ok {
+		return cannotStore(refused, p.snap, name)
+	} else if err != nil {
+		return fmt.Errorf("make the scratch checkout of %s a repository: %w", name, err)
+	}
+	return nil
+}
+
+func (p *scratch) setUp(ctx context.Context) error {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(p.dirs)), func(name string) bool { return p.c.Config.Repos[name].Prepared() }) {
+		return nil
+	}
+	if err := p.c.Setup(ctx, p.s, p.dirs); err != nil {
+		return err
+	}
+	changed, err := p.changed(ctx)
 	if err == nil && len(changed) > 0 {
-		err = schema.Refuse(campaign.About(schema.Because(schema.CheckFailed, campaign.Command("runagent", "diff", s.ID),
+		next := campaign.Command("runagent", "diff", p.s.ID)
+		if p.s.ID == "" {
+			next = p.c.Config.EditCommand()
+		}
+		err = schema.Refuse(campaign.About(schema.Because(schema.CheckFailed, next,
 			"setup changed bound files in the scratch checkout, so no check would be about them: bring them up to date in the candidate, or list them under `exclude`"), changed))
 	}
-	return place, err
+	return err
 }
 
 // sweep removes what an earlier command left beside the checkouts.
@@ -91,35 +194,42 @@ func (p *scratch) linkInputs() error {
 	return nil
 }
 
-// run fills in the result of one criterion.
-func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, e *campaign.Evidence) error {
+// run runs one criterion with its output in the named log, and returns what came of it. Whether
+// that is a pass is left to the caller.
+func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, logID string) (e campaign.Evidence, err error) {
+	e = campaign.Evidence{Criterion: criterion.ID, Sandbox: p.in.Name}
 	dir := p.dirs[cmp.Or(criterion.Repo, p.s.Contract.StartRepo(slices.Sorted(maps.Keys(p.dirs))))]
 	if dir == "" {
-		return schema.Refuse(schema.Because(schema.BaselineMoved, campaign.Command("runagent", "rebase", p.s.ID),
+		return e, schema.Refuse(schema.Because(schema.BaselineMoved, campaign.Command("runagent", "rebase", p.s.ID),
 			"the candidate has no worktree for criterion %s yet", criterion.ID))
 	}
-	log, err := p.c.CreateLog(p.s.NextLog())
+	log, err := p.c.CreateLog(logID)
 	if err != nil {
-		return err
+		return e, err
 	}
 	e.Exit, e.TimedOut, err = p.c.Shell(ctx, p.in, dir, criterion.Run, log)
 	if err := errors.Join(err, log.Close()); err != nil {
-		return err
+		return e, err
+	}
+	if e.Exit != 0 {
+		e.Reached = sandbox.PolicyOf(p.in).Reached(p.c.LogTail(logID, 1<<20), dir)
+		e.ReachedCandidate = sandbox.Within(sandbox.Resolve(filepath.Join(dir, "..", "..")), e.Reached)
 	}
 	e.Altered, err = p.changed(ctx)
-	return err
+	return e, err
 }
 
-// changed lists the bound files that are no longer as the snapshot has them.
+func passed(e campaign.Evidence) bool { return e.Exit == 0 && !e.TimedOut && len(e.Altered) == 0 }
+
+// changed lists the bound files that are no longer as they were put there.
 func (p *scratch) changed(ctx context.Context) (files []evidence.Path, err error) {
-	for _, tree := range p.snap.Source.Repos {
-		want := p.snap.Manifests[tree.Name]
-		now, err := evidence.Hash(ctx, p.dirs[tree.Name], want.Paths())
+	for _, name := range slices.Sorted(maps.Keys(p.files)) {
+		now, err := evidence.Hash(ctx, p.dirs[name], p.files[name].Paths())
 		if err != nil {
 			return nil, err
 		}
-		for _, change := range want.Changes(now) {
-			files = append(files, change.Path.In(tree.Name))
+		for _, change := range p.files[name].Changes(now) {
+			files = append(files, change.Path.In(name))
 		}
 	}
 	return files, nil

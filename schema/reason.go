@@ -44,6 +44,7 @@ const (
 	ReviewRefused       Code = "review-refused"
 	ReviewFailed        Code = "review-failed"
 	ClusterFailed       Code = "cluster-failed"
+	SigningFailed       Code = "signing-failed"
 	// Fault is a failure of the machine, such as a full disk, and not a decision.
 	Fault Code = "fault"
 )

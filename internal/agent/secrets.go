@@ -58,6 +58,25 @@ func Redact(passEnv []string, text string) string {
 	return string(newRedactor(passedValues(Spec{PassEnv: passEnv})).redact([]byte(text)))
 }
 
+// Redacting returns a writer that does what Redact does on the way to w. Close writes the last of it.
+func Redacting(passEnv []string, w io.Writer) io.WriteCloser {
+	from, to := io.Pipe()
+	done := make(chan error, 1)
+	go func() {
+		err := newRedactor(passedValues(Spec{PassEnv: passEnv})).copy(w, from)
+		_ = from.CloseWithError(err)
+		done <- err
+	}()
+	return redactingWriter{to, done}
+}
+
+type redactingWriter struct {
+	*io.PipeWriter
+	done chan error
+}
+
+func (w redactingWriter) Close() error { return errors.Join(w.PipeWriter.Close(), <-w.done) }
+
 // secretsOf covers the passed variables, and the keys written out in the settings and the command.
 func secretsOf(s Spec, more ...string) (redactor, error) {
 	settings, err := parseSettings(s.Settings)

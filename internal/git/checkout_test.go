@@ -94,7 +94,7 @@ func TestLFS(t *testing.T) {
 	if blob := s.git("cat-file", "blob", tree+":a.bin"); !strings.Contains(blob, "oid sha256:") {
 		t.Fatalf("not a pointer: %q", blob)
 	}
-	next, err := s.CommitAs(ctx, "Test <test@example.com>", tree, base, "next")
+	next, err := s.CommitTree(ctx, tree, "next", base)
 	s.ok(err)
 	out, _ := s.export(next)
 	s.same(out.files()["a.bin"], "second")

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
+	"time"
 )
 
 // ErrNoIdentity means that git has not been told who the user is.
@@ -49,33 +51,75 @@ func (r Repo) Person(ctx context.Context) (string, error) {
 	return ident[:strings.LastIndexByte(ident, '>')+1], err
 }
 
-// CommitAs stores a commit by a person, given as "Name <email>". It moves no ref.
-// An empty parent makes a root commit.
-func (r Repo) CommitAs(ctx context.Context, person, tree, parent, message string) (string, error) {
-	name, email, _ := strings.Cut(strings.TrimSuffix(person, ">"), " <")
-	return r.commitTree(ctx, identity(name, email), tree, message, parent)
+// SignError says why git could not sign a commit.
+type SignError struct{ Cause string }
+
+func (e *SignError) Error() string { return "git could not sign the commit: " + e.Cause }
+
+// Signs reports whether `git commit` signs here.
+func (r Repo) Signs(ctx context.Context) (bool, error) {
+	value, err := r.userSetting(ctx, "bool", "commit.gpgSign")
+	return value == "true", err
+}
+
+// UserCommit is a commit to make in the user's name.
+type UserCommit struct {
+	// An empty Parent makes a root commit.
+	Tree, Parent, Message string
+	// Fallback, as "Name <email>", stands in where the repository has no identity.
+	Fallback string
+	Sign     bool
+}
+
+// CommitAsUser stores a commit with this repository's own author and committer. It moves no ref.
+// A signature that cannot be made is a *SignError.
+func (r Repo) CommitAsUser(ctx context.Context, c UserCommit) (string, error) {
+	id, err := r.commitTree(ctx, c, nil, c.Parent)
+	if errors.Is(err, ErrNoIdentity) && c.Fallback != "" {
+		name, email, _ := strings.Cut(strings.TrimSuffix(c.Fallback, ">"), " <")
+		id, err = r.commitTree(ctx, c, identity(name, email), c.Parent)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() && c.Sign {
+		// Git's words differ by version and format, so the same commit without a signature tells.
+		c.Sign = false
+		if _, other := r.CommitAsUser(ctx, c); other != nil {
+			return "", other
+		}
+		cause := strings.TrimSuffix(strings.TrimPrefix(err.Error(), "git in "+r.Dir+": "), ": "+exit.Error())
+		return "", &SignError{strings.Join(strings.Fields(cause), " ")}
+	}
+	return id, err
 }
 
 // CommitTree stores a commit by "runagent". It moves no ref.
 func (r Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
-	return r.commitTree(ctx, ownIdentity, tree, message, parents...)
+	return r.commitTree(ctx, UserCommit{Tree: tree, Message: message}, ownIdentity, parents...)
 }
 
 // commitTree passes over an empty parent. It notes what git need not be asked about the commit.
-func (r Repo) commitTree(ctx context.Context, by []string, tree, message string, parents ...string) (string, error) {
+// by holds the variables that replace the user's identity.
+func (r Repo) commitTree(ctx context.Context, c UserCommit, by []string, parents ...string) (string, error) {
 	args := []string{"-c", "i18n.commitEncoding=UTF-8", "commit-tree"}
+	if c.Sign {
+		args = append(args, "-S")
+	}
 	for _, parent := range parents {
 		if parent != "" {
 			args = append(args, "-p", parent)
 		}
 	}
-	cmd := r.writing(ctx, append(args, "--", tree)...)
+	cmd := r.asUser(ctx, append(args, "--", c.Tree)...)
 	cmd.Env = append(cmd.Env, by...)
-	id, err := identified(cmd, message)
+	if c.Sign { // Outside the terminal's process group, a prompt for a passphrase would stop for ever.
+		cmd.SysProcAttr = nil
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+		cmd.WaitDelay = time.Second
+	}
+	id, err := identified(cmd, c.Message)
 	if err != nil {
 		return "", err
 	}
-	if listing, known := r.recall(listTree(tree)); known {
+	if listing, known := r.recall(listTree(c.Tree)); known {
 		r.remember(listTree(id), listing)
 	}
 	for _, parent := range parents {

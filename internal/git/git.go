@@ -58,8 +58,12 @@ func (r Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 // writing prepares git for work on file contents: a partial clone may fetch what it lacks, and
 // new objects and refs are synced, because records are about to cite them.
 func (r Repo) writing(ctx context.Context, args ...string) *exec.Cmd {
+	synced := "loose-object,reference"
+	if r.store != "" {
+		synced = "none"
+	}
 	cmd := r.command(ctx, append([]string{
-		"-c", "core.fsync=loose-object,reference", "-c", "core.fsyncMethod=batch", "-c", "submodule.recurse=false",
+		"-c", "core.fsync=" + synced, "-c", "core.fsyncMethod=batch", "-c", "submodule.recurse=false",
 	}, args...)...)
 	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=0")
 	return cmd

@@ -86,3 +86,15 @@ func (r Repo) Reachable(ctx context.Context, commit string) (bool, error) {
 	out, err := r.line(ctx, "rev-list", "-n1", commit, "--not", "--glob=refs/*", "--")
 	return out == "" && err == nil, err
 }
+
+// NearestTag returns the tag by which `git describe --tags` would name a commit, or "".
+func (r Repo) NearestTag(ctx context.Context, commit string) string {
+	tag, _ := r.line(ctx, "describe", "--tags", "--abbrev=0", "--end-of-options", commit) // It fails where there is none.
+	return tag
+}
+
+// Tag gives HEAD an annotated tag by "runagent".
+func (r Repo) Tag(ctx context.Context, name string) error {
+	_, err := output(r.asRunagent(ctx, "tag", "--annotate", "--no-sign", "--message", name, "--", name), nil)
+	return err
+}

@@ -50,19 +50,36 @@ var hookManagers = map[string]string{
 
 // Defines reports whether a path of the working tree says what the hooks do.
 func (h Hooks) Defines(name string) bool {
-	return slices.Contains(h.files, name) || hookManagers[name] != "" ||
+	return hookManagers[name] != "" || slices.ContainsFunc(h.files, func(file string) bool { return isWithin(file, name) }) ||
 		slices.ContainsFunc(h.folders, func(folder string) bool { return strings.HasPrefix(name, folder+"/") })
+}
+
+// Names lists the names of the runnable hooks, once each.
+func (h Hooks) Names() (names []string) {
+	for _, hook := range h.Runnable {
+		names = append(names, hook.Name)
+	}
+	return slices.Compact(names)
+}
+
+// NotRun has a sentence for each hook that exists and would not run, if hooks are enabled or if they are not.
+func (h Hooks) NotRun(enabled bool) []string {
+	if enabled || len(h.Runnable) == 0 {
+		return h.Idle
+	}
+	return append([]string{fmt.Sprintf("its git hooks (%s) do not run on the commit that lands: to run them, give the repository `commit: {hooks: true}`",
+		strings.Join(h.Names(), ", "))}, h.Idle...)
 }
 
 // Hooks finds the hooks that git is configured to run in this working tree. One that is a tracked
 // file counts as the commit has it. Where none of a name is installed, the commit's .husky or
 // .githooks is used, since a fresh clone has not installed them yet.
 func (r Repo) Hooks(ctx context.Context, commit string) (Hooks, error) {
-	finder, err := r.newHookFinder(ctx, commit)
+	config, err := r.config(ctx)
 	if err != nil {
 		return Hooks{}, err
 	}
-	config, err := r.config(ctx)
+	finder, err := r.newHookFinder(ctx, commit, config)
 	if err != nil {
 		return Hooks{}, err
 	}
@@ -92,7 +109,7 @@ type hookFinder struct {
 	tracked          map[string]treeEntry
 }
 
-func (r Repo) newHookFinder(ctx context.Context, commit string) (f *hookFinder, err error) {
+func (r Repo) newHookFinder(ctx context.Context, commit string, config settings) (f *hookFinder, err error) {
 	f = &hookFinder{Hooks: Hooks{Installed: map[string]string{}}}
 	if f.top, err = realPath(r.Dir); err != nil {
 		return nil, err
@@ -102,8 +119,9 @@ func (r Repo) newHookFinder(ctx context.Context, commit string) (f *hookFinder, 
 		return nil, err
 	}
 	f.ownDir = filepath.Join(commonDir, "hooks")
-	// Every other call turns hooks off through this very key.
-	f.dir, err = r.userSetting(ctx, "path", "core.hooksPath")
+	if config.get("core.hookspath") != "" {
+		f.dir, err = r.userSetting(ctx, "path", "core.hooksPath")
+	}
 	switch {
 	case err != nil:
 		return nil, err

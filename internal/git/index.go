@@ -23,7 +23,7 @@ func (r Repo) newTempIndex(dir string) (tempIndex, error) {
 		return tempIndex{}, err
 	}
 	temp, err := os.MkdirTemp("", "runagent-index-")
-	return tempIndex{Repo{Dir: dir, GitDir: gitDir}, temp}, err
+	return tempIndex{Repo{Dir: dir, GitDir: gitDir, store: r.store}, temp}, err
 }
 
 func (x tempIndex) remove() { _ = os.RemoveAll(x.temp) }
@@ -40,7 +40,7 @@ func (x tempIndex) run(ctx context.Context, stdin io.Reader, args ...string) (st
 	// update-index skips a name that it will not track, such as git~1, and still exits with 0.
 	for line := range strings.SplitSeq(warnings, "\n") {
 		if path, ok := strings.CutPrefix(line, "Ignoring path "); ok {
-			return "", fmt.Errorf("%q is not a path that git can track", path)
+			return "", fmt.Errorf("%q is %w", path, errReservedName)
 		}
 	}
 	return strings.TrimSuffix(stdout.String(), "\n"), nil

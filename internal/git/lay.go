@@ -1,8 +1,13 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -10,10 +15,28 @@ import (
 // nothing else. A path that is absent there is deleted. Files are stored as `git add` would store
 // them, under the attributes in from or else in base, but also when they are ignored, and with
 // their executable bit whatever core.fileMode says. A path inside a submodule is refused.
-// No working tree and no real index is touched.
+// No working tree and no real index is touched. Files that git refuses give an *UnstorableError.
 func (r Repo) Lay(ctx context.Context, base, from string, paths []string) (tree string, err error) {
-	if err := checkPaths(paths); err != nil {
-		return "", err
+	return r.lay(ctx, base, from, paths)
+}
+
+// UnstorableError names files that git refuses to store, or the first few of them.
+type UnstorableError struct {
+	Paths []string
+	// Cause is what git said of the first.
+	Cause string
+}
+
+func (e *UnstorableError) Error() string {
+	return fmt.Sprintf("git refuses to store %q: %s", e.Paths, e.Cause)
+}
+
+// lay is Lay with options for the git that stores the files.
+func (r Repo) lay(ctx context.Context, base, from string, paths []string, options ...string) (tree string, err error) {
+	for _, path := range paths {
+		if err := checkPaths([]string{path}); err != nil {
+			return "", &UnstorableError{[]string{path}, err.Error()}
+		}
 	}
 	index, err := r.newTempIndex(from)
 	if err != nil {
@@ -34,14 +57,48 @@ func (r Repo) Lay(ctx context.Context, base, from string, paths []string) (tree 
 			return "", err
 		}
 	}
-	if len(present) > 0 {
-		if _, err := index.run(ctx, joinNUL(present), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
-			return "", err
-		}
+	var refused UnstorableError
+	if err := index.add(ctx, present, options, &refused); err != nil {
+		return "", err
+	} else if refused.Paths != nil {
+		return "", &refused
 	}
 	// Untouched files of a partial clone need not be fetched.
 	return index.run(ctx, nil, "write-tree", "--missing-ok")
 }
+
+// maxRefused bounds the search for files that git refuses, which starts git several times for each.
+const maxRefused = 20
+
+// add stores files. Git stops at the first that it refuses, so each half is then tried by itself.
+func (x tempIndex) add(ctx context.Context, paths, options []string, refused *UnstorableError) error {
+	if len(paths) == 0 || len(refused.Paths) >= maxRefused {
+		return nil
+	}
+	_, err := x.run(ctx, joinNUL(paths), slices.Concat(options, []string{"update-index", "--add", "--replace", "-z", "--stdin"})...)
+	switch {
+	case err == nil || ctx.Err() != nil || !aboutFile(err):
+		return err
+	case len(paths) == 1:
+		cause := strings.TrimSuffix(strings.TrimPrefix(err.Error(), "git in "+x.repo.Dir+": "), ": exit status 128")
+		refused.Paths = append(refused.Paths, paths[0])
+		refused.Cause = cmp.Or(refused.Cause, strings.Join(strings.Fields(strings.ReplaceAll(cause, "fatal:", "")), " "))
+		return nil
+	}
+	half := len(paths) / 2
+	if err := x.add(ctx, paths[:half], options, refused); err != nil {
+		return err
+	}
+	return x.add(ctx, paths[half:], options, refused)
+}
+
+// aboutFile tells git's refusal of a file from a fault, such as a repository that cannot be written.
+func aboutFile(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return errors.Is(err, errReservedName) || ok && exit.Exited() && !storageFault.MatchString(err.Error())
+}
+
+var storageFault = regexp.MustCompile(`(?i)insufficient permission|unable to (create|write)|failed to insert|permission denied|read-only file system|quota exceeded`)
 
 // sortOut divides paths into those to store and those to delete. A folder is no file, so it counts
 // as absent unless it stands for a submodule.

@@ -20,12 +20,14 @@ func joinNUL(items []string) io.Reader {
 	return strings.NewReader(strings.Join(items, "\x00") + "\x00")
 }
 
+var errReservedName = errors.New("not a path that git can track")
+
 // checkPaths refuses any path that could lead out of a working tree or into a git folder.
 func checkPaths(paths []string) error {
 	for _, path := range paths {
 		for part := range strings.SplitSeq(path, "/") {
 			if part == "" || part == "." || part == ".." || strings.EqualFold(part, ".git") || strings.Contains(part, "\x00") {
-				return fmt.Errorf("%q is not a path that git can track", path)
+				return fmt.Errorf("%q is %w", path, errReservedName)
 			}
 		}
 	}

@@ -10,10 +10,10 @@ import (
 )
 
 // Plant makes the folder top a repository with one commit, and tree a working tree of it. The
-// commit holds, for each folder in files, those of its paths. With no folders, it stays empty.
+// commit holds, for each folder in files, those of its paths.
 func Plant(ctx context.Context, top, tree, message string, files map[string][]string) (Repo, error) {
 	planted := Repo{Dir: tree, GitDir: filepath.Join(top, ".git")}
-	if _, err := output(Repo{Dir: top}.command(ctx, "init", "--quiet", "--template="), nil); err != nil || len(files) == 0 {
+	if _, err := output(Repo{Dir: top}.command(ctx, "init", "--quiet", "--template="), nil); err != nil {
 		return planted, err
 	}
 	run := func(dir, stdin string, args ...string) (string, error) {

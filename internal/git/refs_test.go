@@ -91,7 +91,7 @@ func TestCommitsAndIdentity(t *testing.T) {
 	s.ok(err)
 	s.same(person, "Test <test@example.com>")
 	const message = "--amend $(x)\n\n# kept\n"
-	id, err := s.CommitAs(ctx, person, tree, base, message)
+	id, err := s.CommitAsUser(ctx, UserCommit{Tree: tree, Parent: base, Message: message, Fallback: person})
 	s.ok(err)
 	s.same(s.git("log", "-1", "--format=%an %P %T %B", id), "Test "+base+" "+tree+" "+message)
 

@@ -69,6 +69,9 @@ func (r Repo) register(ctx context.Context, dir, commit string) (Repo, error) {
 }
 
 func (r Repo) fillWorktree(ctx context.Context, tree Repo, commit string) error {
+	if err := r.shareKeys(ctx, tree); err != nil {
+		return err
+	}
 	if _, err := output(tree.whole(ctx, "read-tree", "--reset", "-u", "HEAD"), nil); err != nil {
 		return err
 	}

@@ -85,6 +85,16 @@ func WithTrailers(text string, w Work) string {
 	return text + "\n" + strings.Join(own, "\n") + "\n"
 }
 
+// Printable returns a message that a program has edited, less what could move a cursor.
+func Printable(text string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
+			return r
+		}
+		return -1
+	}, text))
+}
+
 func byDefault(w Work) string {
 	subject := w.ID + ": " + cmp.Or(w.Title, w.Goal)
 	if runes := []rune(subject); len(runes) > maxSubject {

@@ -13,7 +13,7 @@ import (
 // inherited names what any command gets from the caller: who and where the user is, how to reach
 // the network, and where the toolchains are.
 var inherited = strings.Fields(`
-	PATH HOME USER LOGNAME LANG LANGUAGE TZ
+	PATH HOME USER LOGNAME LANG LANGUAGE TZ CI
 	XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME
 
 	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
@@ -26,6 +26,7 @@ var inherited = strings.Fields(`
 	PYENV_ROOT PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX PIP_CACHE_DIR UV_CACHE_DIR
 	CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN JAVA_HOME GRADLE_USER_HOME MAVEN_HOME ANDROID_HOME
 	DOTNET_ROOT GEM_HOME GEM_PATH RBENV_ROOT ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR
+	PLAYWRIGHT_BROWSERS_PATH CYPRESS_CACHE_FOLDER PUPPETEER_CACHE_DIR
 	CC CXX PKG_CONFIG_PATH SDKROOT DEVELOPER_DIR`)
 
 // Environ returns the clean environment of a run or a check, sorted: the caller's locale, proxy,
@@ -41,6 +42,11 @@ func Environ(temp string, pass []string) []string {
 	}
 	slices.Sort(env)
 	return env
+}
+
+// PassedNames returns the entries of a configuration's `env` that are bare names, not NAME=value.
+func PassedNames(entries []string) []string {
+	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return strings.Contains(entry, "=") })
 }
 
 // Getenv returns the value that a command with this environment would see.

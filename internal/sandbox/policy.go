@@ -19,13 +19,18 @@ type Policy struct {
 	Hidden []string // their content cannot be read, but names can be listed
 	// ReadOnly paths can be read even beneath Hidden, and cannot be written even beneath Write.
 	ReadOnly []string
+	// Source lists trees that are hidden as well, but for the paths in BesideSource. A sealed
+	// command is shown those only where they are named, or hold a toolchain. Neither has a link in it.
+	Source, BesideSource []string
+	// Loan, if set, lends the user's installed tools to a cache that lies in a folder of Write.
+	Loan *Loan
 	// Create lists folders that Run makes first if they are missing.
 	Create []string
 	// Seal, if set, takes the place of Landlock. Nothing can then be read that is not named.
 	Seal *Seal
 }
 
-// create makes the policy's folders.
+// create makes the policy's folders, and the links of its loan.
 func (p Policy) create() error {
 	for _, dir := range p.Create {
 		if _, err := os.Stat(dir); err == nil {
@@ -34,6 +39,11 @@ func (p Policy) create() error {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return fmt.Errorf("make a writable folder: %w", err)
 		}
+	}
+	if p.Loan != nil && p.Sealed() {
+		p.Loan.lend(p.Loan.installed())
+	} else if p.Loan != nil {
+		p.Loan.lend(append(p.Loan.installed(), p.Loan.programs(".", 1)...))
 	}
 	return nil
 }
@@ -69,6 +79,8 @@ func (p Policy) grants() []grant {
 	root, seen := &node{}, places{"/": "/"}
 	root.name(list, p.Hidden, seen)
 	root.name(connect, p.ReadOnly, seen)
+	root.name(list, p.Source, seen)
+	root.name(connect, p.BesideSource, seen)
 	root.name(write, devices, seen)
 	root.name(write, p.Write, seen)
 	return root.grants("/", read)

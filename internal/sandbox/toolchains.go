@@ -19,6 +19,7 @@ var systemPaths = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /ni
 
 // toolchainVariables name a toolchain's own folder, or certificates.
 var toolchainVariables = strings.Fields(`GOROOT JAVA_HOME RUSTUP_HOME VOLTA_HOME DOTNET_ROOT ANDROID_HOME CC CXX
+	PLAYWRIGHT_BROWSERS_PATH CYPRESS_CACHE_FOLDER PUPPETEER_CACHE_DIR
 	SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT NIX_SSL_CERT_FILE CARGO_HTTP_CAINFO`)
 
 // installParts are what lies beside a bin folder and belongs to its programs.

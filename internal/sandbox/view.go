@@ -26,15 +26,17 @@ const (
 type view struct {
 	home   string
 	hidden []string
-	sights map[string]sight  // by path without links
-	links  map[string]string // those on the way to what is shown, and their targets
+	// source and besideSource are the policy's.
+	source, besideSource []string
+	sights               map[string]sight  // by path without links
+	links                map[string]string // those on the way to what is shown, and their targets
 }
 
 // maxMounts stays below the 9000 arguments that bubblewrap takes.
 const maxMounts = 1500
 
 func (p Policy) view(program string, env []string) *view {
-	v := &view{sights: map[string]sight{}, links: map[string]string{}, home: "/"}
+	v := &view{sights: map[string]sight{}, links: map[string]string{}, home: "/", source: p.Source, besideSource: p.BesideSource}
 	for _, path := range p.Hidden {
 		v.hidden = append(v.hidden, Resolve(path))
 	}
@@ -46,7 +48,13 @@ func (p Policy) view(program string, env []string) *view {
 	v.toolchains(env)
 	v.program(program)
 	v.set(absent, p.Seal.Private...)
+	v.set(absent, p.Source...)
 	v.offer(p.Seal.Read...)
+	if p.Loan != nil {
+		for _, name := range p.Loan.installed() {
+			v.offer(filepath.Join(p.Loan.From, name))
+		}
+	}
 	v.set(absent, p.Hidden...)
 	v.set(scratch, "/tmp", "/var/tmp", home)
 	v.set(readable, p.ReadOnly...)
@@ -68,11 +76,11 @@ func (v *view) set(s sight, paths ...string) {
 	}
 }
 
-// offer shows paths, except for hidden ones and those that hold the user's home.
+// offer shows paths, except for source, hidden ones and those that hold the user's home.
 func (v *view) offer(paths ...string) {
 	for _, path := range paths {
 		place := Resolve(path)
-		if !Within(place, v.home) && !slices.ContainsFunc(v.hidden, func(tree string) bool { return Within(tree, place) }) {
+		if !Within(place, v.home) && deepest(v.hidden, place) == 0 && deepest(v.source, place) <= deepest(v.besideSource, place) {
 			v.set(readable, path)
 		}
 	}

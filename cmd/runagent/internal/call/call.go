@@ -4,10 +4,12 @@ package call
 
 import (
 	"context"
+	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -52,8 +54,9 @@ type Request struct {
 // Sender carries out a request for one caller. Its error means that the request was not heard.
 type Sender func(context.Context, Request) (*Reply, error)
 
-// Redact masks the values that these variables have on this machine.
-func (r *Request) Redact(variables []string) {
+// Redact masks the values that a role's variables, and the campaign's, have on this machine.
+func (r *Request) Redact(cfg campaign.Config, role string) {
+	variables := slices.Concat(cfg.Roles[role].Env, sandbox.PassedNames(cfg.Env))
 	r.Text, r.Next, r.Body = agent.Redact(variables, r.Text), agent.Redact(variables, r.Next), []byte(agent.Redact(variables, string(r.Body)))
 }
 
@@ -82,7 +85,7 @@ type Reply struct {
 	Evidence   []campaign.Evidence   `json:"evidence,omitzero"`
 	Claims     []promotion.Claim     `json:"claims,omitempty"`
 	Diff       *promotion.Difference `json:"diff,omitempty"`
-	// Notes point out what may be a slip in a contract that is valid.
+	// Notes point out what stops nothing now, such as a slip in a contract that is valid.
 	Notes []string `json:"notes,omitempty"`
 	// Output holds the end of each failed check's log, by criterion.
 	Output map[string]string `json:"output,omitempty"`

@@ -29,3 +29,13 @@ func newPlaces(cfg campaign.Config, k campaign.Contract) (notes []string) {
 	}
 	return notes
 }
+
+// replacedCriteria points out where a contract's own criterion takes the place of a standing one.
+func replacedCriteria(cfg campaign.Config, k campaign.Contract) (notes []string) {
+	for _, standing := range cfg.Criteria {
+		if !slices.ContainsFunc(k.Criteria, func(own campaign.Criterion) bool { return own.ID == standing.ID && own.Run == standing.Run }) {
+			notes = append(notes, fmt.Sprintf("%s has its own criterion %s, so the standing one does not apply: rename it to have both", k.ID, standing.ID))
+		}
+	}
+	return notes
+}

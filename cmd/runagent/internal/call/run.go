@@ -20,7 +20,7 @@ func Serve(c *campaign.Campaign) func(context.Context, campaign.RunStart, []byte
 		} else if err := confine(&req, run); err != nil {
 			reply.Set(err)
 		} else {
-			req.Redact(c.Config.Roles[run.Role].Env)
+			req.Redact(c.Config, run.Role)
 			reply = Session{Campaign: c, By: run.Caller(), judge: run.Review != ""}.Do(ctx, req)
 		}
 		out, _ := json.Marshal(reply) // A reply holds nothing that JSON cannot.

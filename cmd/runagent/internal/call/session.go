@@ -48,6 +48,7 @@ func (s Session) Do(ctx context.Context, req Request) *Reply {
 func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) {
 	c := s.Campaign
 	work := promotion.Request{By: s.By, Contract: req.Contract, Integrated: req.Integrated, OnCheck: s.OnCheck}
+	work.OnNote = func(text string) { reply.Notes = append(reply.Notes, text) }
 	switch req.Op {
 	case Validate, Submit, Amend:
 		return s.contractFile(ctx, req, reply)
@@ -73,7 +74,9 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 	case Cancel:
 		return s.thenStatus(ctx, req.Contract, reply, c.Cancel(ctx, s.By, req.Contract))
 	case Checkpoint:
-		k, err := c.Checkpoint(ctx, s.By, req.Contract, campaign.Note{Summary: req.Text, Next: req.Next, Artifacts: req.Artifacts, Dir: req.Dir, Integrated: req.Integrated})
+		k, err := c.Checkpoint(ctx, s.By, req.Contract, campaign.Note{
+			Summary: req.Text, Next: req.Next, Artifacts: req.Artifacts, Dir: req.Dir, Integrated: req.Integrated, OnNote: work.OnNote,
+		})
 		reply.Checkpoint = unlessFailed(k, err)
 		return err
 	case Raise:
@@ -129,7 +132,7 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 	if err != nil {
 		return err
 	}
-	switch reply.Notes = newPlaces(s.Campaign.Config, k); req.Op {
+	switch reply.Notes = append(newPlaces(s.Campaign.Config, k), replacedCriteria(s.Campaign.Config, k)...); req.Op {
 	case Validate:
 		return nil
 	case Submit:

@@ -72,6 +72,7 @@ func (a *app) printCleaned(result *cleanResult, ok bool) {
 			a.out.line("  %s: work that did not land is saved in %s", saved.Repo, yellow.of("%s", saved.Ref))
 			a.out.line("    %s %s", dim.of("restore:"), saved.Restore)
 		}
+		a.printNotes(done.Notes)
 		for _, path := range done.Kept {
 			a.out.line("  %s %s", keeps, path)
 		}

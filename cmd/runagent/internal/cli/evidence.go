@@ -23,6 +23,7 @@ func (a *app) checkCommand() *cobra.Command {
 					a.out.line("    | %s", output)
 				}
 			}
+			a.printNotes(reply.Notes)
 			if err == nil && len(reply.Evidence) == 0 {
 				a.out.line("no criterion has a command: the reviewer judges them all")
 			}

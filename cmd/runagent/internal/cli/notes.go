@@ -29,6 +29,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 			reply, err := a.call(ctx, req)
 			if err == nil {
 				a.out.line("checkpoint recorded at binding %s", short(reply.Checkpoint.Source.Binding))
+				a.printNotes(reply.Notes)
 				a.printNextForPerson(ctx, t)
 			}
 			return err

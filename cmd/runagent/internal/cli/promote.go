@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,6 +20,7 @@ import (
 type promoteResult struct {
 	call.Answer
 	Promotion *campaign.Promotion `json:"promotion,omitempty"`
+	Notes     []string            `json:"notes,omitempty"`
 }
 
 func (a *app) promoteCommand() *cobra.Command {
@@ -32,7 +35,13 @@ func (a *app) promoteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			req := promotion.Request{By: by, Integrated: t.integrated, OnCheck: a.announceCheck}
+			result := &promoteResult{}
+			req := promotion.Request{By: by, Integrated: t.integrated, OnCheck: a.announceCheck, OnNote: func(text string) {
+				if !slices.Contains(result.Notes, text) { // It starts over when a tip moves.
+					result.Notes = append(result.Notes, text)
+					a.printNotes([]string{text})
+				}
+			}}
 			if req.Contract, err = t.required(c); err != nil {
 				return err
 			}
@@ -40,7 +49,7 @@ func (a *app) promoteCommand() *cobra.Command {
 				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", req.Contract, "--dry-run"),
 					"--pr goes with neither --dry-run nor --integrated: a dry run without it passes the same gate"))
 			} else if asPull {
-				return a.offer(ctx, c, req, reviewers)
+				return a.offer(ctx, c, req, reviewers, result)
 			} else if len(reviewers) > 0 {
 				return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(req.Contract, reviewers...), "--reviewer goes with --pr"))
 			}
@@ -52,7 +61,8 @@ func (a *app) promoteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.result = &promoteResult{Promotion: p}
+			result.Promotion = p
+			a.result = result
 			a.out.line("%s %s", bold.of("%s", req.Contract), green.of("%s", done))
 			a.printPromotion(p)
 			if dryRun && p.Landed.Binding != p.Reviewed.Binding {
@@ -72,7 +82,7 @@ type offerResult struct {
 	Offer *campaign.Offer `json:"offer,omitempty"`
 }
 
-func (a *app) offer(ctx context.Context, c *campaign.Campaign, req promotion.Request, reviewers []string) error {
+func (a *app) offer(ctx context.Context, c *campaign.Campaign, req promotion.Request, reviewers []string, result *promoteResult) error {
 	if err := offer.Make(ctx, c, req, reviewers); err != nil {
 		return err
 	}
@@ -80,7 +90,8 @@ func (a *app) offer(ctx context.Context, c *campaign.Campaign, req promotion.Req
 	if err != nil {
 		return err
 	}
-	a.result = &offerResult{promoteResult{Promotion: status.Promotion}, status.Offer}
+	result.Promotion = status.Promotion
+	a.result = &offerResult{*result, status.Offer}
 	a.out.line("%s %s", bold.of("%s", status.ID), green.of("%s", map[bool]string{true: "is promoted", false: "passes the gate"}[status.Promotion != nil]))
 	a.printOffer(status.Offer)
 	if login := offer.Unasked(c, reviewers); login != "" && status.Promotion == nil {
@@ -130,12 +141,20 @@ func (a *app) rebaseCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.result = &call.Reply{Contract: status}
+			reply := &call.Reply{Contract: status}
+			for _, name := range s.RepoNames() {
+				if s.Baselines[name].SetupDue {
+					reply.Notes = append(reply.Notes, fmt.Sprintf("the setup of %s failed or changed bound files, so what it installed may be out of date. "+
+						"The worker is told, and the next rebase tries again. Its output is in %s", name, c.LogFile(id+".setup")))
+				}
+			}
+			a.result = reply
 			a.out.line("%s is rebased", bold.of("%s", id))
 			a.printWorktrees(status)
 			for _, file := range status.Conflicts {
 				a.out.line("  %s %s", yellow.of("conflict:"), file)
 			}
+			a.printNotes(reply.Notes)
 			a.printNext(ctx, c, id)
 			return nil
 		}),

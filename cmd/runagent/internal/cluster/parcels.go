@@ -33,7 +33,7 @@ func ship(ctx context.Context, job campaign.Job, temp string) (*shipment, error)
 		return nil, err
 	}
 	sh := &shipment{
-		order: order{Terms: terms, Role: job.Role, Scope: job.Scope, Sealed: job.Sealed, Binding: job.Source.Binding},
+		order: order{Terms: terms, Role: job.Role, Scope: job.Scope, Sealed: job.Sealed, Binding: job.Source.Binding, Tags: map[string]string{}},
 		blobs: map[string]blob{}, folders: map[string]string{},
 	}
 	home, err := homeFiles(ctx, job)
@@ -52,8 +52,9 @@ func ship(ctx context.Context, job campaign.Job, temp string) (*shipment, error)
 			checkouts[name], errs = append(checkouts[name], files...), append(errs, err)
 		}
 		if job.Role != "" {
-			errs = append(errs, sh.addForRun(ctx, job, name, filepath.Join(temp, "baseline", name)))
+			errs = append(errs, sh.addArtifacts(ctx, job, name))
 		}
+		errs = append(errs, sh.addBaseline(ctx, job, name, filepath.Join(temp, "baseline", name)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(checkouts)) {
 		dir := c.Config.Repos[name].Dir()
@@ -65,29 +66,36 @@ func ship(ctx context.Context, job campaign.Job, temp string) (*shipment, error)
 	return sh, errors.Join(errs...)
 }
 
-// addForRun adds what an agent expects beside the source: its artifacts, and enough for `git diff`.
-func (sh *shipment) addForRun(ctx context.Context, job campaign.Job, name, temp string) error {
+// addArtifacts adds the ignored files that an agent expects beside the source.
+func (sh *shipment) addArtifacts(ctx context.Context, job campaign.Job, name string) error {
 	var artifacts []evidence.Path
 	for _, file := range job.State.Identity.Artifacts {
 		if file.Repo == name && job.Source.Manifests[name].State(file.Path) == "" {
 			artifacts = append(artifacts, file.Path)
 		}
 	}
-	changed := job.Source.ChangedPaths(name)
-	if err := sh.addFiles(ctx, besideSource, name, job.Source.Dirs[name], artifacts); err != nil || len(changed) == 0 {
+	return sh.addFiles(ctx, besideSource, name, job.Source.Dirs[name], artifacts)
+}
+
+// addBaseline adds enough of the baseline for `git diff` and `git describe`.
+func (sh *shipment) addBaseline(ctx context.Context, job campaign.Job, name, temp string) error {
+	checkout, err := job.Campaign.Checkout(ctx, name)
+	if err != nil {
 		return err
+	}
+	repo, baseline := git.Repo{Dir: checkout.Dir}, job.State.Baselines[name].Commit
+	sh.Tags[name] = repo.NearestTag(ctx, baseline)
+	changed := job.Source.ChangedPaths(name)
+	if len(changed) == 0 {
+		return nil
 	}
 	for _, path := range changed {
 		sh.Changed = append(sh.Changed, path.In(name))
 	}
-	checkout, err := job.Campaign.Checkout(ctx, name)
-	if err == nil {
-		err = os.MkdirAll(temp, 0o700)
+	if err := os.MkdirAll(temp, 0o700); err != nil {
+		return err
 	}
-	if err == nil {
-		err = git.Repo{Dir: checkout.Dir}.ExportFiles(ctx, job.State.Baselines[name].Commit, temp, evidence.Strings(changed))
-	}
-	if err != nil {
+	if err := repo.ExportFiles(ctx, baseline, temp, evidence.Strings(changed)); err != nil {
 		return err
 	}
 	return sh.addFiles(ctx, inBaseline, name, temp, changed)

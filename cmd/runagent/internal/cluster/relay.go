@@ -219,7 +219,7 @@ func (r *relay) call(ctx context.Context, data []byte) []byte {
 	var req call.Request
 	var reply json.RawMessage
 	err := json.Unmarshal(data, &req)
-	req.Redact(r.job.Campaign.Config.Roles[r.Role].Env) // Only this machine knows the values.
+	req.Redact(r.job.Campaign.Config, r.Role) // Only this machine knows the values.
 	var artifacts []string
 	for _, path := range req.Artifacts {
 		artifacts = append(artifacts, path, filepath.Join(req.Dir, path), filepath.Join(r.job.Source.Dirs[r.Terms.Home], path))

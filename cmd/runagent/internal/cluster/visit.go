@@ -34,7 +34,11 @@ type visit struct {
 	parcels map[string]evidence.Manifest
 	folders map[string]string
 	gitDirs map[string]string
-	fetched int
+	// setupFiles are what `copy` and `setup` made here, and git does not ignore, by repository.
+	setupFiles map[string]evidence.Manifest
+	// tearDown does nothing until a run's setup has begun.
+	tearDown func()
+	fetched  int
 }
 
 // work runs the agent or the checks.
@@ -51,6 +55,7 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 	v := &visit{
 		m: m, up: m.uplink(t.Coordinator, "/jobs/"+t.Job), folder: filepath.Join(m.dir, t.Job), checkouts: filepath.Join(m.checkouts, t.Job),
 		parcels: map[string]evidence.Manifest{}, folders: map[string]string{}, gitDirs: map[string]string{},
+		setupFiles: map[string]evidence.Manifest{}, tearDown: func() {},
 	}
 	// A job outlives a coordinator that was killed, and must not keep a place for long.
 	asking, cancel := context.WithTimeout(ctx, heartbeatTimeout)
@@ -66,6 +71,7 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 	}
 	defer lock.Release()
 	defer m.remove(t.Job)
+	defer func() { v.tearDown() }()
 	do, host, err := v.prepare(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -133,19 +139,27 @@ func (v *visit) prepare(ctx context.Context) (do work, host campaign.Host, err e
 	return hosted.Run, host, err
 }
 
-// plant gives each repository of a run a git folder whose one commit is the baseline. Checks get empty ones.
+// plant gives each repository a git folder whose one commit is the baseline, and tells the job's
+// source how it differs from that.
 func (v *visit) plant(ctx context.Context) error {
-	for name, dir := range v.job.Source.Dirs {
-		files, earlier := map[string][]string{}, parcel{Place: inBaseline, Name: name}.key()
-		if v.Role != "" {
-			changed := map[evidence.Path]bool{}
-			for _, file := range v.Changed {
-				changed[file] = true
+	snap := v.job.Source
+	snap.Source.Repos = slices.Clone(snap.Source.Repos)
+	for i, tree := range snap.Source.Repos {
+		name, changed := tree.Name, map[evidence.Path]bool{}
+		for _, file := range v.Changed {
+			if repo, path := file.Split(); repo == name {
+				changed[path] = true
+				snap.Source.Repos[i].Changes = append(snap.Source.Repos[i].Changes, evidence.Change{Path: path, State: snap.Manifests[name].State(path)})
 			}
-			files[dir] = evidence.Strings(slices.DeleteFunc(v.job.Source.Manifests[name].Paths(), func(path evidence.Path) bool { return changed[path.In(name)] }))
-			files[v.folders[earlier]] = evidence.Strings(v.parcels[earlier].Paths())
 		}
-		repo, err := git.Plant(ctx, v.where(inCheckout, name), dir, "The baseline of "+v.Terms.Contract.ID, files)
+		earlier := parcel{Place: inBaseline, Name: name}.key()
+		repo, err := git.Plant(ctx, v.where(inCheckout, name), snap.Dirs[name], "The baseline of "+v.Terms.Contract.ID, map[string][]string{
+			snap.Dirs[name]:    evidence.Strings(slices.DeleteFunc(snap.Manifests[name].Paths(), func(path evidence.Path) bool { return changed[path] })),
+			v.folders[earlier]: evidence.Strings(v.parcels[earlier].Paths()),
+		})
+		if tag := v.Tags[name]; err == nil && tag != "" {
+			err = repo.Tag(ctx, tag)
+		}
 		if v.gitDirs[name] = repo.GitDir; err != nil {
 			return err
 		}
@@ -153,23 +167,34 @@ func (v *visit) plant(ctx context.Context) error {
 	return nil
 }
 
-// setUp runs `copy` and `setup`, which may not change the binding.
+// setUp runs `copy` and `setup`, which may add files of their own and may not change a bound one.
 func (v *visit) setUp(ctx context.Context) error {
 	c, snap := v.job.Campaign, v.job.Source
+	v.tearDown = func() {
+		for _, note := range c.Teardown(ctx, v.job.State, snap.Dirs) {
+			v.m.Log.Warn(note)
+		}
+	}
 	if !slices.ContainsFunc(slices.Collect(maps.Values(c.Config.Repos)), campaign.Repo.Prepared) {
 		return nil
 	} else if err := c.Setup(ctx, v.job.State, snap.Dirs); err != nil {
 		return err
 	}
-	d, _, err := v.scan(ctx, snap.Manifests)
-	if err != nil || d.Binding == v.Binding {
+	d, now, err := v.scan(ctx, snap.Manifests)
+	if err != nil {
 		return err
 	}
 	var files []evidence.Path
 	for name, changes := range d.Changes {
+		v.setupFiles[name] = slices.DeleteFunc(now[name], func(e evidence.Entry) bool { return snap.Manifests[name].State(e.Path) != "" })
 		for _, change := range changes {
-			files = append(files, change.Path.In(name))
+			if snap.Manifests[name].State(change.Path) != "" {
+				files = append(files, change.Path.In(name))
+			}
 		}
+	}
+	if files == nil {
+		return nil
 	}
 	return schema.Refuse(campaign.About(schema.Because(schema.CheckFailed, campaign.Command("runagent", "diff", v.Terms.Contract.ID),
 		"setup changed bound files: make it leave them alone, or list them under `exclude`"), files))
@@ -186,6 +211,7 @@ func (v *visit) scan(ctx context.Context, earlier map[string]evidence.Manifest) 
 		if err != nil {
 			return d, nil, err
 		}
+		now[name] = v.Terms.Contract.WithoutSetupFiles(name, now[name], v.setupFiles[name])
 		d.Changes[name] = earlier[name].Changes(now[name])
 	}
 	d.Binding = v.bindingOf(now)

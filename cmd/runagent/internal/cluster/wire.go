@@ -32,7 +32,9 @@ type order struct {
 	Binding string          `json:"binding"`
 	// Changed are the files, as REPO/PATH, that differ from the baseline.
 	Changed []evidence.Path `json:"changed"`
-	Parcels []parcel        `json:"parcels"`
+	// Tags name the tag nearest to each repository's baseline, or are "".
+	Tags    map[string]string `json:"tags"`
+	Parcels []parcel          `json:"parcels"`
 }
 
 // bindingOf is the binding that the order's source has once its repositories hold these files.

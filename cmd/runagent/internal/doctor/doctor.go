@@ -18,6 +18,7 @@ import (
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -36,7 +37,8 @@ func (e *exam) probe(subject, detail string, err error) bool {
 }
 
 // Examine reports each finding as it is made. open is called only once git is known to work.
-func Examine(ctx context.Context, open func() (*campaign.Campaign, error), report func(launch.Finding)) error {
+// With checks, it also runs the standing criteria.
+func Examine(ctx context.Context, open func() (*campaign.Campaign, error), checks bool, report func(launch.Finding)) error {
 	e := &exam{report: report}
 	version, err := gitVersion(ctx)
 	if !e.probe("git", version, err) {
@@ -57,6 +59,11 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), repor
 	e.probe("person", by.Person, err)
 	whole := e.probe("repositories", strings.Join(c.Config.RepoNames(), ", "), c.CheckRepos(ctx))
 	e.packages(c)
+	if whole && err == nil {
+		for _, name := range c.Config.RepoNames() {
+			e.commit(ctx, c, name, by)
+		}
+	}
 	if address := c.Config.Cluster.Address; address != "" {
 		e.probe("cluster", "Temporal at "+address+" answers; each machine checks a role when it is given one", cluster.Check(ctx, c))
 	} else if whole {
@@ -64,6 +71,11 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), repor
 		e.sealed(ctx, c)
 	}
 	e.forge(ctx, c)
+	if checks && whole && err == nil {
+		e.Take(promotion.ProveChecks(ctx, c, func(claim promotion.Claim) {
+			report(launch.Finding{Subject: "checks", OK: claim.OK && !claim.Note, Note: claim.Note, Detail: claim.Text})
+		}))
+	}
 	return e.Err()
 }
 

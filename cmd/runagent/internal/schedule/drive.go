@@ -36,7 +36,9 @@ type driver struct {
 	contracts map[string]refusal
 	roles     map[string]pause
 	// told is the last thing said of each contract that stands still.
-	told   map[string]string
+	told map[string]string
+	// noted holds the notes that have been shown.
+	noted  map[string]bool
 	rows   map[string]*Row
 	report Report
 
@@ -61,7 +63,7 @@ func newDriver(c *campaign.Campaign, opts Options) *driver {
 	opts.By.Automatic = true
 	return &driver{
 		Options: opts, views: views{c: c}, running: map[string]Task{}, contracts: map[string]refusal{}, roles: map[string]pause{},
-		told: map[string]string{}, rows: map[string]*Row{}, events: make(chan func(), 256), notes: make(chan string, 64),
+		told: map[string]string{}, noted: map[string]bool{}, rows: map[string]*Row{}, events: make(chan func(), 256), notes: make(chan string, 64),
 		report: Report{Promoted: []string{}, Remaining: []Remaining{}},
 	}
 }

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -71,6 +72,11 @@ func (d *driver) progress(row *Row, e launch.Event) {
 	switch e.Kind {
 	case "start":
 		d.Watcher.Started(row.Task, e.Run)
+	case "note":
+		if !d.noted[e.Text] { // Every contract's promotion may say the same.
+			d.noted[e.Text] = true
+			d.Watcher.Warn(errors.New(e.Text))
+		}
 	case "text", "tool", "denied", "error", "quiet", "check":
 		row.Doing = e.Text
 	}

@@ -29,6 +29,7 @@ func (j *job) do(ctx context.Context) {
 	work := promotion.Request{By: j.by, Contract: j.Contract, OnCheck: func(k campaign.Criterion) {
 		j.onEvent(launch.Event{Event: campaign.Event{Kind: "check", Text: "checking " + k.ID}})
 	}}
+	work.OnNote = func(text string) { j.onEvent(launch.Event{Event: campaign.Event{Kind: "note", Text: text}}) }
 	rebase := campaign.Command("runagent", "rebase", j.Contract)
 	switch j.Action {
 	case campaign.ToCheck:

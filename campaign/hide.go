@@ -1,0 +1,92 @@
+package campaign
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/sandbox"
+)
+
+// hideSource keeps a check from every copy of the source but its scratch checkout. Through an
+// editable install or a workspace link it would otherwise test those bytes, and vouch for the bound ones.
+// It returns the inputs and git's objects, which a sealed check has to be shown.
+func (c *Campaign) hideSource(ctx context.Context, s *State, folder string, policy *sandbox.Policy) (needed []string, err error) {
+	policy.Source = []string{sandbox.Resolve(filepath.Join(folder, "candidate")), sandbox.Resolve(filepath.Join(folder, "result"))}
+	policy.BesideSource = []string{c.Dir()}
+	for _, input := range s.Contract.Inputs {
+		needed = append(needed, sandbox.Resolve(c.Path(input)))
+	}
+	var ignored []string
+	for _, name := range c.Config.RepoNames() {
+		checkout, err := c.checkout(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		beside, err := checkout.BesideSource(ctx, checkout.CommonDir)
+		if err != nil {
+			return nil, fmt.Errorf("list the ignored files of %s: %w", name, err)
+		}
+		needed = append(needed, beside.Objects...)
+		if c.standalone { // A machine's checkouts hold only what checks are meant to read.
+			continue
+		}
+		ignored = append(ignored, beside.Ignored...)
+		policy.Source = append(policy.Source, checkout.Dir, checkout.CommonDir)
+		for _, top := range c.otherWorktrees(checkout) {
+			// One that git cannot list is hidden whole.
+			beside, _ := git.Repo{Dir: top}.BesideSource(ctx, checkout.CommonDir)
+			ignored = append(ignored, beside.Ignored...)
+			policy.Source = append(policy.Source, top)
+		}
+	}
+	policy.BesideSource = slices.Concat(policy.BesideSource, needed, harmless(ignored, policy))
+	return needed, nil
+}
+
+// otherWorktrees lists the user's further working trees of a repository. Candidates are hidden already.
+func (c *Campaign) otherWorktrees(k checkout) (tops []string) {
+	state, _ := StateDir() // Confining has failed before this if there is none.
+	state = sandbox.Resolve(state)
+	for _, top := range git.WorkingTrees(k.CommonDir) {
+		if sandbox.Within(state, top) {
+			continue
+		}
+		if top = sandbox.Resolve(top); top != k.Dir && top != c.Home {
+			tops = append(tops, top)
+		}
+	}
+	return tops
+}
+
+// harmless leaves out the ignored paths that would open what is hidden, or stand in for the source.
+func harmless(ignored []string, policy *sandbox.Policy) []string {
+	var secrets []string
+	for _, path := range policy.Hidden {
+		secrets = append(secrets, sandbox.Resolve(path))
+	}
+	return slices.DeleteFunc(ignored, func(path string) bool {
+		info, err := os.Lstat(path)
+		switch {
+		case err != nil || info.Mode().Type() == os.ModeSymlink: // Opening a link would open its target.
+			return true
+		case strings.Contains(path+"/", "/__pycache__/") || filepath.Ext(path) == ".pyc":
+			return true // Python runs these without reading the source that they were compiled from.
+		}
+		return slices.Contains(policy.Source, path) || slices.ContainsFunc(secrets, func(tree string) bool { return sandbox.Within(tree, path) })
+	})
+}
+
+// reachedAdvice explains a failure to read source that checks may not, and gives the fix.
+func reachedAdvice(path string, inCandidate bool) string {
+	if inCandidate {
+		return fmt.Sprintf("it reached for %s in the candidate, and a check reads only its own scratch checkout: use paths relative to that", path)
+	}
+	return fmt.Sprintf("it reached for %s, your own checkout's source, and a check reads only its own scratch checkout. "+
+		"An editable install, a copied venv or a workspace link leads there: give the repository a `setup` that installs the project from "+
+		"the scratch checkout, such as `python3 -m venv .venv && .venv/bin/pip install -e .` or `npm ci`, and have the command use that install", path)
+}

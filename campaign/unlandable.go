@@ -1,0 +1,158 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/schema"
+)
+
+// Unlandable refuses a candidate with changes that no commit may hold: a symlink that leads outside
+// the bound trees, or a file that git refuses to store. It adds nothing to any repository.
+func (c *Campaign) Unlandable(ctx context.Context, s *State, snap *Snapshot) error {
+	if snap.Integrated {
+		return nil
+	}
+	var found schema.Findings
+	if links := c.escapingLinks(snap); len(links) > 0 {
+		found.Add(About(schema.Because(schema.ScopeViolation, s.WorkCommand(c.Config),
+			"these symlinks lead outside the repository's bound files, to bytes that nobody checks or reviews: "+
+				"replace each with the file itself, or with a relative link that stays inside"), links))
+	}
+	for _, tree := range snap.Source.Repos {
+		found.Take(c.tryStoring(ctx, s, snap, tree))
+	}
+	return found.Err()
+}
+
+// tryStoring has git store one repository's changes in a throwaway folder.
+func (c *Campaign) tryStoring(ctx context.Context, s *State, snap *Snapshot, tree evidence.Tree) error {
+	baseline := s.Baselines[tree.Name].Commit
+	trial := baseline + tree.Digest
+	if _, done := c.storable.Load(trial); done || len(tree.Changes) == 0 {
+		return nil
+	}
+	paths, err := c.outsideSubmodules(ctx, tree.Name, baseline, snap.ChangedPaths(tree.Name))
+	if err != nil {
+		return err
+	}
+	checkout, err := c.checkout(ctx, tree.Name)
+	if err != nil {
+		return err
+	}
+	store, err := os.MkdirTemp("", "runagent-store-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = disk.RemoveAll(store) }()
+	borrowed, err := checkout.Borrow(checkout.CommonDir, store)
+	if err != nil {
+		return err
+	}
+	if _, err = lay(ctx, borrowed, snap, tree.Name, baseline, paths); err == nil {
+		c.storable.Store(trial, true)
+	}
+	return unstorable(err, tree.Name, s.WorkCommand(c.Config))
+}
+
+// unstorable turns git's refusal of some files into a reason. Any other error passes through.
+func unstorable(err error, repo, next string) error {
+	refused, ok := errors.AsType[*git.UnstorableError](err)
+	if !ok {
+		return err
+	}
+	var files []evidence.Path
+	for _, path := range refused.Paths {
+		files = append(files, evidence.Path(path).In(repo))
+	}
+	return schema.Refuse(About(schema.Because(schema.ScopeViolation, next,
+		"git refuses to store these files, so no commit can hold them: correct their line endings, encoding or name, or remove them. It says: %s", refused.Cause), files))
+}
+
+// escapingLinks lists the symlinks that the work has made lead outside the bound trees.
+func (c *Campaign) escapingLinks(snap *Snapshot) (links []evidence.Path) {
+	changedLink := func(change evidence.Change) bool { return isLink(change.State) }
+	if !slices.ContainsFunc(snap.Source.Repos, func(tree evidence.Tree) bool { return slices.ContainsFunc(tree.Changes, changedLink) }) {
+		return nil
+	}
+	for _, tree := range snap.Source.Repos {
+		for _, entry := range snap.Manifests[tree.Name] {
+			if file := entry.Path.In(tree.Name); isLink(entry.State()) && c.escapes(snap, file) {
+				links = append(links, file)
+			}
+		}
+	}
+	return links
+}
+
+func isLink(state string) bool { return strings.HasPrefix(state, "link:") }
+
+// escapes follows a symlink, given as REPO/PATH, as the kernel would in a checkout of the snapshot.
+// It reports whether that leaves the bound trees after passing a link that the work added or changed.
+func (c *Campaign) escapes(snap *Snapshot, file evidence.Path) bool {
+	const mostLinks = 40
+	repo, path := file.Split()
+	var at []string // the folders from the top of repo
+	rest, byWork := strings.Split(string(path), "/"), false
+	for followed := 0; len(rest) > 0 && followed < mostLinks; {
+		part := rest[0]
+		rest = rest[1:]
+		switch {
+		case part == "" || part == ".":
+			continue
+		case strings.EqualFold(part, ".git"):
+			return byWork
+		case part == ".." && len(at) > 0:
+			at = at[:len(at)-1]
+			continue
+		case part == "..":
+			if len(rest) == 0 || !c.besides(snap, repo, rest[0]) {
+				return byWork
+			}
+			repo, rest = rest[0], rest[1:]
+			continue
+		}
+		path = evidence.Path(strings.Join(append(slices.Clone(at), part), "/"))
+		if !isLink(snap.Manifests[repo].State(path)) {
+			at = append(at, part)
+			continue
+		}
+		if _, changed := snap.Source.Change(path.In(repo)); changed {
+			byWork = true
+		}
+		target, err := os.Readlink(filepath.Join(snap.Dirs[repo], string(path)))
+		if err != nil || filepath.IsAbs(target) {
+			return byWork
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+		followed++
+	}
+	return false
+}
+
+// besides reports whether ../other leads from one bound repository to another in the canonical
+// checkouts too, as it does in a candidate.
+func (c *Campaign) besides(snap *Snapshot, repo, other string) bool {
+	return other != repo && snap.Dirs[other] != "" && filepath.Join(c.Config.Repos[repo].dir, "..", other) == c.Config.Repos[other].dir
+}
+
+// outsideSubmodules returns those of the paths that a commit of the repository itself can hold.
+func (c *Campaign) outsideSubmodules(ctx context.Context, repo, commit string, paths []evidence.Path) ([]evidence.Path, error) {
+	inside, err := c.SubmoduleFiles(ctx, repo, commit, paths)
+	if err != nil {
+		return nil, fmt.Errorf("find the submodules of %s: %w", repo, err)
+	}
+	slices.Sort(inside)
+	return slices.DeleteFunc(paths, func(path evidence.Path) bool {
+		_, found := slices.BinarySearch(inside, path.In(repo))
+		return found
+	}), nil
+}

@@ -1,0 +1,93 @@
+package project
+
+import (
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+var (
+	// word matches what may be a path or a glob in a script.
+	word = regexp.MustCompile(`[\w.*@+/-]+`)
+	// started matches a script that a shell command starts, by its path or through an interpreter.
+	started = regexp.MustCompile(`(?:(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:\.|source|exec)?\s*|\b(?:sh|bash|python[\d.]*|node|tsx|ruby|perl)(?:\s+-[^cm\s]\S*)*\s+)["']?([\w./-]*[./][\w./-]+)`)
+)
+
+// recipes gives the files that a task runner reads without being told.
+var recipes = map[string][]string{
+	"make": {"Makefile", "GNUmakefile", "makefile"},
+	"just": {"justfile", "Justfile"},
+	"task": {"Taskfile.yml", "Taskfile.yaml"},
+}
+
+// InstallsFrom reports whether a setup command that runs in dir depends on any of the files, whose
+// paths start there. It does on what package managers read, and on whatever it or its scripts name.
+func InstallsFrom(setup, dir string, files []string) bool {
+	words := word.FindAllString(strings.Join(scriptTexts(setup, dir), "\n"), -1)
+	slices.Sort(words)
+	words = slices.Compact(words)
+	return slices.ContainsFunc(files, func(file string) bool {
+		if isInstallFile(file) && !strings.HasPrefix(file, "../") {
+			return true
+		}
+		return slices.ContainsFunc(words, func(w string) bool { return names(w, file) })
+	})
+}
+
+// names reports whether a word of a script stands for a file, or a folder that holds it. The script
+// may have changed folder, or put a variable in front.
+func names(word, file string) bool {
+	if word = strings.Trim(path.Clean(strings.TrimPrefix(word, "PWD/")), "/"); strings.Trim(word, "./*") == "" {
+		return false
+	}
+	if matches, _ := doublestar.Match("**/"+word, file); matches {
+		return true
+	}
+	return strings.HasPrefix(file, word+"/") || strings.HasSuffix(word, "/"+file)
+}
+
+// Scripts lists the files of dir that a shell command starts, and those that they start in turn.
+func Scripts(command, dir string) []string {
+	files, _ := follow(command, dir)
+	return files
+}
+
+func scriptTexts(command, dir string) []string {
+	_, texts := follow(command, dir)
+	return texts
+}
+
+// follow returns the scripts that a command starts, and the text of the command and of each.
+func follow(command, dir string) (files, texts []string) {
+	const mostScripts, longestScript = 20, 256 << 10
+	texts = []string{command}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, texts
+	}
+	defer func() { _ = root.Close() }()
+	for i := 0; i < len(texts) && i < mostScripts; i++ {
+		var found []string
+		for _, match := range started.FindAllStringSubmatch(texts[i], -1) {
+			found = append(found, path.Clean(match[1]))
+		}
+		for _, w := range word.FindAllString(texts[i], -1) {
+			found = append(found, recipes[w]...)
+		}
+		for _, file := range found {
+			info, err := root.Stat(file)
+			if err != nil || !info.Mode().IsRegular() || info.Size() > longestScript || slices.Contains(files, file) {
+				continue
+			}
+			if text, err := root.ReadFile(file); err == nil {
+				files = append(files, file)
+				texts = append(texts, string(text))
+			}
+		}
+	}
+	return files, texts
+}

@@ -1,0 +1,88 @@
+package promotion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/message"
+	"github.com/runagent/runagent/schema"
+)
+
+// draft is a commit that is to land, before its hooks and its signature.
+type draft struct {
+	// landing's To is set once the commit is made.
+	landing *campaign.Landing
+	tree    string
+	work    message.Work
+}
+
+// workOf is what a commit's message says of the reviewed snapshot. digest is the manifest digest of its tree.
+func workOf(s *campaign.State, reviewed *campaign.Snapshot, digest string) message.Work {
+	work := message.Work{ID: s.Contract.ID, Goal: s.Contract.Goal, Title: s.Contract.Title, Digest: digest, Reviewed: reviewed.Binding}
+	if handoff := s.Handoff(reviewed.Subject); handoff != nil {
+		work.Summary = handoff.Summary
+	}
+	return work
+}
+
+// commit makes a draft the commit that `git commit` would make in that repository. result is a
+// checkout of all that lands. A preview runs no hook, and signs nothing.
+func (p *promoter) commit(ctx context.Context, d draft, result *campaign.Snapshot, repos []campaign.Landing) error {
+	l, settings := d.landing, p.c.Config.Repos[d.landing.Repo].Commit
+	checkout, err := checkoutOf(ctx, p.c, l.Repo)
+	if err != nil {
+		return err
+	}
+	// Settings can depend on the working tree and on its branch.
+	if holder, checkedOut, err := checkout.CheckedOut(ctx, l.Branch); err != nil {
+		return err
+	} else if checkedOut {
+		checkout = holder
+	}
+	hooks, err := checkout.Hooks(ctx, l.From)
+	if err != nil {
+		return fmt.Errorf("find the hooks of %s: %w", l.Repo, err)
+	}
+	for _, sentence := range hooks.NotRun(settings.Hooks) {
+		p.note(l.Repo + ": " + sentence)
+	}
+	commit := git.UserCommit{Tree: d.tree, Parent: l.From, Message: message.Write(settings.Message, d.work), Fallback: p.By.Person}
+	if !p.preview && settings.Hooks && len(hooks.Runnable) > 0 {
+		if commit.Message, err = p.runHooks(ctx, d, hooks, commit.Message, result, repos); err != nil {
+			return err
+		}
+	}
+	if !p.preview {
+		if commit.Sign, err = checkout.Signs(ctx); err != nil {
+			return fmt.Errorf("read commit.gpgSign of %s: %w", l.Repo, err)
+		}
+	}
+	l.To, err = checkout.CommitAsUser(ctx, commit)
+	if unsigned, ok := errors.AsType[*git.SignError](err); ok {
+		next := campaign.Command("runagent", "promote", p.Contract)
+		if p.publisher != nil {
+			next += " --pr"
+		}
+		return schema.Refuse(schema.Because(schema.SigningFailed, next,
+			"nothing has landed: commit.gpgSign is set in %s, and %v. Make the key usable, as for `git commit`, and promote again", l.Repo, unsigned))
+	}
+	return err
+}
+
+// origins has each scratch checkout of the result stand on its tip, as the commit that lands does.
+func (p *promoter) origins(repos []campaign.Landing) map[string]origin {
+	origins := map[string]origin{}
+	for _, l := range repos {
+		origins[l.Repo] = origin{commit: l.From, changed: p.snap.ChangedPaths(l.Repo)}
+	}
+	return origins
+}
+
+// cannotStore refuses files of a person's own checkout that git will not store.
+func cannotStore(refused *git.UnstorableError, snap *campaign.Snapshot, repo string) error {
+	return schema.Refuse(schema.Because(schema.ScopeViolation, campaign.Command("git", "-C", snap.Dirs[repo], "status"),
+		"no commit of %s can hold some files, so correct or remove them: %v", repo, refused).About(refused.Paths...))
+}

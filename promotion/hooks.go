@@ -1,0 +1,189 @@
+package promotion
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/message"
+	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/schema"
+)
+
+// messageFile is where commit-msg finds the message, from the top of a checkout.
+const messageFile = ".git/COMMIT_EDITMSG"
+
+// runHooks stages a draft in a scratch checkout and runs the hooks there. It records each result as
+// evidence about the candidate, refuses at the first that does not pass, and returns the message as they left it.
+func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text string, result *campaign.Snapshot, repos []campaign.Landing) (string, error) {
+	name := d.landing.Repo
+	place := &scratch{c: p.c, s: p.s, snap: result, origins: p.origins(repos), note: p.note}
+	place.origins[name] = origin{commit: d.landing.From, changed: p.snap.ChangedPaths(name), staged: d.tree, hooks: hooks}
+	var err error
+	if place.in, err = p.c.Confine(ctx, p.s, ""); err != nil {
+		return "", err
+	}
+	release, err := p.c.HoldScratch(ctx, p.s)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	k := &checker{c: p.c, s: p.s, snap: p.snap, req: p.Request}
+	if err := k.recordHere(ctx); err != nil {
+		return "", err
+	}
+	err = place.use(ctx, func(ctx context.Context, setup schema.Refusal) error {
+		if setup != nil {
+			return setup
+		}
+		root, err := os.OpenRoot(place.dirs[name]) // Setup could have left links that lead out.
+		if err != nil {
+			return err
+		}
+		defer func() { _ = root.Close() }()
+		if err := installHooks(root, hooks, text); err != nil {
+			return fmt.Errorf("put the hooks of %s in the scratch checkout: %w", name, err)
+		}
+		for _, hook := range hooks.Runnable {
+			if err := k.runHook(ctx, place, name, hook); err != nil {
+				return err
+			} else if err := k.failures.Err(); err != nil {
+				return err
+			}
+		}
+		text = cmp.Or(editedMessage(root), text)
+		return nil
+	})
+	return message.WithTrailers(text, d.work), p.sendBack(err)
+}
+
+// sendBack leads from a hook's refusal to the worker, and shows the end of what the hook printed.
+func (p *promoter) sendBack(err error) error {
+	refusal, refused := errors.AsType[schema.Refusal](err)
+	if n := len(p.s.Evidence); refused && n > 0 {
+		if e := p.s.Evidence[n-1]; e.Hook && refusal[0].Next == e.Failure().Next {
+			refusal[0].Message += " (see " + refusal[0].Next + "): " + cmp.Or(strings.TrimSpace(p.c.LogTail(e.Log, 1000)), "it printed nothing")
+			if e.Reached == "" || e.ReachedCandidate {
+				refusal[0].Next = p.s.WorkCommand(p.c.Config)
+			}
+		}
+	}
+	return err
+}
+
+// runHook runs one hook and records the result. Staging another tree counts as an edit.
+func (k *checker) runHook(ctx context.Context, place *scratch, name string, hook git.Hook) error {
+	args := hook.Args
+	if hook.Name == git.CommitMsg {
+		args = append(slices.Clone(args), messageFile)
+	}
+	if policy := sandbox.PolicyOf(place.in); policy.Sealed() && filepath.IsAbs(args[0]) {
+		policy.Seal.Read = append(policy.Seal.Read, filepath.Dir(args[0]))
+	}
+	criterion := campaign.Criterion{ID: name + ":" + hook.Name, Repo: name, Run: campaign.Command(args...)}
+	k.announce(criterion)
+	e, err := place.run(ctx, criterion, k.s.NextLog())
+	if err != nil {
+		return err
+	}
+	e.Hook = true
+	tree := place.origins[name].staged
+	var staged strings.Builder
+	exit, _, err := k.c.Shell(ctx, place.in, place.dirs[name], "git diff-index --cached --name-only -z "+tree+" 2> /dev/null", &staged)
+	if err != nil {
+		return err
+	}
+	e.Exit = cmp.Or(e.Exit, exit)
+	for path := range strings.FieldsFuncSeq(staged.String(), func(r rune) bool { return r == 0 }) {
+		e.Altered = append(e.Altered, evidence.Path(path).In(name))
+	}
+	slices.Sort(e.Altered)
+	if e.Altered = slices.Compact(e.Altered); len(e.Altered) > 0 {
+		if err := place.logEdits(ctx, name, tree, k.s.NextLog()); err != nil {
+			return err
+		}
+	}
+	return k.finish(ctx, e)
+}
+
+// logEdits adds to a hook's log what it changed, so that the worker can do the same.
+func (p *scratch) logEdits(ctx context.Context, name, tree, logID string) error {
+	log, err := os.OpenFile(p.c.LogFile(logID), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, _, err = p.c.Shell(ctx, p.in, p.dirs[name], "echo 'runagent: the hook made these edits:'; git --no-pager diff --no-ext-diff --no-color "+tree, log)
+	return errors.Join(err, log.Close())
+}
+
+// restoreHooks undoes, on disk, what the work did to the files that define the hooks, so that no
+// change is judged by hooks of its own making. It returns those files; the index still has the work's.
+func (p *scratch) restoreHooks(ctx context.Context, checkout git.Repo, name string, from origin) (restored []string, err error) {
+	if from.staged == "" {
+		return nil, nil
+	}
+	restored = slices.DeleteFunc(evidence.Strings(from.changed), func(path string) bool { return !from.hooks.Defines(path) })
+	if len(restored) == 0 {
+		return nil, nil
+	}
+	root, err := os.OpenRoot(p.dirs[name])
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	for _, path := range restored { // They are sorted, so a link goes before anything beneath it is looked for.
+		if err := root.RemoveAll(path); err != nil {
+			return nil, err
+		}
+	}
+	if err := checkout.ExportFiles(ctx, from.commit, p.dirs[name], restored); err != nil {
+		return nil, err
+	}
+	p.files[name], err = evidence.Hash(ctx, p.dirs[name], append(p.files[name].Paths(), evidence.Paths(restored)...))
+	return restored, err
+}
+
+// installHooks writes the message, and the user's own hooks over any that setup installed.
+func installHooks(root *os.Root, hooks git.Hooks, text string) error {
+	put := func(path string, data []byte, mode os.FileMode) error {
+		return errors.Join(root.MkdirAll(filepath.Dir(path), 0o755), root.RemoveAll(path), root.WriteFile(path, data, mode))
+	}
+	for path, source := range hooks.Installed {
+		info, err := os.Stat(source)
+		if err != nil {
+			return err
+		}
+		data, err := os.ReadFile(source)
+		if err != nil {
+			return err
+		}
+		if err := put(path, data, info.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	return put(messageFile, []byte(text), 0o644)
+}
+
+// editedMessage returns the message as commit-msg left it, which may have added a line, or "" if it is gone.
+func editedMessage(root *os.Root) string {
+	const longest = 1 << 20
+	if info, err := root.Lstat(messageFile); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := root.Open(messageFile)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	data, _ := io.ReadAll(io.LimitReader(file, longest))
+	return message.Printable(string(data))
+}

@@ -1,0 +1,222 @@
+package promotion
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/project"
+	"github.com/runagent/runagent/schema"
+)
+
+// spoiledText replaces a source file. No language reads it as a program.
+const spoiledText = ")( \"spoiled by runagent doctor --checks\n"
+
+// runsTests matches a command that is meant to exercise a program, and not to read its other files.
+var runsTests = regexp.MustCompile(`(?:py|unit|vi|next|[\w.] +-*)test|jest|mocha|rspec|\btox\b|\bnox\b`)
+
+// ProveChecks shows that the standing criteria look at the checkout in which they run: each must
+// pass on the tips of the target branches, and fail once the source there is spoiled. It reports on
+// each as it goes, calls no model and records nothing.
+func ProveChecks(ctx context.Context, c *campaign.Campaign, report func(Claim)) error {
+	p := &proof{c: c, report: report, s: &campaign.State{Branches: map[string]string{}, Contract: campaign.Contract{
+		ID: "doctor", Goal: "Try the standing criteria.", Criteria: c.Config.Criteria,
+	}}}
+	criteria := p.s.Contract.Commands()
+	if len(criteria) == 0 {
+		return schema.Refuse(schema.Because(schema.EvidenceMissing, c.Config.EditCommand(),
+			"no standing criterion has a command, so there is nothing to prove: add one, as in `criteria: [{id: tests, text: The tests pass., run: make test}]`"))
+	}
+	release, err := c.HoldScratch(ctx, p.s)
+	if err != nil {
+		return err
+	}
+	defer release()
+	work, err := workDir(c, p.s)
+	if err != nil {
+		return err
+	}
+	defer func() { _, _ = disk.RemoveAll(work), disk.RemoveAll(filepath.Join(work, "..", "scratch")) }()
+	if err := p.checkOutTips(ctx, work); err != nil {
+		return err
+	}
+	if criteria, err = p.passOnBaseline(ctx, criteria); err == nil && len(criteria) > 0 {
+		err = p.failWhenSpoiled(ctx, criteria)
+	}
+	return cmp.Or(err, p.Err())
+}
+
+// proof is one run of [ProveChecks]. s stands for a contract that has the standing criteria.
+type proof struct {
+	schema.Findings
+	c      *campaign.Campaign
+	s      *campaign.State
+	report func(Claim)
+	// These describe the checkouts of the tips, by repository.
+	dirs      map[string]string
+	manifests map[string]evidence.Manifest
+	origins   map[string]origin
+}
+
+func (p *proof) checkOutTips(ctx context.Context, work string) error {
+	p.dirs, p.manifests, p.origins = map[string]string{}, map[string]evidence.Manifest{}, map[string]origin{}
+	for _, name := range p.c.Config.RepoNames() {
+		branch, tip, err := p.c.Target(ctx, p.s, name)
+		if err != nil {
+			return err
+		}
+		p.s.Branches[name] = branch
+		p.dirs[name] = filepath.Join(work, name)
+		p.origins[name] = origin{commit: tip}
+		m, err := export(ctx, p.c, name, tip, p.dirs[name])
+		if err != nil {
+			return err
+		}
+		p.manifests[name] = m.Without(p.c.Config.Exclude[name])
+	}
+	return nil
+}
+
+// try runs the criteria on the checkouts as they are now. Each log is named after the stage.
+// A setup that is refused stops it on the baseline only: a criterion may pass without one.
+func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Criterion) (results []campaign.Evidence, err error) {
+	place := &scratch{c: p.c, s: p.s, origins: p.origins, note: func(text string) { p.report(Claim{Text: text, OK: true, Note: true}) }}
+	if place.snap, err = p.c.Describe(p.s, p.dirs, p.manifests); err != nil {
+		return nil, err
+	}
+	if place.in, err = p.c.Confine(ctx, p.s, ""); err != nil {
+		return nil, err
+	}
+	for len(results) < len(criteria) && err == nil {
+		err = place.use(ctx, func(ctx context.Context, setup schema.Refusal) error {
+			if setup != nil && stage == "baseline" {
+				return setup
+			}
+			for _, criterion := range criteria[len(results):] {
+				logID := "_campaign." + criterion.ID + "." + stage
+				e, err := place.run(ctx, criterion, logID)
+				e.Log = logID
+				if results = append(results, e); err != nil || len(e.Altered) > 0 {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return results, err
+}
+
+// passOnBaseline returns the criteria that pass, and refuses the others.
+func (p *proof) passOnBaseline(ctx context.Context, criteria []campaign.Criterion) (passing []campaign.Criterion, err error) {
+	results, err := p.try(ctx, "baseline", criteria)
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range results {
+		if passed(e) {
+			passing = append(passing, criteria[i])
+			continue
+		}
+		p.report(Claim{Text: e.Criterion + " does not pass on the baseline"})
+		reason := e.Failure()
+		reason.Message = fmt.Sprintf("on the target branch as it is committed, %s. It printed: %s", reason.Message, cmp.Or(strings.TrimSpace(p.c.LogTail(e.Log, 500)), "nothing"))
+		reason.Next = campaign.Command("cat", p.c.LogFile(e.Log))
+		p.Add(reason)
+	}
+	return passing, nil
+}
+
+// failWhenSpoiled spoils the code first, so that a test cannot fail merely for want of its data.
+// A criterion that survives that, and runs no tests, may be about other files, which go next.
+func (p *proof) failWhenSpoiled(ctx context.Context, criteria []campaign.Criterion) error {
+	total := 0
+	for _, stage := range []string{"code", "other-files"} {
+		count, err := p.spoil(ctx, func(path string) bool { return project.IsCode(path) == (stage == "code") })
+		if err != nil {
+			return err
+		} else if total += count; count == 0 || len(criteria) == 0 {
+			continue
+		}
+		results, err := p.try(ctx, stage, criteria)
+		if err != nil {
+			return err
+		}
+		var undecided []campaign.Criterion
+		for i, e := range results {
+			switch {
+			case e.Exit != 0 || e.TimedOut:
+				p.report(Claim{OK: true, Text: fmt.Sprintf("%s passes on the baseline, and fails with the source spoiled (files: %d)", e.Criterion, total)})
+			case runsTests.MatchString(criteria[i].Run):
+				p.blind(criteria[i], total)
+			default:
+				undecided = append(undecided, criteria[i])
+			}
+		}
+		criteria = undecided
+	}
+	for _, criterion := range criteria {
+		p.blind(criterion, total)
+	}
+	return nil
+}
+
+// blind refuses a criterion that no spoiled file made fail.
+func (p *proof) blind(criterion campaign.Criterion, spoiled int) {
+	p.report(Claim{Text: fmt.Sprintf("%s passes with the source spoiled too (files: %d)", criterion.ID, spoiled)})
+	if spoiled == 0 {
+		p.Add(schema.Because(schema.CheckFailed, p.c.Config.EditCommand(),
+			"criterion %s cannot be proved, as every file is a test or configuration: commit some source, or correct `tests`", criterion.ID))
+		return
+	}
+	p.Add(schema.Because(schema.CheckFailed, p.c.Config.EditCommand(),
+		"criterion %s (%s) passes on the baseline and on a copy whose source is spoiled, so it is not looking at the checkout, and would pass broken work. "+
+			"It may test a package that is installed elsewhere, as in site-packages: have `setup` install the project from the checkout, and the command use that install. "+
+			"If the files that it is about were left whole as tests, correct `tests`", criterion.ID, criterion.Run))
+}
+
+// spoil overwrites the source files that are wanted, and counts them.
+func (p *proof) spoil(ctx context.Context, wanted func(path string) bool) (count int, err error) {
+	for name, dir := range p.dirs {
+		isSource, from := p.sourceOf(name), p.origins[name]
+		for _, entry := range p.manifests[name] {
+			if strings.HasPrefix(entry.State(), "link:") || !isSource(entry.Path) || !wanted(string(entry.Path)) {
+				continue
+			}
+			if err := os.WriteFile(filepath.Join(dir, string(entry.Path)), []byte(spoiledText), 0); err != nil {
+				return 0, err
+			}
+			from.changed = append(from.changed, entry.Path)
+			count++
+		}
+		p.origins[name] = from
+		if p.manifests[name], err = evidence.Hash(ctx, dir, p.manifests[name].Paths()); err != nil {
+			return 0, err
+		}
+	}
+	return count, nil
+}
+
+// sourceOf returns a test for a repository's source: all but its tests, its configuration, and
+// the scripts that the commands start.
+func (p *proof) sourceOf(name string) func(evidence.Path) bool {
+	tests, given := p.c.Config.Tests[name]
+	if !given {
+		tests = project.DefaultTests
+	}
+	commands := []string{p.c.Config.Repos[name].Setup, p.c.Config.Repos[name].Teardown}
+	for _, criterion := range p.s.Contract.Commands() {
+		commands = append(commands, criterion.Run)
+	}
+	scripts := project.Scripts(strings.Join(commands, "\n"), p.dirs[name])
+	return func(path evidence.Path) bool {
+		return !evidence.Match(tests, path) && !project.IsConfiguration(string(path)) && !slices.Contains(scripts, string(path))
+	}
+}
