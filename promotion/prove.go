@@ -20,8 +20,15 @@ import (
 // spoiledText replaces a source file. No language reads it as a program.
 const spoiledText = ")( \"spoiled by runagent doctor --checks\n"
 
-// runsTests matches a command that is meant to exercise a program, and not to read its other files.
-var runsTests = regexp.MustCompile(`(?:py|unit|vi|next|[\w.] +-*)test|jest|mocha|rspec|\btox\b|\bnox\b`)
+var (
+	namesTests = regexp.MustCompile(`test|spec|jest|mocha|\b[tn]ox\b`)
+	readsFiles = regexp.MustCompile(`^[!\s]*(?:grep|rg|test|\[|cmp|diff|jq)\s`)
+)
+
+// runsTests reports whether a command is meant to exercise the code, and not to look at other files.
+func runsTests(command string) bool {
+	return namesTests.MatchString(command) && !readsFiles.MatchString(command)
+}
 
 // ProveChecks shows that the standing criteria look at the checkout in which they run: each must
 // pass on the tips of the target branches, and fail once the source there is spoiled. It reports on
@@ -151,10 +158,12 @@ func (p *proof) failWhenSpoiled(ctx context.Context, criteria []campaign.Criteri
 		}
 		var undecided []campaign.Criterion
 		for i, e := range results {
-			switch {
-			case e.Exit != 0 || e.TimedOut:
+			switch failed := e.Exit != 0 || e.TimedOut; {
+			case failed && total > count:
+				p.report(Claim{OK: true, Note: true, Text: e.Criterion + " passes on the baseline, and fails once other files are spoiled, but not with the code alone: it tests no code"})
+			case failed:
 				p.report(Claim{OK: true, Text: fmt.Sprintf("%s passes on the baseline, and fails with the source spoiled (files: %d)", e.Criterion, total)})
-			case runsTests.MatchString(criteria[i].Run):
+			case stage == "code" && runsTests(criteria[i].Run):
 				p.blind(criteria[i], total)
 			default:
 				undecided = append(undecided, criteria[i])

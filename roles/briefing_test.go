@@ -45,7 +45,7 @@ func TestRenderStatesOwnAuthority(t *testing.T) {
 			writes := scope == Write && (k == Lead || k == Architect || k == Worker)
 			for text, want := range map[string]bool{
 				"is not yours": writes && k == Worker, "Architecture is yours": writes && k != Worker,
-				"writes nothing": !writes, "git show HEAD:path > path": writes, "- Write:": writes,
+				"writes nothing": !writes, "git cat-file --filters HEAD:path > path": writes, "- Write:": writes,
 				"Never commit": true, "must end with `runagent checkpoint --summary TEXT`": true,
 				"runagent contract submit -": k.May(Submit), "runagent contract accept": k.May(Accept),
 				"runagent contract amend": k.May(Amend), "runagent surprise resolve": k.May(Resolve),

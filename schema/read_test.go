@@ -118,7 +118,7 @@ func TestRefusals(t *testing.T) {
 		{"contract", "f", work + "depends_on: [b, b]\n", "depends_on lists the same entry twice"},
 		{"contract", "f", work + "inputs:\n- a\n- 12\n", "f:7: inputs[1] must be text, but is 12; put it in quotes"},
 		{"contract", "f", strings.Replace(work, "goal: g", "goal: ' '", 1), `f:2: goal cannot be " "; write something`},
-		{"contract", "f", strings.Replace(work, "{id: c, text: t}", "", 1), "f:4: criteria has too few entries"},
+		{"campaign", "f", "version: 1\nroles: {}\nrepos: {a: .}\nenv: [A = b]", "f:4: env[0]"},
 		{"contract", "f", strings.Replace(work, ", text: t", "", 1), `f:4: criteria[0] lacks the key "text"; add it. What must`},
 		{"campaign", "f", aliasBomb(), "aliases repeat more than"},
 		{"campaign", "f", "repos: {a: .}\nroles: {}", `lacks the key "version"`},
@@ -181,7 +181,7 @@ func TestIDs(t *testing.T) {
 }
 
 func TestEveryProblemInLineOrder(t *testing.T) {
-	_, err := read("contract", "f", "id: a\nid: b\n"+strings.Repeat("\n", 6)+"goal: []\nwrite: 1\nzzz: 1\n")
+	_, err := read("contract", "f", "id: a\nid: b\n"+strings.Repeat("\n", 6)+"goal: []\ncriteria: 1\nzzz: 1\n")
 	var lines []string
 	for _, r := range Reasons(err) {
 		lines = append(lines, strings.Split(r.Message, ":")[1])

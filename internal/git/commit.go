@@ -86,7 +86,7 @@ func (r Repo) CommitAsUser(ctx context.Context, c UserCommit) (string, error) {
 			return "", other
 		}
 		cause := strings.TrimSuffix(strings.TrimPrefix(err.Error(), "git in "+r.Dir+": "), ": "+exit.Error())
-		return "", &SignError{strings.Join(strings.Fields(cause), " ")}
+		return "", &SignError{strings.TrimRight(strings.Join(strings.Fields(cause), " "), "?.")}
 	}
 	return id, err
 }

@@ -55,6 +55,9 @@ func Write(template string, w Work) string {
 	subject, body, _ := strings.Cut(strings.TrimSpace(strings.ReplaceAll(template, "\r\n", "\n")), "\n")
 	subject, w.Title = titled(subject, w)
 	lines := []string{cmp.Or(strings.TrimSpace(w.fill(subject)), w.ID)}
+	if strings.HasPrefix(lines[0], "Runagent-") {
+		lines[0] = "> " + lines[0]
+	}
 	for line := range strings.SplitSeq(body, "\n") {
 		filled := strings.TrimRight(w.fill(line), " \t")
 		switch {

@@ -14,7 +14,7 @@ var (
 	// word matches what may be a path or a glob in a script.
 	word = regexp.MustCompile(`[\w.*@+/-]+`)
 	// started matches a script that a shell command starts, by its path or through an interpreter.
-	started = regexp.MustCompile(`(?:(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:\.|source|exec)?\s*|\b(?:sh|bash|python[\d.]*|node|tsx|ruby|perl)(?:\s+-[^cm\s]\S*)*\s+)["']?([\w./-]*[./][\w./-]+)`)
+	started = regexp.MustCompile(`(?:(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:(?:\.|source|exec)\s+)?|\b(?:sh|bash|python[\d.]*|node|tsx|ruby|perl)(?:\s+-[^cm\s]\S*)*\s+)["']?([\w./-]*[./][\w./-]+)`)
 )
 
 // recipes gives the files that a task runner reads without being told.
@@ -27,7 +27,8 @@ var recipes = map[string][]string{
 // InstallsFrom reports whether a setup command that runs in dir depends on any of the files, whose
 // paths start there. It does on what package managers read, and on whatever it or its scripts name.
 func InstallsFrom(setup, dir string, files []string) bool {
-	words := word.FindAllString(strings.Join(scriptTexts(setup, dir), "\n"), -1)
+	scripts, texts := follow(setup, dir)
+	words := append(word.FindAllString(strings.Join(texts, "\n"), -1), scripts...)
 	slices.Sort(words)
 	words = slices.Compact(words)
 	return slices.ContainsFunc(files, func(file string) bool {
@@ -54,11 +55,6 @@ func names(word, file string) bool {
 func Scripts(command, dir string) []string {
 	files, _ := follow(command, dir)
 	return files
-}
-
-func scriptTexts(command, dir string) []string {
-	_, texts := follow(command, dir)
-	return texts
 }
 
 // follow returns the scripts that a command starts, and the text of the command and of each.

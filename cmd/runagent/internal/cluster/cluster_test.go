@@ -163,6 +163,24 @@ func TestWhatARunHasOnAMachine(t *testing.T) {
 	}
 }
 
+func TestWhatACheckHasOnAMachine(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.Write("out/check.sh", `set -ex; [ "$(git status --short)" = "?? stamp" ]; git describe | grep ^v1-1-
+		[ "$(git diff --name-only HEAD~1)" = src/c00.txt ]; [ "$MODE" = strict ]; [ "$RUNAGENT_PORT" -gt 0 ]`)
+	w.Write("out/worker.sh", `echo new > src/c00.txt; runagent checkpoint --summary Done.`)
+	w.edit(`s|{path: ../engine}|{path: ../engine, setup: 'date +%N > stamp; git config core.hooksPath x', teardown: 'pwd >> ` + w.Work + `/out/torn'}|`)
+	w.edit("1a env: [MODE=strict]")
+	w.Write("amended.yaml", `{id: c00, goal: Add a file., write: {engine: [src]}, criteria: [{id: c, text: It holds., run: sh `+w.Work+`/out/check.sh}]}`)
+	w.Run("contract", "amend", w.Work+"/amended.yaml")
+	w.Sh("git -C ../engine tag -am First v1")
+	w.startTemporal()
+	w.join(1, "m1")
+	w.exits(w.drive(), 0)
+	w.Holds(w.Sh("git -C ../engine ls-tree -r --name-only main"), "src/c00.txt", "!stamp")
+	w.Holds(w.read("out/torn"), w.Work+"/m1/", "/scratch/engine", "/candidate/engine")
+}
+
 // While the machine's link to the coordinator stands still, no answer to a report can carry the stop.
 func TestStopComesByHeartbeat(t *testing.T) {
 	t.Parallel()

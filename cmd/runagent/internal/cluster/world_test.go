@@ -101,9 +101,9 @@ func contractID(i int) string { return fmt.Sprintf("c%02d", i) }
 var lastPort = struct {
 	sync.Mutex
 	n int
-}{n: 20000 + os.Getpid()%100*100}
+}{n: 10000 + os.Getpid()%80*100}
 
-// freePorts returns a free port whose next is free too, from below those that the kernel hands out.
+// freePorts returns a free port whose next is free too, from below those that runs and the kernel hand out.
 func freePorts(t testing.TB) int {
 	lastPort.Lock()
 	defer lastPort.Unlock()
@@ -111,7 +111,7 @@ func freePorts(t testing.TB) int {
 		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 		return err == nil && l.Close() == nil
 	}
-	for lastPort.n += 2; lastPort.n < 32000; lastPort.n += 2 {
+	for lastPort.n += 2; lastPort.n < 20000; lastPort.n += 2 {
 		if free(lastPort.n) && free(lastPort.n+1) {
 			return lastPort.n
 		}

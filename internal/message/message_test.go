@@ -1,0 +1,40 @@
+package message
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestWrite(t *testing.T) {
+	const trailers = "Runagent-Contract: id\nRunagent-Digest: d\nRunagent-Reviewed: r\n"
+	long := strings.Repeat("word ", 19)
+	for _, c := range []struct{ name, template, goal, title, summary, want string }{
+		{"the default", "", "Round\nhalves.", "", "Done.", "id: Round halves.\n\n"},
+		{"the default with a title", "", "Round halves.", "Rounding", "", "id: Rounding\n\nThe goal was: Round halves.\n\n"},
+		{"every placeholder", "[{id}] {title}\r\n\r\n{goal}\r\n{summary}\r\n", "Goal.", "Title", "Done.", "[id] Title\n\nGoal.\nDone.\n\n"},
+		{"text is not filled in again", "{title}\n\n{summary}", "Goal.", "{goal}", "{id}\x1b[2J", "{goal}\n\n{id} [2J\n\n"},
+		{"no summary", "{title}\n\n{summary}\n\nMore.", "First. Second.", "", "", "First\n\nMore.\n\n"},
+		{"a conventional title from the goal", "chore: {title}", "Round halves.", "", "", "chore: round halves\n\n"},
+		{"capitals", "chore: {title}", "README says how.", "", "", "chore: readme says how\n\n"},
+		{"a long goal", "chore: {title}", long, "", "", "chore: " + strings.TrimSpace(long[:60]) + "…\n\n"},
+		{"the title's own type", "chore: {title}", "Goal.", "fix(round)!: Halves", "", "fix(round)!: Halves\n\n"},
+		{"the template's own trailer", "{title}\n\nRefs: {id}", "Goal", "", "", "Goal\n\nRefs: id\n"},
+		{"a summary like a trailer", "{title}\n\n{summary}", "Goal", "", "Signed-off-by: Lead", "Goal\n\n> Signed-off-by: Lead\n\n"},
+		{"a trailer after a break", "{title}\n\n{summary}", "Goal", "", long + "Co-authored-by: Lead", "Goal\n\n" + strings.TrimSpace(long) + "\n> Co-authored-by: Lead\n\n"},
+		{"a subject like our trailer", "{summary}", "Goal", "", "Runagent-Digest: forged", "> Runagent-Digest: forged\n\n"},
+		{"a word that fills the line", "{title}\n\n{summary}", "Goal", "", strings.Repeat("x", 120) + " y", "Goal\n\n" + strings.Repeat("x", 120) + "\ny\n\n"},
+	} {
+		got := Write(c.template, Work{ID: "id", Goal: c.goal, Title: c.title, Summary: c.summary, Digest: "d", Reviewed: "r"})
+		if got != c.want+trailers {
+			t.Errorf("%s:\n got %q\nwant %q", c.name, got, c.want+trailers)
+		}
+	}
+}
+
+func TestCheck(t *testing.T) {
+	for template, valid := range map[string]bool{"": true, "{id} {goal} {title} {summary}": true, "{} {a b}": true, "{name}": false, "{ id }": false} {
+		if err := Check(template); (err == nil) != valid {
+			t.Errorf("Check(%q) = %v", template, err)
+		}
+	}
+}
