@@ -181,8 +181,8 @@ func (c *Campaign) survey(ctx context.Context, s *State, w *oldWorktree, dryRun 
 
 var globSyntax = regexp.MustCompile(`[][*?{}\\]`)
 
-// allChanges compares a worktree with its baseline. Unlike a binding it takes in excluded files,
-// and ignored ones that a record cites as artifacts.
+// allChanges compares a worktree with its baseline. Unlike a binding it takes in excluded files, any
+// of setup's that was changed, and ignored ones that a record cites as artifacts.
 func (c *Campaign) allChanges(ctx context.Context, s *State, w *oldWorktree, subs []git.Submodule, dryRun bool) ([]evidence.Change, error) {
 	base, err := c.Base(s.Baselines[w.name].Manifest)
 	if err != nil {
@@ -203,7 +203,7 @@ func (c *Campaign) allChanges(ctx context.Context, s *State, w *oldWorktree, sub
 	if err != nil {
 		return nil, err
 	}
-	now = s.Contract.WithoutSetupFiles(w.name, now, made)
+	now = slices.DeleteFunc(now, func(e evidence.Entry) bool { return made.State(e.Path) == e.State() })
 	files := slices.Clone(s.Identity.Artifacts)
 	for _, k := range s.Checkpoints {
 		files = append(files, k.Artifacts...)

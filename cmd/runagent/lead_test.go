@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -23,6 +24,16 @@ func newLead(t testing.TB) *lead {
 	l.Check(writeHome(work))
 	l.Check(unpackCampaign(work))
 	return l
+}
+
+// needPrograms skips a test unless each program is installed.
+func needPrograms(t *testing.T, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skip(err)
+		}
+	}
 }
 
 // accept submits a contract's text and accepts it.

@@ -178,3 +178,15 @@ func TestOfferOverTwoRepositories(t *testing.T) {
 		g.Holds(string(config), "!"+g.w.Token("builder"))
 	})
 }
+
+func TestOfferIsSigned(t *testing.T) {
+	needPrograms(t, "ssh-keygen")
+	onEachForgeWithClone(t, nil, func(g *gate) {
+		g.ready()
+		g.Sh("cd ../engine; git config gpg.format ssh; git config user.signingKey ~/made-up; git config commit.gpgSign true")
+		g.Holds(g.refuses("promote fix --pr", "signing-failed"), "promote fix --pr")
+		g.is("fix", "offer", "")
+		g.Sh("ssh-keygen -q -t ed25519 -N '' -f ~/made-up")
+		g.Holds(g.Sh(`git -C ../engine cat-file commit "$1"`, g.offer().head), "BEGIN SSH SIGNATURE")
+	})
+}

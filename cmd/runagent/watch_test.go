@@ -136,14 +136,28 @@ func TestForkNeverStartsByItself(t *testing.T) {
 		g.Holds(g.Sh("runagent board --output ../board.html; cat ../board.html"), "the fork outsider/", start)
 
 		g.edit("1a sandbox: none")
+		g.edit("1a env: [DATABASE, MODE=strict]")
+		g.Env = append(g.Env, "DATABASE=made-up-secret")
 		g.Sh(start)
 		g.is(id, "verdict.verdict", "approve", "runs.0.sandbox", "sealed", "pull.manual_start", "true")
-		g.Holds(g.Sh("cat ../out/trace; rm ../out/trace"), "PATH=", "!"+g.w.Token("gate"))
+		g.Holds(g.Sh("cat ../out/trace; rm ../out/trace"), "PATH=", "MODE=strict", "!DATABASE=", "!"+g.w.Token("gate"))
 		head := g.w.PushFork(fork, map[string]string{"src/more.go": "package src\n"})
 		g.Run("contract", "from-pr", fork.String())
 		waits(id, "1")
 		g.is(id, "verdict", "", "baselines.engine", head)
 		g.Holds(g.Sh("ls ../out"), "!trace")
+	})
+}
+
+func TestForkGetsNoGitCryptSecrets(t *testing.T) {
+	needPrograms(t, "git-crypt")
+	onEachForgeWithClone(t, nil, func(g *gate) {
+		fork := g.w.OpenFork(g.repo, map[string]string{"src/more.go": "package src\n"})
+		start := "launch --role reviewer --contract " + g.watched(fork)
+		g.Run("watch", "--once")
+		g.Sh("cd ../engine; git crypt init")
+		g.Sh(g.refuses(start, "git-crypt secrets"))
+		g.Sh("runagent " + start)
 	})
 }
 

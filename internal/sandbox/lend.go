@@ -63,20 +63,24 @@ func (l Loan) programs(folder string, depth int) (names []string) {
 }
 
 // lend replaces nothing, and passes over what it cannot link: the tool is then downloaded as on a
-// new machine. Earlier commands could write the folder set, so no link of theirs leads it elsewhere.
-func (l Loan) lend(names []string) {
-	set, err := os.OpenRoot(filepath.Dir(l.To))
+// new machine. A sealed command is shown the known installs only, and so is lent no more.
+func (l Loan) lend(sealed bool) {
+	set, err := os.OpenRoot(filepath.Dir(l.To)) // Earlier commands could have left links that lead out.
 	if err != nil {
 		return
 	}
 	defer func() { _ = set.Close() }()
+	names := l.installed()
+	if !sealed {
+		names = append(names, l.programs(".", 1)...)
+	}
 	for _, name := range names {
 		if link := path.Join(filepath.Base(l.To), name); set.MkdirAll(path.Dir(link), 0o700) == nil {
 			_ = set.Symlink(filepath.Join(l.From, name), link)
 		}
 	}
 	index := path.Join(filepath.Base(l.To), preCommitIndex)
-	if _, err := set.Lstat(index); err == nil {
+	if _, err := set.Lstat(index); err == nil || sealed {
 		return
 	}
 	if data, err := os.ReadFile(filepath.Join(l.From, preCommitIndex)); err == nil && set.MkdirAll(path.Dir(index), 0o700) == nil {

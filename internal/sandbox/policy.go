@@ -40,10 +40,8 @@ func (p Policy) create() error {
 			return fmt.Errorf("make a writable folder: %w", err)
 		}
 	}
-	if p.Loan != nil && p.Sealed() {
-		p.Loan.lend(p.Loan.installed())
-	} else if p.Loan != nil {
-		p.Loan.lend(append(p.Loan.installed(), p.Loan.programs(".", 1)...))
+	if p.Loan != nil {
+		p.Loan.lend(p.Sealed())
 	}
 	return nil
 }
