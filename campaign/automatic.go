@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -107,8 +108,12 @@ func (s *State) limit(cfg Config, step *Step) {
 			step.Reason.Message += ": " + cause
 		}
 	}
-	if s.refusedCommit != nil {
-		step.Reason.Message += "; if the cause is outside the work, as in the contract's `title` or in `commit.message`, mend it and run `" + Command("runagent", "promote", s.ID) + "`"
+	if hook := s.refusedCommit; hook != nil {
+		where := "the hook or `setup`"
+		if strings.HasSuffix(hook.Criterion, ":"+git.CommitMsg) {
+			where = "the contract's `title` or `commit.message`"
+		}
+		step.Reason.Message += "; if the cause is outside the work, as in " + where + ", mend it and run `" + Command("runagent", "promote", s.ID) + "`"
 	} else if step.Reason.Code == schema.CheckFailed && len(step.Reason.Paths) == 0 {
 		step.Reason.Message += "; if the cause is outside the work, as in `setup` or `copy`, mend it and run `" + Command("runagent", "check", s.ID) + "`"
 	}

@@ -141,9 +141,9 @@ func (c *Campaign) noteSetupFiles(ctx context.Context, s *State, name string, re
 			"setup changed tracked files: make it leave them alone (npm ci, not npm install), or list them under `exclude`"), altered))
 	}
 	baseline := s.Baselines[name]
-	baseline.SetupFiles = made
+	baseline.SetupFiles, err = c.keepSetupFiles(made)
 	s.Baselines[name] = baseline
-	return nil
+	return err
 }
 
 func (c *Campaign) keepBase(m evidence.Manifest) (string, error) {

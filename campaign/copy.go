@@ -1,21 +1,32 @@
 package campaign
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/runagent/runagent/internal/git"
 )
 
-// copyInto adds what the checkouts lack of `copy`.
-func (c *Campaign) copyInto(s *State, dirs map[string]string) error {
+// copyInto adds what the checkouts lack of `copy`. It leaves out the canonical checkout's source,
+// which would stand in for a file that the work has deleted or never had.
+func (c *Campaign) copyInto(ctx context.Context, s *State, dirs map[string]string) error {
 	for _, name := range c.Config.RepoNames() {
 		for _, path := range c.Config.Repos[name].Copy {
 			if dirs[name] == "" || s.Pull != nil { // Ignored files are where secrets are kept.
 				continue
 			}
-			err := copyIgnored(c.Config.Repos[name].dir, dirs[name], filepath.Clean(path))
+			var source map[string]bool
+			var err error
+			if !c.standalone { // A machine was sent none.
+				source, err = git.Repo{Dir: c.Config.Repos[name].dir}.SourceAt(ctx, filepath.Clean(path))
+			}
+			if err == nil {
+				err = copyIgnored(c.Config.Repos[name].dir, dirs[name], filepath.Clean(path), source)
+			}
 			if errors.Is(err, fs.ErrNotExist) {
 				return c.invalid([]string{"repos", name, "copy"}, "%s is not in %s: create it, or remove it from `copy`", path, c.Config.Repos[name].dir)
 			} else if err != nil {
@@ -26,8 +37,8 @@ func (c *Campaign) copyInto(s *State, dirs map[string]string) error {
 	return nil
 }
 
-// copyIgnored copies a file or folder. It replaces nothing, and no symlink leads it out of dst.
-func copyIgnored(src, dst, path string) error {
+// copyIgnored copies a file or folder, less the source in it. It replaces nothing, and no symlink leads it out of dst.
+func copyIgnored(src, dst, path string, source map[string]bool) error {
 	root, err := os.OpenRoot(dst)
 	if err != nil {
 		return err
@@ -38,7 +49,7 @@ func copyIgnored(src, dst, path string) error {
 		return err
 	}
 	return fs.WalkDir(from, path, func(path string, entry fs.DirEntry, err error) error {
-		if _, missing := root.Lstat(path); err != nil || missing == nil {
+		if _, missing := root.Lstat(path); err != nil || missing == nil || source[path] && !entry.IsDir() {
 			return err
 		}
 		switch {

@@ -35,7 +35,7 @@ func (c *Campaign) hideSource(ctx context.Context, s *State, folder string, poli
 		if c.standalone { // A machine's checkouts hold only what checks are meant to read.
 			continue
 		}
-		ignored = append(ignored, beside.Ignored...)
+		ignored = slices.Concat(ignored, beside.Ignored, untrackedInstalls(ctx, checkout.Repo, beside.Ignored))
 		policy.Source = append(policy.Source, checkout.Dir, checkout.CommonDir)
 		for _, top := range c.otherWorktrees(checkout) {
 			// One that git cannot list is hidden whole.
@@ -46,6 +46,24 @@ func (c *Campaign) hideSource(ctx context.Context, s *State, folder string, poli
 	}
 	policy.BesideSource = slices.Concat(policy.BesideSource, needed, harmless(ignored, policy))
 	return needed, nil
+}
+
+// untrackedInstalls lists the environments and packages in a checkout that git neither tracks nor
+// ignores. People forget to ignore them, and they are no source.
+func untrackedInstalls(ctx context.Context, repo git.Repo, ignored []string) (folders []string) {
+	for _, name := range []string{os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), ".venv", "venv", "node_modules"} {
+		folder := filepath.Join(repo.Dir, name)
+		if filepath.IsAbs(name) {
+			folder = sandbox.Resolve(name)
+		}
+		if folder == repo.Dir || !sandbox.Within(repo.Dir, folder) || !isFolder(folder) || slices.Contains(ignored, folder) {
+			continue
+		}
+		if source, err := repo.SourceAt(ctx, strings.TrimPrefix(folder, repo.Dir+"/")); err == nil && source == nil {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
 }
 
 // otherWorktrees lists the user's further working trees of a repository. Candidates are hidden already.

@@ -59,7 +59,7 @@ func (c *Campaign) rebase(ctx context.Context, by Caller, custody *Custody, admi
 	if s.rebasing == nil {
 		// `copy` may have grown since the candidate was made. Only a person answers for what it adds.
 		if !by.Automatic {
-			if err := c.copyInto(s, c.withWorktrees(ctx, s).Worktrees()); err != nil {
+			if err := c.copyInto(ctx, s, c.withWorktrees(ctx, s).Worktrees()); err != nil {
 				return nil, err
 			}
 		}
@@ -189,7 +189,9 @@ func (c *Campaign) finishRebase(ctx context.Context, by Caller, custody *Custody
 	if err != nil {
 		return err
 	}
-	c.markSetupDue(next, written)
+	if err := c.markSetupDue(ctx, next, plan, written); err != nil {
+		return err
+	}
 	snap, err := c.Observe(ctx, next, false)
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ func (c *Campaign) ScratchDir(s *State) (string, error) {
 
 // Setup prepares new checkouts, keyed by repository: first each one's `copy`, then each `setup`.
 func (c *Campaign) Setup(ctx context.Context, s *State, dirs map[string]string) error {
-	if err := c.copyInto(s, dirs); err != nil {
+	if err := c.copyInto(ctx, s, dirs); err != nil {
 		return err
 	}
 	for _, name := range c.Config.RepoNames() {

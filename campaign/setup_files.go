@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,6 +24,16 @@ func (k Contract) WithoutSetupFiles(repo string, m, made evidence.Manifest) evid
 	})
 }
 
+// withoutSetupFiles is [Contract.WithoutSetupFiles] for the candidate. While `setup` is due, it may have
+// been cut short or be run by the worker, so its files are its own whatever they hold.
+func (c *Campaign) withoutSetupFiles(s *State, name string, m evidence.Manifest) (evidence.Manifest, error) {
+	made, err := c.setupFiles(s.Baselines[name])
+	if s.Baselines[name].SetupDue {
+		return notIn(m, made), err
+	}
+	return s.Contract.WithoutSetupFiles(name, m, made), err
+}
+
 // setupFiles returns what `copy` and `setup` made in a worktree, less what its baseline has come to hold.
 func (c *Campaign) setupFiles(baseline Baseline) (evidence.Manifest, error) {
 	made, err := c.Base(baseline.SetupFiles)
@@ -37,27 +48,38 @@ func notIn(m, other evidence.Manifest) evidence.Manifest {
 	return slices.DeleteFunc(slices.Clone(m), func(e evidence.Entry) bool { return other.State(e.Path) != "" })
 }
 
-// afterSetup compares a worktree with the bound files that it had before. It stores a manifest of the
-// new files and returns its digest, or "" if there are none, and the bound files that are not as they were.
-func (c *Campaign) afterSetup(ctx context.Context, name string, repo git.Repo, before evidence.Manifest) (made string, altered []evidence.Path, err error) {
+// afterSetup compares a worktree with the bound files that it had before. It returns the new files,
+// and the bound ones that are not as they were.
+func (c *Campaign) afterSetup(ctx context.Context, name string, repo git.Repo, before evidence.Manifest) (made evidence.Manifest, altered []evidence.Path, err error) {
 	now, err := evidence.Scan(ctx, repo.Dir, evidence.ScanOptions{GitDir: repo.GitDir, Baseline: before, Exclude: c.Config.Exclude[name]})
 	if err != nil {
-		return "", nil, err
+		return nil, nil, err
 	}
 	for _, change := range before.Changes(now) {
 		if before.State(change.Path) != "" {
 			altered = append(altered, change.Path)
 		}
 	}
-	if added := notIn(now, before); len(added) > 0 {
-		made, err = c.keepBase(added)
-	}
-	return made, altered, err
+	return notIn(now, before), altered, nil
 }
 
-// markSetupDue notes in s each repository whose `setup` installs from a path that a rebase wrote.
-func (c *Campaign) markSetupDue(s *State, written map[string][]string) {
-	for name, baseline := range s.Baselines {
+// keepSetupFiles stores a manifest of the files, and returns its digest, or "" if there are none.
+// Of two entries for one path, the first counts.
+func (c *Campaign) keepSetupFiles(made evidence.Manifest) (string, error) {
+	if len(made) == 0 {
+		return "", nil
+	}
+	slices.SortStableFunc(made, func(a, b evidence.Entry) int { return cmp.Compare(a.Path, b.Path) })
+	return c.keepBase(slices.CompactFunc(made, func(a, b evidence.Entry) bool { return a.Path == b.Path }))
+}
+
+// markSetupDue notes in s each repository whose `setup` installs from a path that the rebase wrote.
+func (c *Campaign) markSetupDue(ctx context.Context, s *State, plan *rebasing, written map[string][]string) error {
+	work, err := c.Source(plan.Identity.Source)
+	if err != nil {
+		return err
+	}
+	for name := range plan.Repos {
 		files := slices.Clone(written[name])
 		for other, paths := range written {
 			for _, path := range paths {
@@ -66,11 +88,49 @@ func (c *Campaign) markSetupDue(s *State, written map[string][]string) {
 				}
 			}
 		}
-		if setup := c.Config.Repos[name].Setup; setup != "" && project.InstallsFrom(setup, s.Worktrees()[name], files) {
-			baseline.SetupDue = true
-			s.Baselines[name] = baseline
+		setup := c.Config.Repos[name].Setup
+		if s.Baselines[name].SetupDue || setup != "" && project.InstallsFrom(setup, s.Worktrees()[name], files) {
+			if s.Baselines[name], err = c.withSetupDue(ctx, s, name, work); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
+}
+
+// withSetupDue returns a repository's baseline with `setup` due, and with none of the work among its files.
+func (c *Campaign) withSetupDue(ctx context.Context, s *State, name string, work evidence.Source) (Baseline, error) {
+	baseline := s.Baselines[name]
+	made, err := c.setupFiles(baseline)
+	if err != nil {
+		return baseline, err
+	}
+	// A baseline that an earlier release pinned has setup's files in its own manifest.
+	base, err := c.Base(baseline.Manifest)
+	if err != nil {
+		return baseline, err
+	}
+	repo, err := c.worktree(ctx, s, name)
+	if err != nil {
+		return baseline, err
+	}
+	committed, err := repo.ListHead(ctx)
+	if err != nil {
+		return baseline, err
+	}
+	inCommit := overlaps(committed)
+	if extra := slices.DeleteFunc(slices.Clone(base), func(e evidence.Entry) bool { return inCommit(e.Path) }); len(extra) > 0 {
+		made = append(made, extra...)
+		if baseline.Manifest, err = c.keepBase(notIn(base, extra)); err != nil {
+			return baseline, err
+		}
+	}
+	baseline.SetupDue = true
+	baseline.SetupFiles, err = c.keepSetupFiles(slices.DeleteFunc(made, func(e evidence.Entry) bool {
+		state, _ := work.Change(e.Path.In(name))
+		return state != ""
+	}))
+	return baseline, err
 }
 
 // setUpAgain runs `setup` where it is due after a rebase, and records what it made. One that fails,
@@ -106,7 +166,7 @@ func (c *Campaign) repeatSetup(ctx context.Context, s *State, name string, bound
 		return baseline, err
 	}
 	// What it made the first time goes, as in a new checkout, unless somebody has changed it.
-	present, err := evidence.Hash(ctx, repo.Dir, notIn(earlier, bound).Paths())
+	present, err := evidence.Hash(ctx, repo.Dir, earlier.Paths())
 	if err != nil {
 		return baseline, err
 	}
@@ -123,7 +183,11 @@ func (c *Campaign) repeatSetup(ctx context.Context, s *State, name string, bound
 	if err != nil {
 		return baseline, err
 	}
-	baseline.SetupFiles = made
-	baseline.SetupDue = failure != nil || len(altered) > 0
+	if baseline.SetupDue = failure != nil || len(altered) > 0; baseline.SetupDue {
+		made = append(made, earlier...) // It has yet to make these again.
+	}
+	if baseline.SetupFiles, err = c.keepSetupFiles(made); err != nil {
+		return baseline, err
+	}
 	return baseline, repo.Restore(ctx, merged, evidence.Strings(altered))
 }

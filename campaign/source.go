@@ -111,11 +111,9 @@ func (c *Campaign) Observe(ctx context.Context, s *State, integrated bool) (*Sna
 			return nil, err
 		}
 		if !integrated {
-			made, err := c.setupFiles(s.Baselines[name])
-			if err != nil {
+			if manifests[name], err = c.withoutSetupFiles(s, name, manifests[name]); err != nil {
 				return nil, err
 			}
-			manifests[name] = s.Contract.WithoutSetupFiles(name, manifests[name], made)
 		}
 	}
 	snap, err := c.Describe(s, dirs, manifests)

@@ -1,10 +1,12 @@
 package campaign
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -166,7 +168,12 @@ func (s *State) approveCommand(of Subject) string {
 }
 
 // misconfigured reports whether the command failed through how the campaign is set up, which no worker can mend.
-func (e Evidence) misconfigured() bool { return e.Reached != "" && !e.ReachedCandidate }
+func (e Evidence) misconfigured() bool {
+	return e.Reached != "" && !e.ReachedCandidate || e.Hook && e.Exit == commandNotFound
+}
+
+// commandNotFound is the shell's exit code for a program that is missing.
+const commandNotFound = 127
 
 // Failure words a result that did not pass.
 func (e Evidence) Failure() schema.Reason {
@@ -180,7 +187,7 @@ func (e Evidence) Failure() schema.Reason {
 	switch {
 	case len(e.Altered) > 0 && e.Hook:
 		return About(schema.Because(schema.CheckFailed, next,
-			"%s edited these files, and only reviewed bytes land: make the same edits in the work", what), e.Altered)
+			"%s edited %s, and only reviewed bytes land: make the same edits in the work", what, someOf(e.Altered)), e.Altered)
 	case len(e.Altered) > 0:
 		return About(schema.Because(schema.CheckFailed, next,
 			"%s changed bound files, so it yields no evidence: make it leave them alone, or list them under `exclude`", what), e.Altered)
@@ -188,8 +195,19 @@ func (e Evidence) Failure() schema.Reason {
 		return schema.Because(schema.CheckFailed, next, "%s ran past check_timeout", what)
 	case e.Reached != "":
 		return schema.Because(schema.CheckFailed, next, "%s failed, as %s", what, reachedAdvice(e.Reached, e.ReachedCandidate)).About(e.Reached)
+	case e.Hook && e.Exit == commandNotFound:
+		return schema.Because(schema.CheckFailed, next,
+			"%s did not find a program: a scratch checkout has no ignored files, so have the repository's `setup` install it, and promote again", what)
 	case e.Hook:
 		return schema.Because(schema.CheckFailed, next, "%s refused the commit, with exit code %d", what, e.Exit)
 	}
 	return schema.Because(schema.CheckFailed, next, "%s failed with exit code %d", what, e.Exit)
+}
+
+// someOf names the first of some files, and counts the others.
+func someOf(files []evidence.Path) string {
+	if len(files) == 1 {
+		return string(files[0])
+	}
+	return fmt.Sprintf("%s and %d more", files[0], len(files)-1)
 }

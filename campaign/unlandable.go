@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,20 +16,24 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Unlandable refuses a candidate with changes that no commit may hold: a symlink that leads outside
+// Unlandable refuses a snapshot with changes that no commit may hold: a symlink that leads outside
 // the bound trees, or a file that git refuses to store. It adds nothing to any repository.
 func (c *Campaign) Unlandable(ctx context.Context, s *State, snap *Snapshot) error {
-	if snap.Integrated {
-		return nil
-	}
 	var found schema.Findings
-	if links := c.escapingLinks(snap); len(links) > 0 {
-		found.Add(About(schema.Because(schema.ScopeViolation, s.WorkCommand(c.Config),
-			"these symlinks lead outside the repository's bound files, to bytes that nobody checks or reviews: "+
-				"replace each with the file itself, or with a relative link that stays inside"), links))
+	links, next := c.escapingLinks(snap), s.WorkCommand(c.Config)
+	if snap.Integrated { // The checkouts hold other people's changes too, and git has the last word on what a person commits.
+		links = slices.DeleteFunc(links, func(file evidence.Path) bool { return !s.Pinned() || !c.inScope(s.Contract, file) })
+		next = snap.Command("diff", s.ID)
+	}
+	if len(links) > 0 {
+		found.Add(About(schema.Because(schema.ScopeViolation, next,
+			"these symlinks lead outside the bound files, to bytes that nobody checks or reviews: "+
+				"replace each with the file itself, or with a relative link to a file that git tracks"), links))
 	}
 	for _, tree := range snap.Source.Repos {
-		found.Take(c.tryStoring(ctx, s, snap, tree))
+		if !snap.Integrated {
+			found.Take(c.tryStoring(ctx, s, snap, tree))
+		}
 	}
 	return found.Err()
 }
@@ -121,7 +126,9 @@ func (c *Campaign) escapes(snap *Snapshot, file evidence.Path) bool {
 			continue
 		}
 		path = evidence.Path(strings.Join(append(slices.Clone(at), part), "/"))
-		if !isLink(snap.Manifests[repo].State(path)) {
+		if state := snap.Manifests[repo].State(path); state == "" && !holdsFiles(snap.Manifests[repo], path) {
+			return byWork // It is ignored or missing here, so each checkout may have something else there.
+		} else if !isLink(state) {
 			at = append(at, part)
 			continue
 		}
@@ -136,6 +143,11 @@ func (c *Campaign) escapes(snap *Snapshot, file evidence.Path) bool {
 		followed++
 	}
 	return false
+}
+
+func holdsFiles(m evidence.Manifest, folder evidence.Path) bool {
+	i, _ := slices.BinarySearchFunc(m, folder+"/", func(e evidence.Entry, p evidence.Path) int { return cmp.Compare(e.Path, p) })
+	return i < len(m) && strings.HasPrefix(string(m[i].Path), string(folder)+"/")
 }
 
 // besides reports whether ../other leads from one bound repository to another in the canonical

@@ -37,8 +37,8 @@ func gate(ctx context.Context, c *campaign.Campaign, s *campaign.State, integrat
 		found.Take(c.HeadsMoved(ctx, s, true))
 		found.Take(c.Conflicted(s))
 		found.Take(c.OutOfScope(s, snap.Source))
-		found.Take(c.Unlandable(ctx, s, snap))
 	}
+	found.Take(c.Unlandable(ctx, s, snap))
 	found.Take(c.FilesChanged(ctx, s, snap.Subject))
 	found.Take(c.Audit(s))
 	found.Add(unproved(s, c.Config, snap.Subject, time.Now())...)

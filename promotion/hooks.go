@@ -10,11 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/message"
+	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/schema"
 )
@@ -27,7 +29,13 @@ const messageFile = ".git/COMMIT_EDITMSG"
 func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text string, result *campaign.Snapshot, repos []campaign.Landing) (string, error) {
 	name := d.landing.Repo
 	place := &scratch{c: p.c, s: p.s, snap: result, origins: p.origins(repos), note: p.note}
-	place.origins[name] = origin{commit: d.landing.From, changed: p.snap.ChangedPaths(name), staged: d.tree, hooks: hooks}
+	from := place.origins[name]
+	from.staged = d.tree
+	from.hooks = hooks.AlsoDefines(hookScripts(hooks, p.c.Config.Repos[name].Dir())...)
+	if from.branch = d.landing.Branch; p.publisher != nil {
+		from.branch = p.s.PullBranch
+	}
+	place.origins[name] = from
 	var err error
 	if place.in, err = p.c.Confine(ctx, p.s, ""); err != nil {
 		return "", err
@@ -71,13 +79,39 @@ func (p *promoter) sendBack(err error) error {
 	refusal, refused := errors.AsType[schema.Refusal](err)
 	if n := len(p.s.Evidence); refused && n > 0 {
 		if e := p.s.Evidence[n-1]; e.Hook && refusal[0].Next == e.Failure().Next {
-			refusal[0].Message += " (see " + refusal[0].Next + "): " + cmp.Or(strings.TrimSpace(p.c.LogTail(e.Log, 1000)), "it printed nothing")
-			if e.Reached == "" || e.ReachedCandidate {
-				refusal[0].Next = p.s.WorkCommand(p.c.Config)
+			if refusal[0].Message += " (see " + refusal[0].Next + ")"; len(e.Altered) == 0 {
+				refusal[0].Message += ":\n" + lastLines(p.c, e.Log)
+			}
+			if s, err := p.c.State(p.Contract); err == nil {
+				if step := s.Next(p.c.Config, nil, time.Now()); step != nil && step.Action == campaign.ToWork {
+					refusal[0].Next = step.Reason.Next
+				}
 			}
 		}
 	}
 	return err
+}
+
+// lastLines returns the end of a log, for a message.
+func lastLines(c *campaign.Campaign, logID string) string {
+	const most = 1000
+	tail := c.LogTail(logID, most)
+	if _, whole, cut := strings.Cut(tail, "\n"); len(tail) >= most && cut && whole != "" {
+		tail = whole
+	}
+	return cmp.Or(strings.TrimSpace(tail), "(no output)")
+}
+
+// hookScripts lists the scripts that the hooks start, as the user's checkout in dir has them.
+func hookScripts(hooks git.Hooks, dir string) []string {
+	var commands []string
+	for _, hook := range hooks.Runnable {
+		file := hook.Args[len(hook.Args)-1]
+		text, _ := os.ReadFile(hooks.Installed[filepath.Clean(file)]) // One that is tracked is followed by its name.
+		commands = append(commands, "sh "+file, string(text))
+	}
+	// A Makefile also says how to build the work, which may need it to change.
+	return slices.DeleteFunc(project.Scripts(strings.Join(commands, "\n"), dir), project.IsRecipe)
 }
 
 // runHook runs one hook and records the result. Staging another tree counts as an edit.
@@ -132,7 +166,7 @@ func (p *scratch) restoreHooks(ctx context.Context, checkout git.Repo, name stri
 		return nil, nil
 	}
 	restored = slices.DeleteFunc(evidence.Strings(from.changed), func(path string) bool { return !from.hooks.Defines(path) })
-	if len(restored) == 0 {
+	if len(restored)+len(from.hooks.Executable) == 0 {
 		return nil, nil
 	}
 	root, err := os.OpenRoot(p.dirs[name])
@@ -148,6 +182,12 @@ func (p *scratch) restoreHooks(ctx context.Context, checkout git.Repo, name stri
 	if err := checkout.ExportFiles(ctx, from.commit, p.dirs[name], restored); err != nil {
 		return nil, err
 	}
+	for _, path := range from.hooks.Executable {
+		if err := root.Chmod(path, 0o755); err != nil {
+			return nil, err
+		}
+	}
+	restored = append(restored, from.hooks.Executable...)
 	p.files[name], err = evidence.Hash(ctx, p.dirs[name], append(p.files[name].Paths(), evidence.Paths(restored)...))
 	return restored, err
 }
@@ -167,6 +207,11 @@ func installHooks(root *os.Root, hooks git.Hooks, text string) error {
 			return err
 		}
 		if err := put(path, data, info.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	for path, target := range hooks.Linked {
+		if err := errors.Join(root.MkdirAll(filepath.Dir(path), 0o755), root.RemoveAll(path), root.Symlink(target, path)); err != nil {
 			return err
 		}
 	}

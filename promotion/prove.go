@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
@@ -16,9 +13,6 @@ import (
 	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/schema"
 )
-
-// spoiledText replaces a source file. No language reads it as a program.
-const spoiledText = ")( \"spoiled by runagent doctor --checks\n"
 
 var (
 	namesTests = regexp.MustCompile(`test|spec|jest|mocha|\b[tn]ox\b`)
@@ -67,14 +61,18 @@ type proof struct {
 	c      *campaign.Campaign
 	s      *campaign.State
 	report func(Claim)
-	// These describe the checkouts of the tips, by repository.
+	// work is the folder with the checkouts of the tips, which the maps describe by repository.
+	work      string
 	dirs      map[string]string
 	manifests map[string]evidence.Manifest
 	origins   map[string]origin
 }
 
 func (p *proof) checkOutTips(ctx context.Context, work string) error {
-	p.dirs, p.manifests, p.origins = map[string]string{}, map[string]evidence.Manifest{}, map[string]origin{}
+	p.work = work
+	p.dirs = map[string]string{}
+	p.manifests = map[string]evidence.Manifest{}
+	p.origins = map[string]origin{}
 	for _, name := range p.c.Config.RepoNames() {
 		branch, tip, err := p.c.Target(ctx, p.s, name)
 		if err != nil {
@@ -93,8 +91,8 @@ func (p *proof) checkOutTips(ctx context.Context, work string) error {
 }
 
 // try runs the criteria on the checkouts as they are now. Each log is named after the stage.
-// A setup that is refused stops it on the baseline only: a criterion may pass without one.
-func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Criterion) (results []campaign.Evidence, err error) {
+// prepare is called once they are set up, with the refusal if that failed, and may stop the trial.
+func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Criterion, prepare func(*scratch, schema.Refusal) error) (results []campaign.Evidence, err error) {
 	place := &scratch{c: p.c, s: p.s, origins: p.origins, note: func(text string) { p.report(Claim{Text: text, OK: true, Note: true}) }}
 	if place.snap, err = p.c.Describe(p.s, p.dirs, p.manifests); err != nil {
 		return nil, err
@@ -104,8 +102,8 @@ func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Crite
 	}
 	for len(results) < len(criteria) && err == nil {
 		err = place.use(ctx, func(ctx context.Context, setup schema.Refusal) error {
-			if setup != nil && stage == "baseline" {
-				return setup
+			if err := prepare(place, setup); err != nil {
+				return err
 			}
 			for _, criterion := range criteria[len(results):] {
 				logID := "_campaign." + criterion.ID + "." + stage
@@ -123,7 +121,7 @@ func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Crite
 
 // passOnBaseline returns the criteria that pass, and refuses the others.
 func (p *proof) passOnBaseline(ctx context.Context, criteria []campaign.Criterion) (passing []campaign.Criterion, err error) {
-	results, err := p.try(ctx, "baseline", criteria)
+	results, err := p.try(ctx, "baseline", criteria, func(_ *scratch, setup schema.Refusal) error { return schema.Refuse(setup...) })
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +132,7 @@ func (p *proof) passOnBaseline(ctx context.Context, criteria []campaign.Criterio
 		}
 		p.report(Claim{Text: e.Criterion + " does not pass on the baseline"})
 		reason := e.Failure()
-		reason.Message = fmt.Sprintf("on the target branch as it is committed, %s. It printed: %s", reason.Message, cmp.Or(strings.TrimSpace(p.c.LogTail(e.Log, 500)), "nothing"))
+		reason.Message = fmt.Sprintf("on the target branch as it is committed, %s:\n%s", reason.Message, lastLines(p.c, e.Log))
 		reason.Next = campaign.Command("cat", p.c.LogFile(e.Log))
 		p.Add(reason)
 	}
@@ -152,21 +150,24 @@ func (p *proof) failWhenSpoiled(ctx context.Context, criteria []campaign.Criteri
 		} else if total += count; count == 0 || len(criteria) == 0 {
 			continue
 		}
-		results, err := p.try(ctx, stage, criteria)
+		outcomes, err := p.trySpoiled(ctx, stage, criteria)
 		if err != nil {
 			return err
 		}
 		var undecided []campaign.Criterion
-		for i, e := range results {
-			switch failed := e.Exit != 0 || e.TimedOut; {
-			case failed && total > count:
-				p.report(Claim{OK: true, Note: true, Text: e.Criterion + " passes on the baseline, and fails once other files are spoiled, but not with the code alone: it tests no code"})
-			case failed:
-				p.report(Claim{OK: true, Text: fmt.Sprintf("%s passes on the baseline, and fails with the source spoiled (files: %d)", e.Criterion, total)})
-			case stage == "code" && runsTests(criteria[i].Run):
-				p.blind(criteria[i], total)
+		for i, criterion := range criteria {
+			switch {
+			case outcomes[i] == setupFailed:
+				p.report(Claim{OK: true, Note: true, Text: criterion.ID + " is not proved: `setup` fails on spoiled source, and with the source spoiled after `setup`, " +
+					"it passes. That is right only if it tests what `setup` builds or installs from the checkout"})
+			case outcomes[i] == fails && total > count:
+				p.report(Claim{OK: true, Note: true, Text: criterion.ID + " passes on the baseline, and fails once other files are spoiled, but not with the code alone: it tests no code"})
+			case outcomes[i] == fails:
+				p.report(Claim{OK: true, Text: fmt.Sprintf("%s passes on the baseline, and fails with the source spoiled (files: %d)", criterion.ID, total)})
+			case stage == "code" && runsTests(criterion.Run):
+				p.blind(criterion, total)
 			default:
-				undecided = append(undecided, criteria[i])
+				undecided = append(undecided, criterion)
 			}
 		}
 		criteria = undecided
@@ -189,43 +190,4 @@ func (p *proof) blind(criterion campaign.Criterion, spoiled int) {
 		"criterion %s (%s) passes on the baseline and on a copy whose source is spoiled, so it is not looking at the checkout, and would pass broken work. "+
 			"It may test a package that is installed elsewhere, as in site-packages: have `setup` install the project from the checkout, and the command use that install. "+
 			"If the files that it is about were left whole as tests, correct `tests`", criterion.ID, criterion.Run))
-}
-
-// spoil overwrites the source files that are wanted, and counts them.
-func (p *proof) spoil(ctx context.Context, wanted func(path string) bool) (count int, err error) {
-	for name, dir := range p.dirs {
-		isSource, from := p.sourceOf(name), p.origins[name]
-		for _, entry := range p.manifests[name] {
-			if strings.HasPrefix(entry.State(), "link:") || !isSource(entry.Path) || !wanted(string(entry.Path)) {
-				continue
-			}
-			if err := os.WriteFile(filepath.Join(dir, string(entry.Path)), []byte(spoiledText), 0); err != nil {
-				return 0, err
-			}
-			from.changed = append(from.changed, entry.Path)
-			count++
-		}
-		p.origins[name] = from
-		if p.manifests[name], err = evidence.Hash(ctx, dir, p.manifests[name].Paths()); err != nil {
-			return 0, err
-		}
-	}
-	return count, nil
-}
-
-// sourceOf returns a test for a repository's source: all but its tests, its configuration, and
-// the scripts that the commands start.
-func (p *proof) sourceOf(name string) func(evidence.Path) bool {
-	tests, given := p.c.Config.Tests[name]
-	if !given {
-		tests = project.DefaultTests
-	}
-	commands := []string{p.c.Config.Repos[name].Setup, p.c.Config.Repos[name].Teardown}
-	for _, criterion := range p.s.Contract.Commands() {
-		commands = append(commands, criterion.Run)
-	}
-	scripts := project.Scripts(strings.Join(commands, "\n"), p.dirs[name])
-	return func(path evidence.Path) bool {
-		return !evidence.Match(tests, path) && !project.IsConfiguration(string(path)) && !slices.Contains(scripts, string(path))
-	}
 }

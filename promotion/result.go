@@ -142,6 +142,9 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 			drafts = append(drafts, draft{&repos[i], tree, workOf(p.s, p.snap, m.Digest())})
 		}
 	}
+	if len(p.snap.Source.Changed()) == 0 {
+		p.note(p.Contract + " changes no file, so no commit is made")
+	}
 	result, err := p.c.Describe(p.s, dirs, manifests)
 	for _, d := range drafts {
 		if err == nil {

@@ -44,8 +44,9 @@ type scratch struct {
 type origin struct {
 	commit  string
 	changed []evidence.Path
-	// staged, if set, is the tree of those files. They are then staged for these hooks, and not committed.
+	// staged, if set, is the tree of those files. They are then not committed, but staged on this branch for these hooks.
 	staged string
+	branch string
 	hooks  git.Hooks
 }
 
@@ -80,13 +81,14 @@ func (p *scratch) fill(ctx context.Context) error {
 	}
 	p.dirs = map[string]string{}
 	p.files = maps.Clone(p.snap.Manifests)
+	copies := slices.ContainsFunc(slices.Collect(maps.Values(p.c.Config.Repos)), func(repo campaign.Repo) bool { return len(repo.Copy) > 0 })
 	for name, m := range p.snap.Manifests {
 		p.dirs[name] = filepath.Join(root, name)
 		p.in = p.in.Writing(p.dirs[name])
 		if err := evidence.Mirror(ctx, p.snap.Dirs[name], p.dirs[name], m); err != nil {
 			return err
 		}
-		if len(p.c.Config.Repos[name].Copy) > 0 {
+		if copies {
 			touch(p.dirs[name], m)
 		}
 		if err := p.makeRepository(ctx, name); err != nil {
@@ -130,7 +132,7 @@ func (p *scratch) makeRepository(ctx context.Context, name string) error {
 	work := workOf(p.s, p.snap, p.snap.Source.Tree(name).Digest)
 	err = checkout.MakeScratch(ctx, git.Scratch{
 		Dir: p.dirs[name], Files: evidence.Strings(p.files[name].Paths()), Changed: evidence.Strings(from.changed), Parent: from.commit,
-		Branch: "runagent/" + p.s.Contract.ID, Target: p.s.Branches[name],
+		Branch: cmp.Or(from.branch, "runagent/"+p.s.Contract.ID), Target: p.s.Branches[name],
 		Message: message.Write(p.c.Config.Repos[name].Commit.Message, work), Staged: from.staged, Stale: stale,
 	})
 	if refused, ok := errors.AsType[*git.UnstorableError](err); ok {
@@ -184,6 +186,9 @@ func (p *scratch) linkInputs() error {
 	defer func() { _ = root.Close() }()
 	for _, input := range p.s.Inputs {
 		path := string(input.Path)
+		if _, changed := p.snap.Source.Change(input.Path.In(p.c.HomeRepo())); changed {
+			continue // If the work has deleted it, no check may find it there.
+		}
 		if _, err := root.Lstat(path); err == nil || root.MkdirAll(filepath.Dir(path), 0o755) != nil {
 			continue // Bound files hold that place.
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -106,6 +107,16 @@ func redateCommand(ts *testscript.TestScript, _ bool, args []string) {
 			r.Time = r.Time.Add(-age)
 		}
 		_, err := store.Append(stream, r.Time, r.Type, r.Data)
+		ts.Check(err)
+	}
+}
+
+func rechainCommand(ts *testscript.TestScript, _ bool, args []string) {
+	store := ledger.Store{Dir: ts.MkAbs(args[0])}
+	for line := range strings.Lines(strings.ReplaceAll(ts.ReadFile(args[2]), "@WORK@", ts.Getenv("WORK"))) {
+		var r ledger.Record
+		ts.Check(json.Unmarshal([]byte(line), &r))
+		_, err := store.Append("contracts/"+args[1], r.Time, r.Type, r.Data)
 		ts.Check(err)
 	}
 }

@@ -32,6 +32,7 @@ import (
 //	[!] locked               take or release the campaign's lock
 //	gone FILE                the process whose id is in the file has ended
 //	redate ID DURATION       move a contract's records into the past, and chain them again
+//	rechain DIR ID FILE      store the records in FILE as the contract's, with @WORK@ replaced, in a runtime folder
 //
 // As a line of an agent, $PAUSE makes out/paused and waits for the script to make out/go.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
@@ -51,6 +52,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"locked":  lockedCommand,
 	"gone":    goneCommand,
 	"redate":  redateCommand,
+	"rechain": rechainCommand,
 	"field": func(ts *testscript.TestScript, negated bool, args []string) {
 		value := lastJSON(ts).Get(args[0])
 		if equal := value.Raw == args[1] || value.String() == args[1]; !value.Exists() || equal == negated {

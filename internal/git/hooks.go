@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,6 +35,10 @@ type Hooks struct {
 	// Installed gives the files that the hooks need and no commit holds: by their path in a
 	// checkout, where they are on disk.
 	Installed map[string]string
+	// Linked gives the symlinks among them: by their path in a checkout, their target.
+	Linked map[string]string
+	// Executable lists the tracked hooks that are executable on disk, though not as committed.
+	Executable []string
 
 	// folders hold nothing but hooks, and files are the tracked ones that define a hook.
 	folders, files []string
@@ -46,6 +51,12 @@ var hookManagers = map[string]string{
 	"lefthook.yaml":           "lefthook install",
 	"lefthook.toml":           "lefthook install",
 	".lefthook.yml":           "lefthook install",
+}
+
+// AlsoDefines returns the hooks with further tracked files that say what they do.
+func (h Hooks) AlsoDefines(files ...string) Hooks {
+	h.files = slices.Concat(h.files, files)
+	return h
 }
 
 // Defines reports whether a path of the working tree says what the hooks do.
@@ -110,7 +121,7 @@ type hookFinder struct {
 }
 
 func (r Repo) newHookFinder(ctx context.Context, commit string, config settings) (f *hookFinder, err error) {
-	f = &hookFinder{Hooks: Hooks{Installed: map[string]string{}}}
+	f = &hookFinder{Hooks: Hooks{Installed: map[string]string{}, Linked: map[string]string{}}}
 	if f.top, err = realPath(r.Dir); err != nil {
 		return nil, err
 	}
@@ -180,23 +191,32 @@ func (f *hookFinder) find(name string) []string {
 
 func (f *hookFinder) husky(folder, name string) []string {
 	script := path.Join(folder, name)
-	if f.tracked[script].id == "" {
+	if f.tracked[script].id != "" {
+		f.define(script)
+	} else if f.usesHusky() && exists(filepath.Join(f.top, script)) {
+		f.Installed[script] = filepath.Join(f.top, script)
+	} else {
 		return nil
 	}
-	f.define(script)
 	return []string{"/bin/sh", "-c", `PATH="node_modules/.bin:$PATH" exec sh -e "$0" "$@"`, script}
 }
 
 // committed starts a tracked file, unless git would pass it over for not being executable.
 func (f *hookFinder) committed(file string) []string {
-	if mode := f.tracked[file].mode; mode != modeExecutable && mode != modeSymlink {
+	if mode := f.tracked[file].mode; mode == "" || mode != modeExecutable && !isExecutable(filepath.Join(f.top, file)) {
 		return nil
 	}
-	f.define(file)
-	if target, err := filepath.EvalSymlinks(filepath.Join(f.top, file)); err == nil && f.tracked[f.inTree(target)].id != "" {
-		f.define(f.inTree(target))
+	f.defineProgram(file)
+	if target, err := filepath.EvalSymlinks(filepath.Join(f.top, file)); err == nil && f.inTree(target) != file && f.tracked[f.inTree(target)].id != "" {
+		f.defineProgram(f.inTree(target))
 	}
 	return []string{"./" + file}
+}
+
+func (f *hookFinder) defineProgram(file string) {
+	if f.define(file); f.tracked[file].mode == modeFile && isExecutable(filepath.Join(f.top, file)) {
+		f.Executable = append(f.Executable, file)
+	}
 }
 
 // define notes a hook's file, and its whole folder if that is named for hooks.
@@ -216,24 +236,44 @@ func (f *hookFinder) installed(name string) []string {
 	if !isExecutable(file) {
 		return nil
 	}
-	if target, err := filepath.EvalSymlinks(file); err == nil && f.tracked[f.inTree(target)].id != "" {
-		return f.committed(f.inTree(target))
-	}
 	place := f.inTree(f.dir)
 	if place == "" && !isWithin(f.dir, filepath.Dir(f.ownDir)) {
 		return []string{file}
-	} else if place == "" {
-		place = ".git/hooks"
 	}
+	place = cmp.Or(place, ".git/hooks")
 	// A hook may call its neighbours.
-	_ = filepath.WalkDir(f.dir, func(found string, _ os.DirEntry, _ error) error {
-		name := place + strings.TrimPrefix(found, f.dir)
-		if info, err := os.Stat(found); err == nil && info.Mode().IsRegular() && f.tracked[name].id == "" && path.Ext(name) != ".sample" {
-			f.Installed[name] = found
+	_ = filepath.WalkDir(f.dir, func(found string, entry os.DirEntry, err error) error {
+		if name := place + strings.TrimPrefix(found, f.dir); err == nil && !entry.IsDir() && f.tracked[name].id == "" && path.Ext(name) != ".sample" {
+			f.install(name, found)
 		}
 		return nil
 	})
 	return []string{"./" + path.Join(place, name)}
+}
+
+// install notes how a checkout gets, as name, a file or link of the folder for hooks. A link to what
+// is tracked stays a link, since a script may go by its own name or by its real place.
+func (f *hookFinder) install(name, found string) {
+	target, err := filepath.EvalSymlinks(found)
+	if err != nil {
+		return
+	}
+	info, err := os.Stat(target)
+	inTree := f.inTree(target)
+	switch {
+	case err != nil:
+	case inTree != "" && (info.IsDir() || f.tracked[inTree].id != ""):
+		f.Linked[name] = strings.Repeat("../", strings.Count(name, "/")) + inTree
+		if info.IsDir() {
+			f.folders = append(f.folders, inTree)
+		} else {
+			f.defineProgram(inTree)
+		}
+	case target != found && inTree == "" && !isWithin(target, filepath.Dir(f.ownDir)):
+		f.Linked[name] = target
+	case info.Mode().IsRegular():
+		f.Installed[name] = target
+	}
 }
 
 func isExecutable(file string) bool {

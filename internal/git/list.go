@@ -49,6 +49,21 @@ func (r Repo) ListFolder(ctx context.Context, folder string) (Listing, error) {
 	return r.listOthers(ctx, []string{"GIT_INDEX_FILE="}, "--", folder+"/")
 }
 
+// SourceAt returns the source that a copy of a file or folder would bring with it: nothing if it
+// holds no tracked file, and otherwise all there that git does not ignore.
+func (r Repo) SourceAt(ctx context.Context, path string) (map[string]bool, error) {
+	tracked, err := output(r.listCommand(ctx, "ls-files", "-z", "--cached", "--", path), nil)
+	if err != nil || tracked == "" {
+		return nil, err
+	}
+	others, err := r.listOthers(ctx, nil, "--", path)
+	source := map[string]bool{}
+	for _, name := range append(splitNUL(tracked), others.Paths...) {
+		source[name] = true
+	}
+	return source, err
+}
+
 // ListHead lists the files and submodules of HEAD, and nothing before the first commit.
 func (r Repo) ListHead(ctx context.Context) ([]string, error) {
 	var listed pathWriter

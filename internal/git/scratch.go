@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +13,6 @@ import (
 	"strings"
 
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
-
-	"github.com/runagent/runagent/internal/disk"
 )
 
 // Scratch asks for a repository of its own around a copy of some work. It reads the user's
@@ -52,11 +49,12 @@ func (r Repo) MakeScratch(ctx context.Context, s Scratch) error {
 			return err
 		}
 	}
-	refs := map[string]string{"refs/heads/" + s.Branch: head}
-	if s.Target != "" && s.Target != s.Branch {
+	refs := map[string]string{}
+	if s.Target != "" {
 		refs["refs/heads/"+s.Target] = s.Parent
 		refs["refs/remotes/origin/"+s.Target] = s.Parent
 	}
+	refs["refs/heads/"+s.Branch] = head
 	if err := r.writeRefs(ctx, gitDir, "ref: refs/heads/"+s.Branch, refs); err != nil {
 		return err
 	}
@@ -150,28 +148,6 @@ func (r Repo) filtered(ctx context.Context, dir string, entries map[string]treeE
 		}
 	}
 	return files, err
-}
-
-// Privately runs fn while a linked worktree's .git leads to a new git folder in gitDir, so that
-// what fn installs or configures there never reaches the user's repository. If this process dies
-// meanwhile, [Repo.Relink] undoes that.
-func (r Repo) Privately(ctx context.Context, gitDir string, fn func() error) error {
-	head, err := r.Head(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err := r.newGitDir(ctx, gitDir, false); err != nil {
-		return err
-	}
-	dotGit := filepath.Join(r.Dir, ".git")
-	leadTo := func(gitDir string) error {
-		return errors.Join(setAside(dotGit, r.Dir), disk.WriteFile(dotGit, []byte("gitdir: "+gitDir+"\n")))
-	}
-	err = errors.Join(r.writeRefs(ctx, gitDir, head, nil), copyIfPresent(filepath.Join(r.GitDir, "index"), filepath.Join(gitDir, "index")), leadTo(gitDir))
-	if err == nil {
-		err = fn()
-	}
-	return cmp.Or(leadTo(r.GitDir), err)
 }
 
 // newGitDir makes a git folder with no refs and no index yet, and returns r storing its new objects there.

@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	modeFile       = "100644"
 	modeExecutable = "100755"
 	modeSymlink    = "120000"
 	modeGitlink    = "160000"

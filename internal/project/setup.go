@@ -1,6 +1,7 @@
 package project
 
 import (
+	"maps"
 	"os"
 	"path"
 	"regexp"
@@ -22,6 +23,11 @@ var recipes = map[string][]string{
 	"make": {"Makefile", "GNUmakefile", "makefile"},
 	"just": {"justfile", "Justfile"},
 	"task": {"Taskfile.yml", "Taskfile.yaml"},
+}
+
+// IsRecipe reports whether a file is one that a task runner reads, such as Makefile.
+func IsRecipe(file string) bool {
+	return slices.Contains(slices.Concat(slices.Collect(maps.Values(recipes))...), file)
 }
 
 // InstallsFrom reports whether a setup command that runs in dir depends on any of the files, whose

@@ -48,7 +48,7 @@ func ship(ctx context.Context, job campaign.Job, temp string) (*shipment, error)
 		sh.Source.Repos = append(sh.Source.Repos, evidence.Tree{Name: name, Digest: tree.Digest, Exclude: tree.Exclude})
 		sh.add(inSource, name, job.Source.Dirs[name], job.Source.Manifests[name])
 		if s.Pull == nil {
-			files, err := beneath(c.Config.Repos[name].Dir(), c.Config.Repos[name].Copy...)
+			files, err := copied(ctx, c.Config.Repos[name])
 			checkouts[name], errs = append(checkouts[name], files...), append(errs, err)
 		}
 		if job.Role != "" {
@@ -116,6 +116,17 @@ func homeFiles(ctx context.Context, job campaign.Job) (files []evidence.Path, er
 		if !strings.HasPrefix(path, "campaign/runtime/") && !strings.HasSuffix(path, "/") && !slices.Contains(private, c.Path(path)) {
 			files = append(files, evidence.Path(path))
 		}
+	}
+	return files, err
+}
+
+// copied lists the files that a repository's `copy` brings, which are none of its source.
+func copied(ctx context.Context, repo campaign.Repo) ([]evidence.Path, error) {
+	files, err := beneath(repo.Dir(), repo.Copy...)
+	for _, path := range repo.Copy {
+		source, unlisted := git.Repo{Dir: repo.Dir()}.SourceAt(ctx, filepath.Clean(path))
+		files = slices.DeleteFunc(files, func(file evidence.Path) bool { return source[string(file)] })
+		err = errors.Join(err, unlisted)
 	}
 	return files, err
 }

@@ -48,7 +48,7 @@ func (t tool) schema() property {
 const contractHelp = `The whole contract, for submit, validate and amend. Example: {"id": "fix-rounding", "goal": "Round halves to even.", ` +
 	`"write": {"REPO": ["src/**"]}, "depends_on": [], "inputs": [], ` +
 	`"criteria": [{"id": "halves", "text": "2.5 rounds to 2.", "repo": "REPO", "run": "go test ./round"}, {"id": "clear", "text": "A reviewer judges this one."}]}. ` +
-	`id, goal, write and criteria are required. write maps a repository's name to the globs that the work may change.`
+	`id, goal and write are required, and criteria unless the campaign has standing ones, which are added. write maps a repository's name to the globs that the work may change.`
 
 // tools returns those that a kind may use, each with only the actions that it may take.
 func tools(kind roles.Kind) []tool {
