@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/ports"
 	"github.com/runagent/runagent/internal/sandbox"
@@ -92,14 +93,14 @@ func (c *Campaign) runScript(ctx context.Context, s *State, dirs map[string]stri
 	if err := errors.Join(err, log.Close()); err != nil || exit == 0 && !timedOut {
 		return err
 	}
-	how := fmt.Sprintf("failed with exit code %d", exit)
+	how, output := fmt.Sprintf("failed with exit code %d", exit), c.LogTail(id, 1<<20)
 	if timedOut {
 		how = "ran past check_timeout"
-	} else if path := sandbox.PolicyOf(in).Reached(c.LogTail(id, 1<<20), dir); path != "" {
+	} else if path := sandbox.PolicyOf(in).Reached(output, dir); path != "" {
 		how = "failed, as " + reachedAdvice(path, sandbox.Within(folder, path)) + ". It printed"
 	}
 	return schema.Refuse(schema.Because(schema.CheckFailed, Command("cat", c.LogFile(id)),
-		"the %s of %s (%s) %s: %s", key, name, script, how, cmp.Or(c.LogTail(id, 500), "it printed nothing")))
+		"the %s of %s %s: %s", key, name, how, excerpt.Of(output)))
 }
 
 // withPrivateGit gives a worktree of the candidate a git folder of its own while run runs. A

@@ -14,6 +14,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/message"
 	"github.com/runagent/runagent/internal/project"
@@ -80,7 +81,7 @@ func (p *promoter) sendBack(err error) error {
 	if n := len(p.s.Evidence); refused && n > 0 {
 		if e := p.s.Evidence[n-1]; e.Hook && refusal[0].Next == e.Failure().Next {
 			if refusal[0].Message += " (see " + refusal[0].Next + ")"; len(e.Altered) == 0 {
-				refusal[0].Message += ":\n" + lastLines(p.c, e.Log)
+				refusal[0].Message += ":\n" + excerpt.Of(p.c.LogTail(e.Log, logWindow))
 			}
 			if s, err := p.c.State(p.Contract); err == nil {
 				if step := s.Next(p.c.Config, nil, time.Now()); step != nil && step.Action == campaign.ToWork {
@@ -90,16 +91,6 @@ func (p *promoter) sendBack(err error) error {
 		}
 	}
 	return err
-}
-
-// lastLines returns the end of a log, for a message.
-func lastLines(c *campaign.Campaign, logID string) string {
-	const most = 1000
-	tail := c.LogTail(logID, most)
-	if _, whole, cut := strings.Cut(tail, "\n"); len(tail) >= most && cut && whole != "" {
-		tail = whole
-	}
-	return cmp.Or(strings.TrimSpace(tail), "(no output)")
 }
 
 // hookScripts lists the scripts that the hooks start, as the user's checkout in dir has them.

@@ -10,6 +10,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/schema"
 )
@@ -132,7 +133,7 @@ func (p *proof) passOnBaseline(ctx context.Context, criteria []campaign.Criterio
 		}
 		p.report(Claim{Text: e.Criterion + " does not pass on the baseline"})
 		reason := e.Failure()
-		reason.Message = fmt.Sprintf("on the target branch as it is committed, %s:\n%s", reason.Message, lastLines(p.c, e.Log))
+		reason.Message = fmt.Sprintf("on the target branch as it is committed, %s:\n%s", reason.Message, excerpt.Of(p.c.LogTail(e.Log, logWindow)))
 		reason.Next = campaign.Command("cat", p.c.LogFile(e.Log))
 		p.Add(reason)
 	}

@@ -23,6 +23,9 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
+// logWindow is how much of the end of a log is searched for the cause of a failure.
+const logWindow = 1 << 20
+
 // scratch is a copy of one snapshot in which commands run. Whoever uses it holds the contract's
 // scratch checkout.
 type scratch struct {
@@ -217,7 +220,7 @@ func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, logID s
 		return e, err
 	}
 	if e.Exit != 0 {
-		e.Reached = sandbox.PolicyOf(p.in).Reached(p.c.LogTail(logID, 1<<20), dir)
+		e.Reached = sandbox.PolicyOf(p.in).Reached(p.c.LogTail(logID, logWindow), dir)
 		e.ReachedCandidate = sandbox.Within(sandbox.Resolve(filepath.Join(dir, "..", "..")), e.Reached)
 	}
 	e.Altered, err = p.changed(ctx)

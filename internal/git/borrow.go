@@ -3,6 +3,8 @@ package git
 import (
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 )
 
 // Borrow returns r with all its objects and settings, but keeping the objects that it makes in
@@ -12,6 +14,10 @@ func (r Repo) Borrow(common, store string) (Repo, error) {
 	if err := os.MkdirAll(info, 0o777); err != nil {
 		return Repo{}, err
 	}
+	lender := filepath.Join(common, "objects")
+	if strings.Contains(lender, "\n") { // Only git itself reads a quoted line.
+		lender = strconv.Quote(lender)
+	}
 	r.store = store
-	return r, os.WriteFile(filepath.Join(info, "alternates"), []byte(filepath.Join(common, "objects")+"\n"), 0o666)
+	return r, os.WriteFile(filepath.Join(info, "alternates"), []byte(lender+"\n"), 0o666)
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/kballard/go-shellquote"
 )
 
-// borrowingVenv makes a venv that also sees the packages of the python3 on PATH, so that it works
+// borrowingVenv makes a venv that also sees the packages of the user's python3, so that it works
 // with no network. Python reads no .pth file in a folder that a .pth file names, and so the user's
 // editable installs stay out.
 var borrowingVenv = []string{
+	`[ -n "$VIRTUAL_ENV" ] || PATH="$RUNAGENT_INPUTS/.venv/bin:$PATH"`,
 	`python3 -m venv --without-pip .venv; echo '*' > .venv/.gitignore`,
 	`python3 -c 'import sys; [print(p) for p in sys.path if p.endswith("-packages")]' > "$(echo .venv/lib/*/site-packages)/yours.pth"`,
 	activateVenv,
