@@ -108,11 +108,13 @@ func (c *Campaign) addWorktree(ctx context.Context, s *State, name string) (git.
 	if baseline.Branch, baseline.Commit, err = c.Target(ctx, s, name); err != nil {
 		return git.Repo{}, err
 	}
-	if decrypts, err := checkout.Decrypts(ctx); err != nil {
-		return git.Repo{}, err
-	} else if decrypts && s.Fork() {
-		return git.Repo{}, schema.Refuse(schema.Because(schema.NotAuthorized, Command("git", "-C", checkout.Dir, "crypt", "lock", "--all"),
-			"%s is unlocked, so a fork's code would get its git-crypt secrets in the clear: lock it, and launch again", name))
+	if s.Fork() {
+		if decrypts, err := checkout.Decrypts(ctx); err != nil {
+			return git.Repo{}, err
+		} else if decrypts {
+			return git.Repo{}, schema.Refuse(schema.Because(schema.NotAuthorized, Command("git", "-C", checkout.Dir, "crypt", "lock", "--all"),
+				"%s is unlocked, so a fork's code would get its git-crypt secrets in the clear: lock it, and launch again", name))
+		}
 	}
 	dir := filepath.Join(s.folder, "candidate", name)
 	if _, err := os.Lstat(dir); err == nil {

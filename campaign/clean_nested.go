@@ -120,7 +120,7 @@ func (w *oldWorktree) files(changes []evidence.Change) (files []evidence.Path) {
 	return files
 }
 
-// moveAsideCommand moves a folder to where clean leaves it alone, and cleans again.
+// moveAsideCommand moves files or folders to where clean leaves them alone, and cleans again.
 func (s *State) moveAsideCommand(paths ...string) string {
 	command := Command("mkdir", "-p", s.folder)
 	for _, path := range paths {

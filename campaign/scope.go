@@ -104,7 +104,7 @@ func (id Identity) advance(ref SourceRef, snap *Snapshot, rewritten []evidence.P
 
 func hasConflictMarkers(snap *Snapshot, file evidence.Path) bool {
 	repo, path := file.Split()
-	if state := snap.Manifests[repo].State(path); state == "" || strings.HasPrefix(state, "link:") {
+	if state := snap.Manifests[repo].State(path); state == "" || isLink(state) {
 		return false
 	}
 	f, err := os.Open(filepath.Join(snap.Dirs[repo], string(path)))

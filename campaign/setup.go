@@ -12,7 +12,6 @@ import (
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/ports"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/schema"
 )
@@ -73,11 +72,6 @@ func (c *Campaign) runScript(ctx context.Context, s *State, dirs map[string]stri
 	if err != nil {
 		return err
 	}
-	ctx, release, err := ports.Reserve(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
 	in = in.Writing(slices.Collect(maps.Values(dirs))...)
 	id := cmp.Or(s.ID, "_campaign") + "." + key
 	log, err := c.CreateLog(id)

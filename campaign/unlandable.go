@@ -30,8 +30,8 @@ func (c *Campaign) Unlandable(ctx context.Context, s *State, snap *Snapshot) err
 			"these symlinks lead outside the bound files, to bytes that nobody checks or reviews: "+
 				"replace each with the file itself, or with a relative link to a file that git tracks"), links))
 	}
-	for _, tree := range snap.Source.Repos {
-		if !snap.Integrated {
+	if !snap.Integrated {
+		for _, tree := range snap.Source.Repos {
 			found.Take(c.tryStoring(ctx, s, snap, tree))
 		}
 	}
@@ -119,7 +119,7 @@ func (c *Campaign) escapes(snap *Snapshot, file evidence.Path) bool {
 			at = at[:len(at)-1]
 			continue
 		case part == "..":
-			if len(rest) == 0 || !c.besides(snap, repo, rest[0]) {
+			if len(rest) == 0 || !c.areSiblings(snap, repo, rest[0]) {
 				return byWork
 			}
 			repo, rest = rest[0], rest[1:]
@@ -150,9 +150,9 @@ func holdsFiles(m evidence.Manifest, folder evidence.Path) bool {
 	return i < len(m) && strings.HasPrefix(string(m[i].Path), string(folder)+"/")
 }
 
-// besides reports whether ../other leads from one bound repository to another in the canonical
+// areSiblings reports whether ../other leads from one bound repository to another in the canonical
 // checkouts too, as it does in a candidate.
-func (c *Campaign) besides(snap *Snapshot, repo, other string) bool {
+func (c *Campaign) areSiblings(snap *Snapshot, repo, other string) bool {
 	return other != repo && snap.Dirs[other] != "" && filepath.Join(c.Config.Repos[repo].dir, "..", other) == c.Config.Repos[other].dir
 }
 

@@ -85,8 +85,7 @@ func (r Repo) CommitAsUser(ctx context.Context, c UserCommit) (string, error) {
 		if _, other := r.CommitAsUser(ctx, c); other != nil {
 			return "", other
 		}
-		cause := strings.TrimSuffix(strings.TrimPrefix(err.Error(), "git in "+r.Dir+": "), ": "+exit.Error())
-		return "", &SignError{strings.TrimRight(strings.Join(strings.Fields(cause), " "), "?.")}
+		return "", &SignError{strings.TrimRight(strings.Join(strings.Fields(whatGitSaid(err)), " "), "?.")}
 	}
 	return id, err
 }

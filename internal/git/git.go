@@ -106,7 +106,27 @@ func execute(cmd *exec.Cmd, stdin io.Reader, stdout io.Writer) (warnings string,
 	if strings.Contains(stderr.String(), ": No space left on device") {
 		err = syscall.ENOSPC
 	}
-	return "", fmt.Errorf("git in %s: %s: %w", cmd.Dir, strings.TrimSpace(stderr.String()), err)
+	return "", &commandError{cmd.Dir, strings.TrimSpace(stderr.String()), err}
+}
+
+// commandError is the failure of a git command that ran in dir.
+type commandError struct {
+	dir, stderr string
+	cause       error
+}
+
+func (e *commandError) Error() string {
+	return fmt.Sprintf("git in %s: %s: %v", e.dir, e.stderr, e.cause)
+}
+
+func (e *commandError) Unwrap() error { return e.cause }
+
+// whatGitSaid returns only what a failed command printed, or the whole text of any other error.
+func whatGitSaid(err error) string {
+	if failed, ok := errors.AsType[*commandError](err); ok {
+		return failed.stderr
+	}
+	return err.Error()
 }
 
 // line runs git and returns its stdout without the final newline.

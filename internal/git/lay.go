@@ -80,9 +80,8 @@ func (x tempIndex) add(ctx context.Context, paths, options []string, refused *Un
 	case err == nil || ctx.Err() != nil || !aboutFile(err):
 		return err
 	case len(paths) == 1:
-		cause := strings.TrimSuffix(strings.TrimPrefix(err.Error(), "git in "+x.repo.Dir+": "), ": exit status 128")
 		refused.Paths = append(refused.Paths, paths[0])
-		refused.Cause = cmp.Or(refused.Cause, strings.Join(strings.Fields(strings.ReplaceAll(cause, "fatal:", "")), " "))
+		refused.Cause = cmp.Or(refused.Cause, strings.Join(strings.Fields(strings.ReplaceAll(whatGitSaid(err), "fatal:", "")), " "))
 		return nil
 	}
 	half := len(paths) / 2
