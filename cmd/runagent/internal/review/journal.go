@@ -3,17 +3,13 @@ package review
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"reflect"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/disk"
@@ -53,37 +49,32 @@ func stream(ref forge.Ref) string {
 }
 
 func (f files) read(ref forge.Ref) (*state, error) {
-	records, err := f.store.Read(stream(ref))
 	s := &state{}
-	for i, r := range records {
-		typ, known := recordTypes[r.Type]
-		if known {
-			data := reflect.New(typ).Interface().(entry)
-			if known = json.Unmarshal(r.Data, data) == nil; known {
-				data.apply(s, r.Time)
-			}
-		}
-		if !known {
-			err = &ledger.CorruptError{File: f.store.File(stream(ref)), Line: i + 1, Problem: "the record is unknown to this version of runagent"}
-			break
-		}
-	}
+	err := recordTypes.Read(f.store, stream(ref), s.applyRecord)
 	if damage, ok := errors.AsType[*ledger.CorruptError](err); ok {
-		file, _ := filepath.Rel(f.home, damage.File)
-		err = schema.Refuse(schema.Because(schema.LedgerCorrupt,
-			campaign.Command("rm", "-f", f.store.File(stream(ref)), filepath.Join(f.store.Dir, "heads", stream(ref)+".json")),
-			"%s:%d: %s. Restore the file from a backup, or remove it: %s", file, damage.Line, damage.Problem, cmp.Or(map[forge.Ref]string{
-				enabledRef: "then enable each repository and channel again", digestRef: "the next digest then tells every merge again",
-			}[ref], "the next sync then reviews the pull request anew")).About(file))
+		err = f.refuseDamaged(ref, damage)
 	}
 	return s, err
 }
 
+// refuseDamaged says how to start a damaged stream again, and what that costs.
+func (f files) refuseDamaged(ref forge.Ref, damage *ledger.CorruptError) error {
+	afterwards := "the next sync then reviews the pull request anew"
+	switch ref {
+	case enabledRef:
+		afterwards = "then enable each repository and channel again"
+	case digestRef:
+		afterwards = "the next digest then tells every merge again"
+	}
+	file, _ := filepath.Rel(f.home, damage.File)
+	head := filepath.Join(f.store.Dir, "heads", stream(ref)+".json")
+	return schema.Refuse(schema.Because(schema.LedgerCorrupt, campaign.Command("rm", "-f", f.store.File(stream(ref)), head),
+		"%s:%d: %s. Restore the file from a backup, or remove it: %s", file, damage.Line, damage.Problem, afterwards).About(file))
+}
+
 func (f files) update(ctx context.Context, ref forge.Ref, decide func(*state) entry) (*state, error) {
-	if _, err := os.Stat(filepath.Join(f.store.Dir, ".gitignore")); err != nil {
-		if err := disk.WriteFile(filepath.Join(f.store.Dir, ".gitignore"), []byte("*\n")); err != nil {
-			return nil, err
-		}
+	if err := f.store.Prepare(); err != nil {
+		return nil, err
 	}
 	lock, err := disk.Acquire(ctx, filepath.Join(f.store.Dir, "locks", stream(ref)+".lock"))
 	if err != nil {
@@ -94,20 +85,10 @@ func (f files) update(ctx context.Context, ref forge.Ref, decide func(*state) en
 	if err != nil {
 		return nil, err
 	}
-	data := decide(s)
-	if data == nil {
-		return s, nil
+	if data := decide(s); data != nil {
+		err = recordTypes.Append(f.store, stream(ref), data, s.applyRecord)
 	}
-	for name, typ := range recordTypes {
-		if typ == reflect.TypeOf(data) {
-			r, err := f.store.Append(stream(ref), time.Now(), name, data)
-			if err == nil {
-				data.apply(s, r.Time)
-			}
-			return s, err
-		}
-	}
-	return nil, fmt.Errorf("%T is not a record", data)
+	return s, err
 }
 
 func (f files) refs() (refs []forge.Ref, err error) {

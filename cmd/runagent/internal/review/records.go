@@ -3,6 +3,8 @@ package review
 import (
 	"reflect"
 	"time"
+
+	"github.com/runagent/runagent/internal/ledger"
 )
 
 // entry is the data of one record in a pull request's stream. state.go says what each does.
@@ -10,7 +12,9 @@ type entry interface {
 	apply(s *state, at time.Time)
 }
 
-var recordTypes = map[string]reflect.Type{
+func (s *state) applyRecord(record ledger.Record, data entry) { data.apply(s, record.Time) }
+
+var recordTypes = ledger.Journal[entry]{
 	"delivered":      reflect.TypeFor[delivered](),
 	"seen":           reflect.TypeFor[seen](),
 	"review-started": reflect.TypeFor[started](),
