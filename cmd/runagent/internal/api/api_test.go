@@ -38,7 +38,7 @@ func (l listing) without(other listing) string {
 }
 
 func TestListing(t *testing.T) {
-	now, src := listing{header: true}, readSource(t)
+	now, src := listing{header: true}, readSource(t, os.DirFS(top))
 	now.command(cli.Commands())
 	now.schemas(t)
 	now.goAPI(src)

@@ -15,7 +15,7 @@ const commandRoot = "cmd/runagent/internal/"
 func (l listing) answers(src source) {
 	for _, dir := range []string{"cli", "call"} {
 		for name, d := range src[commandRoot+dir].types {
-			if src.isAnswer(d) {
+			if d := src.unalias(d); src.isAnswer(d) {
 				l.json("answer "+strings.ToLower(strings.TrimSuffix(name, "Result"))+" $", src, d, d.Type, nil)
 			}
 		}
@@ -23,10 +23,11 @@ func (l listing) answers(src source) {
 }
 
 func (src source) isAnswer(d declared) bool {
+	answer := src.unalias(src[commandRoot+"call"].types["Answer"])
 	fields, ok := d.Type.(*ast.StructType)
 	return ok && slices.ContainsFunc(fields.Fields.List, func(field *ast.Field) bool {
-		inner, ok := src.find(d, field.Type)
-		return ok && field.Names == nil && (inner == src[commandRoot+"call"].types["Answer"] || src.isAnswer(inner))
+		inner, ok := src.find(d.scope, field.Type)
+		return ok && field.Names == nil && (inner == answer || src.isAnswer(inner))
 	})
 }
 
@@ -62,7 +63,7 @@ func (l listing) json(at string, src source, in declared, e ast.Expr, open []dec
 			}
 		}
 	default:
-		switch d, ours := src.find(in, e); {
+		switch d, ours := src.find(in.scope, e); {
 		case !ours:
 			l.add("%s %s", at, text(e))
 		case d.has("MarshalJSON") || slices.Contains(open, d):
@@ -75,8 +76,8 @@ func (l listing) json(at string, src source, in declared, e ast.Expr, open []dec
 	}
 }
 
-func (d declared) has(method string) bool {
-	return slices.ContainsFunc(d.pkg.methods[d.Name.Name], func(f *ast.FuncDecl) bool { return f.Name.Name == method })
+func (d declared) has(name string) bool {
+	return slices.ContainsFunc(d.pkg.methods[d.Name.Name], func(m method) bool { return m.Name.Name == name })
 }
 
 // codes lists reason codes and exit codes.
