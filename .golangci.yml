@@ -32,7 +32,7 @@ linters:
         - name: var-declaration
         - name: var-naming
     # Imports point one way:
-    # cmd -> launch, promotion -> campaign -> roles, evidence -> schema, internal.
+    # cmd -> launch, promotion -> campaign -> internal/core -> roles, evidence -> schema, the rest of internal.
     depguard:
       rules:
         temporal:
@@ -55,6 +55,25 @@ linters:
             - {pkg: github.com/runagent/runagent/cmd, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/launch, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/promotion, desc: imports point one way}
+        core:
+          files: ["${base-path}/internal/core/**"]
+          deny:
+            - {pkg: github.com/runagent/runagent/cmd, desc: imports point one way}
+            - {pkg: github.com/runagent/runagent/launch, desc: imports point one way}
+            - {pkg: github.com/runagent/runagent/promotion, desc: imports point one way}
+            - {pkg: github.com/runagent/runagent/campaign, desc: imports point one way}
+        forge:
+          files: ["${base-path}/campaign/**", "${base-path}/internal/core/**"]
+          deny:
+            - {pkg: github.com/runagent/runagent/internal/forge$, desc: it brings the SDKs of the forges; use forgename}
+        pure:
+          files: ["${base-path}/internal/core/state/**", "!$test"]
+          deny:
+            - {pkg: os, desc: the state and its evaluation do no I/O}
+            - {pkg: net, desc: the state and its evaluation do no I/O}
+            - {pkg: github.com/runagent/runagent/internal/git, desc: the state and its evaluation do no I/O}
+            - {pkg: github.com/runagent/runagent/internal/disk, desc: the state and its evaluation do no I/O}
+            - {pkg: github.com/runagent/runagent/internal/core/site, desc: the state and its evaluation do no I/O}
         roles:
           files: ["${base-path}/roles/**"]
           deny:
@@ -62,6 +81,7 @@ linters:
             - {pkg: github.com/runagent/runagent/launch, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/promotion, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/campaign, desc: imports point one way}
+            - {pkg: github.com/runagent/runagent/internal/core, desc: imports point one way}
         evidence:
           files: ["${base-path}/evidence/**"]
           deny:
@@ -70,6 +90,7 @@ linters:
             - {pkg: github.com/runagent/runagent/promotion, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/campaign, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/roles, desc: imports point one way}
+            - {pkg: github.com/runagent/runagent/internal/core, desc: imports point one way}
         schema:
           files: ["${base-path}/schema/**"]
           deny:
@@ -82,8 +103,9 @@ linters:
             - {pkg: github.com/runagent/runagent/internal, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/samples, desc: imports point one way}
         internal:
-          files: ["${base-path}/internal/**"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/core/**"]
           deny:
+            - {pkg: github.com/runagent/runagent/internal/core, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/cmd, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/launch, desc: imports point one way}
             - {pkg: github.com/runagent/runagent/promotion, desc: imports point one way}

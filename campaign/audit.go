@@ -8,38 +8,11 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/ledger"
 	"github.com/runagent/runagent/schema"
 )
-
-// Logs returns the digest of every log that the records cite, by log id.
-func (s *State) Logs() map[string]string {
-	logs := map[string]string{}
-	for _, run := range s.Runs {
-		if run.LogDigest != "" {
-			logs[run.ID] = run.LogDigest
-		}
-	}
-	for _, e := range s.Evidence {
-		logs[e.Log] = e.LogDigest
-	}
-	return logs
-}
-
-// cited lists, once each, the prompts and configurations, and the sources, that the records cite.
-func (s *State) cited() (digests []string, sources []SourceRef) {
-	for _, run := range s.Runs {
-		digests = append(digests, run.PromptDigest, run.RolePromptDigest, run.ConfigDigest)
-	}
-	slices.Sort(digests)
-	seen := map[SourceRef]bool{}
-	for _, ref := range s.sources {
-		if ref.Object != "" && !seen[ref] {
-			seen[ref], sources = true, append(sources, ref)
-		}
-	}
-	return slices.DeleteFunc(slices.Compact(digests), func(d string) bool { return d == "" }), sources
-}
 
 // archive holds what records cite: a campaign's folder, or a bundle. It proves whatever it returns
 // against the digest that was asked for.
@@ -51,12 +24,16 @@ type archive interface {
 	badRecords(id, problem string) error
 }
 
-func (c *Campaign) object(digest string) ([]byte, error)          { return c.Object(digest) }
+func (c *Campaign) object(digest string) ([]byte, error) { return c.Object(digest) }
+
 func (c *Campaign) source(ref SourceRef) (evidence.Source, error) { return c.Source(ref) }
+
 func (c *Campaign) base(digest string) (evidence.Manifest, error) { return c.Base(digest) }
 
+func (c *Campaign) badObject(digest string, err error) error { return c.site.BadObject(digest, err) }
+
 func (c *Campaign) badRecords(id, problem string) error {
-	return c.corrupt(&ledger.CorruptError{File: c.store.File(stream(id)), Problem: problem})
+	return c.site.Corrupt(&ledger.CorruptError{File: c.site.Store.File(site.Stream(id)), Problem: problem})
 }
 
 // Audit recomputes everything that a contract's records cite: its digest, prompts, configurations,
@@ -66,9 +43,9 @@ func (c *Campaign) Audit(s *State) error {
 	found.Take(audit(c, s))
 	logs := s.Logs()
 	for _, id := range slices.Sorted(maps.Keys(logs)) {
-		got, err := c.logDigest(id)
+		got, err := c.site.LogDigest(id)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && got != logs[id] {
-			err = c.corrupt(&ledger.CorruptError{File: c.LogFile(id), Problem: "the log is missing, or is not the one that was recorded"})
+			err = c.site.Corrupt(&ledger.CorruptError{File: c.LogFile(id), Problem: "the log is missing, or is not the one that was recorded"})
 		}
 		found.Take(err)
 	}
@@ -77,10 +54,10 @@ func (c *Campaign) Audit(s *State) error {
 
 func audit(from archive, s *State) error {
 	var found schema.Findings
-	if s.ID != "" && (s.Contract.ID != s.ID || s.Contract.digest() != s.Digest || s.Promotion != nil && s.Promotion.ContractDigest != s.Digest) {
+	if s.ID != "" && (s.Contract.ID != s.ID || state.DigestOf(s.Contract) != s.Digest || s.Promotion != nil && s.Promotion.ContractDigest != s.Digest) {
 		found.Take(from.badRecords(s.ID, "the contract is not the one that its id and digest name"))
 	}
-	digests, sources := s.cited()
+	digests, sources := state.Cited(s)
 	for _, digest := range digests {
 		_, err := from.object(digest)
 		found.Take(err)
@@ -117,7 +94,7 @@ func (c *Campaign) AuditIndex(firsts map[string]string) error {
 	}
 	var found schema.Findings
 	for _, id := range slices.Sorted(maps.Keys(noted)) {
-		if _, ok := firsts[id]; !ok && !c.exists(id) {
+		if _, ok := firsts[id]; !ok && !c.site.Exists(id) {
 			found.Take(c.badRecords(id, "the records of "+id+" are missing"))
 		}
 	}
@@ -135,21 +112,21 @@ func (c *Campaign) auditIndexed(s *State) error {
 	if err != nil {
 		return err
 	}
-	return c.submittedHere(s.ID, s.first, noted[s.ID])
+	return c.submittedHere(s.ID, s.First(), noted[s.ID])
 }
 
 // readIndex returns the first hashes that were noted for each contract. An id has several if it
 // was submitted again after its records were removed.
 func (c *Campaign) readIndex() (map[string][]string, error) {
-	records, err := c.store.Read("index")
+	records, err := c.site.Store.Read("index")
 	if err != nil {
-		return nil, c.corrupt(err)
+		return nil, c.site.Corrupt(err)
 	}
 	noted := map[string][]string{}
 	for i, r := range records {
-		var note indexed
+		var note state.IndexedRecord
 		if err := json.Unmarshal(r.Data, &note); err != nil || r.Type != "indexed" {
-			return nil, c.corrupt(&ledger.CorruptError{File: c.store.File("index"), Line: i + 1, Problem: "the record is unknown to this version of runagent"})
+			return nil, c.site.Corrupt(&ledger.CorruptError{File: c.site.Store.File("index"), Line: i + 1, Problem: "the record is unknown to this version of runagent"})
 		}
 		noted[note.Contract] = append(noted[note.Contract], note.First)
 	}
@@ -164,11 +141,8 @@ func (c *Campaign) submittedHere(id, first string, noted []string) error {
 		return nil
 	}
 	// A submission that died before its note has one record, and is noted when it is repeated.
-	if last, _, err := c.store.Last(stream(id)); err != nil || last.Seq == 1 {
-		return c.corrupt(err)
+	if last, _, err := c.site.Store.Last(site.Stream(id)); err != nil || last.Seq == 1 {
+		return c.site.Corrupt(err)
 	}
 	return c.badRecords(id, "the index does not list "+id+": its records were not submitted here, or the index was replaced")
 }
-
-// First is the hash of the contract's first record.
-func (s *State) First() string { return s.first }

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/ledger"
 	"github.com/runagent/runagent/schema"
 )
@@ -45,16 +47,16 @@ func OpenBundle(ctx context.Context, file, keyFile string) (*Bundle, error) {
 
 func unpack(file string, packed *evidence.Bundle) (*Bundle, error) {
 	b := &Bundle{Home: packed.Home, LargeLogs: packed.LargeLogs, file: file, packed: packed, bases: map[string]evidence.Manifest{}}
-	records, err := ledger.Parse(stream(packed.Contract), []byte(packed.Records))
+	records, err := ledger.Parse(site.Stream(packed.Contract), []byte(packed.Records))
 	if err == nil {
-		b.State, err = foldRecords(packed.Contract, file, records)
+		b.State, err = state.Fold(packed.Contract, file, records)
 	}
 	if damage, ok := errors.AsType[*ledger.CorruptError](err); ok {
 		return nil, b.damaged("line %d of its records: %s", damage.Line, damage.Problem)
 	} else if err != nil {
 		return nil, err
 	}
-	if !validID(packed.Contract) || len(records) == 0 || records[0].Type != "submitted" {
+	if !state.ValidID(packed.Contract) || len(records) == 0 || records[0].Type != "submitted" {
 		return nil, b.damaged("its records do not start with the submission of a contract")
 	}
 	return b, nil
@@ -118,7 +120,7 @@ func (b *Bundle) Manifest(tree evidence.Tree) (evidence.Manifest, error) {
 
 func (b *Bundle) subjects() ([]evidence.Subject, error) {
 	s := b.State
-	subjects := []evidence.Subject{{Name: stream(s.ID), Digest: map[string]string{"blake3": s.Digest}}}
+	subjects := []evidence.Subject{{Name: site.Stream(s.ID), Digest: map[string]string{"blake3": s.Digest}}}
 	trees, err := b.Trees()
 	for _, tree := range trees {
 		digests := map[string]string{"runagentManifest": tree.Digest}

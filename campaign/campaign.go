@@ -1,20 +1,11 @@
-// Package campaign holds a campaign's configuration, its contracts, the ledger, and the state
-// folded from the ledger.
+// Package campaign opens a campaign, and holds the operations on its contracts and their records.
 //
 // Operations that say no return a [schema.Refusal]; any other error is a fault of the machine.
 // A Campaign is safe for concurrent use, also beside other processes.
 package campaign
 
 import (
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
-	"sync"
-
-	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/ledger"
-	"github.com/runagent/runagent/schema"
+	"github.com/runagent/runagent/internal/core/site"
 )
 
 // Campaign is an open campaign, with its configuration as it was when opened.
@@ -29,90 +20,48 @@ type Campaign struct {
 	// Cluster, if set, does the runs and checks.
 	Cluster Cluster
 
-	document *schema.Document
-	store    ledger.Store
-	// standalone marks a configuration that is in no file.
-	standalone bool
-
-	mu        sync.Mutex
-	checkouts map[string]checkout
-	bases     map[string]evidence.Manifest
-	runs      map[string]sizedRuns
-	// storable has a key for each baseline commit and tree digest that git was seen to store.
-	storable sync.Map
+	// The holder gives runagent's other packages the same site.
+	holder
+	site *site.Site
+	runs runCache
 }
+
+type holder = site.Holder
 
 // Open finds the campaign that dir belongs to: dir may be any folder of the home repository,
 // of another of its repositories, or of a candidate. It writes nothing.
 func Open(dir string) (*Campaign, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
+	found, here, err := site.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	at, ok := locate(dir)
-	if !ok {
-		return nil, schema.Refuse(noCampaign(dir))
-	}
-	c := newCampaign(at.Home)
-	c.Here = at.Contract
-	if err := c.readConfig(); err != nil {
-		return nil, err
-	}
+	c := campaignAt(found)
+	c.Here = here
 	return c, nil
-}
-
-// noCampaign names a configuration that an editor saved with a further extension.
-func noCampaign(dir string) schema.Reason {
-	reason := schema.Because(schema.InvalidInput, "runagent init", "there is no campaign/campaign.yaml in %s or above it", dir)
-	if near, _ := fs.Glob(os.DirFS(dir), "campaign/campaign.*.txt"); len(near) > 0 {
-		reason.Message += "; " + near[0] + " has .txt added to its name"
-		reason.Next = Command("mv", near[0], strings.TrimSuffix(near[0], ".txt"))
-	}
-	return reason
 }
 
 // Reopen is [Open] for the same campaign. It does not look again for the repositories that stayed in place.
 func (c *Campaign) Reopen() (*Campaign, error) {
-	if c.standalone {
+	if c.site.Standalone {
 		return c, nil
 	}
-	now, err := Open(c.Home)
+	found, err := c.site.Reopen()
 	if err != nil {
 		return nil, err
 	}
+	now := campaignAt(found)
 	now.Cluster = c.Cluster
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, known := range c.checkouts {
-		if now.Config.Repos[name].dir == known.Dir {
-			now.checkouts[name] = known
-		}
-	}
 	return now, nil
 }
 
-func newCampaign(home string) *Campaign {
-	return &Campaign{
-		Home: home, store: ledger.Store{Dir: filepath.Join(home, "campaign", "runtime")},
-		checkouts: map[string]checkout{}, bases: map[string]evidence.Manifest{}, runs: map[string]sizedRuns{},
+// campaignAt wraps a site, which from then on sees what is set in Config and Progress.
+func campaignAt(at *site.Site) *Campaign {
+	c := &Campaign{Home: at.Home, Config: *at.Config, holder: site.Hold(at), site: at}
+	at.Config = &c.Config
+	at.Progress = func(path string, done, total int64) {
+		if c.Progress != nil {
+			c.Progress(path, done, total)
+		}
 	}
-}
-
-// Dir is the campaign's folder.
-func (c *Campaign) Dir() string { return filepath.Join(c.Home, "campaign") }
-
-func (c *Campaign) runtime(parts ...string) string {
-	return filepath.Join(append([]string{c.store.Dir}, parts...)...)
-}
-
-// Invalid words a problem with the configuration, with the line of the key at the given path.
-func (c *Campaign) Invalid(at []string, format string, args ...any) schema.Reason {
-	return c.document.Invalid(at, format, args...)
-}
-
-func (c *Campaign) invalid(at []string, format string, args ...any) error {
-	return schema.Refuse(c.Invalid(at, format, args...))
+	return c
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -42,46 +44,46 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 	if err != nil {
 		return nil, err
 	}
-	record := checkpointed{Checkpoint: Checkpoint{By: by, Summary: note.Summary, Next: note.Next, Source: ref, Integrated: snap.Integrated && id != ""}}
+	record := state.CheckpointRecord{Checkpoint: Checkpoint{By: by, Summary: note.Summary, Next: note.Next, Source: ref, Integrated: snap.Integrated && id != ""}}
 	for _, path := range note.Artifacts {
-		file, err := c.cite(ctx, s, snap, note.Dir, path)
+		file, err := candidate.Cite(ctx, c.site, s, snap, note.Dir, path)
 		found.Take(err)
 		record.Artifacts = append(record.Artifacts, file)
 	}
-	if found.Err() == nil && by.leads() {
+	if found.Err() == nil && state.Leads(by) {
 		found.Take(c.answerFor(ctx, s, snap, &record))
 	}
 	if err := found.Err(); err != nil {
 		return nil, err
 	}
 	if note.OnNote != nil && id != "" {
-		refusal, _ := errors.AsType[schema.Refusal](c.Unlandable(ctx, s, snap)) // A fault is left for the gate to meet.
+		refusal, _ := errors.AsType[schema.Refusal](candidate.Unlandable(ctx, c.site, s, snap)) // A fault is left for the gate to meet.
 		for _, reason := range refusal {
 			note.OnNote(strings.Join(reason.Paths, ", ") + ": " + reason.Message)
 		}
 	}
-	return &record.Checkpoint, c.update(ctx, id, func(now *State) (entry, error) {
+	return &record.Checkpoint, c.site.Update(ctx, id, func(now *State) (state.Record, error) {
 		if by.Run == "" && now.Digest != s.Digest {
 			return nil, schema.Refuse(now.Busy())
 		}
-		return record, now.admitCall(by)
+		return record, state.AdmitCall(now, by)
 	})
 }
 
-func (c *Campaign) answerFor(ctx context.Context, s *State, snap *Snapshot, record *checkpointed) (err error) {
+func (c *Campaign) answerFor(ctx context.Context, s *State, snap *Snapshot, record *state.CheckpointRecord) (err error) {
 	identity := s.Identity
 	if !snap.Integrated {
-		if identity, err = c.adopt(s, record.By, record.Source, snap, true); err != nil {
+		if identity, err = candidate.Adopt(c.site, s, record.By, record.Source, snap, true); err != nil {
 			return err
 		}
 	}
-	kept, err := c.reread(ctx, s, identity.Artifacts, func(evidence.File) bool { return true })
+	kept, err := candidate.Reread(ctx, c.site, s, identity.Artifacts, func(evidence.File) bool { return true })
 	if err != nil {
 		return err
 	}
-	identity.Artifacts = latest(kept, record.Artifacts)
+	identity.Artifacts = candidate.Latest(kept, record.Artifacts)
 	record.Identity = &identity
-	record.Inputs, err = c.readInputs(ctx, s.Contract)
+	record.Inputs, err = candidate.ReadInputs(ctx, c.site, s.Contract)
 	return err
 }
 
@@ -90,7 +92,7 @@ func (c *Campaign) look(ctx context.Context, by Caller, id string, integrated bo
 	if s, err = c.State(id); err != nil {
 		return nil, nil, ref, err
 	}
-	if err := s.admitCall(by); err != nil {
+	if err := state.AdmitCall(s, by); err != nil {
 		return nil, nil, ref, err
 	}
 	if run := s.Run(by.Run); run != nil && run.Review != "" {
@@ -98,7 +100,7 @@ func (c *Campaign) look(ctx context.Context, by Caller, id string, integrated bo
 	} else if run != nil {
 		integrated = run.Integrated || id == ""
 	}
-	if snap, err = c.Observe(ctx, s, integrated); err != nil {
+	if snap, err = candidate.Observe(ctx, c.site, s, integrated); err != nil {
 		return nil, nil, ref, err
 	}
 	if id == "" {
@@ -106,15 +108,4 @@ func (c *Campaign) look(ctx context.Context, by Caller, id string, integrated bo
 	}
 	ref, err = c.Keep(snap)
 	return s, snap, ref, err
-}
-
-// admitCall lets a person act on an accepted contract, and a run only on its own and while it lives.
-func (s *State) admitCall(by Caller) error {
-	if by.Run == "" {
-		return schema.Refuse(s.WhileAccepted()...)
-	}
-	if run := s.Run(by.Run); run == nil || run.Outcome != Running {
-		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "run %s is not live on this contract", by.Run))
-	}
-	return nil
 }

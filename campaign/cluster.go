@@ -11,27 +11,11 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 )
-
-// ClusterSettings say where Temporal is, and where machines find the coordinator. Address is "" if there is no cluster.
-type ClusterSettings struct {
-	Address   string      `json:"address"`
-	Namespace string      `json:"namespace"`
-	TLS       *ClusterTLS `json:"tls"`
-	APIKeyEnv string      `json:"api_key_env"`
-	// Listen is the address of drive's endpoint; that of review serve has the next port.
-	Listen string `json:"listen"`
-	// Host is the name by which machines reach the coordinator, if that is not Listen's.
-	Host string `json:"host"`
-}
-
-// ClusterTLS names PEM files for the connection to Temporal. Each may be "".
-type ClusterTLS struct {
-	CAFile   string `json:"ca_file"`
-	CertFile string `json:"cert_file"`
-	KeyFile  string `json:"key_file"`
-}
 
 // Cluster does a campaign's runs and checks on other machines. It decides nothing: what comes back
 // is judged as if it had been done here.
@@ -162,7 +146,7 @@ func (t Terms) StandIn(folder, checkouts string) (*Campaign, *State, error) {
 		repo.Path = filepath.Join(checkouts, name)
 		cfg.Repos[name] = repo
 	}
-	c := newCampaign(filepath.Join(checkouts, t.Home))
+	c := campaignAt(site.New(filepath.Join(checkouts, t.Home)))
 	if err := os.MkdirAll(c.Home, 0o700); err != nil {
 		return nil, nil, err
 	}
@@ -172,21 +156,18 @@ func (t Terms) StandIn(folder, checkouts string) (*Campaign, *State, error) {
 		cfg.Repos = map[string]termsRepo{"none": {Path: "."}}
 	}
 	if len(cfg.Roles) == 0 {
-		cfg.Roles = map[string]Role{"none": Role{Kind: roles.Pilot, Runner: "claude"}.withLimits()}
+		cfg.Roles = map[string]Role{"none": config.WithLimits(Role{Kind: roles.Pilot, Runner: "claude"})}
 	}
 	text, err := json.Marshal(cfg)
 	if err == nil {
-		err = c.parseConfig("", bytes.NewReader(text))
+		err = c.site.ParseConfig("", bytes.NewReader(text))
 	}
-	if c.standalone = true; bare {
+	if c.site.Standalone = true; bare {
 		c.Config.Repos = nil
 	}
-	s := &State{ID: t.Contract.ID, Contract: t.Contract, Inputs: t.Inputs, Pull: t.Pull, folder: folder}
-	return c, s, err
+	s := &State{ID: t.Contract.ID, Contract: t.Contract, Inputs: t.Inputs, Pull: t.Pull}
+	return c, state.InFolder(s, folder), err
 }
 
 // AsideDir is where a run's result is kept if it came too late to count.
-func (c *Campaign) AsideDir(run string) string { return c.runtime("aside", run) }
-
-// Dir is the top of the canonical checkout.
-func (r Repo) Dir() string { return r.dir }
+func (c *Campaign) AsideDir(run string) string { return c.site.Runtime("aside", run) }

@@ -5,24 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
 )
-
-// Custody is the sole right to launch on, rebase, checkpoint by hand or promote one contract.
-// Other contracts go on meanwhile. The kernel releases it if its holder dies.
-type Custody struct {
-	// State is the contract as it was once taken.
-	State *State
-	lock  *disk.Lock
-}
-
-// Release gives the contract up.
-func (k *Custody) Release() {
-	if k.lock != nil {
-		k.lock.Release()
-	}
-}
 
 // Take takes custody of a contract, and closes a run that its last holder abandoned. It refuses at once
 // while a run is live, and waits a moment for any other command.
@@ -35,9 +21,9 @@ func (c *Campaign) Take(ctx context.Context, id string) (*Custody, error) {
 	if err != nil {
 		return nil, err
 	}
-	custody := &Custody{}
+	var custody *Custody
 	for patience := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		if custody.lock, err = disk.Try(c.custodyLock(id)); !errors.Is(err, disk.ErrHeld) {
+		if custody, err = c.site.TryCustody(id); !errors.Is(err, disk.ErrHeld) {
 			break
 		}
 		s, err := c.State(id)
@@ -52,7 +38,7 @@ func (c *Campaign) Take(ctx context.Context, id string) (*Custody, error) {
 		return nil, err
 	}
 	if custody.State, err = c.Settle(ctx, id); err == nil {
-		err = c.relink(ctx, custody.State)
+		err = candidate.Relink(ctx, c.site, custody.State)
 	}
 	if err != nil {
 		custody.Release()
@@ -60,21 +46,3 @@ func (c *Campaign) Take(ctx context.Context, id string) (*Custody, error) {
 	}
 	return custody, nil
 }
-
-// relink repairs the candidate's ties to a campaign or repository that was moved.
-func (c *Campaign) relink(ctx context.Context, s *State) error {
-	if !s.Pinned() || s.Closed() {
-		return nil
-	}
-	for _, name := range s.RepoNames() {
-		// The operation itself reports a worktree that is gone.
-		if repo, err := c.worktree(ctx, s, name); err == nil {
-			if _, err := repo.Relink(); err != nil {
-				return err
-			}
-		}
-	}
-	return writePointer(s.folder, c.Home, s.ID)
-}
-
-func (c *Campaign) custodyLock(id string) string { return c.runtime("locks", "contracts", id) }

@@ -10,6 +10,10 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/keys"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
 )
@@ -27,7 +31,7 @@ func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error)
 	if err != nil {
 		return nil, err
 	}
-	if err := allReasons(c.Audit(s), c.auditIndexed(s)); err != nil {
+	if err := remedy.All(c.Audit(s), c.auditIndexed(s)); err != nil {
 		return nil, err
 	}
 	packed, err := c.pack(s)
@@ -45,7 +49,7 @@ func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error)
 	if err := b.Audit(); err != nil {
 		return nil, err
 	}
-	key, err := signingKey(c.Home)
+	key, err := keys.SigningKey(c.Home)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +62,7 @@ func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error)
 
 // admitOutput keeps a slip of the hand from replacing a record, the key or a device.
 func (c *Campaign) admitOutput(file string) error {
-	keys, keysErr := KeyDir()
+	keys, keysErr := keys.Dir()
 	info, err := os.Lstat(file)
 	var why string
 	switch {
@@ -66,9 +70,9 @@ func (c *Campaign) admitOutput(file string) error {
 		why = "it must name a regular file"
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		why = errors.Unwrap(err).Error()
-	case liesIn(physical(file), physical(c.runtime())):
+	case disk.LiesIn(disk.Physical(file), disk.Physical(c.site.Runtime())):
 		why = "it is among the control records"
-	case keysErr == nil && physical(filepath.Dir(file)) == physical(keys):
+	case keysErr == nil && disk.Physical(filepath.Dir(file)) == disk.Physical(keys):
 		why = "it is in the signing key's folder"
 	default:
 		return nil
@@ -77,7 +81,7 @@ func (c *Campaign) admitOutput(file string) error {
 }
 
 func (c *Campaign) pack(s *State) (*evidence.Bundle, error) {
-	data, err := os.ReadFile(c.store.File(stream(s.ID)))
+	data, err := os.ReadFile(c.site.Store.File(site.Stream(s.ID)))
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +93,7 @@ func (c *Campaign) pack(s *State) (*evidence.Bundle, error) {
 		Contract: s.ID, Home: c.HomeRepo(), Records: string(data[:end]),
 		Objects: map[string]evidence.Content{}, Logs: map[string]evidence.Content{},
 	}
-	digests, sources := s.cited()
+	digests, sources := state.Cited(s)
 	for _, ref := range sources {
 		src, err := c.Source(ref)
 		if err != nil {

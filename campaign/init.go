@@ -13,6 +13,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/internal/sandbox"
@@ -48,15 +52,15 @@ var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 // existing campaign it restores a missing roles/KIND.md that a role names. It overwrites nothing,
 // and writes nothing if the result would be refused.
 func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
-	if at, ok := locate(home); ok && at.Contract != "" {
+	if at, ok := site.Locate(home); ok && at.Contract != "" {
 		home = at.Home // Never a second campaign inside a candidate.
-	} else if ok && ConfigFile(home) == "" && lists(at.Home, home) {
+	} else if ok && config.File(home) == "" && lists(at.Home, home) {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
 			"this repository is part of the campaign in %s, which a second one here would hide: use that, or remove it from `repos` there", at.Home))
 	}
 	created := &Created{Written: []string{}, Kept: []string{}, Notes: []string{}}
-	c := newCampaign(home)
-	configFile := cmp.Or(ConfigFile(home), filepath.Join(home, "campaign", "campaign.yaml"))
+	c := campaignAt(site.New(home))
+	configFile := cmp.Or(config.File(home), filepath.Join(home, "campaign", "campaign.yaml"))
 	config, err := os.ReadFile(configFile)
 	if os.IsNotExist(err) {
 		config, err = c.newConfig(ctx, o, created)
@@ -76,7 +80,7 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	if err := created.writeMissing(home, files); err != nil {
 		return nil, err
 	}
-	if _, err := sandbox.Available(); err != nil && c.Config.Sandbox != noSandbox {
+	if _, err := sandbox.Available(); err != nil && c.Config.Sandbox != confine.NoSandbox {
 		created.Notes = append(created.Notes, offerNoSandbox(err, configFile))
 	}
 	if here, err := os.Getwd(); err == nil {
@@ -88,7 +92,7 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 		advice = "`runagent doctor --checks` checks that every role would start, and that the tests pass and notice broken code."
 	}
 	created.Notes = append(created.Notes, advice+" Describe the first piece of work in "+example+".")
-	if err := c.prepare(); err != nil {
+	if err := c.site.Store.Prepare(); err != nil {
 		return nil, err
 	}
 	return created, c.announce(ctx)
@@ -97,7 +101,7 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 // tryConfig makes text the campaign's configuration, and checks its repositories. name is "" for
 // a text that is not written yet, and so has no lines to point at.
 func (c *Campaign) tryConfig(ctx context.Context, name string, text []byte) error {
-	err := c.parseConfig(name, bytes.NewReader(text))
+	err := c.site.ParseConfig(name, bytes.NewReader(text))
 	if err == nil {
 		err = c.CheckRepos(ctx)
 	}
@@ -144,7 +148,7 @@ func offerNoSandbox(cause error, configFile string) string {
 // lists reports whether the campaign in home has dir among its repositories.
 func lists(home, dir string) bool {
 	c, err := Open(home)
-	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(c.Config.Repos)), func(r Repo) bool { return r.dir == dir })
+	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(c.Config.Repos)), func(r Repo) bool { return r.Dir() == dir })
 }
 
 // roleKey is a key that one flag sets in every role.
@@ -154,8 +158,9 @@ var roleKey = regexp.MustCompile(`^roles\.\w+\.(runner|model|env)`)
 func aboutOptions(refusal schema.Refusal) error {
 	var found schema.Refusal
 	for _, reason := range refusal {
-		if reason.Next == "runagent schema campaign" {
-			reason.Next, reason.Message = "runagent init --help", roleKey.ReplaceAllString(reason.Message, "--$1")
+		if reason.Remedy == remedy.KindEdit {
+			reason = remedy.Run("runagent init --help").For(reason)
+			reason.Message = roleKey.ReplaceAllString(reason.Message, "--$1")
 		}
 		if !slices.ContainsFunc(found, func(r schema.Reason) bool { return r.Message == reason.Message }) {
 			found = append(found, reason)
@@ -174,7 +179,7 @@ func (c *Campaign) newConfig(ctx context.Context, o InitOptions, created *Create
 	}
 	for i := range config.Repos {
 		repo := &config.Repos[i]
-		if err := repo.Inspect(ctx, c.Config.Repos[repo.Name].dir); err != nil {
+		if err := repo.Inspect(ctx, c.Config.Repos[repo.Name].Dir()); err != nil {
 			return nil, err
 		}
 		created.Notes = append(created.Notes, repo.Report()...)

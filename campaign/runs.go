@@ -5,37 +5,16 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
-	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
-
-// Caller is the run as the author of a call.
-func (r RunStart) Caller() Caller { return Caller{Run: r.ID, Role: r.Role, Kind: r.Kind} }
-
-// TempDir is the run's own temporary folder.
-func (r RunStart) TempDir() string { return filepath.Join(socket.Root(), "run-"+r.Tag) }
-
-// Again is the command that launches the same role on the same contract.
-func (r RunStart) Again() string {
-	if pull, _, ok := strings.Cut(r.Review, "#"); ok {
-		number, _, _ := strings.Cut(r.Review[len(pull):], ".")
-		return Command("runagent", "review", "pr", pull+number)
-	} else if r.Review != "" {
-		return "runagent review local"
-	}
-	words := []string{"launch", "--role", r.Role}
-	if contract := ContractOf(r.ID); contract != "" {
-		words = append(words, "--contract", contract)
-	}
-	return Subject{Integrated: r.Integrated}.Command(words...)
-}
 
 // StartRun reserves a run. Under the lock, admit sees the state as it is then, and may refuse.
 // The run counts as alive until release is called or this process dies.
@@ -46,14 +25,14 @@ func (c *Campaign) StartRun(ctx context.Context, id string, start *RunStart, adm
 			lock.Release()
 		}
 	}
-	err = c.update(ctx, id, func(s *State) (entry, error) {
+	err = c.site.Update(ctx, id, func(s *State) (state.Record, error) {
 		if id != "" && len(s.Live()) > 0 {
 			return nil, schema.Refuse(s.Busy())
 		}
 		if err := admit(s); err != nil {
 			return nil, err
 		}
-		start.ID = serial(id, "r", len(s.Runs)+1)
+		start.ID = state.Serial(id, "r", len(s.Runs)+1)
 		lock, err = disk.Acquire(ctx, c.runLock(start.ID))
 		return *start, err
 	})
@@ -91,7 +70,7 @@ func (c *Campaign) EndRun(ctx context.Context, id, runID string, judge func(Afte
 		return nil, err
 	}
 	seen.Checkpoint = s.LastCheckpoint(runID)
-	record := runEnded{Run: runID, RunResult: judge(seen.Aftermath)}
+	record := state.RunEndedRecord{Run: runID, RunResult: judge(seen.Aftermath)}
 	record.Binding, record.Changed = seen.Binding, seen.Binding != run.From.Binding && run.From.Object != ""
 	if record.LogDigest, err = c.SealLog(runID); err != nil {
 		return nil, err
@@ -103,9 +82,9 @@ func (c *Campaign) EndRun(ctx context.Context, id, runID string, judge func(Afte
 	} else if id != "" && !run.Integrated {
 		record.Violations = seen.violations
 	}
-	err = c.update(ctx, id, func(s *State) (entry, error) {
+	err = c.site.Update(ctx, id, func(s *State) (state.Record, error) {
 		if run = s.Run(runID); run.Outcome != Running {
-			return nil, errUnchanged
+			return nil, site.ErrUnchanged
 		}
 		return record, nil
 	})
@@ -125,10 +104,10 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 		return &inspection{}, nil // It saw a throwaway copy of a commit.
 	}
 	canonical := run.Integrated || s.ID == ""
-	if err := c.relink(ctx, s); err != nil {
+	if err := candidate.Relink(ctx, c.site, s); err != nil {
 		return nil, err
 	}
-	snap, err := c.Observe(ctx, s, canonical)
+	snap, err := candidate.Observe(ctx, c.site, s, canonical)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +115,7 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 	if run.From.Object == "" {
 		return seen, nil // Confined, and without a contract: whatever changed, a person changed.
 	}
-	changed, err := c.differences(run.From, snap)
+	changed, err := candidate.Differences(c.site, run.From, snap)
 	if err != nil {
 		return nil, err
 	}
@@ -145,19 +124,19 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 		return nil, err
 	}
 	if last := s.LastCheckpoint(run.ID); last != nil && last.Source.Object != "" {
-		if seen.SinceCheckpoint, err = c.differences(last.Source, snap); err != nil {
+		if seen.SinceCheckpoint, err = candidate.Differences(c.site, last.Source, snap); err != nil {
 			return nil, err
 		}
 	}
 	var forbidden []evidence.Path
 	for _, file := range changed {
-		if run.Scope == roles.Write && c.mayWrite(s.Contract, run.Kind, file) {
+		if run.Scope == roles.Write && state.MayWrite(c.Config, s.Contract, run.Kind, file) {
 			seen.rewritten = append(seen.rewritten, file)
 		} else if _, differs := snap.Source.Change(file); differs || canonical {
 			forbidden = append(forbidden, file)
 		}
 	}
-	seen.violations = mark(forbidden, run.Caller(), before, snap.Source)
+	seen.violations = state.MarksFor(forbidden, run.Caller(), before, snap.Source)
 	if len(forbidden) > 0 {
 		next := s.WorkCommand(c.Config) // The worker is told what to restore.
 		if run.Scope != roles.Write {
@@ -172,7 +151,7 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 	if canonical {
 		return seen, nil
 	}
-	err = c.HeadsMoved(ctx, s, false)
+	err = candidate.HeadsMoved(ctx, c.site, s, false)
 	if moved, ok := errors.AsType[schema.Refusal](err); ok {
 		for _, reason := range moved {
 			reason.Code, reason.Message = schema.ScopeViolation, "a run may not commit or switch: "+reason.Message
@@ -184,7 +163,7 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 		return seen, err
 	}
 	// A fault here must not leave the run without an outcome. The gate meets it again.
-	if refusal, ok := errors.AsType[schema.Refusal](c.Unlandable(ctx, s, snap)); ok {
+	if refusal, ok := errors.AsType[schema.Refusal](candidate.Unlandable(ctx, c.site, s, snap)); ok {
 		seen.Reasons = append(seen.Reasons, refusal...)
 	}
 	return seen, nil
@@ -195,24 +174,24 @@ func (c *Campaign) identityAfter(ctx context.Context, s *State, run *Run, seen *
 	if err != nil {
 		return nil, err
 	}
-	id := s.Identity.advance(ref, seen.snap, seen.rewritten, complete)
+	id := candidate.Advance(s.Identity, ref, seen.snap, seen.rewritten, complete)
 	// The lead may have widened the scope since, to allow what was then a violation.
 	id.Violations = slices.DeleteFunc(id.Violations, func(m Mark) bool {
-		return complete && m.By.Kind == run.Kind && c.mayWrite(s.Contract, run.Kind, m.File)
+		return complete && m.By.Kind == run.Kind && state.MayWrite(c.Config, s.Contract, run.Kind, m.File)
 	})
 	id.Violations = append(id.Violations, seen.violations...)
 	for _, k := range s.Checkpoints {
 		if k.By.Run == run.ID {
-			id.Artifacts = latest(id.Artifacts, k.Artifacts)
+			id.Artifacts = candidate.Latest(id.Artifacts, k.Artifacts)
 		}
 	}
 	// The run answers for the candidate only: a change to an artifact elsewhere must still show.
-	id.Artifacts, err = c.reread(ctx, s, id.Artifacts, func(f evidence.File) bool { return f.Repo != "" })
+	id.Artifacts, err = candidate.Reread(ctx, c.site, s, id.Artifacts, func(f evidence.File) bool { return f.Repo != "" })
 	return &id, err
 }
 
 func (c *Campaign) findRun(id string) (*Run, error) {
-	s, err := c.State(ContractOf(id))
+	s, err := c.State(state.ContractOf(id))
 	if err != nil {
 		return nil, err
 	}
@@ -223,12 +202,12 @@ func (c *Campaign) findRun(id string) (*Run, error) {
 }
 
 func (c *Campaign) unknownRun(id string) error {
-	return schema.Refuse(schema.Because(schema.InvalidInput, c.statusCommand(cmp.Or(ContractOf(id), id)), "there is no run %q: status lists a contract's runs", id))
+	return schema.Refuse(schema.Because(schema.InvalidInput, c.statusCommand(cmp.Or(state.ContractOf(id), id)), "there is no run %q: status lists a contract's runs", id))
 }
 
 // statusCommand shows the contract if it exists, and otherwise the campaign.
 func (c *Campaign) statusCommand(id string) string {
-	if validID(id) && c.exists(id) {
+	if state.ValidID(id) && c.site.Exists(id) {
 		return Command("runagent", "status", id)
 	}
 	return "runagent status"

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/sandbox"
 )
 
@@ -47,7 +48,7 @@ func sealedShell(t *testing.T, c *Campaign, in Confinement, dir, script string) 
 
 func TestForkIsSealedAndSharesNoCache(t *testing.T) {
 	c := sealedFixture(t, "sandbox: none\nwritable: [~/.m2]")
-	fork := &State{ID: "pr", first: "abcdef", Pull: &Pull{Fork: true}}
+	fork := state.InFolder(&State{ID: "pr", Pull: &Pull{Fork: true}}, os.Getenv("HOME")+"/.local/state/runagent/repo/pr")
 	folder, _ := c.Folder(fork)
 	for _, role := range []string{"", "r"} {
 		in, err := c.Confine(t.Context(), fork, role)

@@ -3,13 +3,14 @@ package campaign
 import (
 	"context"
 
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/schema"
 )
 
 // runLock is held by a run's launcher for as long as it lives.
-func (c *Campaign) runLock(run string) string { return c.runtime("locks", "runs", run) }
+func (c *Campaign) runLock(run string) string { return c.site.Runtime("locks", "runs", run) }
 
 // Alive reports whether a run has no outcome yet and its launcher lives.
 func (c *Campaign) Alive(run *Run) bool {
@@ -37,7 +38,7 @@ func (c *Campaign) Settle(ctx context.Context, id string) (*State, error) {
 }
 
 func (c *Campaign) abandon(ctx context.Context, id, runID string) error {
-	lock, err := disk.Acquire(ctx, c.runtime("locks", "settle", stream(id)))
+	lock, err := disk.Acquire(ctx, c.site.Runtime("locks", "settle", site.Stream(id)))
 	if err != nil {
 		return err
 	}

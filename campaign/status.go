@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -58,8 +60,8 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		Write: s.Contract.Write, Criteria: s.Contract.Criteria,
 		Baselines: map[string]string{}, Worktrees: s.Worktrees(), DependsOn: s.Contract.DependsOn,
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
-		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: SpendOf(s.Runs),
-		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: s.pullVerdict(), Offer: s.Offer,
+		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: state.SpendOf(s.Runs),
+		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: state.PullVerdict(s), Offer: s.Offer,
 	}
 	for name, baseline := range s.Baselines {
 		status.Baselines[name] = baseline.Commit
@@ -71,7 +73,7 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		status.Checkpoint = new(s.Checkpoints[n-1])
 	}
 	if s.Closed() {
-		maps.DeleteFunc(status.Worktrees, func(_, dir string) bool { return gone(dir) })
+		maps.DeleteFunc(status.Worktrees, func(_, dir string) bool { return disk.Gone(dir) })
 		return status, nil
 	}
 	err := c.DependenciesPending(ctx, s)
@@ -80,9 +82,9 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		return nil, err
 	}
 	status.Step = s.Next(c.Config, pending, time.Now())
-	if step := status.Step; step.NeedsPerson && step.Automatic && s.held == nil && c.Driven() {
+	if step := status.Step; step.NeedsPerson && step.Automatic && state.Held(s) == nil && c.Driven() {
 		step.NeedsPerson = false
-	} else if step.Automatic && s.held != nil { // A person may have mended it since, which leaves no record.
+	} else if step.Automatic && state.Held(s) != nil { // A person may have mended it since, which leaves no record.
 		step.Reason.Message += " (as of drive's last try; if that is mended, run `runagent drive` again)"
 	}
 	return status, nil
@@ -100,7 +102,7 @@ func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 		status, err := c.Status(ctx, id)
 		if err == nil {
 			all = append(all, status)
-		} else if c.exists(id) { // A submission that died before its first record left nothing.
+		} else if c.site.Exists(id) { // A submission that died before its first record left nothing.
 			found.Take(err)
 		}
 	}

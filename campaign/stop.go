@@ -5,10 +5,11 @@ import (
 	"os"
 	"time"
 
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
 )
 
-func (c *Campaign) stopFile(run string) string { return c.runtime("stop", run) }
+func (c *Campaign) stopFile(run string) string { return c.site.Runtime("stop", run) }
 
 // StopAsked reports whether someone has asked a run to stop.
 func (c *Campaign) StopAsked(run string) bool {
@@ -32,7 +33,7 @@ func (c *Campaign) Stop(ctx context.Context, id string) (*Run, error) {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	s, err := c.Settle(ctx, ContractOf(id))
+	s, err := c.Settle(ctx, state.ContractOf(id))
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -87,14 +89,14 @@ func (l *launcher) observe(ctx context.Context) (err error) {
 	}
 	var found schema.Findings
 	if !l.canonical() {
-		found.Take(l.c.HeadsMoved(ctx, l.s, false))
+		found.Take(candidate.HeadsMoved(ctx, site.Of(l.c), l.s, false))
 	}
 	l.snap, err = l.c.Observe(ctx, l.s, l.canonical())
 	found.Take(err)
 	// A dry run can meet a write-scope run that has no outcome yet, whose end will record the source.
 	unrecorded := slices.ContainsFunc(l.s.Live(), func(r *campaign.Run) bool { return r.Scope == roles.Write })
 	if err == nil && l.start.Scope == roles.Write && !unrecorded {
-		found.Take(l.c.SourceChanged(l.s, l.s.Identity.Source, l.snap))
+		found.Take(candidate.SourceChanged(site.Of(l.c), l.s, l.s.Identity.Source, l.snap))
 		found.Take(l.c.FilesChanged(ctx, l.s, l.snap.Subject))
 	} else if err == nil && l.role.Kind == roles.Reviewer {
 		found.Take(l.c.UnrecordedFor(l.By, l.s, l.snap))

@@ -5,15 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -46,7 +46,7 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 		b.Pull = &roles.Pull{Name: p.Name, Repo: p.Repo, Title: p.Title, Base: p.Base, From: p.BaseCommit, Fork: p.Fork}
 	}
 	if l.snap != nil && !l.canonical() {
-		restore, allowed := l.c.ToRestore(l.s, l.snap.Source)
+		restore, allowed := state.ToRestore(l.c.Config, l.s, l.snap.Source)
 		b.Restore, b.Allowed = evidence.Strings(restore), evidence.Strings(allowed)
 		b.Conflicts = evidence.Strings(l.s.Identity.Conflicts)
 		b.FailedChecks = l.obstacles(ctx)
@@ -118,7 +118,7 @@ func (l *launcher) repos(ctx context.Context) (repos []roles.Repo, err error) {
 
 // obstacles are what is wrong with the candidate itself: files that cannot land, and a setup that is due.
 func (l *launcher) obstacles(ctx context.Context) (notes []roles.Note) {
-	refusal, _ := errors.AsType[schema.Refusal](l.c.Unlandable(ctx, l.s, l.snap)) // A fault is left for the gate to meet.
+	refusal, _ := errors.AsType[schema.Refusal](candidate.Unlandable(ctx, site.Of(l.c), l.s, l.snap)) // A fault is left for the gate to meet.
 	for _, reason := range refusal {
 		notes = append(notes, roles.Note{Title: "files that cannot land", Text: reason.Message + "\n" + strings.Join(reason.Paths, "\n")})
 	}
@@ -129,38 +129,6 @@ func (l *launcher) obstacles(ctx context.Context) (notes []roles.Note) {
 		}
 	}
 	return notes
-}
-
-// history adds what earlier runs and people left for this one.
-func (l *launcher) history(b *roles.Briefing) {
-	b.Checkpoint = l.lastCheckpoint()
-	for _, u := range l.s.Surprises {
-		if u.Resolved {
-			b.Decisions = append(b.Decisions, roles.Note{Title: u.ID, Text: fmt.Sprintf("Surprise: %s\nDecision: %s", u.Summary, u.Decision)})
-		} else {
-			b.Surprises = append(b.Surprises, roles.Note{Title: u.ID, Text: u.Summary})
-		}
-	}
-	latest := map[string]campaign.Evidence{}
-	for _, e := range l.s.Evidence {
-		latest[e.Criterion] = e
-	}
-	for _, id := range slices.Sorted(maps.Keys(latest)) {
-		e := latest[id]
-		current := e.Hook || slices.ContainsFunc(l.s.Contract.Commands(), func(k campaign.Criterion) bool { return k.ID == id })
-		if current && !e.Passed {
-			failure := e.Failure()
-			text := strings.Join(slices.Concat([]string{failure.Message}, failure.Paths, []string{l.c.LogTail(e.Log, 3000)}), "\n")
-			b.FailedChecks = append(b.FailedChecks, roles.Note{Title: id, Text: text})
-		}
-	}
-	for _, v := range l.s.Verdicts {
-		if v.Verdict != campaign.Approve {
-			b.Rejections = append(b.Rejections, roles.Note{Title: fmt.Sprintf("%s by %s", v.Verdict, v.By), Text: v.Reason})
-		} else if v.By.Run == "" {
-			b.Rejections = nil
-		}
-	}
 }
 
 // lastCheckpoint gives the newest note, and with it the newest note on the work itself, which a

@@ -11,6 +11,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/roles"
@@ -60,7 +62,7 @@ func CheckSealed(ctx context.Context, c *campaign.Campaign, role string) error {
 func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved map[string]bool) (string, error) {
 	role := c.Config.Roles[name]
 	scope, _ := role.Kind.Scope(false)
-	sealed := c.Seals(&campaign.State{}, name)
+	sealed := confine.Seals(site.Of(c), &campaign.State{}, name)
 	given, err := resolve(ctx, c, name, scope, sealed)
 	if err != nil {
 		return "", err

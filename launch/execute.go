@@ -11,6 +11,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/ports"
 	"github.com/runagent/runagent/internal/sandbox"
@@ -144,13 +146,13 @@ func (l *launcher) spec(ctx context.Context, task campaign.Task, server *socket.
 func (l *launcher) confine(ctx context.Context) (campaign.Confinement, error) {
 	switch {
 	case !l.sealed(l.c):
-		return l.c.Confine(ctx, l.s, l.Role)
+		return confine.Sandbox(ctx, site.Of(l.c), l.s, l.Role)
 	case l.Review != nil:
-		return l.c.Seal(ctx, l.s, l.Role, campaign.SeesNothing)
+		return confine.Seal(ctx, site.Of(l.c), l.s, l.Role, campaign.SeesNothing)
 	case l.canonical():
-		return l.c.Seal(ctx, l.s, l.Role, campaign.SeesCheckouts)
+		return confine.Seal(ctx, site.Of(l.c), l.s, l.Role, campaign.SeesCheckouts)
 	}
-	return l.c.Seal(ctx, l.s, l.Role, campaign.SeesCandidate)
+	return confine.Seal(ctx, site.Of(l.c), l.s, l.Role, campaign.SeesCandidate)
 }
 
 // grant says where the run starts, and which folders it reads and writes.

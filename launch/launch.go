@@ -7,6 +7,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -117,7 +119,7 @@ func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run,
 		}
 	}
 	if !l.canonical() && !l.s.Pinned() {
-		if l.snap, err = c.Pin(ctx, req.By, custody); err != nil {
+		if l.snap, err = candidate.Pin(ctx, site.Of(c), req.By, custody); err != nil {
 			return nil, err
 		}
 		l.s = custody.State
@@ -192,7 +194,7 @@ func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
 			found.Add(schema.Because(schema.ConfigChanged, l.again(), "the contract changed while the run was being prepared"))
 		}
 		if !l.Integrated {
-			found.Take(l.c.HeadsMoved(ctx, now, false))
+			found.Take(candidate.HeadsMoved(ctx, site.Of(l.c), now, false))
 		}
 		return found.Err()
 	})

@@ -12,6 +12,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -61,15 +63,15 @@ func masked(c *campaign.Campaign, role campaign.Role) []string {
 
 // sealed reports whether the run is for the sealed sandbox.
 func (l *launcher) sealed(c *campaign.Campaign) bool {
-	return l.Review != nil && l.Review.Sealed || c.Seals(l.s, l.Role)
+	return l.Review != nil && l.Review.Sealed || confine.Seals(site.Of(c), l.s, l.Role)
 }
 
 // roleSandbox is the part of a run's sandbox that does not depend on the contract.
 func roleSandbox(ctx context.Context, c *campaign.Campaign, name string, sealed bool) (campaign.Confinement, error) {
 	if sealed {
-		return c.Seal(ctx, &campaign.State{}, name, campaign.SeesNothing)
+		return confine.Seal(ctx, site.Of(c), &campaign.State{}, name, campaign.SeesNothing)
 	}
-	return c.Confine(ctx, &campaign.State{}, name)
+	return confine.Sandbox(ctx, site.Of(c), &campaign.State{}, name)
 }
 
 // resolve reads what a role gets. Of a run on another machine, only the prompt and the terms are known here.

@@ -11,6 +11,9 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -57,7 +60,7 @@ func Check(ctx context.Context, c *campaign.Campaign, req Request) ([]campaign.E
 	if err := c.UnrecordedFor(req.By, s, snap); err != nil {
 		return nil, err
 	}
-	if err := c.Unlandable(ctx, s, snap); err != nil {
+	if err := candidate.Unlandable(ctx, site.Of(c), s, snap); err != nil {
 		return nil, err
 	}
 	k := &checker{c: c, s: s, snap: snap, req: req, results: []campaign.Evidence{}}
@@ -85,7 +88,7 @@ func (k *checker) check(ctx context.Context) error {
 	}
 	run := k.runThere
 	if k.c.Cluster == nil || !k.s.Pinned() {
-		in, err := k.c.Confine(ctx, k.s, "")
+		in, err := confine.Sandbox(ctx, site.Of(k.c), k.s, "")
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
 )
 
@@ -163,7 +165,7 @@ func (d *differ) currentRepo(ctx context.Context, snap *campaign.Snapshot, name 
 	}
 	tree, err := repo.Lay(ctx, baseline.Commit, files, evidence.Strings(paths))
 	if refused, ok := errors.AsType[*git.UnstorableError](err); ok {
-		return cmp.Or(d.c.Unlandable(ctx, d.s, snap), cannotStore(refused, snap, name))
+		return cmp.Or(candidate.Unlandable(ctx, site.Of(d.c), d.s, snap), cannotStore(refused, snap, name))
 	} else if err != nil {
 		return err
 	}

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -31,14 +34,14 @@ func gate(ctx context.Context, c *campaign.Campaign, s *campaign.State, integrat
 	}
 	// An earlier state that was handed off may be restored: only unknown bytes are a change.
 	if last, ok := s.LastSource(integrated); ok && s.Handoff(snap.Subject) == nil {
-		found.Take(c.SourceChanged(s, last, snap))
+		found.Take(candidate.SourceChanged(site.Of(c), s, last, snap))
 	}
 	if !integrated {
-		found.Take(c.HeadsMoved(ctx, s, true))
-		found.Take(c.Conflicted(s))
-		found.Take(c.OutOfScope(s, snap.Source))
+		found.Take(candidate.HeadsMoved(ctx, site.Of(c), s, true))
+		found.Take(state.Conflicted(c.Config, s))
+		found.Take(state.OutOfScope(c.Config, s, snap.Source))
 	}
-	found.Take(c.Unlandable(ctx, s, snap))
+	found.Take(candidate.Unlandable(ctx, site.Of(c), s, snap))
 	found.Take(c.FilesChanged(ctx, s, snap.Subject))
 	found.Take(c.Audit(s))
 	found.Add(unproved(s, c.Config, snap.Subject, time.Now())...)

@@ -14,6 +14,9 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/setup"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/message"
@@ -38,7 +41,7 @@ func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text 
 	}
 	place.origins[name] = from
 	var err error
-	if place.in, err = p.c.Confine(ctx, p.s, ""); err != nil {
+	if place.in, err = confine.Sandbox(ctx, site.Of(p.c), p.s, ""); err != nil {
 		return "", err
 	}
 	release, err := p.c.HoldScratch(ctx, p.s)
@@ -123,7 +126,7 @@ func (k *checker) runHook(ctx context.Context, place *scratch, name string, hook
 	e.Hook = true
 	tree := place.origins[name].staged
 	var staged strings.Builder
-	exit, _, err := k.c.Shell(ctx, place.in, place.dirs[name], "git diff-index --cached --name-only -z "+tree+" 2> /dev/null", &staged)
+	exit, _, err := setup.Shell(ctx, site.Of(k.c), place.in, place.dirs[name], "git diff-index --cached --name-only -z "+tree+" 2> /dev/null", &staged)
 	if err != nil {
 		return err
 	}
@@ -146,7 +149,7 @@ func (p *scratch) logEdits(ctx context.Context, name, tree, logID string) error 
 	if err != nil {
 		return err
 	}
-	_, _, err = p.c.Shell(ctx, p.in, p.dirs[name], "echo 'runagent: the hook made these edits:'; git --no-pager diff --no-ext-diff --no-color "+tree, log)
+	_, _, err = setup.Shell(ctx, site.Of(p.c), p.in, p.dirs[name], "echo 'runagent: the hook made these edits:'; git --no-pager diff --no-ext-diff --no-color "+tree, log)
 	return errors.Join(err, log.Close())
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -47,13 +49,13 @@ func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaig
 	if err != nil || len(paths) == 0 {
 		return l, err
 	}
-	if files, err := p.c.SubmoduleFiles(ctx, repo, l.To, paths); err != nil {
+	if files, err := candidate.SubmoduleFiles(ctx, site.Of(p.c), repo, l.To, paths); err != nil {
 		return l, err
 	} else if len(files) > 0 {
 		return l, schema.Refuse(campaign.About(schema.Because(schema.ScopeViolation, campaign.Command("git", "-C", checkout.Dir, "status"),
 			"these files of a submodule are not as %s has committed it: commit them there, then the submodule itself; the evidence still counts", repo), files))
 	}
-	if l.Tree, err = p.c.Lay(ctx, p.snap, repo, l.To, paths); err != nil {
+	if l.Tree, err = candidate.Lay(ctx, site.Of(p.c), p.snap, repo, l.To, paths); err != nil {
 		return l, err
 	}
 	differing, err := checkout.ChangedPaths(ctx, l.To, l.Tree)

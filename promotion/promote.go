@@ -9,6 +9,9 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
@@ -155,15 +158,15 @@ func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot, r
 	}
 	err := (&checker{c: p.c, s: p.s, snap: result, req: p.Request, origins: p.origins(repos)}).check(ctx)
 	// With no tip moved, the result differs only as git stores it, and a rebase would change nothing.
-	where, next := "on a fresh checkout of this work, ", p.s.WorkCommand(p.c.Config)
+	where, next := "on a fresh checkout of this work, ", remedy.Run(p.s.WorkCommand(p.c.Config))
 	if slices.ContainsFunc(repos, func(l campaign.Landing) bool { return l.From != p.s.Baselines[l.Repo].Commit }) {
-		where, next = "on the tip with this work laid over it, ", campaign.Command("runagent", "rebase", p.Contract)
+		where, next = "on the tip with this work laid over it, ", remedy.Rebase(p.Contract)
 	}
 	if refusal, ok := errors.AsType[schema.Refusal](err); ok {
 		for i, reason := range refusal {
 			if reason.Code == schema.CheckFailed {
-				refusal[i].Message = where + reason.Message + " (see " + reason.Next + ")"
-				refusal[i].Next = next
+				reason.Message = where + reason.Message + " (see " + reason.Next + ")"
+				refusal[i] = next.For(reason)
 			}
 		}
 	}
@@ -177,7 +180,7 @@ func (p *promoter) land(ctx context.Context, promotion campaign.Promotion, resul
 		if err != nil {
 			return err
 		}
-		if err := p.c.SourceChanged(s, promotion.Reviewed, snap); err != nil {
+		if err := candidate.SourceChanged(site.Of(p.c), s, promotion.Reviewed, snap); err != nil {
 			return err
 		}
 		if s.Digest != p.s.Digest && p.publisher != nil {

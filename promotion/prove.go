@@ -9,6 +9,10 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/project"
@@ -95,10 +99,10 @@ func (p *proof) checkOutTips(ctx context.Context, work string) error {
 // prepare is called once they are set up, with the refusal if that failed, and may stop the trial.
 func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Criterion, prepare func(*scratch, schema.Refusal) error) (results []campaign.Evidence, err error) {
 	place := &scratch{c: p.c, s: p.s, origins: p.origins, note: func(text string) { p.report(Claim{Text: text, OK: true, Note: true}) }}
-	if place.snap, err = p.c.Describe(p.s, p.dirs, p.manifests); err != nil {
+	if place.snap, err = candidate.Describe(site.Of(p.c), p.s, p.dirs, p.manifests); err != nil {
 		return nil, err
 	}
-	if place.in, err = p.c.Confine(ctx, p.s, ""); err != nil {
+	if place.in, err = confine.Sandbox(ctx, site.Of(p.c), p.s, ""); err != nil {
 		return nil, err
 	}
 	for len(results) < len(criteria) && err == nil {
@@ -134,7 +138,7 @@ func (p *proof) passOnBaseline(ctx context.Context, criteria []campaign.Criterio
 		p.report(Claim{Text: e.Criterion + " does not pass on the baseline"})
 		reason := e.Failure()
 		reason.Message = fmt.Sprintf("on the target branch as it is committed, %s:\n%s", reason.Message, excerpt.Of(p.c.LogTail(e.Log, logWindow)))
-		reason.Next = campaign.Command("cat", p.c.LogFile(e.Log))
+		reason = remedy.Run(campaign.Command("cat", p.c.LogFile(e.Log))).For(reason)
 		p.Add(reason)
 	}
 	return passing, nil

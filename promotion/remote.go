@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -72,7 +74,7 @@ func (l *nextLog) close() (err error) {
 // that runs them. The job is about a stand-in campaign, and nothing is recorded.
 func HostChecks(ctx context.Context, job campaign.Job) (func(context.Context, campaign.Link) error, error) {
 	k := &checker{c: job.Campaign, s: job.State, snap: job.Source}
-	in, err := k.c.Confine(ctx, k.s, "")
+	in, err := confine.Sandbox(ctx, site.Of(k.c), k.s, "")
 	return func(ctx context.Context, link campaign.Link) error {
 		k.record = func(e campaign.Evidence) error {
 			k.s.Evidence = append(k.s.Evidence, e)

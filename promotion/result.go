@@ -6,6 +6,9 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -32,7 +35,7 @@ func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Lan
 			delete(p.landed, name)
 		}
 		found.Take(p.conflicts(ctx, l))
-		if err := p.c.InSubmodules(ctx, p.s, p.snap, name); err != nil {
+		if err := candidate.InSubmodules(ctx, site.Of(p.c), p.s, p.snap, name); err != nil {
 			found.Take(err) // A submodule's files would all look like the user's.
 		} else {
 			moving = append(moving, l)
@@ -56,18 +59,18 @@ func (p *promoter) conflicts(ctx context.Context, l campaign.Landing) error {
 	if err != nil {
 		return err
 	}
-	rebase := campaign.Command("runagent", "rebase", p.Contract)
+	rebase := remedy.Rebase(p.Contract)
 	if on, err := checkout.IsAncestor(ctx, baseline, l.From); err != nil {
 		return err
 	} else if !on {
-		return schema.Refuse(schema.Because(schema.BaselineMoved, rebase, "%s of %s was rewritten, and no longer holds the baseline %.12s", l.Branch, l.Repo, baseline))
+		return schema.Refuse(rebase.Because(schema.BaselineMoved, "%s of %s was rewritten, and no longer holds the baseline %.12s", l.Branch, l.Repo, baseline))
 	}
 	moved, err := checkout.ChangedPaths(ctx, baseline, l.From)
 	if err != nil {
 		return err
 	}
-	if files := campaign.Overlapping(l.Repo, paths, moved); len(files) > 0 {
-		return schema.Refuse(campaign.About(schema.Because(schema.Conflict, rebase,
+	if files := candidate.Overlapping(l.Repo, paths, moved); len(files) > 0 {
+		return schema.Refuse(campaign.About(rebase.Because(schema.Conflict,
 			"%s of %s has changed, moved or deleted these files since the baseline", l.Branch, l.Repo), files))
 	}
 	return nil
@@ -85,34 +88,6 @@ func (p *promoter) begun(l campaign.Landing) campaign.Landing {
 	return l
 }
 
-// overlap refuses to land over the user's own uncommitted or ignored files.
-func (p *promoter) overlap(ctx context.Context, l campaign.Landing) error {
-	checkout, err := checkoutOf(ctx, p.c, l.Repo)
-	if err != nil {
-		return err
-	}
-	holder, ok, err := checkout.CheckedOut(ctx, l.Branch)
-	if err != nil || !ok {
-		return err
-	}
-	var inTheWay []string
-	if l.From != l.To {
-		inTheWay, err = holder.Obstacles(ctx, l.From, l.To)
-	} else {
-		inTheWay, err = holder.Overlap(ctx, evidence.Strings(p.snap.ChangedPaths(l.Repo)))
-	}
-	if err != nil || len(inTheWay) == 0 {
-		return err
-	}
-	var files []evidence.Path
-	for _, path := range inTheWay {
-		files = append(files, evidence.Path(path).In(l.Repo))
-	}
-	stash := campaign.Command(append([]string{"git", "-C", holder.Dir, "--literal-pathspecs", "stash", "push", "--all", "--"}, inTheWay...)...)
-	return schema.Refuse(campaign.About(schema.Because(schema.Conflict, stash,
-		"your own uncommitted or ignored files in %s are in the way: move or stash them, and promote or drive again; `git stash pop` brings them back", holder.Dir), files))
-}
-
 // build commits the work over each tip, sets To in repos, and returns a checkout of the result.
 func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work string) (*campaign.Snapshot, error) {
 	dirs, manifests := map[string]string{}, map[string]evidence.Manifest{}
@@ -128,7 +103,7 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 		}
 		tree, err := l.From, error(nil)
 		if len(paths) > 0 {
-			if tree, err = p.c.Lay(ctx, p.snap, l.Repo, l.From, paths); err != nil {
+			if tree, err = candidate.Lay(ctx, site.Of(p.c), p.snap, l.Repo, l.From, paths); err != nil {
 				return nil, err
 			}
 		}
@@ -145,27 +120,13 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 	if len(p.snap.Source.Changed()) == 0 {
 		p.note(p.Contract + " changes no file, so no commit is made")
 	}
-	result, err := p.c.Describe(p.s, dirs, manifests)
+	result, err := candidate.Describe(site.Of(p.c), p.s, dirs, manifests)
 	for _, d := range drafts {
 		if err == nil {
 			err = p.commit(ctx, d, result, repos)
 		}
 	}
 	return result, err
-}
-
-// export checks a tree out afresh, and returns what `runagent manifest` would find there.
-func export(ctx context.Context, c *campaign.Campaign, repo, tree, dir string) (evidence.Manifest, error) {
-	checkout, err := checkoutOf(ctx, c, repo)
-	if err != nil {
-		return nil, err
-	}
-	names, err := checkout.Export(ctx, tree, dir)
-	if err != nil {
-		return nil, err
-	}
-	m, err := evidence.Hash(ctx, dir, evidence.Paths(names))
-	return m.Without([]string{"campaign/runtime"}), err
 }
 
 // checkoutOf returns a canonical checkout to run git in.

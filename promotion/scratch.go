@@ -15,6 +15,9 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/setup"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/message"
@@ -65,7 +68,7 @@ func (p *scratch) use(ctx context.Context, work func(ctx context.Context, setup 
 		return err
 	}
 	defer func() {
-		for _, note := range p.c.Teardown(ctx, p.s, p.dirs) {
+		for _, note := range setup.Teardown(ctx, site.Of(p.c), p.s, p.dirs) {
 			p.note(note)
 		}
 	}()
@@ -150,7 +153,7 @@ func (p *scratch) setUp(ctx context.Context) error {
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(p.dirs)), func(name string) bool { return p.c.Config.Repos[name].Prepared() }) {
 		return nil
 	}
-	if err := p.c.Setup(ctx, p.s, p.dirs); err != nil {
+	if err := setup.Run(ctx, site.Of(p.c), p.s, p.dirs); err != nil {
 		return err
 	}
 	changed, err := p.changed(ctx)
@@ -208,14 +211,14 @@ func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, logID s
 	e = campaign.Evidence{Criterion: criterion.ID, Sandbox: p.in.Name}
 	dir := p.dirs[cmp.Or(criterion.Repo, p.s.Contract.StartRepo(slices.Sorted(maps.Keys(p.dirs))))]
 	if dir == "" {
-		return e, schema.Refuse(schema.Because(schema.BaselineMoved, campaign.Command("runagent", "rebase", p.s.ID),
+		return e, schema.Refuse(remedy.Rebase(p.s.ID).Because(schema.BaselineMoved,
 			"the candidate has no worktree for criterion %s yet", criterion.ID))
 	}
 	log, err := p.c.CreateLog(logID)
 	if err != nil {
 		return e, err
 	}
-	e.Exit, e.TimedOut, err = p.c.Shell(ctx, p.in, dir, criterion.Run, log)
+	e.Exit, e.TimedOut, err = setup.Shell(ctx, site.Of(p.c), p.in, dir, criterion.Run, log)
 	if err := errors.Join(err, log.Close()); err != nil {
 		return e, err
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -92,7 +94,7 @@ func current(ctx context.Context, c *campaign.Campaign, s *campaign.State, integ
 	if !ok || s.Handoff(snap.Subject) != nil {
 		return snap, nil
 	}
-	return snap, c.SourceChanged(s, last, snap)
+	return snap, candidate.SourceChanged(site.Of(c), s, last, snap)
 }
 
 func landedCommits(ctx context.Context, c *campaign.Campaign, s *campaign.State) error {

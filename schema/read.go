@@ -80,7 +80,9 @@ func (d *Document) Invalid(at []string, format string, args ...any) Reason {
 }
 
 func (d *Document) reason(p problem) Reason {
-	return p.reason(d.file, "runagent schema "+d.name)
+	reason := p.reason(d.file, "runagent schema "+d.name)
+	reason.Remedy = "edit"
+	return reason
 }
 
 func (d *Document) parse(r io.Reader) (*node, error) {

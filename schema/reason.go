@@ -55,7 +55,12 @@ type Reason struct {
 	Message string   `json:"message"`
 	Paths   []string `json:"paths"`
 	Next    string   `json:"next"`
+	// Remedy is what Next does, where a program may want to act on it. Never compare Next itself.
+	Remedy Remedy `json:"remedy,omitempty"`
 }
+
+// Remedy is the kind of a way out. docs/reasons.md lists them, and the set may grow.
+type Remedy string
 
 // Because returns a reason with a formatted message and no paths.
 func Because(code Code, next, format string, args ...any) Reason {

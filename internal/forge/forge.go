@@ -16,12 +16,6 @@ import (
 	"github.com/runagent/runagent/internal/git"
 )
 
-// The kinds of forge.
-const (
-	GitHub = "github"
-	Gitea  = "gitea"
-)
-
 // Options say where a forge is and who we are there.
 type Options struct {
 	Kind string

@@ -282,7 +282,7 @@ func (g *giteaForge) Reactions(ctx context.Context, ref Ref) ([]Reaction, error)
 
 func giteaPull(repo string, p *gitea.PullRequest) Pull {
 	pull := Pull{
-		Ref: Ref{strings.ToLower(repo), int(p.Index)},
+		Ref: Ref{Repo: strings.ToLower(repo), Number: int(p.Index)},
 		URL: p.HTMLURL, Title: p.Title, Body: p.Body, Author: giteaUser(p.Poster),
 		Open: p.State == gitea.StateOpen, Draft: p.Draft, Merged: p.HasMerged,
 		MaintainersMayPush: p.AllowMaintainerEdit, Mergeable: ConflictedOrChecking,

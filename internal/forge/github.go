@@ -164,7 +164,7 @@ func checkGitHubPull(p Pull) error {
 
 func gitHubPull(repo string, p *github.PullRequest) Pull {
 	pull := Pull{
-		Ref: Ref{strings.ToLower(repo), p.GetNumber()},
+		Ref: Ref{Repo: strings.ToLower(repo), Number: p.GetNumber()},
 		URL: p.GetHTMLURL(), Title: p.GetTitle(), Body: p.GetBody(), Author: gitHubUser(p.GetUser()),
 		Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: p.GetMerged(),
 		Head: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(), HeadRepo: strings.ToLower(p.GetHead().GetRepo().GetFullName()),

@@ -2,41 +2,25 @@ package forge
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/runagent/runagent/internal/forge/forgename"
 )
 
-// Ref names a pull request. Its Repo is in lower case, as both forges ignore case.
-type Ref struct {
-	Repo   string
-	Number int
-}
+// The kinds of forge.
+const (
+	GitHub = forgename.GitHub
+	Gitea  = forgename.Gitea
+)
 
-func (r Ref) String() string { return fmt.Sprintf("%s#%d", r.Repo, r.Number) }
+// Ref names a pull request.
+type Ref = forgename.Ref
 
-var refForm = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:https?://[^?#]*/)?([\w.-]+/[\w.-]+)(?:#|/pulls?/)([1-9]\d{0,8})(?:[/?#].*)?$`)
-})
+// ParseRef is [forgename.ParseRef].
+func ParseRef(text string) (Ref, bool) { return forgename.ParseRef(text) }
 
-var repoForm = regexp.MustCompile(`^\w[\w.-]*/\.?[\w-][\w.-]*$`)
-
-// ParseRef reads OWNER/REPO#N, or the address of a pull request's page.
-func ParseRef(text string) (ref Ref, ok bool) {
-	m := refForm().FindStringSubmatch(strings.TrimSpace(text))
-	if m == nil || !ValidRepo(m[1]) {
-		return ref, false
-	}
-	number, _ := strconv.Atoi(m[2])
-	return Ref{strings.ToLower(m[1]), number}, true
-}
-
-// ValidRepo reports whether "owner/name" is safe in an address and in a path.
-func ValidRepo(repo string) bool {
-	owner, name, _ := strings.Cut(repo, "/")
-	return max(len(owner), len(name)) <= 100 && repoForm.MatchString(repo)
-}
+// ValidRepo is [forgename.ValidRepo].
+func ValidRepo(repo string) bool { return forgename.ValidRepo(repo) }
 
 func splitRepo(repo string) (owner, name string, err error) {
 	if !ValidRepo(repo) {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
 )
 
@@ -111,7 +113,7 @@ func homeFiles(ctx context.Context, job campaign.Job) (files []evidence.Path, er
 		files = append(files, evidence.Path(filepath.Clean(command[0])))
 	}
 	listing, err := git.Repo{Dir: c.Home}.ListFolder(ctx, "campaign")
-	private := append(c.KeyFiles(), campaign.ConfigFile(c.Home))
+	private := append(confine.KeyFiles(site.Of(c)), campaign.ConfigFile(c.Home))
 	for _, path := range listing.Paths {
 		if !strings.HasPrefix(path, "campaign/runtime/") && !strings.HasSuffix(path, "/") && !slices.Contains(private, c.Path(path)) {
 			files = append(files, evidence.Path(path))

@@ -14,6 +14,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/setup"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/launch"
@@ -171,13 +173,13 @@ func (v *visit) plant(ctx context.Context) error {
 func (v *visit) setUp(ctx context.Context) error {
 	c, snap := v.job.Campaign, v.job.Source
 	v.tearDown = func() {
-		for _, note := range c.Teardown(ctx, v.job.State, snap.Dirs) {
+		for _, note := range setup.Teardown(ctx, site.Of(c), v.job.State, snap.Dirs) {
 			v.m.Log.Warn(note)
 		}
 	}
 	if !slices.ContainsFunc(slices.Collect(maps.Values(c.Config.Repos)), campaign.Repo.Prepared) {
 		return nil
-	} else if err := c.Setup(ctx, v.job.State, snap.Dirs); err != nil {
+	} else if err := setup.Run(ctx, site.Of(c), v.job.State, snap.Dirs); err != nil {
 		return err
 	}
 	d, now, err := v.scan(ctx, snap.Manifests)

@@ -15,6 +15,8 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/launch"
@@ -93,7 +95,7 @@ func (e *exam) packages(c *campaign.Campaign) {
 
 func (e *exam) sealed(ctx context.Context, c *campaign.Campaign) {
 	if c.Config.Sandbox == "sealed" || len(c.Config.Watches) > 0 {
-		_, err := c.Seal(ctx, &campaign.State{}, "", campaign.SeesNothing)
+		_, err := confine.Seal(ctx, site.Of(c), &campaign.State{}, "", campaign.SeesNothing)
 		e.probe("sealed sandbox", "bubblewrap works", err)
 	}
 	judge := c.Config.Judge()

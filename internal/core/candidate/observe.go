@@ -1,0 +1,118 @@
+package candidate
+
+import (
+	"context"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/schema"
+)
+
+// Observe reads the candidate or, when integrated, the canonical checkouts. It writes nothing.
+func Observe(ctx context.Context, c *site.Site, s *state.State, integrated bool) (*state.Snapshot, error) {
+	names := s.RepoNames()
+	if integrated {
+		names = c.Config.RepoNames()
+	} else if !s.Pinned() {
+		return nil, schema.Refuse(schema.Because(schema.EvidenceMissing, s.WorkCommand(*c.Config),
+			"%s has no candidate yet: the first launch or rebase makes it", s.ID))
+	}
+	dirs, manifests := map[string]string{}, map[string]evidence.Manifest{}
+	for _, name := range names {
+		checkout, err := c.Checkout(ctx, name)
+		repo := checkout.Repo
+		if err == nil && !integrated {
+			repo, err = Worktree(ctx, c, s, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		base, err := c.Base(s.Baselines[name].Manifest)
+		if err != nil {
+			return nil, err
+		}
+		dirs[name] = repo.Dir
+		manifests[name], err = evidence.Scan(ctx, repo.Dir, evidence.ScanOptions{GitDir: repo.GitDir, Baseline: base, Exclude: c.Config.Exclude[name]})
+		if err != nil {
+			return nil, err
+		}
+		if !integrated {
+			if manifests[name], err = withoutSetupFiles(c, s, name, manifests[name]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	snap, err := Describe(c, s, dirs, manifests)
+	if err == nil {
+		snap.Integrated = integrated
+	}
+	return snap, err
+}
+
+// Describe binds manifests that have their exclusions applied, and relates them to the baseline.
+func Describe(c *site.Site, s *state.State, dirs map[string]string, manifests map[string]evidence.Manifest) (*state.Snapshot, error) {
+	snap := &state.Snapshot{Source: evidence.Source{Version: 1}, Dirs: dirs, Manifests: manifests}
+	for _, name := range c.Config.RepoNames() {
+		m, ok := manifests[name]
+		if !ok {
+			continue
+		}
+		tree := evidence.Tree{Name: name, Digest: m.Digest(), Exclude: c.Config.Exclude[name], Base: s.Baselines[name].Manifest}
+		base, err := c.Base(tree.Base)
+		if err != nil {
+			return nil, err
+		}
+		tree.Changes = base.Without(tree.Exclude).Changes(m)
+		snap.Source.Repos = append(snap.Source.Repos, tree)
+	}
+	snap.Binding = snap.Source.Binding()
+	return snap, nil
+}
+
+// Differences lists the files, as REPO/PATH, in which a snapshot differs from a stored source.
+func Differences(c *site.Site, from state.SourceRef, to *state.Snapshot) ([]evidence.Path, error) {
+	if from.Binding == to.Binding {
+		return nil, nil
+	}
+	src, err := c.Source(from)
+	if err != nil {
+		return nil, err
+	}
+	var files []evidence.Path
+	for _, now := range to.Source.Repos {
+		then := src.Tree(now.Name)
+		if then.Digest == now.Digest || then.Name == "" {
+			continue
+		}
+		base, err := c.Base(then.Base)
+		if err != nil {
+			return nil, err
+		}
+		m, err := then.Manifest(base)
+		if err != nil {
+			return nil, c.BadObject(from.Object, err)
+		}
+		for _, change := range m.Without(now.Exclude).Changes(to.Manifests[now.Name].Without(then.Exclude)) {
+			files = append(files, change.Path.In(now.Name))
+		}
+	}
+	return files, nil
+}
+
+// SourceChanged refuses a snapshot that is not the given source, and names the files.
+func SourceChanged(c *site.Site, s *state.State, from state.SourceRef, to *state.Snapshot) error {
+	if from.Binding == to.Binding {
+		return nil
+	}
+	files, err := Differences(c, from, to)
+	if err != nil {
+		return err
+	}
+	what := "these files are not as last recorded: undo the edits, or answer for them with a checkpoint"
+	if len(files) == 0 {
+		what = "`repos` or `exclude` is not as last recorded: undo that, or answer for it with a checkpoint"
+	}
+	return schema.Refuse(remedy.About(schema.Because(schema.SourceChanged, s.CheckpointCommand(to.Subject), "%s", what), files))
+}

@@ -1,0 +1,194 @@
+// Package confine decides what a run, a check or a setup may read, write and reach.
+package confine
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/keys"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/internal/socket"
+	"github.com/runagent/runagent/schema"
+)
+
+// The words for no confinement and for the sealed sandbox, in the configuration and in records.
+const (
+	NoSandbox     = "none"
+	sealedSandbox = "sealed"
+)
+
+// Confinement is the sandbox of a run, a check or a setup.
+type Confinement struct {
+	// Name is for the record: "none", "sealed", or Landlock and its version, as in "landlock-11".
+	Name string
+	// Env points toolchains at the caches that it opens, and has the NAME=value entries of `env`.
+	Env []string
+	// AllowDomains are the hosts that a sealed command may reach.
+	AllowDomains []string
+	// The policy is nil for none. It lets nothing be written but caches and `writable`.
+	holder
+}
+
+type holder = sandbox.Holder
+
+// Writing returns a confinement that also lets these paths be written.
+func (in Confinement) Writing(paths ...string) Confinement {
+	if held := sandbox.PolicyOf(in); held != nil {
+		policy := *held
+		policy.Write = slices.Concat(policy.Write, paths)
+		in.holder = sandbox.Hold(&policy)
+	}
+	return in
+}
+
+// Sandbox returns the sandbox for a role's run, or with role "" for a check. It refuses where the
+// kernel has none, unless the configuration says `sandbox: none`, and it refuses a `writable`
+// entry inside what the sandbox protects. On a fork's contract it is always the sealed one. It makes no files.
+func Sandbox(ctx context.Context, c *site.Site, s *state.State, role string) (Confinement, error) {
+	if role == "" {
+		return ForCaches(ctx, c, s, role, CheckCaches)
+	}
+	return ForCaches(ctx, c, s, role, RunCaches)
+}
+
+// ForCaches is [Sandbox] with the given set of build caches.
+func ForCaches(ctx context.Context, c *site.Site, s *state.State, role, caches string) (Confinement, error) {
+	if Seals(c, s, role) {
+		return sealWith(ctx, c, s, role, caches, SeesCandidate)
+	}
+	if cmp.Or(c.Config.Roles[role].Sandbox, c.Config.Sandbox) == NoSandbox {
+		return Confinement{Name: NoSandbox, Env: withOwnEnv(c, nil, nil)}, nil
+	}
+	name, err := sandbox.Available()
+	if err != nil {
+		return Confinement{}, cannotConfine(c, role, err)
+	}
+	folder, policy, err := bounds(ctx, c, s, role)
+	if err != nil {
+		return Confinement{}, err
+	}
+	var passed []string
+	if role == "" || s.ID != "" || role != c.Config.Judge() { // Otherwise it may be a judge's run.
+		passed = sandbox.PassedNames(c.Config.Env)
+	}
+	policy.ReadOnly = append(policy.ReadOnly, namedCredentials(slices.Concat(passed, c.Config.Roles[role].Env))...)
+	set := filepath.Join(filepath.Dir(folder), "_cache", caches)
+	env := slices.Concat(goDownloads(), openCaches(policy, set), credentialVariables(policy), withheld(c))
+	if caches == CheckCaches {
+		_, err = hideSource(ctx, c, s, folder, policy)
+	} else if role != "" {
+		env = append(env, lfsVariables(ctx, c, set)...)
+	}
+	policy.Create = slices.Clone(policy.Write)
+	return Confinement{Name: name, holder: sandbox.Hold(policy), Env: withOwnEnv(c, env, passed)}, err
+}
+
+// withOwnEnv adds the NAME=value entries of `env` to runagent's variables. They replace those of
+// the same name, as do the names that are passed.
+func withOwnEnv(c *site.Site, env, passed []string) []string {
+	set := slices.DeleteFunc(slices.Clone(c.Config.Env), func(entry string) bool { return !strings.Contains(entry, "=") })
+	env = slices.DeleteFunc(env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		_, replaced := sandbox.Getenv(set, name)
+		return replaced || slices.Contains(passed, name)
+	})
+	return append(env, set...)
+}
+
+// bounds returns the contract's folder, and a policy that protects the campaign and opens `writable`.
+func bounds(ctx context.Context, c *site.Site, s *state.State, role string) (folder string, policy *sandbox.Policy, err error) {
+	if folder, err = c.Folder(s); err != nil {
+		return "", nil, err
+	}
+	if policy, err = protect(ctx, c, folder); err != nil {
+		return "", nil, err
+	}
+	policy.Write, err = writable(c, policy, role)
+	return folder, policy, err
+}
+
+func cannotConfine(c *site.Site, role string, cause error) error {
+	at := []string{"sandbox"}
+	if c.Config.Roles[role].Sandbox != "" {
+		at = []string{"roles", role, "sandbox"}
+	}
+	return c.Refuse(at, "there is no sandbox here: %v. To let agents and checks run with all your own rights, put the line `sandbox: none` in the configuration", cause)
+}
+
+// protect lists what no command may write or read. Of all that runagent keeps outside the
+// repositories, only the folder of the contract at hand can be read, less its agents' sessions.
+func protect(ctx context.Context, c *site.Site, folder string) (*sandbox.Policy, error) {
+	keys, err := keys.Dir()
+	if err != nil {
+		return nil, err
+	}
+	state, err := site.StateDir()
+	if err != nil {
+		return nil, err
+	}
+	policy := &sandbox.Policy{
+		ReadOnly: []string{c.Home, c.Dir(), c.Store.Dir, folder},
+		Hidden:   append(credentials(), keys, socket.Root(), state, filepath.Dir(folder), filepath.Join(folder, "roles")),
+	}
+	policy.Hidden = append(policy.Hidden, KeyFiles(c)...)
+	for _, name := range c.Config.RepoNames() {
+		checkout, err := c.Checkout(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		policy.ReadOnly = append(policy.ReadOnly, checkout.Dir, checkout.CommonDir)
+	}
+	return policy, nil
+}
+
+// KeyFiles are the private keys that the configuration names. No run can read them.
+func KeyFiles(c *site.Site) (files []string) {
+	for _, key := range []string{c.Config.Forge.App.KeyFile, cmp.Or(c.Config.Cluster.TLS, &config.ClusterTLS{}).KeyFile} {
+		if key != "" {
+			files = append(files, config.Path(*c.Config, key))
+		}
+	}
+	return files
+}
+
+// writable resolves the `writable` entries of the campaign and of the role.
+func writable(c *site.Site, policy *sandbox.Policy, role string) (paths []string, err error) {
+	var reasons []schema.Reason
+	add := func(entries []string, at ...string) {
+		for i, entry := range entries {
+			path := sandbox.Resolve(config.Path(*c.Config, entry))
+			paths = append(paths, path)
+			why, above := "keeps read-only", enclosing(policy.ReadOnly, path)
+			if above == "" {
+				why, above = "hides", enclosing(policy.Hidden, path)
+			}
+			if strings.ContainsAny(entry, "$*") {
+				reasons = append(reasons, c.Invalid(append(at, strconv.Itoa(i)),
+					"`writable` takes no variables or globs, as in %s: name a folder, such as ~/.m2", entry))
+			} else if above != "" {
+				reasons = append(reasons, c.Invalid(append(at, strconv.Itoa(i)),
+					"`writable` cannot open %s, because the sandbox %s %s: name a folder outside it", entry, why, above))
+			}
+		}
+	}
+	add(c.Config.Writable, "writable")
+	add(c.Config.Roles[role].Writable, "roles", role, "writable")
+	return paths, schema.Refuse(reasons...)
+}
+
+// enclosing returns the first of the trees that is or holds the resolved path, or "".
+func enclosing(trees []string, path string) string {
+	for _, tree := range trees {
+		if sandbox.Within(sandbox.Resolve(tree), path) {
+			return tree
+		}
+	}
+	return ""
+}

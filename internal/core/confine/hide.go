@@ -1,0 +1,104 @@
+package confine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/sandbox"
+)
+
+// hideSource keeps a check from every copy of the source but its scratch checkout. Through an
+// editable install or a workspace link it would otherwise test those bytes, and vouch for the bound ones.
+// It returns the inputs and git's objects, which a sealed check has to be shown.
+func hideSource(ctx context.Context, c *site.Site, s *state.State, folder string, policy *sandbox.Policy) (needed []string, err error) {
+	policy.Source = []string{sandbox.Resolve(filepath.Join(folder, "candidate")), sandbox.Resolve(filepath.Join(folder, "result"))}
+	policy.BesideSource = []string{c.Dir()}
+	for _, input := range s.Contract.Inputs {
+		needed = append(needed, sandbox.Resolve(config.Path(*c.Config, input)))
+	}
+	var ignored []string
+	for _, name := range c.Config.RepoNames() {
+		checkout, err := c.Checkout(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		beside, err := checkout.BesideSource(ctx, checkout.CommonDir)
+		if err != nil {
+			return nil, fmt.Errorf("list the ignored files of %s: %w", name, err)
+		}
+		needed = append(needed, beside.Objects...)
+		if c.Standalone { // A machine's checkouts hold only what checks are meant to read.
+			continue
+		}
+		ignored = slices.Concat(ignored, beside.Ignored, untrackedInstalls(ctx, checkout.Repo, beside.Ignored))
+		policy.Source = append(policy.Source, checkout.Dir, checkout.CommonDir)
+		for _, top := range otherWorktrees(c, checkout) {
+			// One that git cannot list is hidden whole.
+			beside, _ := git.Repo{Dir: top}.BesideSource(ctx, checkout.CommonDir)
+			ignored = append(ignored, beside.Ignored...)
+			policy.Source = append(policy.Source, top)
+		}
+	}
+	policy.BesideSource = slices.Concat(policy.BesideSource, needed, harmless(ignored, policy))
+	return needed, nil
+}
+
+// untrackedInstalls lists the environments and packages in a checkout that git neither tracks nor
+// ignores. People forget to ignore them, and they are no source.
+func untrackedInstalls(ctx context.Context, repo git.Repo, ignored []string) (folders []string) {
+	for _, name := range []string{os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), ".venv", "venv", "node_modules"} {
+		folder := filepath.Join(repo.Dir, name)
+		if filepath.IsAbs(name) {
+			folder = sandbox.Resolve(name)
+		}
+		if folder == repo.Dir || !sandbox.Within(repo.Dir, folder) || !disk.IsFolder(folder) || slices.Contains(ignored, folder) {
+			continue
+		}
+		if source, err := repo.SourceAt(ctx, strings.TrimPrefix(folder, repo.Dir+"/")); err == nil && source == nil {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+// otherWorktrees lists the user's further working trees of a repository. Candidates are hidden already.
+func otherWorktrees(c *site.Site, k site.Checkout) (tops []string) {
+	state, _ := site.StateDir() // Confining has failed before this if there is none.
+	state = sandbox.Resolve(state)
+	for _, top := range git.WorkingTrees(k.CommonDir) {
+		if sandbox.Within(state, top) {
+			continue
+		}
+		if top = sandbox.Resolve(top); top != k.Dir && top != c.Home {
+			tops = append(tops, top)
+		}
+	}
+	return tops
+}
+
+// harmless leaves out the ignored paths that would open what is hidden, or stand in for the source.
+func harmless(ignored []string, policy *sandbox.Policy) []string {
+	var secrets []string
+	for _, path := range policy.Hidden {
+		secrets = append(secrets, sandbox.Resolve(path))
+	}
+	return slices.DeleteFunc(ignored, func(path string) bool {
+		info, err := os.Lstat(path)
+		switch {
+		case err != nil || info.Mode().Type() == os.ModeSymlink: // Opening a link would open its target.
+			return true
+		case strings.Contains(path+"/", "/__pycache__/") || filepath.Ext(path) == ".pyc":
+			return true // Python runs these without reading the source that they were compiled from.
+		}
+		return slices.Contains(policy.Source, path) || slices.ContainsFunc(secrets, func(tree string) bool { return sandbox.Within(tree, path) })
+	})
+}

@@ -1,0 +1,134 @@
+package rebase
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/setup"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/project"
+	"github.com/runagent/runagent/schema"
+)
+
+// markSetupDue notes in s each repository whose `setup` installs from a path that the rebase wrote.
+func markSetupDue(ctx context.Context, c *site.Site, s *state.State, plan *state.RebasingRecord, written map[string][]string) error {
+	work, err := c.Source(plan.Identity.Source)
+	if err != nil {
+		return err
+	}
+	for name := range plan.Repos {
+		files := slices.Clone(written[name])
+		for other, paths := range written {
+			for _, path := range paths {
+				if other != name {
+					files = append(files, "../"+other+"/"+path)
+				}
+			}
+		}
+		setup := c.Config.Repos[name].Setup
+		if s.Baselines[name].SetupDue || setup != "" && project.InstallsFrom(setup, s.Worktrees()[name], files) {
+			if s.Baselines[name], err = withSetupDue(ctx, c, s, name, work); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// withSetupDue returns a repository's baseline with `setup` due, and with none of the work among its files.
+func withSetupDue(ctx context.Context, c *site.Site, s *state.State, name string, work evidence.Source) (state.Baseline, error) {
+	baseline := s.Baselines[name]
+	made, err := candidate.SetupFiles(c, baseline)
+	if err != nil {
+		return baseline, err
+	}
+	// A baseline that an earlier release pinned has setup's files in its own manifest.
+	base, err := c.Base(baseline.Manifest)
+	if err != nil {
+		return baseline, err
+	}
+	repo, err := candidate.Worktree(ctx, c, s, name)
+	if err != nil {
+		return baseline, err
+	}
+	committed, err := repo.ListHead(ctx)
+	if err != nil {
+		return baseline, err
+	}
+	inCommit := candidate.Overlaps(committed)
+	if extra := slices.DeleteFunc(slices.Clone(base), func(e evidence.Entry) bool { return inCommit(e.Path) }); len(extra) > 0 {
+		made = append(made, extra...)
+		if baseline.Manifest, err = c.KeepBase(candidate.NotIn(base, extra)); err != nil {
+			return baseline, err
+		}
+	}
+	baseline.SetupDue = true
+	baseline.SetupFiles, err = candidate.KeepSetupFiles(c, slices.DeleteFunc(made, func(e evidence.Entry) bool {
+		state, _ := work.Change(e.Path.In(name))
+		return state != ""
+	}))
+	return baseline, err
+}
+
+// setUpAgain runs `setup` where it is due after a rebase, and records what it made. One that fails,
+// as on a lock file with conflicts, stays due and stops nothing: the worker is told.
+func setUpAgain(ctx context.Context, c *site.Site, custody *site.Custody, plan *state.RebasingRecord) error {
+	s := state.WithBaselines(custody.State)
+	due := slices.DeleteFunc(s.RepoNames(), func(name string) bool { return !s.Baselines[name].SetupDue || plan.Repos[name].Tree == "" })
+	if len(due) == 0 {
+		return nil
+	}
+	snap, err := candidate.Observe(ctx, c, s, false)
+	if err != nil {
+		return err
+	}
+	for _, name := range due {
+		if s.Baselines[name], err = repeatSetup(ctx, c, s, name, snap.Manifests[name], plan.Repos[name].Tree); err != nil {
+			return err
+		}
+	}
+	return candidate.RecordPin(context.WithoutCancel(ctx), c, custody, state.PinnedRecord{By: plan.By, Folder: state.Folder(s), Baselines: s.Baselines, Inputs: s.Inputs, Identity: s.Identity})
+}
+
+// repeatSetup returns the repository's baseline after its `setup` has run again. bound is the work,
+// which git has as the tree merged, and which is the same afterwards whatever setup does.
+func repeatSetup(ctx context.Context, c *site.Site, s *state.State, name string, bound evidence.Manifest, merged string) (state.Baseline, error) {
+	baseline := s.Baselines[name]
+	repo, err := candidate.Worktree(ctx, c, s, name)
+	if err != nil {
+		return baseline, err
+	}
+	earlier, err := candidate.SetupFiles(c, baseline)
+	if err != nil {
+		return baseline, err
+	}
+	// What it made the first time goes, as in a new checkout, unless somebody has changed it.
+	present, err := evidence.Hash(ctx, repo.Dir, earlier.Paths())
+	if err != nil {
+		return baseline, err
+	}
+	present = slices.DeleteFunc(present, func(e evidence.Entry) bool { return e.State() != earlier.State(e.Path) })
+	if err := repo.Restore(ctx, merged, evidence.Strings(present.Paths())); err != nil {
+		return baseline, err
+	}
+	failure := setup.Run(ctx, c, s, map[string]string{name: repo.Dir})
+	if _, refused := errors.AsType[schema.Refusal](failure); failure != nil && !refused && ctx.Err() == nil {
+		return baseline, failure
+	}
+	ctx = context.WithoutCancel(ctx)
+	made, altered, err := candidate.AfterSetup(ctx, c, name, repo, bound)
+	if err != nil {
+		return baseline, err
+	}
+	if baseline.SetupDue = failure != nil || len(altered) > 0; baseline.SetupDue {
+		made = append(made, earlier...) // It has yet to make these again.
+	}
+	if baseline.SetupFiles, err = candidate.KeepSetupFiles(c, made); err != nil {
+		return baseline, err
+	}
+	return baseline, repo.Restore(ctx, merged, evidence.Strings(altered))
+}

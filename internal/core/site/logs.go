@@ -1,0 +1,64 @@
+package site
+
+import (
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/zeebo/blake3"
+)
+
+// LogFile is where the output of a run or a check is kept.
+func (c *Site) LogFile(id string) string { return c.Runtime("logs", id+".log") }
+
+// CreateLog opens the log of a run for writing.
+func (c *Site) CreateLog(id string) (*os.File, error) {
+	if err := os.MkdirAll(c.Runtime("logs"), 0o755); err != nil {
+		return nil, err
+	}
+	return os.Create(c.LogFile(id))
+}
+
+// SealLog makes a log durable and returns its digest, or "" if there is no log.
+func (c *Site) SealLog(id string) (string, error) {
+	for _, path := range []string{c.LogFile(id), filepath.Dir(c.LogFile(id))} {
+		f, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return "", nil
+		} else if err != nil {
+			return "", err
+		}
+		if err := errors.Join(f.Sync(), f.Close()); err != nil {
+			return "", err
+		}
+	}
+	return c.LogDigest(id)
+}
+
+// LogDigest hashes a log as it is now.
+func (c *Site) LogDigest(id string) (string, error) {
+	f, err := os.Open(c.LogFile(id))
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	hash := blake3.New()
+	_, err = io.Copy(hash, f)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// LogTail returns at most the last n bytes of a log, or "" if it cannot be read.
+func (c *Site) LogTail(id string, n int64) string {
+	f, err := os.Open(c.LogFile(id))
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = f.Close() }()
+	size, _ := f.Seek(0, io.SeekEnd)
+	tail, _ := io.ReadAll(io.NewSectionReader(f, max(size-n, 0), n))
+	return strings.ToValidUTF8(string(tail), "\uFFFD")
+}

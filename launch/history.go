@@ -1,0 +1,43 @@
+package launch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/roles"
+)
+
+// history adds what earlier runs and people left for this one.
+func (l *launcher) history(b *roles.Briefing) {
+	b.Checkpoint = l.lastCheckpoint()
+	for _, u := range l.s.Surprises {
+		if u.Resolved {
+			b.Decisions = append(b.Decisions, roles.Note{Title: u.ID, Text: fmt.Sprintf("Surprise: %s\nDecision: %s", u.Summary, u.Decision)})
+		} else {
+			b.Surprises = append(b.Surprises, roles.Note{Title: u.ID, Text: u.Summary})
+		}
+	}
+	latest := map[string]campaign.Evidence{}
+	for _, e := range l.s.Evidence {
+		latest[e.Criterion] = e
+	}
+	for _, id := range slices.Sorted(maps.Keys(latest)) {
+		e := latest[id]
+		current := e.Hook || slices.ContainsFunc(l.s.Contract.Commands(), func(k campaign.Criterion) bool { return k.ID == id })
+		if current && !e.Passed {
+			failure := e.Failure()
+			text := strings.Join(slices.Concat([]string{failure.Message}, failure.Paths, []string{l.c.LogTail(e.Log, 3000)}), "\n")
+			b.FailedChecks = append(b.FailedChecks, roles.Note{Title: id, Text: text})
+		}
+	}
+	for _, v := range l.s.Verdicts {
+		if v.Verdict != campaign.Approve {
+			b.Rejections = append(b.Rejections, roles.Note{Title: fmt.Sprintf("%s by %s", v.Verdict, v.By), Text: v.Reason})
+		} else if v.By.Run == "" {
+			b.Rejections = nil
+		}
+	}
+}

@@ -1,0 +1,22 @@
+package promotion
+
+import (
+	"context"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+)
+
+// export checks a tree out afresh, and returns what `runagent manifest` would find there.
+func export(ctx context.Context, c *campaign.Campaign, repo, tree, dir string) (evidence.Manifest, error) {
+	checkout, err := checkoutOf(ctx, c, repo)
+	if err != nil {
+		return nil, err
+	}
+	names, err := checkout.Export(ctx, tree, dir)
+	if err != nil {
+		return nil, err
+	}
+	m, err := evidence.Hash(ctx, dir, evidence.Paths(names))
+	return m.Without([]string{"campaign/runtime"}), err
+}
