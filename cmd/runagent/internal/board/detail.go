@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -22,15 +23,16 @@ func examine(ctx context.Context, c *campaign.Campaign, k *contract, room int) (
 	if k.Damaged || k.Loose() {
 		return e
 	}
-	req := promotion.Request{Contract: k.ID, Integrated: k.State.Recorded().Integrated}
+	session := call.Session{Campaign: c}
+	integrated := k.State.Recorded().Integrated
 	if k.Open() {
 		var err error
-		e.Gate, err = promotion.Checklist(ctx, c, req)
+		e.Gate, err = session.Checklist(ctx, k.ID, integrated)
 		e.GateProblems = schema.Reasons(err)
 	}
-	difference, err := promotion.Diff(ctx, c, req)
-	if e.DiffProblems = schema.Reasons(err); err == nil {
-		e.Diff = parseDiff(difference, room)
+	reply := session.Do(ctx, call.Request{Op: call.Diff, Contract: k.ID, Integrated: integrated})
+	if e.DiffProblems = reply.Reasons; reply.OK {
+		e.Diff = parseDiff(reply.Diff, room)
 	}
 	return e
 }

@@ -1,5 +1,7 @@
-// Package call holds the operations that a run may ask for as well as a person: one request
-// type, one reply type, and the one place that decides what a request from a run is about.
+// Package call is the one layer of operations beneath the command line, MCP, drive and the board.
+//
+// What a run may ask for as well as a person is an [Op], with one request type, one reply type, and
+// one place that decides what a run's request is about. What only a person may do is a method of [Person].
 package call
 
 import (
@@ -17,7 +19,7 @@ import (
 // Op names an operation.
 type Op string
 
-// The operations.
+// The operations that a request can name.
 const (
 	Validate   Op = "validate"
 	Submit     Op = "submit"

@@ -20,6 +20,8 @@ type Session struct {
 	By       campaign.Caller
 	// OnCheck, if set, is told of each criterion as its command starts.
 	OnCheck func(campaign.Criterion)
+	// OnNote, if set, hears at once what stops nothing but should be known, such as a hook that does not run.
+	OnNote func(string)
 	// judge marks the run of a review, whose verdict is about no contract.
 	judge bool
 }
@@ -47,8 +49,7 @@ func (s Session) Do(ctx context.Context, req Request) *Reply {
 
 func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) {
 	c := s.Campaign
-	work := promotion.Request{By: s.By, Contract: req.Contract, Integrated: req.Integrated, OnCheck: s.OnCheck}
-	work.OnNote = func(text string) { reply.Notes = append(reply.Notes, text) }
+	work := s.work(req.Contract, req.Integrated, &reply.Notes)
 	switch req.Op {
 	case Validate, Submit, Amend:
 		return s.contractFile(ctx, req, reply)
@@ -74,10 +75,10 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 	case Cancel:
 		return s.thenStatus(ctx, req.Contract, reply, c.Cancel(ctx, s.By, req.Contract))
 	case Checkpoint:
-		k, err := c.Checkpoint(ctx, s.By, req.Contract, campaign.Note{
+		checkpoint, err := c.Checkpoint(ctx, s.By, req.Contract, campaign.Note{
 			Summary: req.Text, Next: req.Next, Artifacts: req.Artifacts, Dir: req.Dir, Integrated: req.Integrated, OnNote: work.OnNote,
 		})
-		reply.Checkpoint = unlessFailed(k, err)
+		reply.Checkpoint = unlessFailed(checkpoint, err)
 		return err
 	case Raise:
 		surprise, err := c.Raise(ctx, s.By, req.Contract, req.Text)
@@ -101,6 +102,33 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		return err
 	}
 	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help", "unknown operation %q", req.Op))
+}
+
+// Checklist returns each of the gate's conditions for the source as it is now. It writes nothing.
+func (s Session) Checklist(ctx context.Context, contract string, integrated bool) ([]promotion.Condition, error) {
+	return promotion.Checklist(ctx, s.Campaign, s.work(contract, integrated, new([]string)))
+}
+
+// work is this caller's request about a contract's source. Its notes are added to notes.
+func (s Session) work(contract string, integrated bool, notes *[]string) promotion.Request {
+	return promotion.Request{By: s.By, Contract: contract, Integrated: integrated, OnCheck: s.OnCheck, OnNote: s.collect(notes)}
+}
+
+// collect returns a function that adds a note to notes and tells OnNote. It drops a repeated note,
+// since a promotion starts over when a tip moves.
+func (s Session) collect(notes *[]string) func(string) {
+	return func(text string) {
+		if !slices.Contains(*notes, text) {
+			*notes = append(*notes, text)
+			s.note(text)
+		}
+	}
+}
+
+func (s Session) note(text string) {
+	if s.OnNote != nil {
+		s.OnNote(text)
+	}
 }
 
 func (s Session) verifyCampaign(ctx context.Context, reply *Reply) (err error) {
@@ -128,19 +156,20 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 			return err
 		}
 	}
-	k, err := s.Campaign.ReadContract(ctx, req.File, bytes.NewReader(req.Body))
+	contract, err := s.Campaign.ReadContract(ctx, req.File, bytes.NewReader(req.Body))
 	if err != nil {
 		return err
 	}
-	switch reply.Notes = append(newPlaces(s.Campaign.Config, k), replacedCriteria(s.Campaign.Config, k)...); req.Op {
+	reply.Notes = append(newPlaces(s.Campaign.Config, contract), replacedCriteria(s.Campaign.Config, contract)...)
+	switch req.Op {
 	case Validate:
 		return nil
 	case Submit:
-		err = s.Campaign.Submit(ctx, s.By, k)
+		err = s.Campaign.Submit(ctx, s.By, contract)
 	default:
-		err = s.Campaign.Amend(ctx, s.By, k)
+		err = s.Campaign.Amend(ctx, s.By, contract)
 	}
-	return s.thenStatus(ctx, k.ID, reply, err)
+	return s.thenStatus(ctx, contract.ID, reply, err)
 }
 
 func (s Session) thenStatus(ctx context.Context, id string, reply *Reply, err error) error {

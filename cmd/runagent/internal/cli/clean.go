@@ -34,12 +34,12 @@ func (a *app) cleanCommand() *cobra.Command {
 			if t.contract == "" && (len(args) > 0 || cmd.Flags().Changed("contract")) {
 				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent clean --help", "the ID is empty: name a contract, or leave it out to clean all"))
 			}
-			c, by, err := a.openAsPerson(ctx)
+			person, err := a.person(ctx)
 			if err != nil {
 				return err
 			}
 			result := &cleanResult{DryRun: dryRun}
-			result.Contracts, err = c.Clean(ctx, by, t.contract, dryRun)
+			result.Contracts, err = person.Clean(ctx, t.contract, dryRun)
 			for _, done := range result.Contracts {
 				result.Bytes += done.Bytes
 			}

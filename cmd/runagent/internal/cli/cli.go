@@ -176,6 +176,13 @@ func (a *app) openAsPerson(ctx context.Context) (*campaign.Campaign, campaign.Ca
 	return c, by, err
 }
 
+// person returns the operations of whoever is at the keyboard, with their progress and notes on stderr.
+func (a *app) person(ctx context.Context) (call.Person, error) {
+	c, by, err := a.openAsPerson(ctx)
+	session := call.Session{Campaign: c, By: by, OnCheck: a.announceCheck, OnNote: a.warn}
+	return call.Person{Session: session, OnEvent: a.follow()}, err
+}
+
 // call carries out a request: through the launcher inside a run, and directly for a person.
 // The reply is never nil.
 func (a *app) call(ctx context.Context, req call.Request) (*call.Reply, error) {

@@ -11,9 +11,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
-	"github.com/runagent/runagent/cmd/runagent/internal/watch"
 	"github.com/runagent/runagent/launch"
-	"github.com/runagent/runagent/schema"
 )
 
 type runResult struct {
@@ -38,30 +36,25 @@ func (a *app) launchCommand() *cobra.Command {
 			"The first launch pins the baseline and makes the candidate. Ctrl-C ends the run and keeps its work.",
 		Example: "  runagent launch --role worker --contract fix-rounding\n  runagent launch --role pilot --prompt \"Plan the move to decimal money\"",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			c, by, err := a.openAsPerson(ctx)
+			person, err := a.person(ctx)
 			if err != nil {
 				return err
 			}
-			req.By, req.Contract, req.Integrated = by, cmp.Or(t.contract, c.Here), t.integrated
+			req.Contract = cmp.Or(t.contract, person.Campaign.Here)
+			req.Integrated = t.integrated
 			result := &runResult{}
 			a.result = result
 			if dryRun {
-				result.Run, result.Prompt, err = launch.Preview(ctx, c, req)
+				result.Run, result.Prompt, err = person.PreviewLaunch(ctx, req)
 				a.out.block(result.Prompt)
 				return err
 			}
-			if req.Contract != "" {
-				if err := watch.Refresh(ctx, c, by, req.Contract); err != nil {
-					a.err.line("%s the pull request may have moved on: %s", yellow.of("note:"), schema.Reasons(err)[0].Message)
-				}
-			}
-			req.Serve, req.OnEvent = call.Serve(c), a.follow()
-			if result.Run, err = launch.Run(ctx, c, req); result.Run != nil {
+			if result.Run, err = person.Launch(ctx, req); result.Run != nil {
 				a.judging = true
 				a.printRun(result.Run)
 			}
 			if err == nil && !a.json {
-				a.printNext(ctx, c, req.Contract)
+				a.printNext(ctx, person.Campaign, req.Contract)
 			}
 			return err
 		}),
@@ -88,11 +81,11 @@ func (a *app) stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "stop RUN", Short: "End a live run and keep its work", Args: cobra.ExactArgs(1), Example: "  runagent stop fix-rounding.r1",
 		RunE: a.run(func(ctx context.Context, args []string) error {
-			c, _, err := a.openAsPerson(ctx)
+			person, err := a.person(ctx)
 			if err != nil {
 				return err
 			}
-			run, err := c.Stop(ctx, args[0])
+			run, err := person.Stop(ctx, args[0])
 			if err == nil {
 				a.result = &runResult{Run: run}
 				a.printRun(run)

@@ -22,6 +22,7 @@ func (a *app) follow() func(launch.Event) {
 		}
 		if e.Kind == "start" {
 			began = time.Now()
+			spent = ""
 			a.err.line("run %s started with scope %s", bold.of("%s", e.Run), e.Text)
 			return
 		}
@@ -40,6 +41,8 @@ func printEvent(p *printer, stamp, kind, text string) {
 	look := cmp.Or(map[string]style{"error": red, "denied": yellow}[kind], dim)
 	p.line("  %s%s %s", dim.of("%s", stamp), look.of("%-7s", kind), text)
 }
+
+func (a *app) warn(note string) { a.err.line("%s %s", yellow.of("note:"), note) }
 
 func (a *app) announceCheck(criterion campaign.Criterion) {
 	a.err.line("%s", dim.of("checking %s: %s", criterion.ID, criterion.Run))

@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,7 +11,6 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -31,44 +28,25 @@ func (a *app) promoteCommand() *cobra.Command {
 		Use: "promote ID", Short: "Land the work, if its evidence and approval are about exactly these bytes",
 		Example: "  runagent promote fix-rounding --dry-run\n  runagent promote fix-rounding\n  runagent promote fix-rounding --pr --reviewer dev",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			c, by, err := a.openAsPerson(ctx)
+			person, err := a.person(ctx)
 			if err != nil {
 				return err
 			}
-			result := &promoteResult{}
-			req := promotion.Request{By: by, Integrated: t.integrated, OnCheck: a.announceCheck, OnNote: func(text string) {
-				if !slices.Contains(result.Notes, text) { // It starts over when a tip moves.
-					result.Notes = append(result.Notes, text)
-					a.printNotes([]string{text})
-				}
-			}}
-			if req.Contract, err = t.required(c); err != nil {
+			id, err := t.required(person.Campaign)
+			if err != nil {
 				return err
 			}
-			if asPull && (dryRun || t.integrated) {
-				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", req.Contract, "--dry-run"),
+			person.OnNote = func(text string) { a.printNotes([]string{text}) }
+			switch {
+			case asPull && (dryRun || t.integrated):
+				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", id, "--dry-run"),
 					"--pr goes with neither --dry-run nor --integrated: a dry run without it passes the same gate"))
-			} else if asPull {
-				return a.offer(ctx, c, req, reviewers, result)
-			} else if len(reviewers) > 0 {
-				return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(req.Contract, reviewers...), "--reviewer goes with --pr"))
+			case asPull:
+				return a.offer(ctx, person, id, reviewers)
+			case len(reviewers) > 0:
+				return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(id, reviewers...), "--reviewer goes with --pr"))
 			}
-			promote, done := promotion.Promote, "is promoted"
-			if dryRun {
-				promote, done = promotion.Preview, "passes the gate; nothing has moved"
-			}
-			p, err := promote(ctx, c, req)
-			if err != nil {
-				return err
-			}
-			result.Promotion = p
-			a.result = result
-			a.out.line("%s %s", bold.of("%s", req.Contract), green.of("%s", done))
-			a.printPromotion(p)
-			if dryRun && p.Landed.Binding != p.Reviewed.Binding {
-				a.out.line("  the result differs from the candidate, so promote will run the checks on it")
-			}
-			return nil
+			return a.promote(ctx, person, call.Promotion{Contract: id, Integrated: t.integrated, DryRun: dryRun})
 		}),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "run the gate, and land nothing")
@@ -77,27 +55,45 @@ func (a *app) promoteCommand() *cobra.Command {
 	return t.integratedFlag(t.argument(cmd))
 }
 
+func (a *app) promote(ctx context.Context, person call.Person, req call.Promotion) error {
+	promotion, notes, err := person.Promote(ctx, req)
+	if err != nil {
+		return err
+	}
+	a.result = &promoteResult{Promotion: promotion, Notes: notes}
+	done := "is promoted"
+	if req.DryRun {
+		done = "passes the gate; nothing has moved"
+	}
+	a.out.line("%s %s", bold.of("%s", req.Contract), green.of("%s", done))
+	a.printPromotion(promotion)
+	if req.DryRun && promotion.Landed.Binding != promotion.Reviewed.Binding {
+		a.out.line("  the result differs from the candidate, so promote will run the checks on it")
+	}
+	return nil
+}
+
 type offerResult struct {
 	promoteResult
 	Offer *campaign.Offer `json:"offer,omitempty"`
 }
 
-func (a *app) offer(ctx context.Context, c *campaign.Campaign, req promotion.Request, reviewers []string, result *promoteResult) error {
-	if err := offer.Make(ctx, c, req, reviewers); err != nil {
-		return err
-	}
-	status, err := c.Status(ctx, req.Contract)
+func (a *app) offer(ctx context.Context, person call.Person, id string, reviewers []string) error {
+	status, notes, err := person.Offer(ctx, id, reviewers)
 	if err != nil {
 		return err
 	}
-	result.Promotion = status.Promotion
-	a.result = &offerResult{*result, status.Offer}
-	a.out.line("%s %s", bold.of("%s", status.ID), green.of("%s", map[bool]string{true: "is promoted", false: "passes the gate"}[status.Promotion != nil]))
-	a.printOffer(status.Offer)
-	if login := offer.Unasked(c, reviewers); login != "" && status.Promotion == nil {
-		a.err.line("%s the gate judges it only while someone in forge.opted_in is asked to review it: %s", yellow.of("note:"), offer.Command(status.ID, login))
+	a.result = &offerResult{promoteResult{Promotion: status.Promotion, Notes: notes}, status.Offer}
+	done := "passes the gate"
+	if status.Promotion != nil {
+		done = "is promoted"
 	}
-	a.printNext(ctx, c, status.ID)
+	a.out.line("%s %s", bold.of("%s", id), green.of("%s", done))
+	a.printOffer(status.Offer)
+	if login := offer.Unasked(person.Campaign, reviewers); login != "" && status.Promotion == nil {
+		a.warn("the gate judges it only while someone in forge.opted_in is asked to review it: " + offer.Command(id, login))
+	}
+	a.printNext(ctx, person.Campaign, id)
 	return nil
 }
 
@@ -125,37 +121,27 @@ func (a *app) rebaseCommand() *cobra.Command {
 			"in refs/runagent/before-rebase/ID. A contract with no candidate gets one.",
 		Example: "  runagent rebase fix-rounding",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			c, by, err := a.openAsPerson(ctx)
+			person, err := a.person(ctx)
 			if err != nil {
 				return err
 			}
-			id, err := t.required(c)
+			id, err := t.required(person.Campaign)
 			if err != nil {
 				return err
 			}
-			s, err := c.Rebase(ctx, by, id)
+			person.OnNote = nil // The notes follow the result.
+			status, notes, err := person.Rebase(ctx, id)
 			if err != nil {
 				return err
 			}
-			status, err := c.StatusOf(ctx, s)
-			if err != nil {
-				return err
-			}
-			reply := &call.Reply{Contract: status}
-			for _, name := range s.RepoNames() {
-				if s.Baselines[name].SetupDue {
-					reply.Notes = append(reply.Notes, fmt.Sprintf("the setup of %s failed or changed bound files, so what it installed may be out of date. "+
-						"The worker is told, and the next rebase tries again. Its output is in %s", name, c.LogFile(id+".setup")))
-				}
-			}
-			a.result = reply
+			a.result = &call.Reply{Contract: status, Notes: notes}
 			a.out.line("%s is rebased", bold.of("%s", id))
 			a.printWorktrees(status)
 			for _, file := range status.Conflicts {
 				a.out.line("  %s %s", yellow.of("conflict:"), file)
 			}
-			a.printNotes(reply.Notes)
-			a.printNext(ctx, c, id)
+			a.printNotes(notes)
+			a.printNext(ctx, person.Campaign, id)
 			return nil
 		}),
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
@@ -59,7 +60,7 @@ func (a *app) reviewServeCommand() *cobra.Command {
 
 // chores read the configuration anew each time.
 func chores(engine *review.Engine, o review.Options) []review.Chore {
-	watching := func(step func(*watch.Watcher, context.Context) ([]string, error)) func(context.Context) error {
+	watching := func(step func(context.Context, *watch.Watcher, call.Person) ([]string, error)) func(context.Context) error {
 		return func(ctx context.Context) error {
 			c, err := o.Campaign.Reopen()
 			if err != nil {
@@ -69,12 +70,17 @@ func chores(engine *review.Engine, o review.Options) []review.Chore {
 			if err != nil {
 				return err
 			}
-			changed, err := step(w, ctx)
+			note := func(text string) { o.Log.Warn("watched", "note", text) }
+			changed, err := step(ctx, w, call.Person{Session: call.Session{Campaign: c, By: o.By, OnNote: note}})
 			for _, id := range changed {
 				o.Log.Info("watched", "contract", id)
 			}
 			return err
 		}
+	}
+	look := func(ctx context.Context, w *watch.Watcher, _ call.Person) ([]string, error) { return w.Look(ctx) }
+	startReviews := func(ctx context.Context, w *watch.Watcher, person call.Person) ([]string, error) {
+		return w.Review(ctx, person.StartReview)
 	}
 	all := []review.Chore{
 		{Name: "following the offers", Do: func(ctx context.Context) error {
@@ -88,7 +94,7 @@ func chores(engine *review.Engine, o review.Options) []review.Chore {
 			}
 			return err
 		}},
-		{Name: "the watch", Do: watching((*watch.Watcher).Look), Then: watching((*watch.Watcher).Review)},
+		{Name: "the watch", Do: watching(look), Then: watching(startReviews)},
 	}
 	if o.Campaign.Config.Digest.TokenEnv == "" {
 		return all

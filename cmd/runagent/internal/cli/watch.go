@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/watch"
 	"github.com/runagent/runagent/internal/forge"
@@ -27,15 +26,15 @@ func (a *app) watchCommand() *cobra.Command {
 			if every < time.Second {
 				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent watch --help", "--every takes a second or more"))
 			}
-			c, by, err := a.openAsPerson(ctx)
+			person, err := a.person(ctx)
 			if err != nil {
 				return err
 			}
-			if err := watch.Check(c); err != nil {
+			if err := watch.Check(person.Campaign); err != nil {
 				return err
 			}
 			for a.judging = true; ; {
-				if err = a.watchOnce(ctx, c, by, once); once {
+				if err = a.watchOnce(ctx, person, once); once {
 					return err
 				} else if ctx.Err() == nil {
 					a.err.reasons(schema.Reasons(err))
@@ -54,8 +53,8 @@ func (a *app) watchCommand() *cobra.Command {
 }
 
 // watchOnce prints the contracts that changed, and with all the other open ones too.
-func (a *app) watchOnce(ctx context.Context, c *campaign.Campaign, by campaign.Caller, all bool) error {
-	statuses, err := watch.Look(ctx, c, by, all, a.follow())
+func (a *app) watchOnce(ctx context.Context, person call.Person, all bool) error {
+	statuses, err := person.Watch(ctx, all)
 	if a.result = (&call.Reply{Contracts: statuses}); len(statuses) > 0 {
 		a.printCampaign(statuses, nil)
 	} else if all && err == nil {

@@ -206,10 +206,10 @@ func (d *driver) wait(ctx context.Context, tick <-chan time.Time) (scan bool) {
 
 func (d *driver) start(ctx context.Context, task Task) {
 	row := &Row{Task: task, Started: time.Now()}
-	j := &job{Task: task, c: d.c, by: d.By, step: *d.all[task.Contract].step, onEvent: func(e launch.Event) {
-		d.events <- func() { d.progress(row, e) }
-	}}
-	d.running[task.Contract], d.rows[task.Contract] = task, row
+	onEvent := func(e launch.Event) { d.events <- func() { d.progress(row, e) } }
+	j := &job{Task: task, person: operations(d.c, d.By, onEvent), step: *d.all[task.Contract].step}
+	d.running[task.Contract] = task
+	d.rows[task.Contract] = row
 	go func() {
 		j.do(ctx)
 		d.events <- func() { d.end(ctx, j) }

@@ -6,55 +6,61 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
-	"github.com/runagent/runagent/cmd/runagent/internal/watch"
 	"github.com/runagent/runagent/launch"
-	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
 
 // job is a task under way.
 type job struct {
 	Task
-	c       *campaign.Campaign
-	by      campaign.Caller
-	step    campaign.Step
-	onEvent func(launch.Event)
+	person call.Person
+	step   campaign.Step
 
 	run *campaign.Run
 	err error
 }
 
+// operations returns those of the person that by names. All that they tell goes to onEvent.
+func operations(c *campaign.Campaign, by campaign.Caller, onEvent func(launch.Event)) call.Person {
+	tell := func(kind, text string) { onEvent(launch.Event{Event: campaign.Event{Kind: kind, Text: text}}) }
+	return call.Person{OnEvent: onEvent, Session: call.Session{
+		Campaign: c,
+		By:       by,
+		OnCheck:  func(criterion campaign.Criterion) { tell("check", "checking "+criterion.ID) },
+		OnNote:   func(text string) { tell("note", text) },
+	}}
+}
+
 // do calls the operation that the command of the same name calls.
 func (j *job) do(ctx context.Context) {
-	work := promotion.Request{By: j.by, Contract: j.Contract, OnCheck: func(k campaign.Criterion) {
-		j.onEvent(launch.Event{Event: campaign.Event{Kind: "check", Text: "checking " + k.ID}})
-	}}
-	work.OnNote = func(text string) { j.onEvent(launch.Event{Event: campaign.Event{Kind: "note", Text: text}}) }
-	rebase := campaign.Command("runagent", "rebase", j.Contract)
 	switch j.Action {
 	case campaign.ToCheck:
-		_, j.err = promotion.Check(ctx, j.c, work)
+		j.err = j.person.Do(ctx, call.Request{Op: call.Check, Contract: j.Contract}).Err()
 	case campaign.ToPromote:
-		_, j.err = promotion.Promote(ctx, j.c, work)
-		if j.err == nil || slices.ContainsFunc(schema.Reasons(j.err), func(r schema.Reason) bool { return r.Next != rebase }) {
+		_, _, j.err = j.person.Promote(ctx, call.Promotion{Contract: j.Contract})
+		if !j.curedByRebase() {
 			return
 		}
 		j.Action = campaign.ToRebase
 		fallthrough
 	case campaign.ToRebase:
-		_, j.err = j.c.Rebase(ctx, j.by, j.Contract)
+		_, _, j.err = j.person.Rebase(ctx, j.Contract)
 	default:
-		j.run, j.err = launch.Run(ctx, j.c, launch.Request{
-			By: j.by, Role: j.Role, Contract: j.Contract, Prompt: j.request(), Serve: call.Serve(j.c), OnEvent: j.onEvent,
-		})
+		j.run, j.err = j.person.Launch(ctx, launch.Request{Role: j.Role, Contract: j.Contract, Prompt: j.request()})
 	}
+}
+
+// curedByRebase reports whether the job was refused, and only for reasons that a rebase removes.
+func (j *job) curedByRebase() bool {
+	rebase := campaign.Command("runagent", "rebase", j.Contract)
+	return j.err != nil && !slices.ContainsFunc(schema.Reasons(j.err), func(r schema.Reason) bool { return r.Next != rebase })
 }
 
 // request tells a role which part it plays, since an architect or a lead can play several.
 func (j *job) request() string {
 	switch j.Action {
 	case campaign.ToReview:
-		return watch.ReviewRequest
+		return call.ReviewRequest
 	case campaign.ToResolve:
 		return "Decide the open surprises. Leave open any that only a person can decide."
 	}

@@ -2,11 +2,9 @@ package watch
 
 import (
 	"context"
-	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
-	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -17,36 +15,6 @@ func Check(c *campaign.Campaign) error {
 	}
 	_, err := account.Gate(c)
 	return err
-}
-
-// Look does one pass with the configuration as it is now. It returns the contracts that changed,
-// and with all the other open ones too.
-func Look(ctx context.Context, c *campaign.Campaign, by campaign.Caller, all bool, onEvent func(launch.Event)) ([]*campaign.Status, error) {
-	c, err := c.Reopen()
-	if err != nil {
-		return nil, err
-	}
-	w, err := New(c, by)
-	if err != nil {
-		return nil, err
-	}
-	w.OnEvent = onEvent
-	ids, err := w.Pass(ctx)
-	if all {
-		open, _ := c.ReviewContracts("") // The pass has reported any damage.
-		for _, s := range open {
-			if !slices.Contains(ids, s.ID) {
-				ids = append(ids, s.ID)
-			}
-		}
-	}
-	statuses := []*campaign.Status{}
-	for _, id := range ids {
-		if status, err := c.Status(ctx, id); err == nil {
-			statuses = append(statuses, status)
-		}
-	}
-	return statuses, err
 }
 
 // Refresh brings the open review contracts, or the one with this id, up to date with the forge.

@@ -10,11 +10,9 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
-	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -23,9 +21,10 @@ type Watcher struct {
 	c     *campaign.Campaign
 	by    campaign.Caller
 	forge account.Account
-	// OnEvent, if set, hears what the reviews do.
-	OnEvent func(launch.Event)
 }
+
+// Starter runs a role as a contract's reviewer, as a program and not as the person.
+type Starter func(ctx context.Context, contract, role string) error
 
 // New makes no request.
 func New(c *campaign.Campaign, by campaign.Caller) (*Watcher, error) {
@@ -53,9 +52,9 @@ func (w *Watcher) Adopt(ctx context.Context, ref forge.Ref) (*campaign.State, er
 
 // Pass is [Watcher.Look] and then [Watcher.Review]. Like them it goes on past errors, and returns
 // the ids of the contracts that changed, though one may come twice.
-func (w *Watcher) Pass(ctx context.Context) (changed []string, err error) {
+func (w *Watcher) Pass(ctx context.Context, start Starter) (changed []string, err error) {
 	looked, lookErr := w.Look(ctx)
-	reviewed, reviewErr := w.Review(ctx)
+	reviewed, reviewErr := w.Review(ctx, start)
 	return append(looked, reviewed...), w.forge.Failed(errors.Join(lookErr, reviewErr))
 }
 
@@ -71,11 +70,10 @@ func (w *Watcher) Look(ctx context.Context) (changed []string, err error) {
 }
 
 // Review runs the reviews that hold a start token, one after another.
-func (w *Watcher) Review(ctx context.Context) (changed []string, err error) {
-	w = w.automatic()
+func (w *Watcher) Review(ctx context.Context, start Starter) (changed []string, err error) {
 	open, err := w.c.ReviewContracts("")
 	for _, s := range open {
-		err = errors.Join(err, w.start(ctx, s.ID))
+		err = errors.Join(err, w.review(ctx, s.ID, start))
 	}
 	return w.changedSince(open), w.forge.Failed(err)
 }
@@ -206,18 +204,16 @@ func (w *Watcher) fetch(ctx context.Context, repo string, p forge.Pull) (string,
 	return cmp.Or(shared, tip), nil
 }
 
-// ReviewRequest is what a program asks of the role that it starts as a contract's reviewer.
-const ReviewRequest = "Review the work, change nothing, and give a verdict."
-
-// start runs a contract's one automatic review. The launch checks the mark and the token again, under the lock.
-func (w *Watcher) start(ctx context.Context, id string) error {
+// review runs a contract's one automatic review. The launch checks the mark and the token again, under the lock.
+func (w *Watcher) review(ctx context.Context, id string, start Starter) error {
 	status, err := w.c.Status(ctx, id)
 	if err != nil || status.Pull.ManualStart || !status.StartToken || status.Step.Action != campaign.ToReview || !status.Step.Automatic {
 		return err
 	}
-	_, err = launch.Run(ctx, w.c, launch.Request{
-		By: w.by, Role: status.Step.Role, Contract: id, Prompt: ReviewRequest, Serve: call.Serve(w.c), OnEvent: w.OnEvent,
-	})
+	err = start(ctx, id, status.Step.Role)
+	if now, readErr := w.c.State(id); readErr == nil && now.Stage() == campaign.Closed {
+		return nil // The pull request was closed while earlier reviews ran.
+	}
 	return unlessTaken(err)
 }
 
