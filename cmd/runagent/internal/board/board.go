@@ -3,16 +3,15 @@
 package board
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/schema"
 )
@@ -38,12 +37,11 @@ func (s *snapshot) Name() string { return filepath.Base(s.c.Home) }
 // everything is the contracts and the runs that have none.
 func (s *snapshot) everything() []*contract { return append(slices.Clip(s.Contracts), s.loose) }
 
-// reader follows a campaign, and reads again only the contracts whose records grew.
+// reader makes snapshots of a campaign.
 type reader struct {
-	c *campaign.Campaign
-	// config is the file's content when it was last opened, and broken why that failed.
-	config []byte
-	broken error
+	follow.Follower
+	// replanned is when the steps that depend on the time were last worked out.
+	replanned time.Time
 	// unlisted says that the index and the contracts disagree.
 	unlisted error
 	last     *snapshot
@@ -56,99 +54,63 @@ type reader struct {
 // clock is how often what depends on the time alone is worked out again.
 const clock = 5 * time.Second
 
+func newReader(c *campaign.Campaign) *reader {
+	return &reader{Follower: follow.Follower{Campaign: c, Plan: nextStep}, replanned: time.Now()}
+}
+
+// nextStep is the step that `runagent status` would give.
+func nextStep(ctx context.Context, c *campaign.Campaign, state *campaign.State) (*campaign.Step, error) {
+	status, err := call.Session{Campaign: c}.StatusOf(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	return status.Step, nil
+}
+
 // read returns the last snapshot itself if nothing has changed.
 func (r *reader) read(ctx context.Context) *snapshot {
 	last := cmp.Or(r.last, &snapshot{})
-	reopened := r.reopen()
-	s := &snapshot{c: r.c, Now: time.Now(), Driven: r.c.Driven(), byID: map[string]*contract{}}
-	sizes, listErr := r.c.Sizes()
-	for id, size := range sizes {
-		if k := r.contract(id, size, last.byID[id]); k != nil {
-			s.byID[id] = k
-		}
+	reopened := r.Reopen()
+	s := &snapshot{c: r.Campaign, Now: time.Now(), Driven: r.Campaign.Driven(), byID: map[string]*contract{}}
+	driveChanged := s.Driven != last.Driven
+	if driveChanged || s.Now.Sub(r.replanned) > clock {
+		r.Replan(ctx, func(known *follow.Contract) bool { return driveChanged || ages(known) })
+		r.replanned = time.Now()
 	}
-	s.loose = r.contract("", r.c.Size(""), last.loose)
-	moved := func(id string) bool { return s.byID[id] != last.byID[id] }
-	replan := reopened || s.Driven != last.Driven
-	planned := maps.Clone(s.byID)
-	for id, k := range s.byID {
-		if k.Open() && (replan || moved(id) || slices.ContainsFunc(k.DependsOn(), moved) || k.ages() && s.Now.Sub(k.planned) > clock) {
-			planned[id] = k.plan(ctx, s)
+	listErr := r.Scan(ctx, nil)
+	for _, read := range r.Contracts() {
+		if read.State == nil && read.Step.Reason.Code == schema.InvalidInput {
+			continue // No record of it is left. The index says so below.
 		}
+		shown := describe(read, last.byID[read.ID], s.Now)
+		s.byID[read.ID] = shown
+		s.Contracts = append(s.Contracts, shown)
 	}
-	s.byID = planned
+	s.loose = describe(r.Contract(""), last.loose, s.Now)
 	if len(s.byID) != len(last.byID) || r.last == nil || r.unlisted != nil {
-		r.unlisted = r.c.AuditIndex(nil)
+		r.unlisted = r.Campaign.AuditIndex(nil)
 	}
 	reviewed := r.readReviews(s.Now)
 	s.reviews = r.reviews
-	s.problems = slices.Concat(schema.Reasons(r.broken), schema.Reasons(listErr), schema.Reasons(r.unlisted), schema.Reasons(r.reviewsErr))
-	s.Contracts = slices.SortedFunc(maps.Values(s.byID), func(a, b *contract) int {
-		return cmp.Or(a.State.Submitted.Compare(b.State.Submitted), cmp.Compare(a.ID, b.ID))
-	})
-	ticked := s.Now.Sub(last.Now) > clock && slices.ContainsFunc(s.everything(), func(k *contract) bool { return k.Phase == working })
-	if replan || ticked || reviewed || s.loose != last.loose || !slices.Equal(s.Contracts, last.Contracts) || !sameReasons(s.problems, last.problems) {
+	for _, err := range []error{r.Broken, listErr, r.unlisted, r.reviewsErr} {
+		s.problems = append(s.problems, schema.Reasons(err)...)
+	}
+	ticked := s.Now.Sub(last.Now) > clock && slices.ContainsFunc(s.everything(), func(c *contract) bool { return c.Phase == working })
+	moved := s.loose != last.loose || !slices.Equal(s.Contracts, last.Contracts)
+	if reopened || driveChanged || ticked || reviewed || moved || !sameReasons(s.problems, last.problems) {
 		r.last = s
 	}
 	return r.last
 }
 
+// ages reports whether an open contract's step can change with no new record: a handoff grows
+// stale, a person mends something, or a dependency's commit leaves the target branch.
+func ages(known *follow.Contract) bool {
+	action := known.Step.Action
+	dependent := len(known.State.Contract.DependsOn) > 0 && action != campaign.ToWait
+	return action == campaign.ToPromote || action == campaign.ToDecide || dependent
+}
+
 func sameReasons(a, b []schema.Reason) bool {
 	return schema.Refusal(a).Error() == schema.Refusal(b).Error()
-}
-
-// reopen follows the configuration, and keeps the last sound one while it is broken.
-func (r *reader) reopen() bool {
-	config, _ := os.ReadFile(campaign.ConfigFile(r.c.Home)) // Open says what is wrong.
-	if r.last != nil && bytes.Equal(config, r.config) {
-		return false
-	}
-	c, err := campaign.Open(r.c.Home)
-	if r.config, r.broken = config, err; err == nil {
-		r.c = c
-	}
-	return true
-}
-
-// contract returns known itself if it still holds, and nil for a submission that left no record.
-// Damage is looked at every time, since its repair need not change the size.
-func (r *reader) contract(id string, size int64, known *contract) *contract {
-	if known != nil && known.size == size && !known.Damaged && slices.Equal(known.dead, r.dead(known.State)) {
-		return known
-	}
-	k := &contract{ID: cmp.Or(id, looseID), size: size}
-	var err error
-	if k.State, err = r.c.State(id); err != nil {
-		reason := schema.Reasons(err)[0]
-		if reason.Code == schema.InvalidInput {
-			return nil
-		} else if known != nil && known.Damaged && known.Reason.Message == reason.Message {
-			return known
-		}
-		k.State, k.Damaged, k.Phase, k.Reason = &campaign.State{ID: id}, true, person, reason
-		return k
-	}
-	// A run that ends as it should adds its record before it lets go of its lock.
-	if dead := r.dead(k.State); dead != nil && r.c.Size(id) == size {
-		k.dead = dead
-	}
-	k.Spend = campaign.SpendOf(k.State.Runs)
-	switch {
-	case k.State.Stage() == campaign.Promoted:
-		k.Phase = promoted
-	case k.State.Closed():
-		k.Phase = cancelled
-	case len(k.State.Live()) > len(k.dead):
-		k.Phase = working
-	}
-	return k
-}
-
-func (r *reader) dead(s *campaign.State) (ids []string) {
-	for _, run := range s.Runs {
-		if run.Outcome == campaign.Running && !r.c.Alive(run) {
-			ids = append(ids, run.ID)
-		}
-	}
-	return ids
 }

@@ -1,11 +1,12 @@
 package board
 
 import (
-	"context"
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -50,74 +51,79 @@ type contract struct {
 	Reason schema.Reason
 	Spend  campaign.Spend
 
-	size    int64
-	planned time.Time
-	// dead are the runs that have no outcome and no launcher.
-	dead []string
+	read *follow.Contract
 }
 
 // Loose reports whether this only holds the runs without a contract.
-func (k *contract) Loose() bool { return k.ID == looseID }
+func (c *contract) Loose() bool { return c.ID == looseID }
 
 // Open reports whether the contract has a next step.
-func (k *contract) Open() bool { return !k.Damaged && !k.Loose() && !k.State.Closed() }
+func (c *contract) Open() bool { return !c.Damaged && !c.Loose() && !c.State.Closed() }
 
 // DependsOn lists the contracts that must land first.
-func (k *contract) DependsOn() []string { return k.State.Contract.DependsOn }
+func (c *contract) DependsOn() []string { return c.State.Contract.DependsOn }
 
 // Doing says in a few words how the contract stands.
-func (k *contract) Doing() string {
+func (c *contract) Doing() string {
 	switch {
-	case k.Damaged:
+	case c.Damaged:
 		return "damaged"
-	case k.dead != nil:
+	case c.read.Dead != nil:
 		return "abandoned"
-	case k.Phase == working:
-		return k.State.Live()[0].Role + " is working"
-	case k.Action == campaign.ToClose:
+	case c.Phase == working:
+		return c.State.Live()[0].Role + " is working"
+	case c.Action == campaign.ToClose:
 		return "reviewed"
-	case k.Open() && k.State.Stage() != campaign.Accepted || k.State.Stage() == campaign.Closed:
-		return string(k.State.Stage())
-	case k.Phase == ready:
-		return "ready to " + string(k.Action)
+	case c.Open() && c.State.Stage() != campaign.Accepted || c.State.Stage() == campaign.Closed:
+		return string(c.State.Stage())
+	case c.Phase == ready:
+		return "ready to " + string(c.Action)
 	}
-	return k.Phase.Label()
+	return c.Phase.Label()
 }
 
-// ages reports whether the step can change with no new record: a handoff grows stale, a rate
-// limit ends, a person commits what a dependency awaits.
-func (k *contract) ages() bool {
-	role, _ := k.State.Parked()
-	return k.Action == campaign.ToPromote || k.Action == campaign.ToDecide || role != ""
-}
-
-// plan returns a copy with the step that `runagent status` would give.
-func (k *contract) plan(ctx context.Context, s *snapshot) *contract {
-	next := *k
-	next.planned = s.Now
-	status, err := s.c.StatusOf(ctx, k.State)
-	if err != nil {
-		next.Phase, next.Action, next.Reason = person, campaign.ToDecide, schema.Reasons(err)[0]
-		return &next
+// describe says how a contract stands. It returns known, which may be nil, if that still holds.
+func describe(read *follow.Contract, known *contract, now time.Time) *contract {
+	shown := &contract{ID: cmp.Or(read.ID, looseID), State: read.State, Damaged: read.State == nil, read: read}
+	if shown.Damaged {
+		shown.State = &campaign.State{ID: read.ID}
 	}
-	step := status.Step
-	next.Action, next.Reason = step.Action, step.Reason
-	switch role, until := k.State.Parked(); {
-	case k.dead != nil:
-		next.Phase, next.Reason = person, schema.Because(schema.Abandoned, campaign.Command("runagent", "status", k.ID),
-			"the launcher of run %s died: this closes the run and keeps its work", k.dead[0])
-	case step.NeedsPerson:
-		next.Phase = person
-	case len(k.State.Live()) > 0:
-		next.Phase = working
-	case step.Action.Waits():
-		next.Phase = waiting
-	case role != "" && role == step.Role && until.After(s.Now):
-		next.Phase, next.Reason.Message = waiting, "the role "+role+" met a rate limit, and waits until "+stamp(until)
+	if read.Step != nil {
+		shown.Action = read.Step.Action
+		shown.Reason = read.Step.Reason
+	}
+	switch role, until := shown.State.Parked(); {
+	case read.Err != nil:
+		shown.Phase = person
+	case shown.State.Stage() == campaign.Promoted:
+		shown.Phase = promoted
+	case shown.State.Closed():
+		shown.Phase = cancelled
+	case shown.Loose():
+		if len(shown.State.Live()) > len(read.Dead) {
+			shown.Phase = working
+		}
+	case read.Dead != nil:
+		shown.Phase = person
+		shown.Reason = schema.Because(schema.Abandoned, campaign.Command("runagent", "status", read.ID),
+			"the launcher of run %s died: this closes the run and keeps its work", read.Dead[0])
+	case read.Step.NeedsPerson:
+		shown.Phase = person
+	case len(shown.State.Live()) > 0:
+		shown.Phase = working
+	case read.Step.Action.Waits():
+		shown.Phase = waiting
+	case role != "" && role == read.Step.Role && until.After(now):
+		shown.Phase = waiting
+		shown.Reason.Message = "the role " + role + " met a rate limit, and waits until " + stamp(until)
 	default:
-		next.Phase = ready
+		shown.Phase = ready
 	}
-	return &next
+	if known != nil && known.read == read && known.Phase == shown.Phase {
+		return known
+	}
+	shown.Spend = campaign.SpendOf(shown.State.Runs)
+	return shown
 }
 
 // run is a run as the page shows it.
@@ -128,10 +134,10 @@ type run struct {
 	Until   time.Time
 }
 
-func (k *contract) runs(now time.Time) (runs []run) {
-	for _, r := range k.State.Runs {
+func (c *contract) runs(now time.Time) (runs []run) {
+	for _, r := range c.State.Runs {
 		shown := run{r, r.Outcome, r.Ended}
-		if slices.Contains(k.dead, r.ID) {
+		if slices.Contains(c.read.Dead, r.ID) {
 			shown.Outcome, shown.Until = campaign.Outcome(schema.Abandoned), r.Started
 		} else if r.Outcome == campaign.Running {
 			shown.Until = now

@@ -29,7 +29,7 @@ func Write(ctx context.Context, c *campaign.Campaign, file string) error {
 		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent board --output board.html",
 			"the report cannot be written to %q: %s", file, why).About(file))
 	}
-	s := (&reader{c: c}).read(ctx)
+	s := newReader(c).read(ctx)
 	all := s.everything()
 	details, room := make([]part, len(all)), min(contractRoom, reportRoom/len(all))
 	var group errgroup.Group

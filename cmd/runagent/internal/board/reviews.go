@@ -17,7 +17,7 @@ func (r *reader) readReviews(now time.Time) bool {
 		return false
 	}
 	before := r.reviews
-	r.reviews, r.reviewsErr = review.Standings(r.c)
+	r.reviews, r.reviewsErr = review.Standings(r.Campaign)
 	r.reviewsRead = time.Now()
 	return !reflect.DeepEqual(before, r.reviews)
 }

@@ -22,7 +22,7 @@ type server struct {
 	ctx context.Context
 
 	mu       sync.Mutex
-	reader   reader
+	reader   *reader
 	sections []part
 
 	// examining lets one source be read at a time, however many pages are open.
@@ -38,7 +38,7 @@ type examined struct {
 
 // Serve answers until ctx ends.
 func (l *Listener) Serve(ctx context.Context, c *campaign.Campaign) error {
-	s := &server{Listener: l, ctx: ctx, reader: reader{c: c}, examined: map[string]examined{}}
+	s := &server{Listener: l, ctx: ctx, reader: newReader(c), examined: map[string]examined{}}
 	web := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		DisableGeneralOptionsHandler: true, BaseContext: func(net.Listener) context.Context { return ctx }}
 	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
@@ -132,13 +132,13 @@ func (s *server) examine(c *campaign.Campaign, k *contract) examination {
 	s.examining.Lock()
 	defer s.examining.Unlock()
 	start := time.Now()
-	if known, ok := s.examined[k.ID]; ok && known.size == k.size && start.Before(known.until) || s.ctx.Err() != nil {
+	if known, ok := s.examined[k.ID]; ok && known.size == k.read.Size && start.Before(known.until) || s.ctx.Err() != nil {
 		return known.examination
 	}
 	if len(s.examined) > kept {
 		clear(s.examined)
 	}
 	e := examine(s.ctx, c, k, contractRoom)
-	s.examined[k.ID] = examined{e, k.size, time.Now().Add(max(2*time.Second, 20*time.Since(start)))}
+	s.examined[k.ID] = examined{e, k.read.Size, time.Now().Add(max(2*time.Second, 20*time.Since(start)))}
 	return e
 }

@@ -104,6 +104,12 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help", "unknown operation %q", req.Op))
 }
 
+// StatusOf is [Status] for a contract that is already read. Unlike it, it writes nothing: a run
+// whose launcher died stays open.
+func (s Session) StatusOf(ctx context.Context, state *campaign.State) (*campaign.Status, error) {
+	return s.Campaign.StatusOf(ctx, state)
+}
+
 // Checklist returns each of the gate's conditions for the source as it is now. It writes nothing.
 func (s Session) Checklist(ctx context.Context, contract string, integrated bool) ([]promotion.Condition, error) {
 	return promotion.Checklist(ctx, s.Campaign, s.work(contract, integrated, new([]string)))

@@ -1,12 +1,14 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -30,7 +32,7 @@ const scanEvery = 500 * time.Millisecond
 // driver is the state of one drive. Only its loop touches it.
 type driver struct {
 	Options
-	views
+	follow.Follower
 	running map[string]Task
 	// contracts and roles are paused by refusals that this drive has met.
 	contracts map[string]refusal
@@ -62,7 +64,8 @@ type refusal struct {
 func newDriver(c *campaign.Campaign, opts Options) *driver {
 	opts.By.Automatic = true
 	return &driver{
-		Options: opts, views: views{c: c}, running: map[string]Task{}, contracts: map[string]refusal{}, roles: map[string]pause{},
+		Options: opts, Follower: follow.Follower{Campaign: c, Plan: nextStep},
+		running: map[string]Task{}, contracts: map[string]refusal{}, roles: map[string]pause{},
 		told: map[string]string{}, noted: map[string]bool{}, rows: map[string]*Row{}, events: make(chan func(), 256), notes: make(chan string, 64),
 		report: Report{Promoted: []string{}, Remaining: []Remaining{}},
 	}
@@ -89,7 +92,8 @@ func Drive(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, er
 	}
 	defer release()
 	d := newDriver(c, opts)
-	d.settle, d.interrupt = true, ctx
+	d.Settle = true
+	d.interrupt = ctx
 	if opts.Coordinate != nil {
 		stop, err := opts.Coordinate(func(note string) {
 			select {
@@ -132,8 +136,8 @@ func (d *driver) loop(ctx context.Context) error {
 		if err := d.refresh(ctx, scan); err != nil && ctx.Err() == nil {
 			return err
 		}
-		if d.broken != nil && !d.Follow && len(d.running) == 0 {
-			return d.broken
+		if d.Broken != nil && !d.Follow && len(d.running) == 0 {
+			return d.Broken
 		}
 		next := plan(d.facts())
 		for _, task := range next.start {
@@ -158,7 +162,7 @@ func (d *driver) loop(ctx context.Context) error {
 
 // refresh reads what changed. A new configuration lifts every pause, since it may be the cure.
 func (d *driver) refresh(ctx context.Context, scan bool) error {
-	changed := d.reopen()
+	changed := d.Reopen()
 	if changed {
 		clear(d.contracts)
 		clear(d.roles)
@@ -166,22 +170,26 @@ func (d *driver) refresh(ctx context.Context, scan bool) error {
 	if !scan && !changed {
 		return nil
 	}
-	return d.scan(ctx, d.running, changed)
+	err := d.Scan(ctx, func(id string) bool {
+		_, busy := d.running[id]
+		return busy
+	})
+	return cmp.Or(err, d.Contract("").Err) // Without the runs that have no contract, the spend is unknown.
 }
 
 func (d *driver) facts() facts {
-	f := facts{now: time.Now(), config: d.c.Config, jobs: d.Jobs, open: d.open, running: d.running, roles: d.roles, contracts: map[string]pause{}}
+	f := facts{now: time.Now(), config: d.Campaign.Config, jobs: d.Jobs, open: d.open(), running: d.running, roles: d.roles, contracts: map[string]pause{}}
 	if f.config.BudgetUSD > 0 {
 		f.runs = d.runs(d.running)
 	}
 	for id, r := range d.contracts {
-		if d.all[id].size == r.size {
+		if d.Contract(id).Size == r.size {
 			f.contracts[id] = r.pause
 		}
 	}
-	if d.broken != nil {
-		for _, v := range d.open {
-			f.contracts[v.id] = pause{reasons: schema.Reasons(d.broken)}
+	if d.Broken != nil {
+		for _, contract := range f.open {
+			f.contracts[contract.ID] = pause{reasons: schema.Reasons(d.Broken)}
 		}
 	}
 	return f
@@ -207,7 +215,7 @@ func (d *driver) wait(ctx context.Context, tick <-chan time.Time) (scan bool) {
 func (d *driver) start(ctx context.Context, task Task) {
 	row := &Row{Task: task, Started: time.Now()}
 	onEvent := func(e launch.Event) { d.events <- func() { d.progress(row, e) } }
-	j := &job{Task: task, person: operations(d.c, d.By, onEvent), step: *d.all[task.Contract].step}
+	j := &job{Task: task, person: operations(d.Campaign, d.By, onEvent), step: *d.Contract(task.Contract).Step}
 	d.running[task.Contract] = task
 	d.rows[task.Contract] = row
 	go func() {

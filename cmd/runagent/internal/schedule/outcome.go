@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -19,11 +20,11 @@ func (d *driver) end(ctx context.Context, j *job) {
 	delete(d.rows, j.Contract)
 	interrupted := ctx.Err() != nil
 	ctx = context.WithoutCancel(ctx)
-	v := d.read(ctx, j.Contract)
+	contract := d.Read(ctx, j.Contract)
 	moved := j.run != nil || j.Action == campaign.ToRebase && j.err == nil
-	if !moved && v.step != nil && v.task() == planned {
+	if !moved && contract.Step != nil && taskOf(contract) == planned {
 		if !interrupted {
-			d.refused(ctx, v, j.err)
+			d.refused(ctx, contract, j.err)
 		}
 		return
 	}
@@ -41,19 +42,19 @@ func (d *driver) end(ctx context.Context, j *job) {
 	d.Watcher.Ended(Ended{Task: j.Task, Run: j.run, Took: time.Since(row.Started), Reasons: schema.Reasons(j.err)})
 }
 
-func (d *driver) refused(ctx context.Context, v *view, err error) {
-	r := refusal{pause: pause{reasons: schema.Reasons(err)}, tries: d.contracts[v.id].tries + 1}
+func (d *driver) refused(ctx context.Context, contract *follow.Contract, err error) {
+	r := refusal{pause: pause{reasons: schema.Reasons(err)}, tries: d.contracts[contract.ID].tries + 1}
 	if err == nil {
-		r.reasons = []schema.Reason{v.step.Reason}
+		r.reasons = []schema.Reason{contract.Step.Reason}
 	}
 	// Another command's custody ends, as do the live runs that hold a budget.
 	r.passing = has(r.reasons, schema.RunActive) || has(r.reasons, schema.Fault) && r.tries < quickTries
 	if r.until = time.Now().Add(time.Second); !r.passing {
 		r.until = d.later(min(5*time.Second<<min(r.tries-1, 10), 30*time.Minute))
-		d.hold(ctx, v, r.reasons)
+		d.hold(ctx, contract, r.reasons)
 	}
-	r.size = v.size
-	d.contracts[v.id] = r
+	r.size = d.Contract(contract.ID).Size // Holding it added a record.
+	d.contracts[contract.ID] = r
 }
 
 // later is when a drive that follows tries again what a person may have mended without a record.
@@ -65,32 +66,32 @@ func (d *driver) later(wait time.Duration) time.Time {
 }
 
 // hold puts the reasons where `status` and the board find them.
-func (d *driver) hold(ctx context.Context, v *view, reasons []schema.Reason) {
-	if err := d.c.Hold(ctx, d.By, v.state, reasons); err != nil {
+func (d *driver) hold(ctx context.Context, contract *follow.Contract, reasons []schema.Reason) {
+	if err := d.Campaign.Hold(ctx, d.By, contract.State, reasons); err != nil {
 		d.Watcher.Warn(err)
 	}
-	d.read(ctx, v.id)
+	d.Read(ctx, contract.ID)
 }
 
 // tell says once why a contract stands still, and notifies if that takes a person.
 func (d *driver) tell(ctx context.Context, still standing) {
-	reason, action := still.reasons[0], still.step.Action
-	if !still.person && (still.recorded || reason.Code != schema.AgentError) || d.told[still.id] == reason.Message {
+	reason, action := still.reasons[0], still.Step.Action
+	if !still.person && (still.recorded || reason.Code != schema.AgentError) || d.told[still.ID] == reason.Message {
 		return
 	}
-	d.told[still.id] = reason.Message
-	d.Watcher.Still(Remaining{Contract: still.id, Action: action, NeedsPerson: still.person, Reasons: still.reasons})
+	d.told[still.ID] = reason.Message
+	d.Watcher.Still(Remaining{Contract: still.ID, Action: action, NeedsPerson: still.person, Reasons: still.reasons})
 	if !still.person {
 		return
 	}
 	if !still.recorded {
-		d.hold(ctx, still.view, still.reasons)
+		d.hold(ctx, still.Contract, still.reasons)
 	}
-	if c := d.c; len(c.Config.Notify) > 0 {
+	if c := d.Campaign; len(c.Config.Notify) > 0 {
 		d.notices.Go(func() {
 			d.notifying.Lock()
 			defer d.notifying.Unlock()
-			if err := notify(d.interrupt, c, notice{Version: 1, Campaign: c.Home, Contract: still.id, Action: action, Reason: reason}); err != nil {
+			if err := notify(d.interrupt, c, notice{Version: 1, Campaign: c.Home, Contract: still.ID, Action: action, Reason: reason}); err != nil {
 				d.events <- func() { d.Watcher.Warn(err) }
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -17,16 +18,6 @@ type Task struct {
 	Action   campaign.Action `json:"action"`
 	Role     string          `json:"role,omitempty"`
 }
-
-// view is a contract as last read. step is nil once it is closed; state is nil if it cannot be read.
-type view struct {
-	id    string
-	size  int64
-	state *campaign.State
-	step  *campaign.Step
-}
-
-func (v *view) task() Task { return Task{v.id, v.step.Action, v.step.Role} }
 
 // pause keeps a contract or a role from being tried.
 type pause struct {
@@ -43,7 +34,7 @@ type facts struct {
 	config campaign.Config
 	jobs   int
 	// open holds the contracts that are not closed, oldest first.
-	open []*view
+	open []*follow.Contract
 	// runs are all the campaign's, if it has a budget.
 	runs    []*campaign.Run
 	running map[string]Task
@@ -53,7 +44,7 @@ type facts struct {
 
 // standing is why a contract is not being worked on.
 type standing struct {
-	*view
+	*follow.Contract
 	reasons []schema.Reason
 	person  bool
 	// recorded says that the ledger tells this already.
@@ -73,57 +64,57 @@ const longestWait = 12 * time.Hour
 
 // plan finishes work before it starts more, so that baselines stay fresh and little is half done.
 func plan(f facts) (d decision) {
-	var ready []*view
+	var ready []*follow.Contract
 	roles := parked(f)
-	for _, v := range f.open {
-		if _, busy := f.running[v.id]; busy {
+	for _, contract := range f.open {
+		if _, busy := f.running[contract.ID]; busy {
 			continue
 		}
-		p, paused := f.contracts[v.id]
+		p, paused := f.contracts[contract.ID]
 		if paused = paused && p.lasts(f.now); !paused {
-			p, paused = roles[v.step.Role]
+			p, paused = roles[contract.Step.Role]
 		}
 		switch {
-		case !v.step.Automatic:
-			d.still = append(d.still, standing{v, []schema.Reason{v.step.Reason}, v.step.NeedsPerson || !v.step.Action.Waits(), true})
-			d.patient = d.patient || v.state != nil && len(v.state.Live()) > 0
+		case !contract.Step.Automatic:
+			d.still = append(d.still, standing{contract, []schema.Reason{contract.Step.Reason}, contract.Step.NeedsPerson || !contract.Step.Action.Waits(), true})
+			d.patient = d.patient || contract.State != nil && len(contract.State.Live()) > 0
 		case paused:
-			d.keep(v, p)
+			d.keep(contract, p)
 		default:
-			ready = append(ready, v)
+			ready = append(ready, contract)
 		}
 	}
-	slices.SortStableFunc(ready, func(a, b *view) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(ready, func(a, b *follow.Contract) int { return cmp.Compare(rank(a), rank(b)) })
 	d.fill(f, ready)
 	return d
 }
 
 func (p pause) lasts(now time.Time) bool { return p.until.IsZero() || now.Before(p.until) }
 
-func (d *decision) keep(v *view, p pause) {
-	d.still = append(d.still, standing{view: v, reasons: p.reasons, person: !p.passing})
+func (d *decision) keep(contract *follow.Contract, p pause) {
+	d.still = append(d.still, standing{Contract: contract, reasons: p.reasons, person: !p.passing})
 	d.patient = d.patient || p.passing
 }
 
 // fresh is the rank of a contract that has no candidate yet.
 const fresh = 6
 
-func rank(v *view) int {
-	if !v.state.Pinned() {
+func rank(contract *follow.Contract) int {
+	if !contract.State.Pinned() {
 		return fresh
 	}
-	return slices.Index([]campaign.Action{campaign.ToPromote, campaign.ToRebase, campaign.ToReview, campaign.ToCheck, campaign.ToResolve, campaign.ToWork}, v.step.Action)
+	return slices.Index([]campaign.Action{campaign.ToPromote, campaign.ToRebase, campaign.ToReview, campaign.ToCheck, campaign.ToResolve, campaign.ToWork}, contract.Step.Action)
 }
 
 // parked returns the roles that must not start now.
 func parked(f facts) map[string]pause {
 	roles := map[string]pause{}
-	for _, v := range f.open {
-		if v.state == nil {
+	for _, contract := range f.open {
+		if contract.State == nil {
 			continue
 		}
-		if role, until := v.state.Parked(); until.After(f.now) && until.After(roles[role].until) {
-			last := v.state.Runs[len(v.state.Runs)-1]
+		if role, until := contract.State.Parked(); until.After(f.now) && until.After(roles[role].until) {
+			last := contract.State.Runs[len(contract.State.Runs)-1]
 			roles[role] = pause{until: until, passing: until.Sub(f.now) <= longestWait, reasons: []schema.Reason{schema.Because(schema.AgentError,
 				campaign.Command("runagent", "logs", last.ID), "the role %s met a rate limit, and waits until %s", role, until.Local().Format(time.DateTime))}}
 		}
@@ -138,17 +129,17 @@ func parked(f facts) map[string]pause {
 
 // fill takes ready steps while jobs are free. One promotion runs at a time, so that each is
 // tested on the true tip, and no new contract starts while a job's worth of them queues.
-func (d *decision) fill(f facts, ready []*view) {
+func (d *decision) fill(f facts, ready []*follow.Contract) {
 	shared := campaign.Budget{USD: f.config.BudgetUSD, Runs: slices.Clone(f.runs)}
 	promoting, queued := false, 0
 	for _, task := range f.running {
 		promoting = promoting || task.Action == campaign.ToPromote
 	}
 	refused := map[string]error{}
-	for _, v := range ready {
-		task := v.task()
+	for _, contract := range ready {
+		task := taskOf(contract)
 		switch {
-		case len(f.running)+len(d.start) >= f.jobs || rank(v) == fresh && queued >= f.jobs:
+		case len(f.running)+len(d.start) >= f.jobs || rank(contract) == fresh && queued >= f.jobs:
 			return
 		case task.Action == campaign.ToPromote && promoting:
 			queued++
@@ -157,9 +148,9 @@ func (d *decision) fill(f facts, ready []*view) {
 			if refused[task.Role] == nil {
 				_, refused[task.Role] = shared.Allowance(f.config, task.Role)
 			}
-			_, own := v.state.Budget().Allowance(f.config, task.Role)
+			_, own := contract.State.Budget().Allowance(f.config, task.Role)
 			if reasons := schema.Reasons(cmp.Or(own, refused[task.Role])); len(reasons) > 0 {
-				d.keep(v, pause{reasons: reasons, passing: has(reasons, schema.RunActive)})
+				d.keep(contract, pause{reasons: reasons, passing: has(reasons, schema.RunActive)})
 				continue
 			}
 			shared.Runs = append(shared.Runs, expected(task))

@@ -83,7 +83,7 @@ func (d *driver) progress(row *Row, e launch.Event) {
 }
 
 func (d *driver) show(next decision) {
-	table := Table{Promoted: len(d.report.Promoted), Waiting: len(d.open) - len(d.running), Spend: campaign.SpendOf(d.runs(nil))}
+	table := Table{Promoted: len(d.report.Promoted), Waiting: len(d.open()) - len(d.running), Spend: campaign.SpendOf(d.runs(nil))}
 	for _, still := range next.still {
 		if still.person {
 			table.Person, table.Waiting = table.Person+1, table.Waiting-1
@@ -101,18 +101,18 @@ func (d *driver) show(next decision) {
 func (d *driver) conclude(last decision) error {
 	known := map[string]standing{}
 	for _, still := range last.still {
-		known[still.id] = still
+		known[still.ID] = still
 	}
 	var first, rest []Remaining
-	for _, v := range d.open {
-		if still, ok := known[v.id]; still.person {
-			first = append(first, Remaining{v.id, v.step.Action, true, still.reasons})
+	for _, contract := range d.open() {
+		if still, ok := known[contract.ID]; still.person {
+			first = append(first, Remaining{contract.ID, contract.Step.Action, true, still.reasons})
 		} else if ok {
-			rest = append(rest, Remaining{v.id, v.step.Action, false, still.reasons})
+			rest = append(rest, Remaining{contract.ID, contract.Step.Action, false, still.reasons})
 		} else {
-			reason := v.step.Reason
+			reason := contract.Step.Reason
 			reason.Next = "runagent drive"
-			rest = append(rest, Remaining{v.id, v.step.Action, false, []schema.Reason{reason}})
+			rest = append(rest, Remaining{contract.ID, contract.Step.Action, false, []schema.Reason{reason}})
 		}
 	}
 	d.report.Spend, d.report.Remaining = campaign.SpendOf(d.runs(nil)), append(append(d.report.Remaining, first...), rest...)
