@@ -208,5 +208,12 @@ func TestContractFromAPullRequest(t *testing.T) {
 		g.Run("contract", "from-pr", address)
 		g.Run("drive")
 		g.is(id+"-2", "verdict.verdict", "approve", "runs.0.sandbox", "sealed")
+
+		// drive asks the forge before it starts a review, as a person's launch does.
+		closed := g.open(nil)
+		g.Run("contract", "from-pr", closed.String())
+		g.w.SetOpen(closed.Ref, false)
+		g.Run("drive")
+		g.is(contractOf(closed.Ref), "state", "closed", "runs.#", "0")
 	})
 }

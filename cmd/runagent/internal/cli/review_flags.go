@@ -12,6 +12,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -67,7 +68,7 @@ func (s *standalone) open(ctx context.Context, a *app, repo string) (o review.Op
 	var c *campaign.Campaign
 	help := s.cmd.CommandPath() + " --help"
 	if !s.given() {
-		if c, err = a.open(); err != nil && schema.Reasons(err)[0].Next == "runagent init" {
+		if c, err = a.open(); err != nil && schema.Reasons(err)[0].Remedy == remedy.KindInit {
 			err = schema.Refuse(schema.Because(schema.InvalidInput, help, "%s: run this in a campaign, or give the flags that stand in for one", schema.Reasons(err)[0].Message))
 		}
 	} else if err = personOnly(); err == nil {

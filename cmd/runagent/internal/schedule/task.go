@@ -6,6 +6,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -52,8 +53,8 @@ func (j *job) do(ctx context.Context) {
 
 // curedByRebase reports whether the job was refused, and only for reasons that a rebase removes.
 func (j *job) curedByRebase() bool {
-	rebase := campaign.Command("runagent", "rebase", j.Contract)
-	return j.err != nil && !slices.ContainsFunc(schema.Reasons(j.err), func(r schema.Reason) bool { return r.Next != rebase })
+	other := func(reason schema.Reason) bool { return reason.Remedy != remedy.KindRebase }
+	return j.err != nil && !slices.ContainsFunc(schema.Reasons(j.err), other)
 }
 
 // request tells a role which part it plays, since an architect or a lead can play several.
