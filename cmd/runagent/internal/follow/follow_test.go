@@ -44,7 +44,7 @@ func TestReopenReportsEachChangeOnce(t *testing.T) {
 	}{
 		{"the first look", func() {}, false, 3},
 		{"an edit", write(config + "max_attempts: 5\n"), false, 5},
-		{"a slip keeps the last sound configuration", write(config + "max_attemps: 6\n"), true, 5},
+		{"a slip keeps the last sound configuration", write(config + "no_such_key: 6\n"), true, 5},
 		{"no configuration anywhere", func() { lead.Check(os.Remove(file)) }, true, 5},
 		{"two configurations", func() { write(config)(); lead.Write("campaign/campaign.yml", config) }, true, 5},
 		{"mended with the same bytes in the file", func() { lead.Sh("rm campaign/campaign.yml") }, false, 3},
