@@ -46,10 +46,9 @@ exec runagent launch --role worker --contract fix --resume
 exec runagent check fix
 exec runagent launch --role reviewer --contract fix
 
-# Git's lock stops the first promotion after its intent is recorded, so the second drops that.
-cp ../out/.keep ../engine/.git/index.lock
+# The first promotion is killed after its intent is recorded, so the second drops that.
+crash '*/engine\ *--ff-only*' true
 ! exec runagent promote fix
-rm ../engine/.git/index.lock
 exec runagent promote fix
 
 # Integrated work needs no candidate.

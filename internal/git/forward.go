@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
+	"time"
 )
 
 // ErrMoved means that a branch is not where the caller last saw it.
@@ -28,7 +28,17 @@ func (e *OverlapError) Error() string {
 // index and files follow; unrelated changes stay, and related ones are an *OverlapError.
 //
 // One git call makes the whole change, and neither ctx nor the death of this process stops it.
+// It is tried again for a moment if another git holds a lock.
 func (r Repo) FastForward(ctx context.Context, branch, from, to string) error {
+	err := r.forward(ctx, branch, from, to)
+	for deadline := time.Now().Add(lockPatience); metLock(err) && time.Now().Before(deadline); {
+		time.Sleep(50 * time.Millisecond)
+		err = r.forward(ctx, branch, from, to)
+	}
+	return err
+}
+
+func (r Repo) forward(ctx context.Context, branch, from, to string) error {
 	if done, err := r.arrived(ctx, branch, from, to); done || err != nil {
 		return err
 	}
@@ -62,54 +72,38 @@ func (r Repo) arrived(ctx context.Context, branch, from, to string) (bool, error
 }
 
 func (r Repo) forwardRef(ctx context.Context, branch, from, to string) error {
-	if err := r.refuseRebasing(ctx, branch); err != nil {
+	if dir, _, err := r.rebasing(ctx, branch); err != nil {
 		return err
+	} else if dir != "" {
+		return fmt.Errorf("%s is being rebased in %s", branch, dir)
 	}
-	_, err := output(r.writing(context.WithoutCancel(ctx), "update-ref", "-m", "runagent: Fast-forward", "--", "refs/heads/"+branch, to, from), nil)
+	update := r.writing(context.WithoutCancel(ctx),
+		"update-ref", "-m", "runagent: Fast-forward", "--", "refs/heads/"+branch, to, from)
+	_, err := output(update, nil)
 	return err
 }
 
-// refuseRebasing guards a branch that looks free while it is being rebased: aborting the rebase
-// would put it back, and drop what had landed.
-func (r Repo) refuseRebasing(ctx context.Context, branch string) error {
-	commonDir, err := r.commonDir(ctx)
-	if err != nil {
-		return err
-	}
-	entries, err := os.ReadDir(filepath.Join(commonDir, "worktrees"))
-	if err != nil && !isMissing(err) {
-		return err
-	}
-	gitDirs := []string{commonDir}
-	for _, entry := range entries {
-		gitDirs = append(gitDirs, filepath.Join(commonDir, "worktrees", entry.Name()))
-	}
-	for _, gitDir := range gitDirs {
-		for _, state := range []string{"rebase-merge", "rebase-apply"} {
-			if holdsLine(filepath.Join(gitDir, state, "head-name"), "refs/heads/"+branch) {
-				return fmt.Errorf("%s in %s is being rebased; run `git rebase --continue` or `git rebase --abort` first", branch, r.Dir)
-			}
-		}
-	}
-	return nil
-}
-
 func (r Repo) forwardCheckout(ctx context.Context, branch, from, to string) error {
-	own, filesDone, err := r.obstacles(ctx, from, to)
+	own, filesDone, err := r.ownWorkBetween(ctx, from, to)
 	switch {
 	case err != nil:
 		return err
 	case filesDone:
 		return r.forwardRef(ctx, branch, from, to)
-	case len(own) > 0:
-		return &OverlapError{r.Dir, own}
+	case len(own.Paths) > 0:
+		return &OverlapError{r.Dir, own.Paths}
+	}
+	if err := r.refreshHidden(context.WithoutCancel(ctx), own); err != nil {
+		return fmt.Errorf("refresh the index: %w", err)
 	}
 	// merge moves whatever HEAD is, and reading the files took time.
 	if err := r.requireHead(ctx, branch, from); err != nil {
 		return err
 	}
-	merge := r.writing(context.WithoutCancel(ctx), "--config-env=branch."+branch+".mergeOptions=RUNAGENT_NO_OPTIONS",
-		"merge", "-q", "--ff-only", "--strategy=ort", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-stat", "--end-of-options", to)
+	merge := r.writing(context.WithoutCancel(ctx),
+		"--config-env=branch."+branch+".mergeOptions=RUNAGENT_NO_OPTIONS",
+		"merge", "-q", "--ff-only", "--strategy=ort", "--no-autostash", "--no-overwrite-ignore",
+		"--no-verify-signatures", "--no-stat", "--end-of-options", to)
 	merge.Env = append(merge.Env, "RUNAGENT_NO_OPTIONS=", "GIT_REFLOG_ACTION=runagent")
 	_, err = output(merge, nil)
 	return err
@@ -126,28 +120,44 @@ func (r Repo) requireHead(ctx context.Context, branch, commit string) error {
 	return err
 }
 
-// Obstacles returns the user's own work that keeps [Repo.FastForward] from moving this working tree.
-// Files that a killed fast-forward has already moved are not the user's.
-func (r Repo) Obstacles(ctx context.Context, from, to string) ([]string, error) {
-	own, _, err := r.obstacles(ctx, from, to)
-	return own, err
-}
-
-// obstacles is Overlap for one step, less the submodules that stay, whose files git does not touch.
-// filesDone reports that index and files are already as in to, which a killed merge leaves.
-func (r Repo) obstacles(ctx context.Context, from, to string) (own []string, filesDone bool, err error) {
+// ownWorkBetween is the overlap with one step, less the submodules that stay, whose files git does not touch.
+// filesDone reports that index and files are already as in to. A killed merge leaves them so, and they
+// are not the user's.
+func (r Repo) ownWorkBetween(ctx context.Context, from, to string) (own OwnWork, filesDone bool, err error) {
 	paths, err := r.ChangedPaths(ctx, from, to)
 	if err != nil {
-		return nil, false, err
+		return own, false, err
 	}
-	if own, err = r.overlap(ctx, from, paths); err != nil || len(own) == 0 {
-		return nil, false, err
+	if own, err = r.overlap(ctx, from, paths); err != nil || len(own.Paths) == 0 {
+		return own, false, err
 	}
-	if unfinished, err := r.overlap(ctx, to, paths); err != nil || len(unfinished) == 0 {
-		return nil, err == nil, err
+	if unfinished, err := r.overlap(ctx, to, paths); err != nil || len(unfinished.Paths) == 0 {
+		return unfinished, err == nil, err
 	}
 	links, err := r.gitlinks(ctx, to)
-	return slices.DeleteFunc(own, func(path string) bool {
+	own.Paths = slices.DeleteFunc(own.Paths, func(path string) bool {
 		return links[path].mode == modeGitlink && isFilled(r.Dir, path)
-	}), false, err
+	})
+	return own, false, err
+}
+
+// refreshHidden brings the index's file times up to date for unchanged files that are marked
+// skip-worktree or assume-unchanged. git never does, and refuses to replace one whose time differs.
+func (r Repo) refreshHidden(ctx context.Context, own OwnWork) error {
+	update := func(paths []string, option string) error {
+		if len(paths) == 0 {
+			return nil
+		}
+		_, err := output(r.command(ctx, "update-index", option, "-z", "--stdin"), joinNUL(paths))
+		return err
+	}
+	skipped, assumed := own.hidden(slices.Collect(maps.Keys(own.found)))
+	if len(skipped)+len(assumed) == 0 {
+		return nil
+	}
+	err := errors.Join(update(skipped, "--no-skip-worktree"), update(assumed, "--no-assume-unchanged"))
+	if err == nil {
+		_, err = r.line(ctx, "update-index", "-q", "--refresh")
+	}
+	return errors.Join(err, update(skipped, "--skip-worktree"), update(assumed, "--assume-unchanged"))
 }

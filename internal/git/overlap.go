@@ -20,7 +20,8 @@ import (
 // indexEntry is what the index holds at a path.
 type indexEntry struct {
 	treeEntry
-	skipped  bool // left out of a sparse checkout
+	skipped  bool // marked skip-worktree, as by a sparse checkout
+	assumed  bool // marked assume-unchanged
 	unmerged bool
 }
 
@@ -29,12 +30,25 @@ type indexEntry struct {
 // whether at a path, below it, or in place of a folder above it. It reads the files' bytes, so
 // neither assume-unchanged nor a restored modification time hides a change.
 func (r Repo) Overlap(ctx context.Context, paths []string) ([]string, error) {
-	return r.overlap(ctx, "HEAD", paths)
+	own, err := r.overlap(ctx, "HEAD", paths)
+	return own.Paths, err
 }
 
-func (r Repo) overlap(ctx context.Context, commit string, paths []string) ([]string, error) {
+// OwnWork is the user's uncommitted work in a working tree.
+type OwnWork struct {
+	// Paths are in the way, as [Repo.Overlap] finds them.
+	Paths []string
+	// Unmerged are all the paths with an unresolved conflict. Any of them stops a fast-forward.
+	Unmerged []string
+
+	committed map[string]treeEntry
+	staged    map[string]indexEntry
+	found     map[string]fs.FileMode
+}
+
+func (r Repo) overlap(ctx context.Context, commit string, paths []string) (OwnWork, error) {
 	if err := checkPaths(paths); err != nil || len(paths) == 0 {
-		return nil, err
+		return OwnWork{}, err
 	}
 	var committed map[string]treeEntry
 	var staged map[string]indexEntry
@@ -42,20 +56,23 @@ func (r Repo) overlap(ctx context.Context, commit string, paths []string) ([]str
 	group.Go(func() (err error) { committed, err = r.treeEntries(ctx, commit); return err })
 	group.Go(func() (err error) { staged, err = r.indexEntries(ctx); return err })
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return OwnWork{}, err
 	}
 	found, err := inTheWay(r.Dir, paths, staged)
 	if err != nil {
-		return nil, err
+		return OwnWork{}, err
 	}
 	touched := touchedBy(paths)
-	var own, compare []string
+	var own, unmerged, compare []string
 	for path := range committed {
 		if _, kept := staged[path]; !kept && touched(path) {
 			own = append(own, path)
 		}
 	}
 	for path, entry := range staged {
+		if entry.unmerged {
+			unmerged = append(unmerged, path)
+		}
 		if !touched(path) {
 			continue
 		}
@@ -77,16 +94,22 @@ func (r Repo) overlap(ctx context.Context, commit string, paths []string) ([]str
 	edited, err := r.edited(ctx, compare, staged, found)
 	own = append(own, edited...)
 	slices.Sort(own)
-	return slices.Compact(own), err
+	slices.Sort(unmerged)
+	return OwnWork{slices.Compact(own), unmerged, committed, staged, found}, err
 }
 
 func (r Repo) indexEntries(ctx context.Context) (map[string]indexEntry, error) {
-	out, err := r.line(ctx, "ls-files", "-z", "-t", "--stage")
+	out, err := r.line(ctx, "ls-files", "-z", "-v", "--stage")
 	entries := map[string]indexEntry{}
 	for _, line := range splitNUL(out) {
 		about, path, _ := strings.Cut(line, "\t")
 		if f := strings.Fields(about); len(f) == 4 {
-			entries[path] = indexEntry{treeEntry{f[1], f[2]}, f[0] == "S", f[3] != "0"}
+			entries[path] = indexEntry{
+				treeEntry: treeEntry{f[1], f[2]},
+				skipped:   strings.EqualFold(f[0], "S"),
+				assumed:   f[0] == strings.ToLower(f[0]),
+				unmerged:  f[3] != "0",
+			}
 		}
 	}
 	return entries, err
