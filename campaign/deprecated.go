@@ -23,7 +23,12 @@ func (c *Campaign) Pin(ctx context.Context, by Caller, custody *Custody) (*Snaps
 //
 // Deprecated: only runagent's own operations need it.
 func (c *Campaign) Lay(ctx context.Context, snap *Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
-	return candidate.Lay(ctx, c.site, snap, repo, commit, paths)
+	checkout, err := c.site.Checkout(ctx, repo)
+	if err != nil {
+		return "", err
+	}
+	tree, err = candidate.LayIn(ctx, checkout.Repo, snap, repo, commit, paths)
+	return tree, candidate.Unstorable(err, repo, Command("git", "-C", snap.Dirs[repo], "status"))
 }
 
 // InSubmodules refuses changes beneath a submodule, which a commit of this repository cannot hold.

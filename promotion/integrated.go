@@ -55,7 +55,7 @@ func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaig
 		return l, schema.Refuse(campaign.About(schema.Because(schema.ScopeViolation, campaign.Command("git", "-C", checkout.Dir, "status"),
 			"these files of a submodule are not as %s has committed it: commit them there, then the submodule itself; the evidence still counts", repo), files))
 	}
-	if l.Tree, err = candidate.Lay(ctx, site.Of(p.c), p.snap, repo, l.To, paths); err != nil {
+	if l.Tree, err = candidate.Lay(ctx, site.Of(p.c), p.s, p.snap, repo, l.To, paths); err != nil {
 		return l, err
 	}
 	differing, err := checkout.ChangedPaths(ctx, l.To, l.Tree)

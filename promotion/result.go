@@ -103,7 +103,7 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 		}
 		tree, err := l.From, error(nil)
 		if len(paths) > 0 {
-			if tree, err = candidate.Lay(ctx, site.Of(p.c), p.snap, l.Repo, l.From, paths); err != nil {
+			if tree, err = candidate.Lay(ctx, site.Of(p.c), p.s, p.snap, l.Repo, l.From, paths); err != nil {
 				return nil, err
 			}
 		}

@@ -2,6 +2,7 @@ package candidate
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,23 +15,87 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Lay returns a git tree: a commit's, with the given files as the snapshot has them. They go
-// through a private copy that is proved against the manifest, so no later edit can slip in.
-// It refuses files that git will not store.
-func Lay(ctx context.Context, c *site.Site, snap *state.Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
+// Lay returns the tree that lands: a commit's, with the given files as the snapshot has them. It
+// refuses files that git will not store. Of a candidate it also refuses those that the attributes
+// which the commit has gained since the baseline would keep from landing as they were reviewed.
+func Lay(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
 	checkout, err := c.Checkout(ctx, repo)
 	if err != nil {
 		return "", err
 	}
-	tree, err = LayIn(ctx, checkout.Repo, snap, repo, commit, paths)
+	var distorted []evidence.Path
+	if snap.Integrated || commit == s.Baselines[repo].Commit { // Unlandable has tested the baseline's.
+		tree, err = LayIn(ctx, checkout.Repo, snap, repo, commit, paths)
+	} else {
+		tree, distorted, err = layFaithfully(ctx, c, checkout.Repo, s, snap, repo, commit, paths)
+	}
+	if len(distorted) > 0 {
+		return "", schema.Refuse(remedy.About(remedy.Rebase(s.ID).Because(schema.Conflict,
+			"with the attributes that the target branch of %s has now, these files would not land as they were reviewed", repo), distorted))
+	}
 	return tree, Unstorable(err, repo, remedy.Command("git", "-C", snap.Dirs[repo], "status"))
 }
 
-// LayIn is [Lay] in the given repository, with git's own error for files that it will not store.
+// LayIn returns a commit's tree with the given files as the snapshot has them, in the given
+// repository, and git's own error for files that it will not store.
 func LayIn(ctx context.Context, in git.Repo, snap *state.Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
+	err = withCopy(ctx, snap, repo, paths, func(dir string, names []string) error {
+		tree, err = in.Lay(ctx, commit, dir, names)
+		return err
+	})
+	return tree, err
+}
+
+// layFaithfully is [LayIn], and also lists, as REPO/PATH, the files of [git.Repo.Distorted].
+func layFaithfully(ctx context.Context, c *site.Site, in git.Repo, s *state.State, snap *state.Snapshot,
+	repo, commit string, paths []evidence.Path,
+) (tree string, distorted []evidence.Path, err error) {
+	base, err := c.Base(s.Baselines[repo].Manifest)
+	if err != nil {
+		return "", nil, err
+	}
+	moved := movedFiles(base, snap.Source.Tree(repo).Changes)
+	err = withCopy(ctx, snap, repo, paths, func(dir string, names []string) error {
+		if tree, err = in.Lay(ctx, commit, dir, names); err != nil {
+			return err
+		}
+		laid := git.Laid{Base: commit, From: dir, Paths: names, Tree: tree, Trusted: s.Baselines[repo].Commit, Moved: moved}
+		if names, err = in.Distorted(ctx, laid); err != nil {
+			return fmt.Errorf("check the stored files of %s out again: %w", repo, err)
+		}
+		for _, name := range names {
+			distorted = append(distorted, evidence.Path(name).In(repo))
+		}
+		return nil
+	})
+	return tree, distorted, err
+}
+
+// movedFiles finds the changed files that have the content or the name of a deleted one.
+func movedFiles(base evidence.Manifest, changes []evidence.Change) map[string]bool {
+	contents := map[string]bool{}
+	names := map[string]bool{}
+	for _, change := range changes {
+		if change.State == "" {
+			contents[base.State(change.Path)] = true
+			names[filepath.Base(string(change.Path))] = true
+		}
+	}
+	moved := map[string]bool{}
+	for _, change := range changes {
+		if file := string(change.Path); contents[change.State] || names[filepath.Base(file)] {
+			moved[file] = true
+		}
+	}
+	return moved
+}
+
+// withCopy calls use with the sorted paths, and a private copy of those files that is proved against
+// the manifest, so that no later edit can slip in.
+func withCopy(ctx context.Context, snap *state.Snapshot, repo string, paths []evidence.Path, use func(dir string, paths []string) error) error {
 	temp, err := os.MkdirTemp("", "runagent-lay-")
 	if err != nil {
-		return "", err
+		return fmt.Errorf("copy the changes to %s: %w", repo, err)
 	}
 	defer func() { _ = os.RemoveAll(temp) }()
 	paths = slices.Sorted(slices.Values(paths))
@@ -41,9 +106,9 @@ func LayIn(ctx context.Context, in git.Repo, snap *state.Snapshot, repo, commit 
 		}
 	}
 	if err := evidence.Mirror(ctx, snap.Dirs[repo], temp, wanted); err != nil {
-		return "", err
+		return fmt.Errorf("copy the changes to %s: %w", repo, err)
 	}
-	return in.Lay(ctx, commit, temp, evidence.Strings(paths))
+	return use(temp, evidence.Strings(paths))
 }
 
 // InSubmodules refuses changes beneath a submodule, which a commit of this repository cannot hold.
@@ -80,7 +145,8 @@ func Overlapping(repo string, paths []evidence.Path, others []string) (files []e
 
 // Overlaps returns a test for the paths that are among others, or above or beneath one of them.
 func Overlaps(others []string) func(evidence.Path) bool {
-	exact, folders := map[string]bool{}, map[string]bool{}
+	exact := map[string]bool{}
+	folders := map[string]bool{}
 	for _, other := range others {
 		exact[other] = true
 		for dir := other; dir != "."; dir = filepath.Dir(dir) {

@@ -20,10 +20,12 @@ import (
 )
 
 // Unlandable refuses a snapshot with changes that no commit may hold: a symlink that leads outside
-// the bound trees, or a file that git refuses to store. It adds nothing to any repository.
+// the bound trees, a file that git refuses to store, or one that would not land as it is read here.
+// It adds nothing to any repository.
 func Unlandable(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapshot) error {
 	var found schema.Findings
-	links, next := escapingLinks(c, snap), s.WorkCommand(*c.Config)
+	links := escapingLinks(c, snap)
+	next := s.WorkCommand(*c.Config)
 	if snap.Integrated { // The checkouts hold other people's changes too, and git has the last word on what a person commits.
 		links = slices.DeleteFunc(links, func(file evidence.Path) bool { return !s.Pinned() || !state.InScope(*c.Config, s.Contract, file) })
 		next = snap.Command("diff", s.ID)
@@ -41,15 +43,19 @@ func Unlandable(ctx context.Context, c *site.Site, s *state.State, snap *state.S
 	return found.Err()
 }
 
-// tryStoring has git store one repository's changes in a throwaway folder.
+// tryStoring has git store one repository's changes in a throwaway folder. It spares git those
+// outside the scope, which are refused anyway, and may be a whole node_modules.
 func tryStoring(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapshot, tree evidence.Tree) error {
 	baseline := s.Baselines[tree.Name].Commit
-	trial := baseline + tree.Digest
+	trial := baseline + tree.Digest + s.Digest
 	if _, done := c.Storable.Load(trial); done || len(tree.Changes) == 0 {
 		return nil
 	}
-	paths, err := OutsideSubmodules(ctx, c, tree.Name, baseline, snap.ChangedPaths(tree.Name))
-	if err != nil {
+	paths := slices.DeleteFunc(snap.ChangedPaths(tree.Name), func(path evidence.Path) bool {
+		return !state.InScope(*c.Config, s.Contract, path.In(tree.Name))
+	})
+	paths, err := OutsideSubmodules(ctx, c, tree.Name, baseline, paths)
+	if err != nil || len(paths) == 0 {
 		return err
 	}
 	checkout, err := c.Checkout(ctx, tree.Name)
@@ -58,17 +64,26 @@ func tryStoring(ctx context.Context, c *site.Site, s *state.State, snap *state.S
 	}
 	store, err := os.MkdirTemp("", "runagent-store-")
 	if err != nil {
-		return err
+		return fmt.Errorf("try to store the changes to %s: %w", tree.Name, err)
 	}
 	defer func() { _ = disk.RemoveAll(store) }()
 	borrowed, err := checkout.Borrow(checkout.CommonDir, store)
 	if err != nil {
-		return err
+		return fmt.Errorf("try to store the changes to %s: %w", tree.Name, err)
 	}
-	if _, err = LayIn(ctx, borrowed, snap, tree.Name, baseline, paths); err == nil {
-		c.Storable.Store(trial, true)
+	next := s.WorkCommand(*c.Config)
+	_, distorted, err := layFaithfully(ctx, c, borrowed, s, snap, tree.Name, baseline, paths)
+	if err != nil {
+		return Unstorable(err, tree.Name, next)
 	}
-	return Unstorable(err, tree.Name, s.WorkCommand(*c.Config))
+	if len(distorted) > 0 {
+		return schema.Refuse(remedy.About(schema.Because(schema.ScopeViolation, next,
+			"these files would not land as a reviewer reads them, because an attribute (ident, filter, text or working-tree-encoding) "+
+				"has git change them: undo the change to .gitattributes, or make each file what a fresh checkout would give back; "+
+				"under ident, write $Id$ with nothing inside"), distorted))
+	}
+	c.Storable.Store(trial, true)
+	return nil
 }
 
 // Unstorable turns git's refusal of some files into a reason. Any other error passes through.
@@ -109,7 +124,8 @@ func escapes(c *site.Site, snap *state.Snapshot, file evidence.Path) bool {
 	const mostLinks = 40
 	repo, path := file.Split()
 	var at []string // the folders from the top of repo
-	rest, byWork := strings.Split(string(path), "/"), false
+	rest := strings.Split(string(path), "/")
+	byWork := false
 	for followed := 0; len(rest) > 0 && followed < mostLinks; {
 		part := rest[0]
 		rest = rest[1:]
@@ -125,7 +141,8 @@ func escapes(c *site.Site, snap *state.Snapshot, file evidence.Path) bool {
 			if len(rest) == 0 || !areSiblings(c, snap, repo, rest[0]) {
 				return byWork
 			}
-			repo, rest = rest[0], rest[1:]
+			repo = rest[0]
+			rest = rest[1:]
 			continue
 		}
 		path = evidence.Path(strings.Join(append(slices.Clone(at), part), "/"))
