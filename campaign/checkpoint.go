@@ -44,7 +44,10 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 	if err != nil {
 		return nil, err
 	}
-	record := state.CheckpointRecord{Checkpoint: Checkpoint{By: by, Summary: note.Summary, Next: note.Next, Source: ref, Integrated: snap.Integrated && id != ""}}
+	onContract := id != ""
+	record := state.CheckpointRecord{Checkpoint: Checkpoint{
+		By: by, Summary: note.Summary, Next: note.Next, Source: ref, Integrated: snap.Integrated && onContract,
+	}}
 	for _, path := range note.Artifacts {
 		file, err := candidate.Cite(ctx, c.site, s, snap, note.Dir, path)
 		found.Take(err)
@@ -56,7 +59,7 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 	if err := found.Err(); err != nil {
 		return nil, err
 	}
-	if note.OnNote != nil && id != "" {
+	if note.OnNote != nil && onContract {
 		refusal, _ := errors.AsType[schema.Refusal](candidate.Unlandable(ctx, c.site, s, snap)) // A fault is left for the gate to meet.
 		for _, reason := range refusal {
 			note.OnNote(strings.Join(reason.Paths, ", ") + ": " + reason.Message)
@@ -70,10 +73,14 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 	})
 }
 
+// answerFor adds to a person's checkpoint the identity and the inputs that they answer for.
 func (c *Campaign) answerFor(ctx context.Context, s *State, snap *Snapshot, record *state.CheckpointRecord) (err error) {
 	identity := s.Identity
 	if !snap.Integrated {
-		if identity, err = candidate.Adopt(c.site, s, record.By, record.Source, snap, true); err != nil {
+		if identity, err = candidate.Adopt(c.site, candidate.Unfolded(c.site, s), record.By, record.Source, snap, true); err != nil {
+			return err
+		}
+		if identity, err = candidate.Folded(c.site, identity, snap.Source); err != nil {
 			return err
 		}
 	}
@@ -95,16 +102,20 @@ func (c *Campaign) look(ctx context.Context, by Caller, id string, integrated bo
 	if err := state.AdmitCall(s, by); err != nil {
 		return nil, nil, ref, err
 	}
-	if run := s.Run(by.Run); run != nil && run.Review != "" {
-		return s, &Snapshot{}, ref, nil
-	} else if run != nil {
-		integrated = run.Integrated || id == ""
+	if run := s.Run(by.Run); run != nil {
+		switch state.ModeOf(run.RunStart) {
+		case state.Judging:
+			return s, &Snapshot{}, ref, nil
+		case state.NoContract:
+			if snap, err = candidate.Observe(ctx, c.site, s, true); err != nil {
+				return nil, nil, ref, err
+			}
+			return s, snap, SourceRef{Binding: snap.Binding}, nil
+		}
+		integrated = run.Integrated
 	}
 	if snap, err = candidate.Observe(ctx, c.site, s, integrated); err != nil {
 		return nil, nil, ref, err
-	}
-	if id == "" {
-		return s, snap, SourceRef{Binding: snap.Binding}, nil
 	}
 	ref, err = c.Keep(snap)
 	return s, snap, ref, err

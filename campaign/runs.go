@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
@@ -62,27 +63,44 @@ func (c *Campaign) EndRun(ctx context.Context, id, runID string, judge func(Afte
 	if err != nil {
 		return nil, err
 	}
-	run := s.Run(runID)
-	seen, err := c.inspect(ctx, s, run)
+	s = candidate.Unfolded(c.site, s)
+	seen, err := c.inspect(ctx, s, s.Run(runID))
 	if refusal, ok := errors.AsType[schema.Refusal](err); ok {
 		seen = &inspection{Aftermath: Aftermath{Reasons: refusal}}
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read what run %s left: %w", runID, err)
 	}
+	return c.recordEnd(ctx, s, runID, seen, judge)
+}
+
+// inspection is an aftermath, with what the run's last record needs of the candidate.
+type inspection struct {
+	Aftermath
+	// snap is nil unless the candidate was read.
+	snap       *Snapshot
+	rewritten  []evidence.Path
+	violations []Mark
+}
+
+func (c *Campaign) recordEnd(ctx context.Context, s *State, runID string, seen *inspection, judge func(Aftermath) RunResult) (run *Run, err error) {
+	run = s.Run(runID)
 	seen.Checkpoint = s.LastCheckpoint(runID)
+	seen.Reasons = bounded(seen.Reasons)
 	record := state.RunEndedRecord{Run: runID, RunResult: judge(seen.Aftermath)}
-	record.Binding, record.Changed = seen.Binding, seen.Binding != run.From.Binding && run.From.Object != ""
+	record.Binding = seen.Binding
+	record.Changed = seen.Binding != run.From.Binding && run.From.Object != ""
 	if record.LogDigest, err = c.SealLog(runID); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("close the log of run %s: %w", runID, err)
 	}
 	if seen.snap != nil && run.Scope == roles.Write {
-		if record.Identity, err = c.identityAfter(ctx, s, run, seen, record.Outcome == Complete); err != nil {
-			return nil, err
-		}
-	} else if id != "" && !run.Integrated {
-		record.Violations = seen.violations
+		record.Identity, err = c.identityAfter(ctx, s, run, seen, record.Outcome == Complete)
+	} else if seen.snap != nil {
+		record.Violations, err = candidate.FoldMarks(c.site, seen.violations, seen.snap.Source)
 	}
-	err = c.site.Update(ctx, id, func(s *State) (state.Record, error) {
+	if err != nil {
+		return nil, fmt.Errorf("record what run %s left: %w", runID, err)
+	}
+	err = c.site.Update(ctx, s.ID, func(s *State) (state.Record, error) {
 		if run = s.Run(runID); run.Outcome != Running {
 			return nil, site.ErrUnchanged
 		}
@@ -92,34 +110,36 @@ func (c *Campaign) EndRun(ctx context.Context, id, runID string, judge func(Afte
 	return run, err
 }
 
-type inspection struct {
-	Aftermath
-	snap       *Snapshot
-	rewritten  []evidence.Path
-	violations []Mark
+// bounded cuts reasons down to what a record holds with ease: a source can give one for each of its files.
+func bounded(reasons []schema.Reason) (kept []schema.Reason) {
+	const maxReasons = 20
+	for _, reason := range reasons[:min(len(reasons), maxReasons)] {
+		reason.Message = fmt.Sprintf("%.8000s", reason.Message)
+		kept = append(kept, About(reason, evidence.Paths(reason.Paths)))
+	}
+	if more := len(reasons) - maxReasons; more > 0 {
+		kept[maxReasons-1].Message += fmt.Sprintf(" (and %d more reasons)", more)
+	}
+	return kept
 }
 
 func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection, error) {
-	if run.Review != "" {
+	mode := state.ModeOf(run.RunStart)
+	if mode == state.Judging {
 		return &inspection{}, nil // It saw a throwaway copy of a commit.
 	}
-	canonical := run.Integrated || s.ID == ""
 	if err := candidate.Relink(ctx, c.site, s); err != nil {
 		return nil, err
 	}
-	snap, err := candidate.Observe(ctx, c.site, s, canonical)
+	snap, err := candidate.Observe(ctx, c.site, s, mode != state.OnCandidate)
 	if err != nil {
 		return nil, err
 	}
-	seen := &inspection{Aftermath: Aftermath{Binding: snap.Binding}, snap: snap}
+	seen := &inspection{Aftermath: Aftermath{Binding: snap.Binding}}
 	if run.From.Object == "" {
 		return seen, nil // Confined, and without a contract: whatever changed, a person changed.
 	}
 	changed, err := candidate.Differences(c.site, run.From, snap)
-	if err != nil {
-		return nil, err
-	}
-	before, err := c.Source(run.From)
 	if err != nil {
 		return nil, err
 	}
@@ -128,45 +148,60 @@ func (c *Campaign) inspect(ctx context.Context, s *State, run *Run) (*inspection
 			return nil, err
 		}
 	}
+	if mode != state.OnCandidate {
+		seen.Reasons = overstepped(run, changed, "git status")
+		return seen, nil
+	}
+	seen.snap = snap
+	return seen, c.inspectCandidate(ctx, s, run, changed, seen)
+}
+
+// inspectCandidate sorts the files that a run changed by its authority, and looks at the worktrees' HEADs.
+func (c *Campaign) inspectCandidate(ctx context.Context, s *State, run *Run, changed []evidence.Path, seen *inspection) error {
+	before, err := c.Source(run.From)
+	if err != nil {
+		return err
+	}
 	var forbidden []evidence.Path
 	for _, file := range changed {
 		if run.Scope == roles.Write && state.MayWrite(c.Config, s.Contract, run.Kind, file) {
 			seen.rewritten = append(seen.rewritten, file)
-		} else if _, differs := snap.Source.Change(file); differs || canonical {
+		} else if _, differs := seen.snap.Source.Change(file); differs {
 			forbidden = append(forbidden, file)
 		}
 	}
-	seen.violations = state.MarksFor(forbidden, run.Caller(), before, snap.Source)
-	if len(forbidden) > 0 {
-		next := s.WorkCommand(c.Config) // The worker is told what to restore.
-		if run.Scope != roles.Write {
-			next = Command("runagent", "diff", s.ID)
-		}
-		if canonical {
-			next = "git status"
-		}
-		seen.Reasons = append(seen.Reasons, About(schema.Because(schema.ScopeViolation, next,
-			"these files changed during run %s, which had no authority to change them; they must be restored", run.ID), forbidden))
+	seen.violations = state.FileMarks(forbidden, run.Caller(), before, seen.snap.Source)
+	next := s.WorkCommand(c.Config) // The worker is told what to restore.
+	if run.Scope != roles.Write {
+		next = Command("runagent", "diff", s.ID)
 	}
-	if canonical {
-		return seen, nil
-	}
+	seen.Reasons = overstepped(run, forbidden, next)
 	err = candidate.HeadsMoved(ctx, c.site, s, false)
 	if moved, ok := errors.AsType[schema.Refusal](err); ok {
 		for _, reason := range moved {
-			reason.Code, reason.Message = schema.ScopeViolation, "a run may not commit or switch: "+reason.Message
+			reason.Code = schema.ScopeViolation
+			reason.Message = "a run may not commit or switch: " + reason.Message
 			seen.Reasons = append(seen.Reasons, reason)
 		}
 		err = nil
 	}
 	if err != nil || run.Scope != roles.Write {
-		return seen, err
+		return err
 	}
 	// A fault here must not leave the run without an outcome. The gate meets it again.
-	if refusal, ok := errors.AsType[schema.Refusal](candidate.Unlandable(ctx, c.site, s, snap)); ok {
+	if refusal, ok := errors.AsType[schema.Refusal](candidate.Unlandable(ctx, c.site, s, seen.snap)); ok {
 		seen.Reasons = append(seen.Reasons, refusal...)
 	}
-	return seen, nil
+	return nil
+}
+
+// overstepped words the changes that a run had no authority for, if there are any.
+func overstepped(run *Run, files []evidence.Path, next string) []schema.Reason {
+	if len(files) == 0 {
+		return nil
+	}
+	return []schema.Reason{About(schema.Because(schema.ScopeViolation, next,
+		"these files changed during run %s, which had no authority to change them; they must be restored", run.ID), files)}
 }
 
 func (c *Campaign) identityAfter(ctx context.Context, s *State, run *Run, seen *inspection, complete bool) (*Identity, error) {
@@ -176,13 +211,16 @@ func (c *Campaign) identityAfter(ctx context.Context, s *State, run *Run, seen *
 	}
 	id := candidate.Advance(s.Identity, ref, seen.snap, seen.rewritten, complete)
 	// The lead may have widened the scope since, to allow what was then a violation.
-	id.Violations = slices.DeleteFunc(id.Violations, func(m Mark) bool {
-		return complete && m.By.Kind == run.Kind && state.MayWrite(c.Config, s.Contract, run.Kind, m.File)
+	id.Violations = slices.DeleteFunc(id.Violations, func(mark Mark) bool {
+		return complete && mark.Files == 0 && mark.By.Kind == run.Kind && state.MayWrite(c.Config, s.Contract, run.Kind, mark.File)
 	})
 	id.Violations = append(id.Violations, seen.violations...)
-	for _, k := range s.Checkpoints {
-		if k.By.Run == run.ID {
-			id.Artifacts = candidate.Latest(id.Artifacts, k.Artifacts)
+	if id, err = candidate.Folded(c.site, id, seen.snap.Source); err != nil {
+		return nil, err
+	}
+	for _, checkpoint := range s.Checkpoints {
+		if checkpoint.By.Run == run.ID {
+			id.Artifacts = candidate.Latest(id.Artifacts, checkpoint.Artifacts)
 		}
 	}
 	// The run answers for the candidate only: a change to an artifact elsewhere must still show.

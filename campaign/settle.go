@@ -2,6 +2,9 @@ package campaign
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"syscall"
 
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
@@ -53,18 +56,25 @@ func (c *Campaign) abandon(ctx context.Context, id, runID string) error {
 	}
 	// Nothing of the run may still be writing when its source is read.
 	if err := sandbox.Sweep(ctx, run.Tag); err != nil {
-		return err
+		return fmt.Errorf("end the processes of run %s: %w", runID, err)
 	}
 	_ = disk.RemoveAll(run.TempDir())
-	_, err = c.EndRun(ctx, id, runID, func(after Aftermath) RunResult {
+	judge := func(after Aftermath) RunResult {
 		result := c.salvage(run)
-		result.Outcome, result.Interrupted = Incomplete, true
+		result.Outcome = Incomplete
+		result.Interrupted = true
 		if len(after.Reasons) > 0 {
 			result.Outcome = Failed
 		}
 		result.Reasons = append(after.Reasons, schema.Because(schema.Abandoned, run.Again(),
 			"the launcher of run %s died; the work so far is kept", run.ID))
 		return result
-	})
+	}
+	_, err = c.EndRun(ctx, id, runID, judge)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, syscall.ENOSPC) {
+		// What the run left may be why its launcher died. Left open, it would stop every command. With no
+		// source recorded, no worker starts and nothing lands until a person has checkpointed.
+		_, err = c.recordEnd(ctx, s, runID, &inspection{Aftermath: Aftermath{Reasons: schema.Reasons(err)}}, judge)
+	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
@@ -46,14 +48,35 @@ func (l *launcher) brief(ctx context.Context) (err error) {
 		b.Pull = &roles.Pull{Name: p.Name, Repo: p.Repo, Title: p.Title, Base: p.Base, From: p.BaseCommit, Fork: p.Fork}
 	}
 	if l.snap != nil && !l.canonical() {
-		restore, allowed := state.ToRestore(l.c.Config, l.s, l.snap.Source)
-		b.Restore, b.Allowed = evidence.Strings(restore), evidence.Strings(allowed)
-		b.Conflicts = evidence.Strings(l.s.Identity.Conflicts)
+		restore, allowed := state.ToRestore(l.c.Config, candidate.Unfolded(site.Of(l.c), l.s), l.snap.Source)
+		b.Restore = listed(restore)
+		b.Allowed = listed(allowed)
+		b.Conflicts = listed(l.s.Identity.Conflicts)
 		b.FailedChecks = l.obstacles(ctx)
 	}
 	l.history(&b)
 	l.tell(b.Render())
 	return nil
+}
+
+// listed gives a briefing's lines for some files, or for their folders if they are too many.
+func listed(files []evidence.Path) (lines []string) {
+	if !remedy.TooMany(files) {
+		return evidence.Strings(files)
+	}
+	rest := len(files)
+	for _, group := range remedy.Groups(files) {
+		line := string(group.Path)
+		if len(group.Files) > 1 {
+			line += fmt.Sprintf(" (%d of the files in it, such as %.200s)", len(group.Files), group.Files[0])
+		}
+		lines = append(lines, line)
+		rest -= len(group.Files)
+	}
+	if rest > 0 {
+		lines = append(lines, fmt.Sprintf("(and %d files elsewhere)", rest))
+	}
+	return lines
 }
 
 func (l *launcher) tell(briefing string) {

@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/roles"
@@ -190,6 +191,7 @@ func (k *checker) finish(ctx context.Context, e campaign.Evidence) (err error) {
 	}
 	e.Log = k.s.NextLog()
 	e.Passed = passed(e)
+	e.Altered = remedy.Brief(e.Altered)
 	if e.LogDigest, err = k.c.SealLog(e.Log); err != nil {
 		return err
 	}

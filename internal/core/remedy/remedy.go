@@ -60,14 +60,10 @@ func All(errs ...error) error {
 	return found.Err()
 }
 
-// maxPaths bounds the files that one reason names.
-const maxPaths = 1000
-
-// About returns a reason with the files that it concerns, cut to a bearable number.
+// About returns a reason with the files that it concerns, or with their folders if they are too many.
 func About(reason schema.Reason, files []evidence.Path) schema.Reason {
-	if len(files) > maxPaths {
-		reason.Message += fmt.Sprintf(" (the first %d of %d files)", maxPaths, len(files))
-		files = files[:maxPaths]
+	if TooMany(files) {
+		reason.Message += fmt.Sprintf(" (%d files; shown is where most of them are)", len(files))
 	}
-	return reason.About(evidence.Strings(files)...)
+	return reason.About(evidence.Strings(Brief(files))...)
 }

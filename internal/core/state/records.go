@@ -104,7 +104,7 @@ type Identity struct {
 	Conflicts []evidence.Path `json:"conflicts,omitempty"`
 }
 
-// Mark follows a change to one file until it is undone.
+// Mark follows a change to one file until it is undone, or to so many that their folder stands for them.
 type Mark struct {
 	File evidence.Path `json:"file"`
 	By   Caller        `json:"by"`
@@ -112,6 +112,13 @@ type Mark struct {
 	Before *string `json:"before,omitempty"`
 	// After is its state after the change; "" means deleted.
 	After string `json:"after"`
+
+	// Files counts the files of a folder's mark, whose File ends in a slash. It is 0 for one file.
+	Files int `json:"files,omitempty"`
+	// Undone is the digest of the changes that are left in the folder once all that By did there is undone.
+	Undone string `json:"undone,omitempty"`
+	// List, if set, is the digest of a stored object with the mark of each of those files.
+	List string `json:"list,omitempty"`
 }
 
 // RunStart is what is fixed when a run is reserved.

@@ -15,19 +15,50 @@ func (r RunStart) Caller() Caller { return Caller{Run: r.ID, Role: r.Role, Kind:
 // TempDir is the run's own temporary folder.
 func (r RunStart) TempDir() string { return filepath.Join(socket.Root(), "run-"+r.Tag) }
 
+// Mode is what a run is about.
+type Mode int
+
+// The modes.
+const (
+	// OnCandidate is work on a contract's candidate, or a review of it. That includes a review contract's.
+	OnCandidate Mode = iota
+	// Integrated is the review of a contract's work as it was merged by hand into the canonical checkouts.
+	Integrated
+	// NoContract is a look at the canonical checkouts.
+	NoContract
+	// Judging is a verdict on a throwaway copy of a proposed change, with no contract.
+	Judging
+)
+
+// ModeOf returns the mode of a run that has its id.
+func ModeOf(run RunStart) Mode {
+	switch {
+	case run.Review != "":
+		return Judging
+	case ContractOf(run.ID) == "":
+		return NoContract
+	case run.Integrated:
+		return Integrated
+	}
+	return OnCandidate
+}
+
 // Again is the command that launches the same role on the same contract.
-func (r RunStart) Again() string {
-	if pull, _, ok := strings.Cut(r.Review, "#"); ok {
-		number, _, _ := strings.Cut(r.Review[len(pull):], ".")
-		return remedy.Command("runagent", "review", "pr", pull+number)
-	} else if r.Review != "" {
+func (r RunStart) Again() string { return LaunchCommand(r, ContractOf(r.ID)) }
+
+// LaunchCommand is [RunStart.Again] for a run that may have no id yet.
+func LaunchCommand(run RunStart, contract string) string {
+	if repo, rest, isPull := strings.Cut(run.Review, "#"); isPull {
+		number, _, _ := strings.Cut(rest, ".")
+		return remedy.Command("runagent", "review", "pr", repo+"#"+number)
+	} else if run.Review != "" {
 		return "runagent review local"
 	}
-	words := []string{"launch", "--role", r.Role}
-	if contract := ContractOf(r.ID); contract != "" {
+	words := []string{"launch", "--role", run.Role}
+	if contract != "" {
 		words = append(words, "--contract", contract)
 	}
-	return Subject{Integrated: r.Integrated}.Command(words...)
+	return Subject{Integrated: run.Integrated}.Command(words...)
 }
 
 // Serial makes the id of a contract's nth run ("r"), surprise ("s") or check log ("c").

@@ -12,45 +12,21 @@ import (
 )
 
 // InScope reports whether the contract lets anyone change a file. campaign/ never may be.
-func InScope(cfg config.Config, k Contract, file evidence.Path) bool {
+func InScope(cfg config.Config, contract Contract, file evidence.Path) bool {
 	repo, path := file.Split()
 	if repo == config.HomeRepo(cfg) && evidence.Match([]string{"campaign"}, evidence.Path(strings.ToLower(string(path)))) {
 		return false
 	}
-	return evidence.Match(k.Write[repo], path)
+	return evidence.Match(contract.Write[repo], path)
 }
 
 // MayWrite reports whether a run of this kind, with write scope, may change a file.
-func MayWrite(cfg config.Config, k Contract, kind roles.Kind, file evidence.Path) bool {
+func MayWrite(cfg config.Config, contract Contract, kind roles.Kind, file evidence.Path) bool {
 	repo, path := file.Split()
 	if scope, _ := kind.Scope(false); scope != roles.Write {
 		return false
 	}
-	return InScope(cfg, k, file) && (kind.WritesArchitecture() || !evidence.Match(cfg.Architecture[repo], path))
-}
-
-// MarksFor starts following the files that differ from the baseline after a change from one source to another.
-func MarksFor(files []evidence.Path, by Caller, from, to evidence.Source) (marks []Mark) {
-	for _, file := range files {
-		after, changed := to.Change(file)
-		if !changed {
-			continue // Restoring a file to its baseline is always allowed.
-		}
-		m := Mark{File: file, By: by, After: after}
-		if before, changed := from.Change(file); changed {
-			m.Before = &before
-		}
-		marks = append(marks, m)
-	}
-	return marks
-}
-
-// MarksLeft keeps the marks whose change has not been undone.
-func MarksLeft(marks []Mark, src evidence.Source) []Mark {
-	return slices.DeleteFunc(slices.Clone(marks), func(m Mark) bool {
-		state, changed := src.Change(m.File)
-		return !changed || m.Before != nil && *m.Before == state
-	})
+	return InScope(cfg, contract, file) && (kind.WritesArchitecture() || !evidence.Match(cfg.Architecture[repo], path))
 }
 
 // MayNeedToWrite reports whether a write-scope run has business in a repository: it is in the
@@ -75,9 +51,9 @@ func ToRestore(cfg config.Config, s *State, src evidence.Source) (files, allowed
 	files = slices.DeleteFunc(src.Changed(), func(file evidence.Path) bool { return InScope(cfg, s.Contract, file) })
 	for _, mark := range MarksLeft(s.Identity.Violations, src) {
 		if MayWrite(cfg, s.Contract, mark.By.Kind, mark.File) {
-			allowed = append(allowed, mark.File)
+			allowed = append(allowed, markedFiles(mark, src)...)
 		} else {
-			files = append(files, mark.File)
+			files = append(files, markedFiles(mark, src)...)
 		}
 	}
 	slices.Sort(files)
@@ -91,7 +67,8 @@ func OutOfScope(cfg config.Config, s *State, src evidence.Source) error {
 	files, allowed := ToRestore(cfg, s, src)
 	if len(files) > 0 {
 		found.Add(remedy.About(schema.Because(schema.ScopeViolation, s.WorkCommand(cfg),
-			"these files were changed outside the scope or without authority: restore them, or launch a worker, who is told to; if the scope is wrong, amend it first"), files))
+			"these files were changed outside the scope or without authority: restore them, or launch a worker, who is told to. "+
+				"Have git ignore what a tool installs; if the scope is wrong, amend it first"), files))
 	}
 	if len(allowed) > 0 {
 		found.Add(remedy.About(schema.Because(schema.ScopeViolation, s.WorkCommand(cfg),
