@@ -3,29 +3,34 @@ package campaign
 import (
 	"bytes"
 	"context"
-	"errors"
-	"io/fs"
+	"encoding/json"
+	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/guard"
 	"github.com/runagent/runagent/internal/core/keys"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
-	"github.com/runagent/runagent/schema"
 )
 
 // maxBundledLog is the size past which the log of a check goes by hash alone.
 const maxBundledLog = 8 << 20
 
-// Export signs a contract's records and what they cite, and replaces file with that bundle in one
-// step. It refuses if any of them is damaged. It reads no source and records nothing.
+// Export signs a contract's records and what they cite, and writes that bundle to file in one
+// step. It refuses if any of them is damaged, or if file holds anything but an earlier bundle.
+// It reads no source and records nothing.
 func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error) {
-	if err := c.admitOutput(file); err != nil {
+	elsewhere := remedy.Command("runagent", "export", id, "--output", disk.UnusedPath(id+".bundle.json"))
+	output := guard.Output{Name: "bundle", Recognize: isBundle, Next: elsewhere}
+	keyDir, _ := keys.Dir() // Signing reports that there is none.
+	if err := output.Admit(file, c.Home, keyDir); err != nil {
 		return nil, err
+	} else if !output.MayReplace(file) {
+		return nil, output.Refuse(file, "that file is not an earlier bundle, and would be lost; choose another name")
 	}
 	s, err := c.State(id)
 	if err != nil {
@@ -60,30 +65,18 @@ func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error)
 	return b, disk.WriteFile(file, data)
 }
 
-// admitOutput keeps a slip of the hand from replacing a record, the key or a device.
-func (c *Campaign) admitOutput(file string) error {
-	keys, keysErr := keys.Dir()
-	info, err := os.Lstat(file)
-	var why string
-	switch {
-	case file == "" || file == "-" || strings.HasSuffix(file, "/") || err == nil && !info.Mode().IsRegular():
-		why = "it must name a regular file"
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		why = errors.Unwrap(err).Error()
-	case disk.LiesIn(disk.Physical(file), disk.Physical(c.site.Runtime())):
-		why = "it is among the control records"
-	case keysErr == nil && disk.Physical(filepath.Dir(file)) == disk.Physical(keys):
-		why = "it is in the signing key's folder"
-	default:
-		return nil
-	}
-	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent export --help", "the bundle cannot be written to %q: %s", file, why).About(file))
+// isBundle reports whether content is a bundle of any version, whoever signed it.
+func isBundle(content []byte) bool {
+	var envelope struct{ Payload []byte }
+	var statement struct{ PredicateType string }
+	return json.Unmarshal(content, &envelope) == nil && json.Unmarshal(envelope.Payload, &statement) == nil &&
+		strings.Contains(statement.PredicateType, "/runagent/bundle/")
 }
 
 func (c *Campaign) pack(s *State) (*evidence.Bundle, error) {
 	data, err := os.ReadFile(c.site.Store.File(site.Stream(s.ID)))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the records of %s: %w", s.ID, err)
 	}
 	end := 0 // A live run may have added records since s was read.
 	for range s.Records {
@@ -119,12 +112,12 @@ func (c *Campaign) packLogs(s *State, b *evidence.Bundle) error {
 	for _, e := range s.Evidence {
 		info, err := os.Stat(c.LogFile(e.Log))
 		if err != nil {
-			return err
+			return fmt.Errorf("pack the log %s: %w", e.Log, err)
 		}
 		if info.Size() > maxBundledLog {
 			b.LargeLogs = append(b.LargeLogs, e.Log)
 		} else if b.Logs[e.Log], err = os.ReadFile(c.LogFile(e.Log)); err != nil {
-			return err
+			return fmt.Errorf("pack the log %s: %w", e.Log, err)
 		}
 	}
 	return nil

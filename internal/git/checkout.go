@@ -130,6 +130,68 @@ func (r Repo) Restore(ctx context.Context, tree string, paths []string) error {
 	return err
 }
 
+// InTheWay returns the sorted paths of the files and folders that [Repo.Restore] would replace or
+// remove, each with all that it holds.
+func (r Repo) InTheWay(ctx context.Context, tree string, paths []string) (found []string, err error) {
+	entries, err := r.treeEntries(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	subs, err := r.notedSubmodules()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range paths {
+		entry, wanted := entries[name]
+		at, info, err := firstNonFolder(r.Dir, name)
+		switch {
+		case err != nil:
+			return nil, err
+		case info == nil, at != name && !wanted:
+		case !info.IsDir():
+			found = append(found, at)
+		case entry.mode == modeGitlink:
+			inner, err := r.inTheWayOfSubmodule(ctx, name, entry.id)
+			if err != nil {
+				return nil, r.submoduleError(ctx, name, entry.id, err)
+			}
+			found = append(found, inner...)
+		case wanted || subs[name].GitDir != "":
+			found = append(found, name)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found), nil
+}
+
+// inTheWayOfSubmodule is InTheWay for moving the submodule at a path, if it is filled, to a commit.
+func (r Repo) inTheWayOfSubmodule(ctx context.Context, name, commit string) ([]string, error) {
+	sub, filled := r.submoduleAt(name)
+	if !filled {
+		return nil, nil
+	}
+	changed, err := sub.ChangedPaths(ctx, "HEAD", commit)
+	if err != nil {
+		return nil, err
+	}
+	found, err := sub.InTheWay(ctx, commit, changed)
+	for i := range found {
+		found[i] = name + "/" + found[i]
+	}
+	return found, err
+}
+
+// firstNonFolder describes the file or symlink that stands where a path needs a folder, or else the path itself.
+func firstNonFolder(root, name string) (at string, info os.FileInfo, err error) {
+	for parent := range parentsOf(name) {
+		if info, err := lstatOrNil(filepath.Join(root, parent)); info == nil || !info.IsDir() {
+			return parent, info, err
+		}
+	}
+	info, err = lstatOrNil(filepath.Join(root, name))
+	return name, info, err
+}
+
 // clearFor does the part of restoring a path that checkout-index cannot do, and returns the path
 // that is left for it to write, if any.
 func (r Repo) clearFor(ctx context.Context, entries map[string]treeEntry, name string) (string, error) {

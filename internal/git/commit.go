@@ -139,7 +139,7 @@ func (r Repo) SaveCommit(ctx context.Context, ref, tree, parent, message string)
 }
 
 // Merge merges two commits with exactly that base, whatever their history. Conflicts are left in
-// the tree, with markers whose labels end in "ours" and "theirs". It needs git 2.38.
+// the tree with markers: git's own, or else those of a note that offers both sides. It needs git 2.38.
 func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (tree string, conflicts []string, err error) {
 	// Both sides become children of base, under refs that merge-tree then uses as labels.
 	folder := "runagent/merge-" + strings.ToLower(rand.Text()[:8])
@@ -155,10 +155,19 @@ func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (tree string
 	}
 	// A new file stays where it was put, even if the other side moved its folder.
 	out, err := output(r.whole(ctx, "-c", "merge.directoryRenames=false",
-		"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", left, right), nil)
+		"merge-tree", "--write-tree", "-z", "--no-messages", left, right), nil)
 	fields := splitNUL(out)
-	if err == nil && len(fields) == 1 || saidNo(err) && len(fields) > 1 {
-		return fields[0], fields[1:], nil
+	if err == nil && len(fields) == 1 {
+		return fields[0], nil, nil
+	} else if !saidNo(err) || len(fields) < 2 {
+		return "", nil, errors.Join(fmt.Errorf("cannot merge %s and %s", ours, theirs), err)
 	}
-	return "", nil, errors.Join(fmt.Errorf("cannot merge %s and %s", ours, theirs), err)
+	unsettled := parseConflicts(fields[1:])
+	for _, each := range unsettled {
+		conflicts = append(conflicts, each.path)
+	}
+	if tree, err = r.markConflicts(ctx, fields[0], folder, unsettled); err != nil {
+		return "", nil, fmt.Errorf("mark the conflicts of %s and %s: %w", ours, theirs, err)
+	}
+	return tree, conflicts, nil
 }

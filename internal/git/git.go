@@ -99,7 +99,15 @@ func output(cmd *exec.Cmd, stdin io.Reader) (string, error) {
 // code, so that it is never taken for a no, or for a damaged repository.
 func execute(cmd *exec.Cmd, stdin io.Reader, stdout io.Writer) (warnings string, err error) {
 	var stderr strings.Builder
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	cmd.Stdin = stdin
+	cmd.Stdout = stdout
+	cmd.Stderr = &stderr
+	// A listing of the source has a watch of its own, which refuses a pipe.
+	if listing, ok := stdout.(*pathWriter); cmd.Dir != "" && (!ok || listing.watch == nil) {
+		running, done := context.WithCancel(context.Background())
+		defer done()
+		go releasePipes(running, cmd.Dir)
+	}
 	if err = cmd.Run(); err == nil {
 		return stderr.String(), nil
 	}

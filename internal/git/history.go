@@ -81,9 +81,13 @@ func (r Repo) HasCommit(ctx context.Context, id string) bool {
 	return err == nil
 }
 
-// Reachable reports whether some ref leads to the commit.
-func (r Repo) Reachable(ctx context.Context, commit string) (bool, error) {
-	out, err := r.line(ctx, "rev-list", "-n1", commit, "--not", "--glob=refs/*", "--")
+// Reachable reports whether some ref leads to the commit. Refs that match a glob in except do not count.
+func (r Repo) Reachable(ctx context.Context, commit string, except ...string) (bool, error) {
+	args := []string{"rev-list", "-n1", commit, "--not"}
+	for _, glob := range except {
+		args = append(args, "--exclude="+glob)
+	}
+	out, err := r.line(ctx, append(args, "--glob=refs/*", "--")...)
 	return out == "" && err == nil, err
 }
 

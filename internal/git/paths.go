@@ -62,12 +62,11 @@ func isMissing(err error) bool {
 
 // lstatIn describes a path below root as git sees it: nil if it is absent, or behind a symlink.
 func lstatIn(root, path string) (fs.FileInfo, error) {
-	for parent := range parentsOf(path) {
-		if info, err := lstatOrNil(filepath.Join(root, parent)); info == nil || !info.IsDir() {
-			return nil, err
-		}
+	at, info, err := firstNonFolder(root, path)
+	if at != path {
+		return nil, err
 	}
-	return lstatOrNil(filepath.Join(root, path))
+	return info, err
 }
 
 func lstatOrNil(path string) (fs.FileInfo, error) {

@@ -46,7 +46,10 @@ func (r Repo) Privately(ctx context.Context, gitDir string, fn func() error) err
 // leadTo points the working tree's .git at a git folder. A folder in its place may hold commits, and is kept.
 func (r Repo) leadTo(gitDir string) error {
 	dotGit := filepath.Join(r.Dir, ".git")
-	return errors.Join(setAside(dotGit, r.Dir), disk.WriteFile(dotGit, []byte("gitdir: "+gitDir+"\n")))
+	if _, err := setAside(dotGit, r.Dir); err != nil {
+		return err
+	}
+	return disk.WriteFile(dotGit, []byte("gitdir: "+gitDir+"\n"))
 }
 
 // detachClones leaves plain files of the submodules that were cloned into modules, which is about to go.

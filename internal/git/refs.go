@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -124,10 +125,35 @@ func (r Repo) Keep(ctx context.Context, ref, object string) error {
 	return err
 }
 
-// CreateRef is Keep, but fails if the ref exists.
-func (r Repo) CreateRef(ctx context.Context, ref, commit string) error {
-	_, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "--", ref, commit, ""), nil)
+// KeepEach gives each object the ref folder+ID. It starts no git for those that plainly have it.
+func (r Repo) KeepEach(ctx context.Context, folder string, objects ...string) error {
+	var updates strings.Builder
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(objects))) {
+		if dir := r.plainDir(); id != "" && (dir == "" || !holdsLine(filepath.Join(dir, folder+id), id)) {
+			fmt.Fprintf(&updates, "update %s%s %s\n", folder, id, id)
+		}
+	}
+	if updates.Len() == 0 {
+		return nil
+	}
+	// Contracts that start together all keep the same tip, and must wait their turn.
+	update := r.asRunagent(ctx, "-c", "core.filesRefLockTimeout=10000", "update-ref", "--no-deref", "--stdin")
+	_, err := output(update, strings.NewReader(updates.String()))
 	return err
+}
+
+// MoveRef points a ref at a commit, and fails unless it is at from. With from "", the ref must be new.
+func (r Repo) MoveRef(ctx context.Context, ref, from, to string) error {
+	_, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "--", ref, to, from), nil)
+	return err
+}
+
+// RenamedTo returns the branch whose reflog says that it once had the given name, or "".
+func (r Repo) RenamedTo(ctx context.Context, branch string) (string, error) {
+	entry, err := r.line(ctx, "log", "--walk-reflogs", "--max-count=1", "--no-show-signature", "--format=%gD",
+		"--fixed-strings", "--grep-reflog=renamed refs/heads/"+branch+" to ", "--branches", "--")
+	name, _, _ := strings.Cut(strings.TrimPrefix(entry, "refs/heads/"), "@{")
+	return name, err
 }
 
 // Ref is a ref, with the commit that it names.

@@ -2,6 +2,7 @@ package git
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -170,5 +171,41 @@ func TestDirtySeesNewFilesThatStatusIsToldToHide(t *testing.T) {
 			t.Errorf("Dirty = %v, %v, want %v", dirty, err, want)
 		}
 		s.put("new", "")
+	}
+}
+
+// Each side's command in a note must give exactly that side's tree.
+func TestMergeNotes(t *testing.T) {
+	isolateGit(t)
+	for name, sides := range map[string][2]string{
+		"binary":           {`printf '\0ours' > a; chmod +x a`, `printf '\0theirs' > a`},
+		"modify or delete": {`echo ours >> a`, `rm a`},
+		"mode":             {`echo same > "it's"; chmod +x "it's"`, `echo same > "it's"`},
+		"symlinks":         {`ln -s ours ./-l`, `ln -s theirs ./-l`},
+		"file or symlink":  {`echo ours >> a`, `rm a; ln -s theirs a`},
+		"file or folder":   {`echo ours > b`, `mkdir b; echo theirs > b/c`},
+		"folder or file":   {`mkdir b; echo ours > b/c`, `echo theirs > b`},
+		"two renames":      {`mv a ours`, `mv a theirs`},
+		"rename or delete": {`rm a`, `mv a theirs`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			shell := func(script string) {
+				s.git("-c", "alias.do=!set -e; "+script+"; git add -A; git commit -q --allow-empty -m step", "do")
+			}
+			base := s.commit("a", "base\n")
+			var commits [2]string
+			for i, script := range sides {
+				shell("git checkout -q " + base + "; " + script)
+				commits[i] = s.git("rev-parse", "HEAD")
+			}
+			tree, _, err := s.Merge(t.Context(), base, commits[0], commits[1])
+			s.ok(err)
+			for i, commit := range commits {
+				shell(fmt.Sprintf(`git read-tree --reset -u %s; notes=$(git grep -l '^<<<<<<< '); `+
+					`for note in $notes; do eval "$(grep '^  ' "./$note" | sed -n %dp)"; done`, tree, i+1))
+				s.same(s.git("ls-tree", "-r", "HEAD"), s.git("ls-tree", "-r", commit))
+			}
+		})
 	}
 }

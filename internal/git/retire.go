@@ -14,19 +14,56 @@ import (
 // OwnsRegistration reports whether GitDir still stands for the linked worktree in Dir, which may
 // be gone. Git gives the name of a removed registration to the next worktree that is added.
 func (r Repo) OwnsRegistration() (bool, error) {
-	data, err := os.ReadFile(filepath.Join(r.GitDir, "gitdir"))
-	if isMissing(err) {
-		return false, nil
-	} else if err != nil {
+	named, err := r.registeredDir()
+	if named == "" || err != nil {
 		return false, err
+	}
+	own, err := realPath(r.Dir)
+	return named == own, err
+}
+
+// RegistrationTaken reports whether GitDir has come to stand for another folder, which exists.
+func (r Repo) RegistrationTaken() bool {
+	if r.registered() {
+		return false
+	}
+	named, _ := r.registeredDir() // One that cannot be read is nobody else's, and Relink mends it.
+	own, _ := realPath(r.Dir)
+	return named != own && disk.IsFolder(named)
+}
+
+// registeredDir returns the folder that GitDir stands for, or "" if there is no registration.
+func (r Repo) registeredDir() (string, error) {
+	data, err := os.ReadFile(filepath.Join(r.GitDir, "gitdir"))
+	if isMissing(err) || err == nil && len(data) == 0 {
+		return "", nil
+	} else if err != nil {
+		return "", err
 	}
 	named := filepath.Dir(strings.TrimSuffix(string(data), "\n"))
 	if !filepath.IsAbs(named) {
 		named = filepath.Join(r.GitDir, named)
 	}
-	named, namedErr := realPath(named)
-	own, ownErr := realPath(r.Dir)
-	return named == own, errors.Join(namedErr, ownErr)
+	return realPath(named)
+}
+
+// WorktreeAt finds the linked worktree that is registered for dir, which may be gone.
+func (r Repo) WorktreeAt(ctx context.Context, dir string) (worktree Repo, found bool, err error) {
+	commonDir, err := r.commonDir(ctx)
+	if err != nil {
+		return Repo{}, false, err
+	}
+	entries, err := os.ReadDir(filepath.Join(commonDir, "worktrees"))
+	if err != nil && !isMissing(err) {
+		return Repo{}, false, err
+	}
+	for _, entry := range entries {
+		worktree = Worktree(commonDir, entry.Name(), dir)
+		if own, _ := worktree.OwnsRegistration(); own { // Another worktree's damage is no matter here.
+			return worktree, true, nil
+		}
+	}
+	return Repo{}, false, nil
 }
 
 // Unregister removes the registration of a linked worktree whose folder is gone, and those of its

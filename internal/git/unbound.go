@@ -18,11 +18,11 @@ type BesideSource struct {
 
 // BesideSource looks into filled submodules too. commonDir is r's shared git folder.
 func (r Repo) BesideSource(ctx context.Context, commonDir string) (found BesideSource, err error) {
-	listing, err := r.listOthers(ctx, nil, "--ignored", "--directory")
+	ignored, err := output(r.listCommand(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory"), nil)
 	if err != nil {
 		return found, err
 	}
-	for _, name := range listing.Paths {
+	for _, name := range splitNUL(ignored) {
 		found.Ignored = append(found.Ignored, filepath.Join(r.Dir, name))
 	}
 	found.Objects = objectFolders(filepath.Join(commonDir, "objects"), nil)

@@ -17,7 +17,7 @@ func (s scene) registrations() int {
 
 func (s scene) relinks(want bool) {
 	s.t.Helper()
-	if changed, err := s.Relink(); changed != want || err != nil {
+	if changed, err := s.Relink(func(string) {}); changed != want || err != nil {
 		s.t.Fatalf("Relink: %v, %v", changed, err)
 	}
 }
@@ -105,7 +105,7 @@ func TestRelink(t *testing.T) {
 		t.Error("the folder that replaced .git was lost")
 	}
 	scene{Repo{Dir: filepath.Dir(w.Dir)}, t}.put("tree", "->"+s.Dir)
-	if _, err := w.Relink(); err == nil {
+	if _, err := w.Relink(func(string) {}); err == nil {
 		t.Error("followed a symlink to the main working tree")
 	}
 	s.ok(s.RemoveWorktree(t.Context(), w.Dir))

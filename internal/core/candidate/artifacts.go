@@ -16,8 +16,8 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// ReadFile hashes a file of a worktree or, with repo "", of the home repository.
-func ReadFile(ctx context.Context, c *site.Site, s *state.State, repo, path string) (evidence.File, error) {
+// readFile hashes a file of a worktree or, with repo "", of the home repository.
+func readFile(ctx context.Context, c *site.Site, s *state.State, repo, path string) (evidence.File, error) {
 	root := c.Home
 	if repo != "" {
 		root = s.Worktrees()[repo]
@@ -28,10 +28,10 @@ func ReadFile(ctx context.Context, c *site.Site, s *state.State, repo, path stri
 }
 
 // ReadInputs hashes a contract's inputs, and refuses those that are missing or forbidden.
-func ReadInputs(ctx context.Context, c *site.Site, k state.Contract) (files []evidence.File, err error) {
+func ReadInputs(ctx context.Context, c *site.Site, contract state.Contract) (files []evidence.File, err error) {
 	var found schema.Findings
-	for _, path := range k.Inputs {
-		file, err := ReadFile(ctx, c, nil, "", path)
+	for _, path := range contract.Inputs {
+		file, err := readFile(ctx, c, nil, "", path)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract amend --help",
 				"the input %s does not exist in %s: create it, or amend the contract", path, c.Home).About(path))
@@ -66,7 +66,7 @@ func filesChanged(ctx context.Context, c *site.Site, s *state.State, of state.Su
 	}
 	var changed []evidence.Path
 	for _, recorded := range files {
-		now, err := ReadFile(ctx, c, s, recorded.Repo, string(recorded.Path))
+		now, err := readFile(ctx, c, s, recorded.Repo, string(recorded.Path))
 		if !errors.Is(err, fs.ErrNotExist) {
 			found.Take(err)
 		}
@@ -85,7 +85,7 @@ func filesChanged(ctx context.Context, c *site.Site, s *state.State, of state.Su
 func Reread(ctx context.Context, c *site.Site, s *state.State, files []evidence.File, chosen func(evidence.File) bool) (now []evidence.File, err error) {
 	for _, file := range files {
 		if chosen(file) {
-			file, err = ReadFile(ctx, c, s, file.Repo, string(file.Path))
+			file, err = readFile(ctx, c, s, file.Repo, string(file.Path))
 			if _, refused := errors.AsType[schema.Refusal](err); refused || errors.Is(err, fs.ErrNotExist) {
 				continue
 			} else if err != nil {
@@ -134,7 +134,7 @@ func Cite(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapsho
 	if r, rel, ok := rootOf(c, s, inside); ok {
 		repo, inside = r, rel
 	}
-	file, err := ReadFile(ctx, c, s, repo, inside)
+	file, err := readFile(ctx, c, s, repo, inside)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent checkpoint --help",
 			"the artifact %s is neither in the home repository nor in the candidate", path).About(path))

@@ -2,13 +2,18 @@ package candidate
 
 import (
 	"bufio"
+	"bytes"
 	"os"
 	"path/filepath"
-	"strings"
+	"regexp"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/state"
 )
+
+// conflictMarker matches a line that opens or closes a conflict. An attribute can ask git for longer
+// markers, and for a checkout in UTF-16 or UTF-32, whose zero bytes are dropped before the match.
+var conflictMarker = regexp.MustCompile(`^[^\x00-\x7f]{0,3}(<{7,}|>{7,}) `)
 
 // hasConflictMarkers reports whether a file still has a line that opens or closes a conflict.
 func hasConflictMarkers(snap *state.Snapshot, file evidence.Path) bool {
@@ -27,7 +32,7 @@ func hasConflictMarkers(snap *state.Snapshot, file evidence.Path) bool {
 		if err != nil {
 			return false
 		}
-		if start && (strings.HasPrefix(string(line), "<<<<<<< ") || strings.HasPrefix(string(line), ">>>>>>> ")) {
+		if start && conflictMarker.Match(bytes.ReplaceAll(line, []byte{0}, nil)) {
 			return true
 		}
 		start = !more

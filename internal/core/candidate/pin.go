@@ -3,7 +3,7 @@ package candidate
 
 import (
 	"context"
-	"os"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -24,17 +24,10 @@ func Pin(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custo
 	if err != nil {
 		return nil, err
 	}
-	folder, err := c.Folder(s)
+	next, err := InOwnFolder(c, s)
 	if err != nil {
 		return nil, err
 	}
-	if err := site.WritePointer(folder, c.Home, s.ID); err != nil {
-		return nil, err
-	}
-	if folder, err = filepath.EvalSymlinks(folder); err != nil {
-		return nil, err
-	}
-	next := state.InFolder(s, folder)
 	next.Baselines = map[string]state.Baseline{}
 	manifests, err := AddWorktrees(ctx, c, next, c.Config.RepoNames())
 	if err != nil {
@@ -48,7 +41,24 @@ func Pin(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custo
 	if identity.Source, err = c.Keep(snap); err != nil {
 		return nil, err
 	}
-	return snap, RecordPin(ctx, c, custody, state.PinnedRecord{By: by, Folder: state.Folder(next), Baselines: next.Baselines, Inputs: inputs, Identity: identity})
+	return snap, RecordPin(ctx, c, custody, state.PinnedRecord{
+		By: by, Folder: state.Folder(next), Baselines: next.Baselines, Inputs: inputs, Identity: identity,
+	})
+}
+
+// InOwnFolder claims this campaign's folder for a contract, and returns a copy of s whose candidate is there.
+func InOwnFolder(c *site.Site, s *state.State) (*state.State, error) {
+	folder, err := c.Folder(s)
+	if err == nil {
+		err = site.WritePointer(folder, c.Home, s.ID)
+	}
+	if err == nil && folder != state.Folder(s) {
+		folder, err = filepath.EvalSymlinks(folder)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("make the folder of %s: %w", s.ID, err)
+	}
+	return state.InFolder(s, folder), nil
 }
 
 // RecordPin records a baseline, unless the contract has changed since custody was taken.
@@ -63,39 +73,47 @@ func RecordPin(ctx context.Context, c *site.Site, custody *site.Custody, record 
 }
 
 // AddWorktrees makes and sets up fresh worktrees, notes their baselines in s, and returns their
-// manifests. What an interrupted attempt left is replaced: no run has worked there.
-func AddWorktrees(ctx context.Context, c *site.Site, s *state.State, names []string) (map[string]evidence.Manifest, error) {
-	dirs, repos, bases := map[string]string{}, map[string]git.Repo{}, map[string]evidence.Manifest{}
+// manifests. What lies in their place is set aside. If it fails, it removes those that it has made.
+func AddWorktrees(ctx context.Context, c *site.Site, s *state.State, names []string) (_ map[string]evidence.Manifest, err error) {
+	repos := map[string]git.Repo{}
+	defer func() {
+		for name, repo := range repos {
+			if checkout, _ := c.Checkout(ctx, name); err != nil {
+				// Nobody has worked there. One that stays is set aside by the next attempt.
+				_ = checkout.RemoveWorktree(context.WithoutCancel(ctx), repo.Dir)
+			}
+		}
+	}()
+	dirs := map[string]string{}
+	manifests := map[string]evidence.Manifest{}
 	for _, name := range names {
 		repo, err := addWorktree(ctx, c, s, name)
 		if err != nil {
 			return nil, err
 		}
-		if bases[name], err = scanBaseline(ctx, repo); err != nil {
+		repos[name] = repo
+		dirs[name] = repo.Dir
+		base, err := scanBaseline(ctx, repo)
+		if err != nil {
 			return nil, err
 		}
-		dirs[name], repos[name] = repo.Dir, repo
-	}
-	manifests := map[string]evidence.Manifest{}
-	for _, name := range names {
 		baseline := s.Baselines[name]
-		var err error
-		if baseline.Manifest, err = c.KeepBase(bases[name]); err != nil {
-			return nil, err
+		if baseline.Manifest, err = c.KeepBase(base); err != nil {
+			return nil, fmt.Errorf("store the baseline of %s: %w", name, err)
 		}
 		s.Baselines[name] = baseline
-		manifests[name] = bases[name].Without(c.Config.Exclude[name])
+		manifests[name] = base.Without(c.Config.Exclude[name])
 	}
 	if !slices.ContainsFunc(names, func(name string) bool { return c.Config.Repos[name].Prepared() }) {
 		return manifests, nil
 	}
-	err := setup.Run(ctx, c, s, dirs)
+	err = setup.Run(ctx, c, s, dirs)
 	for _, name := range names {
 		if err == nil {
 			err = noteSetupFiles(ctx, c, s, name, repos[name], manifests[name])
 		}
 	}
-	if err != nil { // The next attempt removes these worktrees.
+	if err != nil {
 		setup.Teardown(ctx, c, s, dirs)
 	}
 	return manifests, err
@@ -112,20 +130,44 @@ func addWorktree(ctx context.Context, c *site.Site, s *state.State, name string)
 	}
 	if s.Fork() {
 		if decrypts, err := checkout.Decrypts(ctx); err != nil {
-			return git.Repo{}, err
+			return git.Repo{}, fmt.Errorf("look for git-crypt's keys in %s: %w", name, err)
 		} else if decrypts {
-			return git.Repo{}, schema.Refuse(schema.Because(schema.NotAuthorized, remedy.Command("git", "-C", checkout.Dir, "crypt", "lock", "--all"),
+			lock := remedy.Command("git", "-C", checkout.Dir, "crypt", "lock", "--all")
+			return git.Repo{}, schema.Refuse(schema.Because(schema.NotAuthorized, lock,
 				"%s is unlocked, so a fork's code would get its git-crypt secrets in the clear: lock it, and launch again", name))
 		}
 	}
-	dir := filepath.Join(state.Folder(s), "candidate", name)
-	if _, err := os.Lstat(dir); err == nil {
-		if err := checkout.RemoveWorktree(ctx, dir); err != nil {
-			return git.Repo{}, err
-		}
-	}
-	if baseline.Worktree, err = checkout.AddWorktree(ctx, dir, baseline.Commit); err != nil {
+	if err := KeepBaseline(ctx, c, s, name, baseline.Commit); err != nil {
 		return git.Repo{}, err
+	}
+	s.Baselines[name] = baseline
+	return CheckOut(ctx, c, s, name, baseline.Commit)
+}
+
+// KeepBaseline gives refs to objects that a repository's baseline is about to rely on and, for a
+// review contract, to the commit that its pull request is compared with.
+func KeepBaseline(ctx context.Context, c *site.Site, s *state.State, name string, objects ...string) error {
+	if s.Pull != nil && s.Pull.Repo == name {
+		objects = append(objects, s.Pull.BaseCommit)
+	}
+	return c.KeepInGit(ctx, name, objects...)
+}
+
+// CheckOut makes one repository's worktree at a commit, and notes its registration in s. A folder
+// in its place may hold work that the records have forgotten, as after a restore, and is set aside.
+func CheckOut(ctx context.Context, c *site.Site, s *state.State, name, commit string) (git.Repo, error) {
+	checkout, err := c.Checkout(ctx, name)
+	if err != nil {
+		return git.Repo{}, err
+	}
+	dir := s.Worktrees()[name]
+	what := fmt.Sprintf("an earlier worktree of %s, which may hold work on %s,", name, s.ID)
+	if err := c.Guard.SetAsideWorktree(ctx, checkout.Repo, dir, what); err != nil {
+		return git.Repo{}, err
+	}
+	baseline := s.Baselines[name]
+	if baseline.Worktree, err = checkout.AddWorktree(ctx, dir, commit); err != nil {
+		return git.Repo{}, fmt.Errorf("make the worktree of %s: %w", name, err)
 	}
 	s.Baselines[name] = baseline
 	return git.Worktree(checkout.CommonDir, baseline.Worktree, dir), nil
@@ -150,15 +192,16 @@ func noteSetupFiles(ctx context.Context, c *site.Site, s *state.State, name stri
 	return err
 }
 
-// Relink repairs the candidate's ties to a campaign or repository that was moved.
+// Relink repairs the candidate's ties to a campaign or repository that was moved. It leaves alone
+// a candidate that belongs to another copy of the campaign.
 func Relink(ctx context.Context, c *site.Site, s *state.State) error {
-	if !s.Pinned() || s.Closed() {
+	if !s.Pinned() || s.Closed() || c.OtherOwner(s) != "" {
 		return nil
 	}
 	for _, name := range s.RepoNames() {
 		// The operation itself reports a worktree that is gone.
 		if repo, err := Worktree(ctx, c, s, name); err == nil {
-			if _, err := repo.Relink(); err != nil {
+			if err := c.Guard.Relink(repo); err != nil {
 				return err
 			}
 		}

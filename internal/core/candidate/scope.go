@@ -36,9 +36,17 @@ func Adopt(c *site.Site, s *state.State, by state.Caller, ref state.SourceRef, s
 		return state.Identity{}, err
 	}
 	// What a read-decide run left behind was never recorded, yet is not the person's work.
+	type version struct {
+		file  evidence.Path
+		state string
+	}
+	leftByRun := map[version]bool{}
+	for _, mark := range s.Identity.Violations {
+		leftByRun[version{mark.File, mark.After}] = true
+	}
 	edited = slices.DeleteFunc(edited, func(file evidence.Path) bool {
 		now, _ := snap.Source.Change(file)
-		return slices.ContainsFunc(s.Identity.Violations, func(m state.Mark) bool { return m.File == file && m.After == now })
+		return leftByRun[version{file, now}]
 	})
 	id := Advance(s.Identity, ref, snap, edited, repaired)
 	id.ByHand = append(id.ByHand, state.MarksFor(edited, by, before, snap.Source)...)

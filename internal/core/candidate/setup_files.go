@@ -11,8 +11,8 @@ import (
 	"github.com/runagent/runagent/internal/git"
 )
 
-// withoutSetupFiles is [Contract.WithoutSetupFiles] for the candidate. While `setup` is due, it may have
-// been cut short or be run by the worker, so its files are its own whatever they hold.
+// withoutSetupFiles is [state.Contract.WithoutSetupFiles] for the candidate. While `setup` is due,
+// it may have been cut short or be run by the worker, so its files are its own whatever they hold.
 func withoutSetupFiles(c *site.Site, s *state.State, name string, m evidence.Manifest) (evidence.Manifest, error) {
 	made, err := SetupFiles(c, s.Baselines[name])
 	if s.Baselines[name].SetupDue {

@@ -2,13 +2,13 @@ package candidate
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -20,21 +20,28 @@ func Worktree(ctx context.Context, c *site.Site, s *state.State, name string) (g
 		return git.Repo{}, err
 	}
 	repo := git.Worktree(checkout.CommonDir, s.Baselines[name].Worktree, s.Worktrees()[name])
-	for _, dir := range []string{repo.Dir, repo.GitDir} {
-		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
-			continue
-		}
-		if s.Closed() {
-			return repo, goneForGood(ctx, c, s, name, dir)
-		}
-		return repo, schema.Refuse(remedy.Rebase(s.ID).Because(schema.BaselineMoved,
-			"the worktree of %s is gone: put %s back, or rebase to start that repository afresh", name, dir).About(dir))
+	var missing string
+	switch {
+	case !disk.IsFolder(repo.Dir):
+		missing = repo.Dir
+	case !disk.IsFolder(repo.GitDir) || repo.RegistrationTaken():
+		missing = repo.GitDir
+	default:
+		return repo, nil
 	}
-	return repo, nil
+	if s.Closed() {
+		return repo, goneForGood(ctx, c, s, name, missing)
+	} else if missing == repo.GitDir {
+		return repo, schema.Refuse(remedy.Rebase(s.ID).Because(schema.BaselineMoved,
+			"git no longer knows %s as a worktree of %s: rebase to set its files aside and start that repository afresh",
+			repo.Dir, name).About(missing))
+	}
+	return repo, schema.Refuse(remedy.Rebase(s.ID).Because(schema.BaselineMoved,
+		"the worktree of %s is gone: put %s back, or rebase to start that repository afresh", name, missing).About(missing))
 }
 
 // goneForGood refuses a closed contract's missing worktree, which no rebase can make again. It
-// leads to the work that campaign.Campaign.Clean saved, in whichever repository.
+// leads to the work that `runagent clean` saved, in whichever repository.
 func goneForGood(ctx context.Context, c *site.Site, s *state.State, name, dir string) error {
 	var places, diffs []string
 	for _, each := range s.RepoNames() {
@@ -62,9 +69,15 @@ func goneForGood(ctx context.Context, c *site.Site, s *state.State, name, dir st
 		"%s is %s and its worktree of %s is gone; clean saved its work in %s", s.ID, s.Stage(), name, strings.Join(places, " and ")).About(dir))
 }
 
-// HeadsMoved refuses unless each worktree's HEAD is its baseline or, if descendants are
-// allowed, has it as an ancestor.
+// HeadsMoved refuses unless the candidate is this campaign's own, and each worktree's HEAD is its
+// baseline or, if descendants are allowed, has it as an ancestor.
 func HeadsMoved(ctx context.Context, c *site.Site, s *state.State, descendants bool) error {
+	if owner := c.OtherOwner(s); owner != "" && !s.Closed() {
+		return schema.Refuse(remedy.Rebase(s.ID).Because(schema.BaselineMoved,
+			"the candidate of %s belongs to another copy of this campaign, in %s: "+
+				"work there, or rebase to give this copy a candidate of its own with the same work",
+			s.ID, owner).About(state.Folder(s)))
+	}
 	var found schema.Findings
 	for _, name := range s.RepoNames() {
 		repo, err := Worktree(ctx, c, s, name)

@@ -21,7 +21,7 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Cleaning is what campaign.Campaign.Clean did with one contract, or would do.
+// Cleaning is what a clean did with one contract, or would do.
 type Cleaning struct {
 	Contract string      `json:"contract"`
 	State    state.Stage `json:"state"`
@@ -32,7 +32,7 @@ type Cleaning struct {
 	Saved []SavedWork `json:"saved"`
 	// Kept lists what stays in the contract's folder.
 	Kept []string `json:"kept"`
-	// Notes tell of a `teardown` that failed.
+	// Notes tell of a `teardown` that failed, and of a candidate that another campaign owns.
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -41,8 +41,8 @@ type Take func(ctx context.Context, id string) (*site.Custody, error)
 
 // Run removes the worktrees, scratch checkouts and agent sessions of one closed contract or,
 // with the id "", of all that have any. Work that has not landed is first saved to a ref, and
-// then `teardown` runs. A contract whose work cannot be saved loses nothing and is refused, and the others go on.
-// It records nothing, and can be repeated from any point. A dry run writes nothing.
+// then `teardown` runs. A contract whose work cannot be saved loses nothing and is refused, and
+// the others go on. It records nothing, and can be repeated from any point. A dry run writes nothing.
 func Run(ctx context.Context, c *site.Site, by state.Caller, take Take, id string, dryRun bool) ([]Cleaning, error) {
 	all := []Cleaning{}
 	if err := by.May(roles.Cancel); err != nil {
@@ -67,7 +67,8 @@ func Run(ctx context.Context, c *site.Site, by state.Caller, take Take, id strin
 		if _, refused := errors.AsType[schema.Refusal](err); refused {
 			reasons = append(reasons, schema.Reasons(err)...)
 		} else if err != nil {
-			reasons = append(reasons, schema.Because(schema.Fault, remedy.Command("runagent", "clean", each), "%s: %v", each, err))
+			again := remedy.Command("runagent", "clean", each)
+			reasons = append(reasons, schema.Because(schema.Fault, again, "%s: %v", each, err))
 		}
 	}
 	return all, schema.Refuse(reasons...)
@@ -113,6 +114,9 @@ func cleanOne(ctx context.Context, c *site.Site, take Take, id string, named, dr
 	if !dryRun {
 		report.Notes = setup.Teardown(ctx, c, s, left.present())
 	}
+	if left.foreign != "" {
+		report.Notes = append(report.Notes, left.foreign)
+	}
 	err = left.remove(ctx, report, dryRun)
 	return report, errors.Join(err, left.listKept(report))
 }
@@ -125,6 +129,8 @@ type remains struct {
 	disposable []string
 	// hollow says that the folder is there, with nothing in it to keep.
 	hollow bool
+	// foreign is a note on worktrees that the records name and another campaign owns, or "".
+	foreign string
 }
 
 // oldWorktree is a worktree of which the folder, the registration or some trash is left.
@@ -157,14 +163,21 @@ func remainsOf(ctx context.Context, c *site.Site, s *state.State) (*remains, err
 		return nil, err
 	}
 	left := &remains{folder: folder}
+	if owner := c.OtherOwner(s); owner != "" {
+		left.foreign = fmt.Sprintf("%s is kept: it belongs to another copy of this campaign, in %s", state.Folder(s), owner)
+	}
 	for _, name := range []string{"result", "roles", "scratch", "setup"} {
 		if dir := filepath.Join(folder, name); disk.IsFolder(dir) {
 			left.disposable = append(left.disposable, dir)
 		}
 	}
 	for _, name := range s.RepoNames() {
+		if left.foreign != "" {
+			break
+		}
 		w := &oldWorktree{Repo: git.Repo{Dir: s.Worktrees()[name]}, name: name}
-		w.present, w.trashed = !disk.Gone(w.Dir), disk.IsFolder(w.trash())
+		w.present = !disk.Gone(w.Dir)
+		w.trashed = disk.IsFolder(w.trash())
 		if _, listed := c.Config.Repos[name]; !listed && !w.present && !w.trashed {
 			continue
 		}
@@ -174,7 +187,7 @@ func remainsOf(ctx context.Context, c *site.Site, s *state.State) (*remains, err
 		}
 		w.Repo = git.Worktree(checkout.CommonDir, s.Baselines[name].Worktree, w.Dir)
 		if w.registered, err = w.OwnsRegistration(); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the registration of %s: %w", w.Dir, err)
 		}
 		if w.present || w.registered || w.trashed {
 			left.worktrees = append(left.worktrees, w)
@@ -194,10 +207,12 @@ func (r *remains) remove(ctx context.Context, report *Cleaning, dryRun bool) err
 		if err == nil && !dryRun {
 			err = remove()
 		}
-		if err == nil {
-			report.Removed, report.Bytes = append(report.Removed, dir), report.Bytes+bytes
+		if err != nil {
+			return fmt.Errorf("remove %s: %w", dir, err)
 		}
-		return err
+		report.Removed = append(report.Removed, dir)
+		report.Bytes += bytes
+		return nil
 	}
 	for _, w := range r.worktrees {
 		dirs := []string{w.Dir, w.trash()}

@@ -19,7 +19,7 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// SavedWork is a commit of one worktree as it was when campaign.Campaign.Clean removed it.
+// SavedWork is a commit of one worktree as it was when a clean removed it.
 type SavedWork struct {
 	Repo string `json:"repo"`
 	Ref  string `json:"ref"`
@@ -64,11 +64,11 @@ func saveRemains(ctx context.Context, c *site.Site, s *state.State, worktrees []
 		if err != nil {
 			return saved, err
 		}
-		if k := works[name]; k.files || k.commits || k.staged {
+		if held := works[name]; held.files || held.commits || held.staged {
 			ref := git.Ref{Name: free}
 			if !dryRun {
 				w := worktrees[slices.IndexFunc(worktrees, func(w *oldWorktree) bool { return w.name == name })]
-				if ref, err = saveWork(ctx, checkout, s, w, k, refs, free); err != nil {
+				if ref, err = saveWork(ctx, checkout, s, w, held, refs, free); err != nil {
 					return saved, err
 				}
 			}
@@ -78,7 +78,8 @@ func saveRemains(ctx context.Context, c *site.Site, s *state.State, worktrees []
 		}
 		for _, ref := range refs {
 			dir := disk.UnusedPath(checkout.Dir + "-" + filepath.Base(ref.Name))
-			saved = append(saved, SavedWork{name, ref.Name, ref.Commit, remedy.Command("git", "-C", checkout.Dir, "worktree", "add", "--detach", dir, ref.Name)})
+			restore := remedy.Command("git", "-C", checkout.Dir, "worktree", "add", "--detach", dir, ref.Name)
+			saved = append(saved, SavedWork{Repo: name, Ref: ref.Name, Commit: ref.Commit, Restore: restore})
 		}
 	}
 	return saved, nil
@@ -86,7 +87,7 @@ func saveRemains(ctx context.Context, c *site.Site, s *state.State, worktrees []
 
 // saveWork commits the worktree's files on top of its HEAD, unless an earlier ref has just that.
 // It never moves a ref. The files are read in place: a copy needs room that the disk may lack.
-func saveWork(ctx context.Context, k site.Checkout, s *state.State, w *oldWorktree, held work, earlier []git.Ref, name string) (ref git.Ref, err error) {
+func saveWork(ctx context.Context, checkout site.Checkout, s *state.State, w *oldWorktree, held work, earlier []git.Ref, name string) (ref git.Ref, err error) {
 	baseline := s.Baselines[w.name].Commit
 	parents := []string{cmp.Or(held.head, baseline)}
 	ref = git.Ref{Name: name, Tree: parents[0] + "^{tree}"}
@@ -94,14 +95,14 @@ func saveWork(ctx context.Context, k site.Checkout, s *state.State, w *oldWorktr
 		if ref.Tree, err = w.Folderless().IndexTree(ctx); err != nil {
 			return ref, err
 		}
-		staged, err := k.CommitTree(ctx, ref.Tree, "Staged on "+s.ID, parents...)
+		staged, err := checkout.CommitTree(ctx, ref.Tree, "Staged on "+s.ID, parents...)
 		if err != nil {
 			return ref, err
 		}
 		parents = append(parents, staged)
 	}
 	if w.present {
-		ref.Tree, err = k.Lay(ctx, baseline, w.Dir, evidence.Strings(held.paths))
+		ref.Tree, err = checkout.Lay(ctx, baseline, w.Dir, evidence.Strings(held.paths))
 		if refused, ok := errors.AsType[*git.UnstorableError](err); ok {
 			var files []string
 			for _, path := range refused.Paths {
@@ -112,13 +113,14 @@ func saveWork(ctx context.Context, k site.Checkout, s *state.State, w *oldWorktr
 			return ref, err
 		}
 	}
-	if i := slices.IndexFunc(earlier, func(old git.Ref) bool { return old.Tree == ref.Tree }); i >= 0 && !held.commits && !held.staged {
-		return earlier[i], nil
+	same := slices.IndexFunc(earlier, func(old git.Ref) bool { return old.Tree == ref.Tree })
+	if same >= 0 && !held.commits && !held.staged {
+		return earlier[same], nil
 	}
-	if ref.Commit, err = k.CommitTree(ctx, ref.Tree, candidate.CleanedSubject(s), parents...); err != nil {
+	if ref.Commit, err = checkout.CommitTree(ctx, ref.Tree, candidate.CleanedSubject(s), parents...); err != nil {
 		return ref, err
 	}
-	return ref, k.CreateRef(ctx, ref.Name, ref.Commit)
+	return ref, checkout.MoveRef(ctx, ref.Name, "", ref.Commit)
 }
 
 // survey finds a worktree's work, and refuses if a commit cannot hold all of it.
@@ -130,7 +132,7 @@ func survey(ctx context.Context, c *site.Site, s *state.State, w *oldWorktree, d
 	case !w.present && (w.trashed || !w.registered):
 		return held, nil
 	case w.present && !dryRun:
-		if _, err := w.Relink(); err != nil {
+		if err := c.Guard.Relink(w.Repo); err != nil {
 			return held, err
 		}
 	}
@@ -160,7 +162,7 @@ func survey(ctx context.Context, c *site.Site, s *state.State, w *oldWorktree, d
 		return held, err
 	}
 	if held.head != "" && held.head != s.Baselines[w.name].Commit {
-		reachable, err := checkout.Reachable(ctx, held.head)
+		reachable, err := checkout.Reachable(ctx, held.head, site.KeptRefs+"*")
 		if held.commits = !reachable; err != nil {
 			return held, err
 		}
@@ -195,8 +197,8 @@ func allChanges(ctx context.Context, c *site.Site, s *state.State, w *oldWorktre
 	}
 	now = slices.DeleteFunc(now, func(e evidence.Entry) bool { return made.State(e.Path) == e.State() })
 	files := slices.Clone(s.Identity.Artifacts)
-	for _, k := range s.Checkpoints {
-		files = append(files, k.Artifacts...)
+	for _, checkpoint := range s.Checkpoints {
+		files = append(files, checkpoint.Artifacts...)
 	}
 	var cited []evidence.Path
 	for _, file := range files {
@@ -205,43 +207,54 @@ func allChanges(ctx context.Context, c *site.Site, s *state.State, w *oldWorktre
 		}
 		cited = append(cited, file.Path)
 		// Behind a symlink, the bytes that were cited are those of its target.
-		if target, err := filepath.Rel(disk.Physical(w.Dir), disk.Physical(candidate.FilePath(c, s, file))); err == nil && target != "." && filepath.IsLocal(target) {
+		target, err := filepath.Rel(disk.Physical(w.Dir), disk.Physical(candidate.FilePath(c, s, file)))
+		if err == nil && target != "." && filepath.IsLocal(target) {
 			cited = append(cited, evidence.Path(target))
 		}
 	}
-	ignored, err := evidence.Hash(ctx, w.Dir, slices.DeleteFunc(cited, func(path evidence.Path) bool { return now.State(path) != "" }))
+	cited = slices.DeleteFunc(cited, func(path evidence.Path) bool { return now.State(path) != "" })
+	ignored, err := evidence.Hash(ctx, w.Dir, cited)
 	return append(base.Without(unseen).Changes(now), evidence.Manifest{}.Changes(ignored)...), err
 }
 
 // unlanded reports whether a repository's changes are more, or other, than its target branch got.
 func unlanded(ctx context.Context, c *site.Site, s *state.State, name string, changes []evidence.Change) (bool, error) {
-	p := s.Promotion
-	if p == nil || len(changes) == 0 {
+	promotion := s.Promotion
+	if promotion == nil || len(changes) == 0 {
 		return len(changes) > 0, nil
 	}
-	i := slices.IndexFunc(p.Repos, func(l state.Landing) bool { return l.Repo == name })
+	i := slices.IndexFunc(promotion.Repos, func(landing state.Landing) bool { return landing.Repo == name })
 	if i < 0 {
 		return true, nil
 	}
-	reviewed, err := c.Source(p.Reviewed)
+	landing := promotion.Repos[i]
+	reviewed, err := c.Source(promotion.Reviewed)
 	if err != nil {
 		return false, err
 	}
 	for _, change := range changes {
-		state, changed := reviewed.Change(change.Path.In(name))
+		if approved, changed := reviewed.Change(change.Path.In(name)); !changed || approved != change.State {
+			return true, nil
+		}
 		// An integrated promotion vouches only for what was committed, and for no stray file.
-		awaited := p.Integrated && (slices.Contains(p.Repos[i].Uncommitted, change.Path) || !evidence.Match(s.Contract.Write[name], change.Path))
-		if !changed || state != change.State || awaited {
+		if promotion.Integrated &&
+			(slices.Contains(landing.Uncommitted, change.Path) || !evidence.Match(s.Contract.Write[name], change.Path)) {
 			return true, nil
 		}
 	}
-	if !p.Integrated && len(changes) != len(reviewed.Tree(name).Changes) {
+	if !promotion.Integrated && len(changes) != len(reviewed.Tree(name).Changes) {
 		return true, nil
 	}
 	checkout, err := c.Checkout(ctx, name)
-	if err != nil || !checkout.HasCommit(ctx, p.Repos[i].To) {
+	if err != nil || !checkout.HasCommit(ctx, landing.To) {
 		return true, err
 	}
-	reachable, err := checkout.Reachable(ctx, p.Repos[i].To) // The branch may have been reset since.
+	// The branch may have been reset since. runagent's own refs prove nothing, except that work
+	// which was merged on the forge has no other until it is pulled.
+	ownRefs := "refs/runagent/*"
+	if promotion.ByPull {
+		ownRefs = site.KeptRefs + "*"
+	}
+	reachable, err := checkout.Reachable(ctx, landing.To, ownRefs)
 	return !reachable, err
 }

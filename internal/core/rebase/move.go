@@ -1,101 +1,122 @@
 package rebase
 
 import (
+	"cmp"
 	"context"
-	"path/filepath"
+	"fmt"
 	"slices"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
-	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/guard"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/schema"
 )
 
 // moveWorktree touches only the paths that the tip changed: first as the tip has them, which
 // gives the new baseline's manifest, then as merged. The rest of the work keeps its exact bytes.
 // It notes the new baseline in s, and returns the paths that it wrote.
-func moveWorktree(ctx context.Context, c *site.Site, s *state.State, name string, m state.Merge) ([]string, error) {
+func moveWorktree(ctx context.Context, c *site.Site, s *state.State, name string, merge state.Merge, work *state.Snapshot) ([]string, error) {
 	repo, err := candidate.Worktree(ctx, c, s, name)
-	if err != nil {
-		if repo, err = recoverWorktree(ctx, c, s, name, m.Work); err != nil {
+	lost := err != nil || repo.Dir != work.Dirs[name]
+	if lost { // It comes back from the saved work.
+		if repo, err = candidate.CheckOut(ctx, c, s, name, merge.Work); err != nil {
 			return nil, err
 		}
 	}
 	baseline := s.Baselines[name]
-	paths, err := paths(ctx, m, repo, baseline.Commit)
+	paths, err := changedBy(ctx, merge, repo, baseline.Commit)
 	if err != nil {
 		return nil, err
 	}
 	touched := paths.touched()
-	if err := repo.Restore(ctx, m.Tip, touched); err != nil {
+	if lost {
+		baseline.SetupDue = c.Config.Repos[name].Prepared()
+	} else if err := clearTheWay(ctx, c, s, name, repo, merge, touched, work); err != nil {
 		return nil, err
 	}
-	if err := repo.Detach(ctx, m.Tip); err != nil {
+	if err := repo.Restore(ctx, merge.Tip, touched); err != nil {
+		return nil, err
+	}
+	if err := repo.Detach(ctx, merge.Tip); err != nil {
 		return nil, err
 	}
 	if baseline.Manifest, err = candidate.MovedBase(ctx, c, repo, baseline.Manifest, paths.moved); err != nil {
 		return nil, err
 	}
-	baseline.Branch, baseline.Commit = m.Branch, m.Tip
+	baseline.Branch = merge.Branch
+	baseline.Commit = merge.Tip
 	s.Baselines[name] = baseline
-	if err := repo.Restore(ctx, m.Tree, touched); err != nil {
+	if err := repo.Restore(ctx, merge.Tree, touched); err != nil {
 		return nil, err
 	}
 	// A bound file must stay bound, though the index was reset and the tip may ignore it.
 	return touched, repo.TrackIgnored(ctx, slices.Concat(paths.worked, paths.merged))
 }
 
-// unboundInTheWay refuses a rebase that would overwrite an ignored or excluded file of the
-// candidate, which no commit of the work holds.
-func unboundInTheWay(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapshot, name, tip string) error {
-	repo, err := candidate.Worktree(ctx, c, s, name)
+// clearTheWay sets aside what writing the touched paths would destroy, and what neither the saved
+// work nor the baseline holds nor `setup` made: ignored and excluded files, above all.
+func clearTheWay(ctx context.Context, c *site.Site, s *state.State, name string, repo git.Repo, merge state.Merge, touched []string, work *state.Snapshot) error {
+	if len(touched) == 0 {
+		return nil
+	}
+	ofTip, tipErr := repo.InTheWay(ctx, merge.Tip, touched)
+	ofMerge, mergeErr := repo.InTheWay(ctx, merge.Tree, touched)
+	if err := cmp.Or(tipErr, mergeErr); err != nil {
+		return fmt.Errorf("look for files in the way: %w", err)
+	}
+	inTheWay := slices.Compact(slices.Sorted(slices.Values(slices.Concat(ofTip, ofMerge))))
+	baseline := s.Baselines[name]
+	base, err := c.Base(baseline.Manifest)
 	if err != nil {
 		return err
 	}
-	base, err := c.Base(s.Baselines[name].Manifest)
+	made, err := candidate.SetupFiles(c, baseline)
 	if err != nil {
 		return err
 	}
-	moved, err := repo.ChangedPaths(ctx, s.Baselines[name].Commit, tip)
+	saved, err := candidate.OutsideSubmodules(ctx, c, name, baseline.Commit, work.ChangedPaths(name))
 	if err != nil {
 		return err
 	}
-	made, err := candidate.SetupFiles(c, s.Baselines[name])
+	threatened := candidate.Overlaps(inTheWay)
+	known := slices.DeleteFunc(slices.Concat(base.Paths(), made.Paths()), func(path evidence.Path) bool { return !threatened(path) })
+	present, err := evidence.Hash(ctx, repo.Dir, known)
 	if err != nil {
 		return err
 	}
-	present, err := evidence.Hash(ctx, repo.Dir, evidence.Paths(moved))
-	var found schema.Findings
-	found.Take(err)
 	for _, file := range present {
-		if snap.Manifests[name].State(file.Path) == "" && base.State(file.Path) != file.State() && made.State(file.Path) != file.State() {
-			path := filepath.Join(repo.Dir, string(file.Path))
-			found.Add(schema.Because(schema.Conflict, remedy.Command("mv", "-n", path, filepath.Join(state.Folder(s), filepath.Base(path)+".kept")),
-				"the tip would overwrite this ignored or excluded file of the candidate: move it away, and rebase again").About(string(file.Path.In(name))))
+		if file.State() == base.State(file.Path) || file.State() == made.State(file.Path) {
+			saved = append(saved, file.Path)
 		}
 	}
-	return found.Err()
+	what := fmt.Sprintf("files of %s that git does not hold and the rebase would overwrite", name)
+	return c.Guard.SetAsideUnsaved(repo.Dir, inTheWay, evidence.Strings(saved), what)
 }
 
-// recoverWorktree brings back, from the saved work, a worktree that was lost during a rebase.
-func recoverWorktree(ctx context.Context, c *site.Site, s *state.State, name, work string) (git.Repo, error) {
+// saveLostCommits saves the commits that were made by hand in a worktree whose folder is gone.
+// Only its registration leads to them, and the new worktree replaces that.
+func saveLostCommits(ctx context.Context, c *site.Site, s *state.State, name string) error {
 	checkout, err := c.Checkout(ctx, name)
-	if err != nil {
-		return git.Repo{}, err
+	baseline, pinned := s.Baselines[name]
+	if err != nil || !pinned {
+		return err
 	}
-	dir, baseline := s.Worktrees()[name], s.Baselines[name]
-	if err := setAside(dir); err != nil {
-		return git.Repo{}, err
+	worktree := git.Worktree(checkout.CommonDir, baseline.Worktree, s.Worktrees()[name])
+	if own, err := worktree.OwnsRegistration(); !own || err != nil {
+		return err
 	}
-	if baseline.Worktree, err = checkout.AddWorktree(ctx, dir, work); err != nil {
-		return git.Repo{}, err
+	head, _ := worktree.Folderless().Head(ctx) // One that cannot be read leads to nothing.
+	if head == "" || head == baseline.Commit {
+		return nil
 	}
-	baseline.SetupDue = c.Config.Repos[name].Prepared()
-	s.Baselines[name] = baseline
-	return git.Worktree(checkout.CommonDir, baseline.Worktree, dir), nil
+	ref := "refs/runagent/before-rebase/" + s.ID
+	if _, err := guard.SaveUnder(ctx, checkout.Repo, ref, head+"^{tree}", "Work on "+s.ID, head); err != nil {
+		return err
+	}
+	c.Guard.Tell("the worktree of %s is gone, and its commits are saved in %s", name, ref)
+	return nil
 }
 
 // mergePaths are the paths that each part of a merge changed.
@@ -104,15 +125,15 @@ type mergePaths struct {
 	moved, worked, merged []string
 }
 
-func paths(ctx context.Context, m state.Merge, repo git.Repo, baseline string) (p mergePaths, err error) {
-	if p.moved, err = repo.ChangedPaths(ctx, baseline, m.Tip); err != nil {
-		return p, err
+func changedBy(ctx context.Context, merge state.Merge, repo git.Repo, baseline string) (paths mergePaths, err error) {
+	if paths.moved, err = repo.ChangedPaths(ctx, baseline, merge.Tip); err != nil {
+		return paths, err
 	}
-	if p.worked, err = repo.ChangedPaths(ctx, baseline, m.Work); err != nil {
-		return p, err
+	if paths.worked, err = repo.ChangedPaths(ctx, baseline, merge.Work); err != nil {
+		return paths, err
 	}
-	p.merged, err = repo.ChangedPaths(ctx, m.Work, m.Tree)
-	return p, err
+	paths.merged, err = repo.ChangedPaths(ctx, merge.Work, merge.Tree)
+	return paths, err
 }
 
 // touched lists the paths to rewrite. Work that lies above or beneath a moved path is displaced

@@ -3,32 +3,38 @@ package rebase
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/guard"
 	"github.com/runagent/runagent/internal/core/landed"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
 
 // Run rebases the contract in custody. admission is the caller's own refusal, if it has one.
+// A person's rebase also replaces a target branch that is gone.
 func Run(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custody, admission error) (_ *state.State, err error) {
-	s, id := custody.State, custody.State.ID
+	s := custody.State
 	var found schema.Findings
 	found.Take(admission)
-	if state.Rebasing(s) == nil {
+	resuming := state.Rebasing(s) != nil
+	if !resuming {
 		found.Add(s.WhileAccepted()...)
+	}
+	if found.Err() == nil && !by.Automatic && by.Run == "" {
+		if s.Branches, err = c.Retarget(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	if !resuming {
 		found.Take(landed.RequireDependencies(ctx, c, s))
 	}
 	if err := found.Err(); err != nil {
@@ -42,30 +48,28 @@ func Run(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custo
 	if err != nil {
 		return nil, err
 	}
-	if state.Rebasing(s) == nil {
-		// `copy` may have grown since the candidate was made. Only a person answers for what it adds.
-		if !by.Automatic {
-			if err := setup.CopyInto(ctx, c, s, withWorktrees(ctx, c, s).Worktrees()); err != nil {
-				return nil, err
-			}
-		}
-		plan, err := planRebase(ctx, c, by, s)
-		if err != nil {
+	present := withWorktrees(ctx, c, s)
+	// `copy` may have grown since the candidate was made. Only a person answers for what it adds.
+	if !resuming && !by.Automatic && c.OtherOwner(s) == "" {
+		if err := setup.CopyInto(ctx, c, s, present.Worktrees()); err != nil {
 			return nil, err
 		}
-		err = c.Update(ctx, id, func(now *state.State) (state.Record, error) {
-			custody.State = now
-			return *plan, nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	} else if err := saveInterrupted(ctx, c, s); err != nil {
+	}
+	work, err := candidate.Observe(ctx, c, present, false)
+	if err != nil {
+		return nil, err
+	}
+	if resuming {
+		err = saveInterrupted(ctx, c, s, work)
+	} else {
+		err = begin(ctx, c, by, custody, work)
+	}
+	if err != nil {
 		return nil, err
 	}
 	// From here the worktrees are between two states, so Ctrl-C waits.
 	plan := state.Rebasing(custody.State)
-	if err = finishRebase(context.WithoutCancel(ctx), c, by, custody, inputs); err == nil {
+	if err = finish(context.WithoutCancel(ctx), c, by, custody, work, inputs); err == nil {
 		err = setUpAgain(ctx, c, custody, plan)
 	}
 	return custody.State, err
@@ -83,98 +87,121 @@ func withWorktrees(ctx context.Context, c *site.Site, s *state.State) *state.Sta
 
 // saveInterrupted keeps the worktrees as they are now, because finishing a rebase overwrites any
 // edit that was made to a merged file since it stopped.
-func saveInterrupted(ctx context.Context, c *site.Site, s *state.State) error {
-	present := withWorktrees(ctx, c, s)
-	snap, err := candidate.Observe(ctx, c, present, false)
-	if err != nil {
-		return err
-	}
-	for _, name := range present.RepoNames() {
-		paths, err := candidate.OutsideSubmodules(ctx, c, name, s.Baselines[name].Commit, snap.ChangedPaths(name))
+func saveInterrupted(ctx context.Context, c *site.Site, s *state.State, work *state.Snapshot) error {
+	ref := "refs/runagent/interrupted-rebase/" + s.ID
+	for _, tree := range work.Source.Repos {
+		paths, err := candidate.OutsideSubmodules(ctx, c, tree.Name, s.Baselines[tree.Name].Commit, work.ChangedPaths(tree.Name))
 		if err != nil {
 			return err
 		}
-		if _, err := save(ctx, c, s, snap, name, paths, "refs/runagent/interrupted-rebase/"+s.ID); err != nil {
+		if _, err := save(ctx, c, s, work, tree.Name, paths, ref); err != nil {
 			return err
 		}
 	}
+	c.Guard.Tell("the files as they were before this rebase went on are saved in %s", ref)
 	return nil
 }
 
-// planRebase saves the work as commits and merges them in git's object store. No worktree changes.
-func planRebase(ctx context.Context, c *site.Site, by state.Caller, s *state.State) (*state.RebasingRecord, error) {
-	present := withWorktrees(ctx, c, s)
-	snap, err := candidate.Observe(ctx, c, present, false)
-	if err != nil {
-		return nil, err
-	}
+// begin saves the work as commits, merges them in git's object store, and records that plan.
+// No worktree changes.
+func begin(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custody, work *state.Snapshot) error {
+	s := custody.State
 	if by.Automatic { // A rebase answers for all that it finds, which only a person can do.
-		if err := remedy.All(candidate.SourceChanged(c, s, s.Identity.Source, snap), candidate.FilesChanged(ctx, c, s, snap.Subject)); err != nil {
-			return nil, err
-		}
-	}
-	ref, err := c.Keep(snap)
-	if err != nil {
-		return nil, err
-	}
-	plan := &state.RebasingRecord{By: by, Repos: map[string]state.Merge{}}
-	if plan.Identity, err = candidate.Adopt(c, s, by, ref, snap, false); err != nil {
-		return nil, err
-	}
-	for _, name := range present.RepoNames() {
-		m, conflicts, err := mergeRepo(ctx, c, s, snap, name)
+		err := remedy.All(candidate.SourceChanged(c, s, s.Identity.Source, work), candidate.FilesChanged(ctx, c, s, work.Subject))
 		if err != nil {
-			return nil, err
+			return err
 		}
-		plan.Repos[name] = m
+	}
+	ref, err := c.Keep(work)
+	if err != nil {
+		return fmt.Errorf("store the source of %s: %w", s.ID, err)
+	}
+	plan := state.RebasingRecord{By: by, Repos: map[string]state.Merge{}}
+	if plan.Identity, err = candidate.Adopt(c, s, by, ref, work, false); err != nil {
+		return err
+	}
+	for _, tree := range work.Source.Repos {
+		merge, conflicts, err := mergeRepo(ctx, c, s, work, tree.Name)
+		if err != nil {
+			return err
+		}
+		plan.Repos[tree.Name] = merge
 		for _, path := range conflicts {
-			plan.Identity.Conflicts = append(plan.Identity.Conflicts, evidence.Path(path).In(name))
+			plan.Identity.Conflicts = append(plan.Identity.Conflicts, evidence.Path(path).In(tree.Name))
 		}
 	}
 	slices.Sort(plan.Identity.Conflicts)
 	plan.Identity.Conflicts = slices.Compact(plan.Identity.Conflicts)
-	return plan, nil
+	return c.Update(ctx, s.ID, func(now *state.State) (state.Record, error) {
+		now.Branches = s.Branches // A repository that starts afresh needs its new target too.
+		custody.State = now
+		return plan, nil
+	})
 }
 
-func mergeRepo(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapshot, name string) (m state.Merge, conflicts []string, err error) {
-	if m.Branch, m.Tip, err = c.Target(ctx, s, name); err != nil {
-		return m, nil, err
+func mergeRepo(ctx context.Context, c *site.Site, s *state.State, work *state.Snapshot, name string) (merge state.Merge, conflicts []string, err error) {
+	if merge.Branch, merge.Tip, err = c.Target(ctx, s, name); err != nil {
+		return merge, nil, err
 	}
-	if err := candidate.InSubmodules(ctx, c, s, snap, name); err != nil {
-		return m, nil, err
+	if err := candidate.InSubmodules(ctx, c, s, work, name); err != nil {
+		return merge, nil, err
 	}
-	if err := unboundInTheWay(ctx, c, s, snap, name, m.Tip); err != nil {
-		return m, nil, err
-	}
-	if m.Work, err = save(ctx, c, s, snap, name, snap.ChangedPaths(name), "refs/runagent/before-rebase/"+s.ID); err != nil {
-		return m, nil, err
+	if merge.Work, err = save(ctx, c, s, work, name, work.ChangedPaths(name), "refs/runagent/before-rebase/"+s.ID); err != nil {
+		return merge, nil, err
 	}
 	checkout, err := c.Checkout(ctx, name)
 	if err != nil {
-		return m, nil, err
+		return merge, nil, err
 	}
-	m.Tree, conflicts, err = checkout.Merge(ctx, s.Baselines[name].Commit, m.Work, m.Tip)
-	return m, conflicts, err
+	if merge.Tree, conflicts, err = checkout.Merge(ctx, s.Baselines[name].Commit, merge.Work, merge.Tip); err != nil {
+		return merge, nil, fmt.Errorf("merge the work in %s onto %s: %w", name, merge.Branch, err)
+	}
+	// The work and the old baseline stay in the history of the ref that they were saved under.
+	return merge, conflicts, candidate.KeepBaseline(ctx, c, s, name, merge.Tip, merge.Tree)
 }
 
-// save commits some of one repository's files on top of its baseline, and points a ref at the commit.
-func save(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapshot, repo string, paths []evidence.Path, ref string) (commit string, err error) {
-	baseline := s.Baselines[repo].Commit
-	checkout, err := c.Checkout(ctx, repo)
+// save commits some of one repository's files on top of its baseline, under a ref. The commit's
+// further parents hold what a rebase drops: commits made by hand, and versions that are only staged.
+func save(ctx context.Context, c *site.Site, s *state.State, work *state.Snapshot, name string, paths []evidence.Path, ref string) (commit string, err error) {
+	baseline := s.Baselines[name].Commit
+	checkout, err := c.Checkout(ctx, name)
 	if err != nil {
 		return "", err
 	}
-	tree, err := candidate.LayIn(ctx, checkout.Repo, snap, repo, baseline, paths)
+	tree, err := candidate.LayIn(ctx, checkout.Repo, work, name, baseline, paths)
 	if err != nil {
-		return "", candidate.Unstorable(err, repo, s.WorkCommand(*c.Config))
+		return "", candidate.Unstorable(err, name, s.WorkCommand(*c.Config))
 	}
-	return checkout.SaveCommit(ctx, ref, tree, baseline, "Work on "+s.ID)
+	parents := []string{baseline}
+	worktree := git.Worktree(checkout.CommonDir, s.Baselines[name].Worktree, work.Dirs[name])
+	// A HEAD or an index that git cannot read has nothing to give, and the rebase replaces both.
+	if !worktree.DetachedAt(baseline) {
+		if head, _ := worktree.Head(ctx); head != baseline {
+			parents = append(parents, head)
+		}
+	}
+	if staged, _ := worktree.StagedOnly(ctx); staged {
+		index, err := worktree.IndexTree(ctx)
+		if err == nil {
+			commit, err = checkout.CommitTree(ctx, index, "Staged on "+s.ID, baseline)
+		}
+		if err != nil {
+			return "", fmt.Errorf("save what is staged in %s: %w", worktree.Dir, err)
+		}
+		parents = append(parents, commit)
+	}
+	return guard.SaveUnder(ctx, checkout.Repo, ref, tree, "Work on "+s.ID, parents...)
 }
 
-// finishRebase can be repeated from any point: all that it needs is in the record and in git.
-func finishRebase(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custody, inputs []evidence.File) error {
-	plan, next := state.Rebasing(custody.State), state.WithBaselines(custody.State)
-	written, err := moveWorktrees(ctx, c, next, plan)
+// finish can be repeated from any point: all that it needs is in the record and in git. work is
+// what was saved. In a copy of a campaign, it makes new worktrees and leaves the original's alone.
+func finish(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custody, work *state.Snapshot, inputs []evidence.File) error {
+	plan := state.Rebasing(custody.State)
+	next, err := candidate.InOwnFolder(c, state.WithBaselines(custody.State))
+	if err != nil {
+		return err
+	}
+	written, err := moveWorktrees(ctx, c, next, plan, work)
 	if err != nil {
 		return err
 	}
@@ -189,25 +216,29 @@ func finishRebase(ctx context.Context, c *site.Site, by state.Caller, custody *s
 	if err != nil {
 		return err
 	}
-	if identity.Artifacts, err = candidate.Reread(ctx, c, next, identity.Artifacts, func(evidence.File) bool { return true }); err != nil {
+	all := func(evidence.File) bool { return true }
+	if identity.Artifacts, err = candidate.Reread(ctx, c, next, identity.Artifacts, all); err != nil {
 		return err
 	}
-	return candidate.RecordPin(ctx, c, custody, state.PinnedRecord{By: plan.By, Folder: state.Folder(next), Baselines: next.Baselines, Inputs: inputs, Identity: identity})
+	return candidate.RecordPin(ctx, c, custody, state.PinnedRecord{
+		By: plan.By, Folder: state.Folder(next), Baselines: next.Baselines, Inputs: inputs, Identity: identity,
+	})
 }
 
 // moveWorktrees moves the planned worktrees, starts the others afresh, and notes the new
 // baselines in s. It returns the paths that it wrote, by planned repository.
-func moveWorktrees(ctx context.Context, c *site.Site, s *state.State, plan *state.RebasingRecord) (written map[string][]string, err error) {
+func moveWorktrees(ctx context.Context, c *site.Site, s *state.State, plan *state.RebasingRecord, work *state.Snapshot) (written map[string][]string, err error) {
 	written = map[string][]string{}
 	var missing []string
 	for _, name := range c.Config.RepoNames() {
-		if m, ok := plan.Repos[name]; ok {
-			written[name], err = moveWorktree(ctx, c, s, name, m)
+		if merge, planned := plan.Repos[name]; planned {
+			written[name], err = moveWorktree(ctx, c, s, name, merge, work)
 		} else {
-			missing, err = append(missing, name), setAside(filepath.Join(state.Folder(s), "candidate", name))
+			missing = append(missing, name)
+			err = saveLostCommits(ctx, c, s, name)
 		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("rebase the worktree of %s: %w", name, err)
 		}
 	}
 	_, err = candidate.AddWorktrees(ctx, c, s, missing)
@@ -237,13 +268,4 @@ func rebased(c *site.Site, by state.Caller, plan *state.RebasingRecord, snap *st
 		}
 	}
 	return identity, nil
-}
-
-// setAside keeps a folder that git no longer knows as a worktree: it may hold work.
-func setAside(dir string) error {
-	err := os.Rename(dir, fmt.Sprintf("%s.kept-%d", dir, time.Now().UnixNano()))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

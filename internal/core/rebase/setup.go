@@ -3,6 +3,7 @@ package rebase
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/runagent/runagent/evidence"
@@ -29,8 +30,8 @@ func markSetupDue(ctx context.Context, c *site.Site, s *state.State, plan *state
 				}
 			}
 		}
-		setup := c.Config.Repos[name].Setup
-		if s.Baselines[name].SetupDue || setup != "" && project.InstallsFrom(setup, s.Worktrees()[name], files) {
+		script := c.Config.Repos[name].Setup
+		if s.Baselines[name].SetupDue || script != "" && project.InstallsFrom(script, s.Worktrees()[name], files) {
 			if s.Baselines[name], err = withSetupDue(ctx, c, s, name, work); err != nil {
 				return err
 			}
@@ -60,7 +61,8 @@ func withSetupDue(ctx context.Context, c *site.Site, s *state.State, name string
 		return baseline, err
 	}
 	inCommit := candidate.Overlaps(committed)
-	if extra := slices.DeleteFunc(slices.Clone(base), func(e evidence.Entry) bool { return inCommit(e.Path) }); len(extra) > 0 {
+	extra := slices.DeleteFunc(slices.Clone(base), func(e evidence.Entry) bool { return inCommit(e.Path) })
+	if len(extra) > 0 {
 		made = append(made, extra...)
 		if baseline.Manifest, err = c.KeepBase(candidate.NotIn(base, extra)); err != nil {
 			return baseline, err
@@ -68,8 +70,8 @@ func withSetupDue(ctx context.Context, c *site.Site, s *state.State, name string
 	}
 	baseline.SetupDue = true
 	baseline.SetupFiles, err = candidate.KeepSetupFiles(c, slices.DeleteFunc(made, func(e evidence.Entry) bool {
-		state, _ := work.Change(e.Path.In(name))
-		return state != ""
+		changedTo, _ := work.Change(e.Path.In(name))
+		return changedTo != ""
 	}))
 	return baseline, err
 }
@@ -78,7 +80,9 @@ func withSetupDue(ctx context.Context, c *site.Site, s *state.State, name string
 // as on a lock file with conflicts, stays due and stops nothing: the worker is told.
 func setUpAgain(ctx context.Context, c *site.Site, custody *site.Custody, plan *state.RebasingRecord) error {
 	s := state.WithBaselines(custody.State)
-	due := slices.DeleteFunc(s.RepoNames(), func(name string) bool { return !s.Baselines[name].SetupDue || plan.Repos[name].Tree == "" })
+	due := slices.DeleteFunc(s.RepoNames(), func(name string) bool {
+		return !s.Baselines[name].SetupDue || plan.Repos[name].Tree == ""
+	})
 	if len(due) == 0 {
 		return nil
 	}
@@ -91,7 +95,9 @@ func setUpAgain(ctx context.Context, c *site.Site, custody *site.Custody, plan *
 			return err
 		}
 	}
-	return candidate.RecordPin(context.WithoutCancel(ctx), c, custody, state.PinnedRecord{By: plan.By, Folder: state.Folder(s), Baselines: s.Baselines, Inputs: s.Inputs, Identity: s.Identity})
+	return candidate.RecordPin(context.WithoutCancel(ctx), c, custody, state.PinnedRecord{
+		By: plan.By, Folder: state.Folder(s), Baselines: s.Baselines, Inputs: s.Inputs, Identity: s.Identity,
+	})
 }
 
 // repeatSetup returns the repository's baseline after its `setup` has run again. bound is the work,
@@ -113,7 +119,7 @@ func repeatSetup(ctx context.Context, c *site.Site, s *state.State, name string,
 	}
 	present = slices.DeleteFunc(present, func(e evidence.Entry) bool { return e.State() != earlier.State(e.Path) })
 	if err := repo.Restore(ctx, merged, evidence.Strings(present.Paths())); err != nil {
-		return baseline, err
+		return baseline, fmt.Errorf("remove what setup made in %s: %w", name, err)
 	}
 	failure := setup.Run(ctx, c, s, map[string]string{name: repo.Dir})
 	if _, refused := errors.AsType[schema.Refusal](failure); failure != nil && !refused && ctx.Err() == nil {

@@ -30,11 +30,13 @@ func (c *Site) Checkout(ctx context.Context, name string) (Checkout, error) {
 	top, common, err := git.Find(ctx, repo.Dir())
 	switch {
 	case errors.Is(err, git.ErrNoRepo):
-		return Checkout{}, c.Refuse([]string{"repos", name}, "%s is not a git repository: correct the path, or run git init there", repo.Dir())
+		return Checkout{}, c.Refuse([]string{"repos", name},
+			"%s is not a git repository: correct the path, or run git init there", repo.Dir())
 	case err != nil:
-		return Checkout{}, err
+		return Checkout{}, fmt.Errorf("find the repository %s: %w", name, err)
 	case top.Dir != repo.Dir():
-		return Checkout{}, c.Refuse([]string{"repos", name}, "%s is inside a repository: name its top folder, %s", repo.Dir(), top.Dir)
+		return Checkout{}, c.Refuse([]string{"repos", name},
+			"%s is inside a repository: name its top folder, %s", repo.Dir(), top.Dir)
 	}
 	c.checkouts[name] = Checkout{top, common}
 	return c.checkouts[name], nil
@@ -61,15 +63,15 @@ func (c *Site) CheckRepos(ctx context.Context) error {
 // KeptRefs is the folder of the refs that [Site.KeepInGit] makes.
 const KeptRefs = "refs/runagent/kept/"
 
-// KeepInGit gives a commit or a tree a ref, so that `git gc` spares what a contract's records rely on.
-// The ref is named after the object, so it never replaces another.
-func (c *Site) KeepInGit(ctx context.Context, repo, object string) error {
+// KeepInGit gives commits and trees a ref each, so that `git gc` spares what a contract's records rely on.
+// A ref is named after its object, so it never replaces another. An empty name is passed over.
+func (c *Site) KeepInGit(ctx context.Context, repo string, objects ...string) error {
 	checkout, err := c.Checkout(ctx, repo)
 	if err != nil {
 		return err
 	}
-	if err := checkout.Keep(ctx, KeptRefs+object, object); err != nil {
-		return fmt.Errorf("keep %.12s of %s from git gc: %w", object, repo, err)
+	if err := checkout.KeepEach(ctx, KeptRefs, objects...); err != nil {
+		return fmt.Errorf("keep %.12s of %s from git gc: %w", objects, repo, err)
 	}
 	return nil
 }

@@ -17,11 +17,7 @@ type Custody struct {
 }
 
 // Release gives the contract up.
-func (k *Custody) Release() {
-	if k.lock != nil {
-		k.lock.Release()
-	}
-}
+func (custody *Custody) Release() { custody.lock.Release() }
 
 // TryCustody takes a contract's lock, or fails with [disk.ErrHeld]. The caller fills in the state.
 func (c *Site) TryCustody(id string) (*Custody, error) {
@@ -32,7 +28,8 @@ func (c *Site) TryCustody(id string) (*Custody, error) {
 func (c *Site) custodyLock(id string) string { return c.Runtime("locks", "contracts", id) }
 
 // HoldScratch waits for the contract's scratch checkout, which one check uses at a time, and for its
-// turn in each repository with `serial_checks`. It brings the evidence in s up to date with the checks that went first.
+// turn in each repository with `serial_checks`. It brings the evidence in s up to date with the
+// checks that went first.
 func (c *Site) HoldScratch(ctx context.Context, s *state.State) (release func(), err error) {
 	if err := c.Store.Prepare(); err != nil {
 		return nil, err
@@ -41,7 +38,8 @@ func (c *Site) HoldScratch(ctx context.Context, s *state.State) (release func(),
 	names := c.Config.RepoNames()
 	for _, name := range names { // All take them in this order, so none waits for another for ever.
 		repo := c.Config.Repos[name]
-		if repo.SerialChecks && (state.Uses(s.Contract, name) || s.Contract.StartRepo(names) == name || repo.Setup != "" || repo.Teardown != "") {
+		used := state.Uses(s.Contract, name) || s.Contract.StartRepo(names) == name
+		if repo.SerialChecks && (used || repo.Setup != "" || repo.Teardown != "") {
 			paths = append(paths, c.SerialLock(name))
 		}
 	}

@@ -3,10 +3,12 @@ package site
 import (
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/zeebo/blake3"
@@ -15,10 +17,19 @@ import (
 // LogFile is where the output of a run or a check is kept.
 func (c *Site) LogFile(id string) string { return c.Runtime("logs", id+".log") }
 
-// CreateLog opens the log of a run for writing.
+// numberedLog matches the log of a run or a check. The others hold only the last output of their kind.
+var numberedLog = regexp.MustCompile(`(^|\.)[rc][0-9]+$`)
+
+// CreateLog opens a new log for writing. Records that were restored from a backup give out ids a
+// second time, so an earlier log of a run or a check is set aside.
 func (c *Site) CreateLog(id string) (*os.File, error) {
 	if err := os.MkdirAll(c.Runtime("logs"), 0o755); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("create the log %s: %w", id, err)
+	}
+	if info, err := os.Lstat(c.LogFile(id)); err == nil && info.Size() > 0 && numberedLog.MatchString(id) {
+		if err := c.Guard.SetAside(c.LogFile(id), "an earlier log "+id+", which no record cites,"); err != nil {
+			return nil, err
+		}
 	}
 	return os.Create(c.LogFile(id))
 }
@@ -33,7 +44,7 @@ func (c *Site) SealLog(id string) (string, error) {
 			return "", err
 		}
 		if err := errors.Join(f.Sync(), f.Close()); err != nil {
-			return "", err
+			return "", fmt.Errorf("sync the log %s: %w", id, err)
 		}
 	}
 	return c.LogDigest(id)

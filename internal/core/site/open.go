@@ -37,6 +37,7 @@ func (c *Site) Reopen() (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
+	now.Guard = c.Guard
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, known := range c.checkouts {

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/ledger"
-
 	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/guard"
+	"github.com/runagent/runagent/internal/ledger"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -25,6 +25,8 @@ type Site struct {
 	Standalone bool
 	// Progress hears how far the hashing of an input or artifact has come.
 	Progress func(path string, done, total int64)
+	// Guard sets aside what would otherwise be lost, and tells the user.
+	Guard guard.Guard
 	// Storable has a key for each baseline commit and tree digest that git was seen to store.
 	Storable sync.Map
 

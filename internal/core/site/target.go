@@ -1,8 +1,11 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/state"
@@ -19,22 +22,95 @@ func (c *Site) Target(ctx context.Context, s *state.State, name string) (branch,
 	if s.Pull != nil && s.Pull.Repo == name {
 		return state.PullTarget(s)
 	}
-	if branch = s.Branches[name]; branch == "" {
-		branch = c.Config.Repos[name].Branch
-	}
-	if branch == "" {
+	if branch = cmp.Or(s.Branches[name], c.Config.Repos[name].Branch); branch == "" {
 		if branch, err = checkout.Branch(ctx); err != nil {
-			return "", "", err
+			return "", "", fmt.Errorf("find the branch of %s: %w", name, err)
 		}
 	}
 	if branch == "" {
-		return "", "", c.Refuse([]string{"repos", name}, "%s is on no branch: check one out, or set `branch` here", checkout.Dir)
+		return "", "", c.Refuse([]string{"repos", name},
+			"%s is on no branch: check one out, or set `branch` here", checkout.Dir)
 	}
 	tip, err = checkout.Tip(ctx, branch)
-	if errors.Is(err, git.ErrNoCommit) {
-		reason := c.Invalid([]string{"repos", name}, "the target branch %q does not exist in %s", branch, checkout.Dir)
-		reason = remedy.Run(remedy.Command("git", "-C", checkout.Dir, "branch", branch)).For(reason)
-		err = schema.Refuse(reason)
+	switch {
+	case !errors.Is(err, git.ErrNoCommit):
+		return branch, tip, err
+	case s.Branches == nil:
+		return c.renamedInConfig(ctx, checkout, name, branch)
 	}
+	successor, err := c.successor(ctx, checkout, name, branch)
+	if err != nil {
+		return "", "", err
+	}
+	// Where work lands is a person's choice, so no program acts on these remedies.
+	rebase := remedy.Command("runagent", "rebase", s.ID)
+	if successor == "" {
+		branches := remedy.Run(remedy.Command("git", "-C", checkout.Dir, "branch", "--list"))
+		return "", "", schema.Refuse(branches.Because(schema.BaselineMoved,
+			"the target branch %q no longer exists in %s: check out the branch on which %s should land, and run `%s`",
+			branch, checkout.Dir, s.ID, rebase))
+	}
+	return "", "", schema.Refuse(remedy.Run(rebase).Because(schema.BaselineMoved,
+		"the target branch %q no longer exists in %s: a rebase makes %q the branch on which %s lands",
+		branch, checkout.Dir, successor, s.ID))
+}
+
+// renamedInConfig is [Site.Target] before acceptance, for a configured branch that does not exist.
+// It follows a rename that git remembers, and guesses nothing else.
+func (c *Site) renamedInConfig(ctx context.Context, checkout Checkout, name, gone string) (branch, tip string, err error) {
+	if branch, err = checkout.RenamedTo(ctx, gone); err != nil {
+		return "", "", fmt.Errorf("look for the new name of the branch %s: %w", gone, err)
+	} else if branch == "" {
+		return "", "", c.Refuse([]string{"repos", name, "branch"},
+			"the target branch %q does not exist in %s: set `branch` to the one on which work should land, or create it",
+			gone, checkout.Dir)
+	}
+	c.Guard.Tell("the branch %q of %s is now called %q: correct `branch` in the configuration", gone, name, branch)
+	tip, err = checkout.Tip(ctx, branch)
 	return branch, tip, err
+}
+
+// Retarget returns a contract's target branches, with a successor in place of each that is gone.
+func (c *Site) Retarget(ctx context.Context, s *state.State) (map[string]string, error) {
+	branches := maps.Clone(s.Branches)
+	for _, name := range c.Config.RepoNames() {
+		branch := cmp.Or(branches[name], c.Config.Repos[name].Branch)
+		if branches == nil || branch == "" || s.Pull != nil && s.Pull.Repo == name {
+			continue
+		}
+		checkout, err := c.Checkout(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := checkout.Tip(ctx, branch); !errors.Is(err, git.ErrNoCommit) {
+			continue // Target reports a fault.
+		}
+		successor, err := c.successor(ctx, checkout, name, branch)
+		if err != nil {
+			return nil, err
+		} else if successor != "" {
+			branches[name] = successor
+			c.Guard.Tell("the branch %q of %s is gone, so %s is rebased onto %q, and lands there", branch, name, s.ID, successor)
+		}
+	}
+	return branches, nil
+}
+
+// successor returns the branch that takes the place of one that is gone, or "": the configured one,
+// or else its new name, or else the one that is checked out.
+func (c *Site) successor(ctx context.Context, checkout Checkout, name, gone string) (string, error) {
+	renamed, renamedErr := checkout.RenamedTo(ctx, gone)
+	current, currentErr := checkout.Branch(ctx)
+	if err := errors.Join(renamedErr, currentErr); err != nil {
+		return "", fmt.Errorf("look for a branch in place of %s: %w", gone, err)
+	}
+	for _, branch := range []string{c.Config.Repos[name].Branch, renamed, current} {
+		if branch == "" {
+			continue
+		}
+		if _, err := checkout.Tip(ctx, branch); !errors.Is(err, git.ErrNoCommit) {
+			return branch, err
+		}
+	}
+	return "", nil
 }

@@ -1,19 +1,21 @@
 package board
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/guard"
+	"github.com/runagent/runagent/internal/core/keys"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
-	"github.com/runagent/runagent/schema"
 )
 
 // A contract's diff gets contractRoom bytes, and its logs as many. In a report, all contracts
@@ -23,11 +25,15 @@ const (
 	reportRoom   = 16 << 20
 )
 
-// Write replaces file with the board as it is now, complete in itself.
+// Write puts the board as it is now in file, complete in itself. It replaces only an earlier report.
 func Write(ctx context.Context, c *campaign.Campaign, file string) error {
-	if why := unfit(c, file); why != "" {
-		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent board --output board.html",
-			"the report cannot be written to %q: %s", file, why).About(file))
+	elsewhere := remedy.Command("runagent", "board", "--output", disk.UnusedPath("board.html"))
+	output := guard.Output{Name: "report", Recognize: isReport, Next: elsewhere}
+	keyDir, _ := keys.Dir() // Without one, there is no key to protect.
+	if err := output.Admit(file, c.Home, keyDir); err != nil {
+		return err
+	} else if _, err := os.Stat(filepath.Dir(file)); err != nil {
+		return output.Refuse(file, "its folder does not exist")
 	}
 	s := newReader(c).read(ctx)
 	all := s.everything()
@@ -51,41 +57,14 @@ func Write(ctx context.Context, c *campaign.Campaign, file string) error {
 	if err != nil {
 		return err
 	}
+	if !output.MayReplace(file) {
+		if err := site.Of(c).Guard.SetAside(file, "the file "+file+", which is no earlier report,"); err != nil {
+			return err
+		}
+	}
 	return disk.WriteFile(file, []byte(page))
 }
 
-// unfit keeps a slip of the hand from replacing a record, the configuration, the key or a device.
-func unfit(c *campaign.Campaign, file string) string {
-	info, err := os.Lstat(file)
-	if file == "" || file == "-" || strings.HasSuffix(file, "/") || err == nil && !info.Mode().IsRegular() {
-		return "it must name a regular file"
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return errors.Unwrap(err).Error()
-	}
-	parent, name := filepath.Split(file)
-	dir, keys := physical(parent), ""
-	if dir, err := campaign.KeyDir(); err == nil {
-		keys = physical(dir)
-	}
-	switch records := physical(filepath.Join(c.Dir(), "runtime")); {
-	case dir == "":
-		return "its folder does not exist"
-	case records != "" && strings.HasPrefix(dir+"/", records+"/"):
-		return "it is among the control records"
-	case filepath.Join(dir, name) == physical(campaign.ConfigFile(c.Home)):
-		return "it is the campaign's configuration"
-	case dir == keys:
-		return "it is in the signing key's folder"
-	}
-	return ""
-}
-
-// physical resolves a path as the kernel would, or gives "" if nothing is there.
-func physical(path string) string {
-	if !filepath.IsAbs(path) {
-		here, _ := os.Getwd() // The campaign was found from it.
-		path = here + "/" + path
-	}
-	path, _ = filepath.EvalSymlinks(path)
-	return path
+func isReport(page []byte) bool {
+	return bytes.HasPrefix(page, []byte("<!doctype html>")) && bytes.Contains(page, []byte(" · runagent</title>"))
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/schema"
 )
@@ -162,6 +163,7 @@ func (a *app) open() (*campaign.Campaign, error) {
 	c, err := campaign.Open(".")
 	if err == nil {
 		c.Progress = a.hashingProgress()
+		site.Of(c).Guard.Notify = a.warn
 	}
 	return c, err
 }
