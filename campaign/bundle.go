@@ -59,6 +59,7 @@ func unpack(file string, packed *evidence.Bundle) (*Bundle, error) {
 	if !state.ValidID(packed.Contract) || len(records) == 0 || records[0].Type != "submitted" {
 		return nil, b.damaged("its records do not start with the submission of a contract")
 	}
+	site.CompareBaselines(bundleObjects{b}, b.State)
 	return b, nil
 }
 
@@ -174,3 +175,9 @@ func (b *Bundle) badObject(digest string, err error) error {
 }
 
 func (b *Bundle) badRecords(_, problem string) error { return b.damaged("%s", problem) }
+
+// bundleObjects lets package site read a bundle, whose own exported methods would be public.
+type bundleObjects struct{ bundle *Bundle }
+
+func (o bundleObjects) Source(ref SourceRef) (evidence.Source, error) { return o.bundle.source(ref) }
+func (o bundleObjects) Base(digest string) (evidence.Manifest, error) { return o.bundle.base(digest) }

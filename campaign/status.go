@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/landed"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
@@ -35,6 +36,8 @@ type Status struct {
 	Conflicts  []evidence.Path `json:"conflicts,omitempty"`
 	HalfLanded bool            `json:"half_landed,omitempty"`
 	Promotion  *Promotion      `json:"promotion,omitempty"`
+	// Undone says where a promoted contract's work is not on its branch now, as after a reset or a revert.
+	Undone []schema.Reason `json:"undone,omitempty"`
 	// Pull, StartToken and Verdict are for a review contract. The verdict is about the present head.
 	Pull       *Pull    `json:"pull,omitempty"`
 	StartToken bool     `json:"start_token,omitempty"`
@@ -55,13 +58,50 @@ func (c *Campaign) Status(ctx context.Context, id string) (*Status, error) {
 
 // StatusOf reports on a state that is already read. It writes nothing.
 func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
+	status, err := c.recordedStatus(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return status, c.findUndone(ctx, status)
+}
+
+// findUndone compares the promoted contracts with their branches, all in one look.
+func (c *Campaign) findUndone(ctx context.Context, all ...*Status) error {
+	promotions := map[string]*Promotion{}
+	for _, status := range all {
+		if status.Promotion != nil {
+			promotions[status.ID] = status.Promotion
+		}
+	}
+	losses, err := landed.Losses(ctx, c.site, promotions)
+	for _, status := range all {
+		for _, loss := range losses[status.ID] {
+			status.Undone = append(status.Undone, loss.Reason)
+		}
+	}
+	return err
+}
+
+// recordedStatus is [Campaign.StatusOf] but for Undone.
+func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error) {
+	facts := state.Facts{State: s, Config: c.Config, Now: time.Now()}
+	if !s.Closed() {
+		err := c.DependenciesPending(ctx, s)
+		pending, refused := errors.AsType[schema.Refusal](err)
+		if err != nil && !refused {
+			return nil, err
+		}
+		facts.Found = map[state.Name][]schema.Reason{state.DependenciesLanded: pending}
+	}
+	evaluation := state.Evaluate(facts)
 	status := &Status{
 		ID: s.ID, State: s.Stage(), Goal: s.Contract.Goal, Digest: s.Digest, Binding: s.Identity.Source.Binding,
 		Write: s.Contract.Write, Criteria: s.Contract.Criteria,
 		Baselines: map[string]string{}, Worktrees: s.Worktrees(), DependsOn: s.Contract.DependsOn,
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
 		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: state.SpendOf(s.Runs),
-		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: state.PullVerdict(s), Offer: s.Offer,
+		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: evaluation.PullVerdict(), Offer: s.Offer,
+		Step: evaluation.Step,
 	}
 	for name, baseline := range s.Baselines {
 		status.Baselines[name] = baseline.Commit
@@ -76,12 +116,6 @@ func (c *Campaign) StatusOf(ctx context.Context, s *State) (*Status, error) {
 		maps.DeleteFunc(status.Worktrees, func(_, dir string) bool { return disk.Gone(dir) })
 		return status, nil
 	}
-	err := c.DependenciesPending(ctx, s)
-	pending, refused := errors.AsType[schema.Refusal](err)
-	if err != nil && !refused {
-		return nil, err
-	}
-	status.Step = s.Next(c.Config, pending, time.Now())
 	if step := status.Step; step.NeedsPerson && step.Automatic && state.Held(s) == nil && c.Driven() {
 		step.NeedsPerson = false
 	} else if step.Automatic && state.Held(s) != nil { // A person may have mended it since, which leaves no record.
@@ -99,12 +133,17 @@ func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 	all := []*Status{}
 	var found schema.Findings
 	for _, id := range ids {
-		status, err := c.Status(ctx, id)
+		var status *Status
+		s, err := c.Settle(ctx, id)
+		if err == nil {
+			status, err = c.recordedStatus(ctx, s)
+		}
 		if err == nil {
 			all = append(all, status)
 		} else if c.site.Exists(id) { // A submission that died before its first record left nothing.
 			found.Take(err)
 		}
 	}
+	found.Take(c.findUndone(ctx, all...))
 	return all, found.Err()
 }

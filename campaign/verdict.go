@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"context"
+	"maps"
 
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/state"
@@ -28,12 +29,15 @@ func (c *Campaign) Judge(ctx context.Context, by Caller, id string, judgement Ju
 		return nil, err
 	}
 	verdict := Verdict{By: by, Verdict: judgement, Reason: reason, ContractDigest: s.Digest, Source: ref, Integrated: snap.Integrated}
-	return &verdict, c.site.Update(ctx, id, func(s *State) (state.Record, error) {
-		if err := state.AdmitCall(s, by); err != nil {
+	return &verdict, c.site.Update(ctx, id, func(now *State) (state.Record, error) {
+		if err := state.AdmitCall(now, by); err != nil {
 			return nil, err
 		}
+		if !maps.Equal(now.Baselines, s.Baselines) { // It was rebased while its files were being read.
+			return nil, schema.Refuse(now.Busy())
+		}
 		if by.Run == "" && judgement == Approve {
-			return verdict, schema.Refuse(state.AdmitPersonsApproval(s, c.Config, by, snap.Subject)...)
+			return verdict, schema.Refuse(state.AdmitPersonsApproval(now, c.Config, by, snap.Subject)...)
 		}
 		return verdict, nil
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 )
 
@@ -33,11 +34,15 @@ func (l *launcher) history(b *roles.Briefing) {
 			b.FailedChecks = append(b.FailedChecks, roles.Note{Title: id, Text: text})
 		}
 	}
-	for _, v := range l.s.Verdicts {
-		if v.Verdict != campaign.Approve {
-			b.Rejections = append(b.Rejections, roles.Note{Title: fmt.Sprintf("%s by %s", v.Verdict, v.By), Text: v.Reason})
-		} else if v.By.Run == "" {
-			b.Rejections = nil
+	// An objection to earlier files still tells what to avoid, until a person has approved.
+	for _, objection := range state.Evaluate(state.Facts{State: l.s, Config: l.c.Config, Disk: l.snap}).Verdicts {
+		if objection.Verdict.Verdict == campaign.Approve || !objection.Counts && objection.Answered {
+			continue
 		}
+		title := fmt.Sprintf("%s by %s", objection.Verdict.Verdict, objection.By)
+		if !objection.Counts {
+			title += ", though " + objection.Why
+		}
+		b.Rejections = append(b.Rejections, roles.Note{Title: title, Text: objection.Reason})
 	}
 }

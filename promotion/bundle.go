@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -19,6 +21,8 @@ type BundleRequest struct {
 	Sources map[string]string
 	// Progress, if set, hears how far the hashing of an input or artifact has come.
 	Progress func(path string, done, total int64)
+	// OnProof, if set, is told which checks passed and which verdicts count.
+	OnProof func(Proof)
 }
 
 // BundleSummary is what a sound bundle says of its contract.
@@ -66,11 +70,17 @@ func VerifyBundle(ctx context.Context, req BundleRequest) (*BundleSummary, []Cla
 		Contract: s.Contract, ContractDigest: s.Digest, State: s.Stage(), Signer: b.Signer, Binding: b.Subject().Binding,
 		Runs: s.Runs, Evidence: s.Evidence, Verdicts: s.Verdicts, Promotion: s.Promotion,
 	}
+	evaluation := state.Evaluate(state.Facts{State: s})
+	if summary.Binding != "" {
+		summary.Passed = evaluation.Conditions[state.ChecksPassed].Met
+		summary.Approved = evaluation.Conditions[state.IsApproved].Met
+	}
 	r.history(s)
+	r.proof(evaluation, req.OnProof)
 	if s.Promotion != nil {
-		summary.Passed, summary.Approved = r.promoted(s)
+		r.promoted(s, evaluation)
 	} else {
-		summary.Passed, summary.Approved = r.unpromoted(s, summary.Binding)
+		r.unpromoted(s, evaluation)
 	}
 	summary.SourceChecked = r.sources(ctx, b, req)
 	return summary, r.claims, r.Err()
@@ -100,13 +110,6 @@ func (r *report) history(s *campaign.State) {
 		}
 		r.fact(e.Passed, "check %s: %s ran %s %s (sandbox %s), which %s on binding %.12s", e.Log, e.By, what, e.Criterion, e.Sandbox, result, e.Source.Binding)
 	}
-	for _, v := range s.Verdicts {
-		if run := s.Run(v.By.Run); v.Verdict == campaign.Approve && run != nil && run.Outcome != campaign.Complete {
-			r.note("verdict: %s said approve on binding %.12s, which does not count, as its run did not complete", v.By, v.Source.Binding)
-			continue
-		}
-		r.fact(v.Verdict == campaign.Approve, "verdict: %s said %s on binding %.12s", v.By, v.Verdict, v.Source.Binding)
-	}
 }
 
 // fact states what the records say. Bad news is a note, so that it never stands beside "ok".
@@ -118,10 +121,9 @@ func (r *report) fact(good bool, format string, args ...any) {
 	}
 }
 
-func (r *report) promoted(s *campaign.State) (passed, approved bool) {
+func (r *report) promoted(s *campaign.State, evaluation *state.Evaluation) {
 	p := s.Promotion
-	unchecked := s.LackOfEvidence(campaign.Subject{Binding: p.Landed.Binding})
-	unapproved := s.LackOfApproval(campaign.Config{}, campaign.Subject{Binding: p.Reviewed.Binding})
+	unchecked, unapproved := evaluation.Against(state.ChecksPassed), evaluation.Against(state.IsApproved)
 	r.criteria(s, withoutCampaign(unchecked), "the tree that landed", p.Landed.Binding)
 	r.claim(withoutCampaign(unapproved), "an independent approval stands for the bytes that were reviewed (%.12s)", p.Reviewed.Binding)
 	if p.Reviewed.Binding != p.Landed.Binding {
@@ -137,16 +139,15 @@ func (r *report) promoted(s *campaign.State) (passed, approved bool) {
 		}
 		r.claim(nil, "%s was promoted by %s: %s", s.ID, p.By, strings.Join(commits, ", "))
 	}
-	return unchecked == nil, unapproved == nil
 }
 
-func (r *report) unpromoted(s *campaign.State, binding string) (passed, approved bool) {
+func (r *report) unpromoted(s *campaign.State, evaluation *state.Evaluation) {
 	r.note("%s is %s, and not promoted: the bundle does not show that this work passed the gate", s.ID, s.Stage())
+	binding := evaluation.Checked
 	if binding == "" {
-		return false, false
+		return
 	}
-	of := campaign.Subject{Binding: binding}
-	unchecked, unapproved := s.LackOfEvidence(of), s.LackOfApproval(campaign.Config{}, of)
+	unchecked, unapproved := evaluation.Against(state.ChecksPassed), evaluation.Against(state.IsApproved)
 	if unchecked == nil {
 		r.criteria(s, nil, "the source last recorded", binding)
 	}
@@ -156,7 +157,6 @@ func (r *report) unpromoted(s *campaign.State, binding string) (passed, approved
 	for _, lack := range append(unchecked, unapproved...) {
 		r.note("on the source last recorded (%.12s): %.300s", binding, strings.Join(strings.Fields(lack.Message), " "))
 	}
-	return unchecked == nil, unapproved == nil
 }
 
 func (r *report) criteria(s *campaign.State, err error, what, binding string) {
@@ -170,7 +170,7 @@ func (r *report) criteria(s *campaign.State, err error, what, binding string) {
 // withoutCampaign refuses with the reasons, less their advice, which only the signer could follow.
 func withoutCampaign(reasons []schema.Reason) error {
 	for i := range reasons {
-		reasons[i].Next = verifyHelp
+		reasons[i] = remedy.Run(verifyHelp).For(reasons[i])
 	}
 	return schema.Refuse(reasons...)
 }

@@ -30,6 +30,8 @@ type Request struct {
 	OnCheck func(campaign.Criterion)
 	// OnNote, if set, is told what a person should know though it stops nothing, such as a hook that does not run.
 	OnNote func(string)
+	// OnProof, if set, is told by [Verify] which checks passed and which verdicts count.
+	OnProof func(Proof)
 }
 
 func (req Request) note(text string) {

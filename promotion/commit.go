@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/message"
 	"github.com/runagent/runagent/schema"
@@ -51,6 +52,9 @@ func (p *promoter) commit(ctx context.Context, d draft, result *campaign.Snapsho
 	}
 	commit := git.UserCommit{Tree: d.tree, Parent: l.From, Message: message.Write(settings.Message, d.work), Fallback: p.By.Person}
 	if !p.preview && settings.Hooks && len(hooks.Runnable) > 0 {
+		if err := site.Of(p.c).KeepInGit(ctx, l.Repo, d.tree); err != nil {
+			return err
+		}
 		if commit.Message, err = p.runHooks(ctx, d, hooks, commit.Message, result, repos); err != nil {
 			return err
 		}
@@ -69,7 +73,10 @@ func (p *promoter) commit(ctx context.Context, d draft, result *campaign.Snapsho
 		return schema.Refuse(schema.Because(schema.SigningFailed, next,
 			"nothing has landed: commit.gpgSign is set in %s, and %v. Make the key usable, as for `git commit`, and promote again", l.Repo, unsigned))
 	}
-	return err
+	if err != nil || p.preview {
+		return err
+	}
+	return site.Of(p.c).KeepInGit(ctx, l.Repo, l.To)
 }
 
 // origins has each scratch checkout of the result stand on its tip, as the commit that lands does.

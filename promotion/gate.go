@@ -1,11 +1,9 @@
 package promotion
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
@@ -15,77 +13,83 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// gate recomputes everything that a promotion rests on, and gives every reason against it.
-// Nothing overrides it. The snapshot is nil if the source could not be read.
-func gate(ctx context.Context, c *campaign.Campaign, s *campaign.State, integrated bool) (*campaign.Snapshot, error) {
-	if reasons := append(s.WhileAccepted(), s.NeverLands()...); reasons != nil {
-		return nil, schema.Refuse(reasons...)
+// survey gathers the facts about one contract from the disk. It decides nothing.
+type survey struct {
+	state.Facts
+	c *campaign.Campaign
+	// fault is the first failure of the machine. It leaves its condition untested.
+	fault error
+}
+
+func newSurvey(c *campaign.Campaign, s *campaign.State) *survey {
+	return &survey{c: c, Facts: state.Facts{State: s, Config: c.Config, Found: map[state.Name][]schema.Reason{}}}
+}
+
+// note keeps what one look at the disk found against a condition.
+func (v *survey) note(name state.Name, err error) {
+	refusal, refused := errors.AsType[schema.Refusal](err)
+	if err == nil || refused {
+		v.Found[name] = refusal
+	} else if v.fault == nil {
+		v.fault = fmt.Errorf("test the condition %q: %w", name, err)
 	}
-	var found schema.Findings
-	found.Add(s.WhileBlocked()...)
-	if len(s.Live()) > 0 {
-		found.Add(s.Busy())
-	}
-	found.Take(c.DependenciesPending(ctx, s))
-	snap, err := c.Observe(ctx, s, integrated)
+}
+
+// readSource reads every byte of the candidate or, when integrated, of the canonical checkouts,
+// and of the inputs and artifacts. Disk stays nil if the source cannot be read.
+func (v *survey) readSource(ctx context.Context, integrated bool) {
+	s := v.State
+	snap, err := v.c.Observe(ctx, s, integrated)
 	if err != nil {
-		found.Take(err)
-		return nil, found.Err()
+		v.note(state.SourceRecorded, err)
+		return
 	}
-	// An earlier state that was handed off may be restored: only unknown bytes are a change.
-	if last, ok := s.LastSource(integrated); ok && s.Handoff(snap.Subject) == nil {
-		found.Take(candidate.SourceChanged(site.Of(c), s, last, snap))
+	v.Disk = snap
+	last, recorded := s.LastSource(integrated)
+	for _, run := range s.Live() {
+		if checkpoint := s.LastCheckpoint(run.ID); checkpoint != nil {
+			last = checkpoint.Source
+		}
 	}
-	if !integrated {
-		found.Take(candidate.HeadsMoved(ctx, site.Of(c), s, true))
-		found.Take(state.Conflicted(c.Config, s))
-		found.Take(state.OutOfScope(c.Config, s, snap.Source))
+	if recorded {
+		err = candidate.SourceChanged(site.Of(v.c), s, last, snap)
 	}
-	found.Take(candidate.Unlandable(ctx, site.Of(c), s, snap))
-	found.Take(c.FilesChanged(ctx, s, snap.Subject))
-	found.Take(c.Audit(s))
-	found.Add(unproved(s, c.Config, snap.Subject, time.Now())...)
-	return snap, found.Err()
+	v.note(state.SourceRecorded, err)
+	v.note(state.InputsUnchanged, v.c.FilesChanged(ctx, s, snap.Subject))
 }
 
-// unproved decides, from the ledger alone, what the subject still lacks.
-func unproved(s *campaign.State, cfg campaign.Config, of campaign.Subject, now time.Time) []schema.Reason {
-	reasons := slices.Concat(s.LackOfEvidence(of), s.LackOfApproval(cfg, of), s.LackOfHandoff(of, cfg.HandoffMaxAge, now))
-	if of.Integrated && len(reasons) > 0 {
-		return append(disagreement(s, cfg, of), reasons...)
-	}
-	return reasons
+func (v *survey) evaluate() (*state.Evaluation, error) {
+	v.Now = time.Now()
+	return state.Evaluate(v.Facts), v.fault
 }
 
-// disagreement names the parts of the integrated proof that are about other bytes.
-func disagreement(s *campaign.State, cfg campaign.Config, of campaign.Subject) []schema.Reason {
-	var parts []string
-	next := ""
-	note := func(what, binding, fix string) {
-		if binding != of.Binding {
-			parts = append(parts, fmt.Sprintf("%s is about %.12s", what, binding))
-			next = cmp.Or(next, fix)
-		}
+// surveyForGate looks at all that a promotion rests on, but for the target branches, which the
+// caller notes. It reads nothing for a contract that cannot land at all.
+func surveyForGate(ctx context.Context, c *campaign.Campaign, s *campaign.State, integrated bool) *survey {
+	v := newSurvey(c, s)
+	if !state.Evaluate(v.Facts).Conditions[state.IsAccepted].Met {
+		return v
 	}
-	if last, ok := s.LastSource(true); ok && s.Handoff(of) == nil {
-		note("the handoff", last.Binding, s.CheckpointCommand(of))
+	v.note(state.DependenciesLanded, c.DependenciesPending(ctx, s))
+	if v.readSource(ctx, integrated); v.Disk == nil {
+		return v
 	}
-	for _, criterion := range s.Contract.Commands() {
-		for _, e := range slices.Backward(s.Evidence) {
-			if e.Criterion == criterion.ID && e.Integrated && s.Result(criterion.ID, of.Binding) == nil {
-				note("the evidence for "+criterion.ID, e.Source.Binding, of.Command("check", s.ID))
-				break
-			}
-		}
+	if integrated { // The work is in the checkouts already, wherever they stand.
+		v.note(state.OnBaseline, nil)
+		v.note(state.TargetsClear, nil)
+	} else {
+		v.note(state.OnBaseline, candidate.HeadsMoved(ctx, site.Of(c), s, true))
 	}
-	if n := len(s.Verdicts); n > 0 && s.Verdicts[n-1].Integrated {
-		if lacking := s.LackOfApproval(cfg, of); len(lacking) > 0 {
-			note("the verdict", s.Verdicts[n-1].Source.Binding, lacking[0].Next)
-		}
+	v.note(state.WithinScope, candidate.Unlandable(ctx, site.Of(c), s, v.Disk))
+	v.note(state.RecordsIntact, c.Audit(s))
+	return v
+}
+
+// gate gives every reason against a promotion. Nothing overrides it.
+func (v *survey) gate() error {
+	evaluation, err := v.evaluate()
+	if err != nil {
+		return err
 	}
-	if parts == nil {
-		return nil
-	}
-	return []schema.Reason{schema.Because(schema.BindingsDisagree, next,
-		"the canonical checkouts have the binding %.12s, but %s", of.Binding, strings.Join(parts, ", and "))}
+	return evaluation.Gate()
 }

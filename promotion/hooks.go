@@ -68,32 +68,30 @@ func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text 
 		for _, hook := range hooks.Runnable {
 			if err := k.runHook(ctx, place, name, hook); err != nil {
 				return err
-			} else if err := k.failures.Err(); err != nil {
-				return err
+			} else if result := k.results[len(k.results)-1]; !result.Passed {
+				return p.sendBack(result)
 			}
 		}
 		text = cmp.Or(editedMessage(root), text)
 		return nil
 	})
-	return message.WithTrailers(text, d.work), p.sendBack(err)
+	return message.WithTrailers(text, d.work), err
 }
 
 // sendBack leads from a hook's refusal to the worker, and shows the end of what the hook printed.
-func (p *promoter) sendBack(err error) error {
-	refusal, refused := errors.AsType[schema.Refusal](err)
-	if n := len(p.s.Evidence); refused && n > 0 {
-		if e := p.s.Evidence[n-1]; e.Hook && refusal[0].Next == e.Failure().Next {
-			if refusal[0].Message += " (see " + refusal[0].Next + ")"; len(e.Altered) == 0 {
-				refusal[0].Message += ":\n" + excerpt.Of(p.c.LogTail(e.Log, logWindow))
-			}
-			if s, err := p.c.State(p.Contract); err == nil {
-				if step := s.Next(p.c.Config, nil, time.Now()); step != nil && step.Action == campaign.ToWork {
-					refusal[0].Next = step.Reason.Next
-				}
-			}
-		}
+func (p *promoter) sendBack(result campaign.Evidence) error {
+	reason := result.Failure()
+	if reason.Message += " (see " + reason.Next + ")"; len(result.Altered) == 0 {
+		reason.Message += ":\n" + excerpt.Of(p.c.LogTail(result.Log, logWindow))
 	}
-	return err
+	s, err := p.c.State(p.Contract)
+	if err != nil {
+		return err
+	}
+	if step := s.Next(p.c.Config, nil, time.Now()); step != nil && step.Action == campaign.ToWork {
+		reason.Next = step.Reason.Next
+	}
+	return schema.Refuse(reason)
 }
 
 // hookScripts lists the scripts that the hooks start, as the user's checkout in dir has them.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -34,7 +35,9 @@ func Offer(ctx context.Context, c *campaign.Campaign, req Request, to Publisher)
 		return err
 	}
 	if p.s.Offered() {
-		_, err = gate(ctx, c, p.s, false)
+		facts := surveyForGate(ctx, c, p.s, false)
+		facts.note(state.TargetsClear, nil) // The commits are made, and the forge merges them.
+		err = facts.gate()
 	} else {
 		_, err = p.attempt(ctx)
 	}

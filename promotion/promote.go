@@ -10,8 +10,10 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/landed"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
@@ -80,19 +82,33 @@ type promoter struct {
 	publisher Publisher
 }
 
+// survey gathers the facts for the gate, and returns the tips that the work would land on.
+func (p *promoter) survey(ctx context.Context) (facts *survey, repos []campaign.Landing) {
+	facts = surveyForGate(ctx, p.c, p.s, p.Integrated)
+	if p.snap = facts.Disk; p.snap == nil || p.Integrated {
+		return facts, nil
+	}
+	err := p.findLanded(ctx)
+	if err == nil {
+		// The user's own files are looked at under the lock, unless it will not come to that.
+		facts.note(state.TargetsClear, nil)
+		repos, err = p.targets(ctx, p.preview || facts.gate() != nil)
+	}
+	facts.note(state.TargetsClear, err)
+	return facts, repos
+}
+
+// attempt is the same for a half-landed contract as for any other, but for the commits that have landed.
 func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
-	if p.s.Landing != nil {
-		if result, err := p.resume(ctx); result != nil || err != nil {
-			return result, err
+	if p.s.Landing != nil && !p.preview {
+		if err := p.dropEmptyLanding(ctx); err != nil {
+			return nil, err
 		}
 	}
-	var found schema.Findings
-	var err error
-	p.snap, err = gate(ctx, p.c, p.s, p.Integrated)
-	if p.snap == nil || err != nil && p.Integrated {
+	facts, repos := p.survey(ctx)
+	if err := facts.gate(); err != nil {
 		return nil, err
 	}
-	found.Take(err)
 	work, err := workDir(p.c, p.s)
 	if err != nil {
 		return nil, err
@@ -100,11 +116,6 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 	defer func() { _ = disk.RemoveAll(work) }()
 	if p.Integrated {
 		return p.integrated(ctx, work)
-	}
-	repos, err := p.targets(ctx, p.preview || found.Err() != nil)
-	found.Take(err)
-	if err := found.Err(); err != nil {
-		return nil, err
 	}
 	result, err := p.build(ctx, repos, work)
 	if err != nil {
@@ -176,22 +187,17 @@ func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot, r
 // land runs the gate again under the lock, and compares every tip before any branch moves.
 func (p *promoter) land(ctx context.Context, promotion campaign.Promotion, result campaign.Subject) error {
 	again := func(s *campaign.State) error {
-		snap, err := gate(ctx, p.c, s, p.Integrated)
-		if err != nil {
-			return err
-		}
-		if err := candidate.SourceChanged(site.Of(p.c), s, promotion.Reviewed, snap); err != nil {
-			return err
-		}
 		if s.Digest != p.s.Digest && p.publisher != nil {
 			return schema.Refuse(s.Busy())
 		} else if s.Digest != p.s.Digest {
 			return errTipMoved
 		}
-		if err := schema.Refuse(s.LackOfEvidence(result)...); err != nil || p.Integrated || p.publisher != nil {
-			return err
+		facts := surveyForGate(ctx, p.c, s, p.Integrated)
+		facts.Landing = result.Binding
+		if facts.Disk != nil {
+			facts.note(state.TargetsClear, p.ready(ctx, s, promotion, facts.Disk))
 		}
-		return p.ready(ctx, promotion.Repos)
+		return facts.gate()
 	}
 	if p.publisher != nil {
 		return p.offer(ctx, promotion, again)
@@ -201,10 +207,14 @@ func (p *promoter) land(ctx context.Context, promotion campaign.Promotion, resul
 	return p.c.Land(ctx, p.Contract, promotion, again, func() error { return p.move(ctx, promotion.Repos) })
 }
 
-// ready refuses unless every branch that is still to move can be fast-forwarded now.
-func (p *promoter) ready(ctx context.Context, repos []campaign.Landing) error {
+// ready refuses unless the commits are still of the source as it is now, and every branch that is
+// to move can be fast-forwarded.
+func (p *promoter) ready(ctx context.Context, s *campaign.State, promotion campaign.Promotion, now *campaign.Snapshot) error {
+	if err := candidate.SourceChanged(site.Of(p.c), s, promotion.Reviewed, now); err != nil || p.Integrated || p.publisher != nil {
+		return err
+	}
 	var found schema.Findings
-	for _, l := range repos {
+	for _, l := range promotion.Repos {
 		if _, done := p.landed[l.Repo]; done {
 			continue
 		}
@@ -242,45 +252,29 @@ func (p *promoter) move(ctx context.Context, repos []campaign.Landing) error {
 	return nil
 }
 
-// resume deals with an interrupted promotion. If the other tips stand still, the commits that
-// passed the gate are landed. It returns nil when the rest must be planned and checked again.
-func (p *promoter) resume(ctx context.Context) (*campaign.Promotion, error) {
-	pending := *p.s.Landing
+// findLanded notes the commits that an interrupted promotion has put on their branches, and that are still there.
+func (p *promoter) findLanded(ctx context.Context) error {
 	p.landed = map[string]campaign.Landing{}
-	for _, l := range pending.Repos {
-		checkout, err := checkoutOf(ctx, p.c, l.Repo)
-		if err != nil {
-			return nil, err
-		}
-		if l.From == l.To {
+	if p.s.Landing == nil {
+		return nil
+	}
+	for _, l := range p.s.Landing.Repos {
+		if !moves(l) {
 			continue
 		}
-		if on, err := checkout.OnBranch(ctx, l.To, l.Branch); err != nil {
-			return nil, err
+		if on, err := landed.OnBranch(ctx, site.Of(p.c), l); err != nil {
+			return fmt.Errorf("find out whether %.12s has landed in %s: %w", l.To, l.Repo, err)
 		} else if on {
 			p.landed[l.Repo] = l
 		}
 	}
-	if len(p.landed) == 0 && p.preview {
-		return nil, nil
-	} else if len(p.landed) == 0 {
-		return nil, p.c.DropLanding(ctx, p.Contract)
+	return nil
+}
+
+// dropEmptyLanding ends the state of being half landed where no branch has moved.
+func (p *promoter) dropEmptyLanding(ctx context.Context) error {
+	if err := p.findLanded(ctx); err != nil || len(p.landed) > 0 {
+		return err
 	}
-	finished := !slices.ContainsFunc(pending.Repos, func(l campaign.Landing) bool { return l.From != l.To && p.landed[l.Repo].To == "" })
-	stand := func(*campaign.State) error {
-		if finished {
-			return nil
-		}
-		return p.ready(ctx, pending.Repos)
-	}
-	var err error
-	if p.preview {
-		err = stand(p.s)
-	} else {
-		err = p.c.Land(ctx, p.Contract, pending, stand, func() error { return p.move(ctx, pending.Repos) })
-	}
-	if errors.Is(err, errTipMoved) {
-		return nil, nil
-	}
-	return &pending, err
+	return p.c.DropLanding(ctx, p.Contract)
 }

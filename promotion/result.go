@@ -27,12 +27,11 @@ func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Lan
 		repos = append(repos, l)
 		if _, done := p.landed[name]; done {
 			// Only the very bytes that landed may be passed over.
-			if reviewed, err := p.c.Source(p.s.Landing.Reviewed); err != nil {
-				return nil, err
-			} else if reviewed.Tree(name).Digest == p.snap.Source.Tree(name).Digest {
-				continue
+			reviewed, err := p.c.Source(p.s.Landing.Reviewed)
+			if found.Take(err); err == nil && reviewed.Tree(name).Digest != p.snap.Source.Tree(name).Digest {
+				found.Add(remedy.Rebase(p.Contract).Because(schema.BaselineMoved, "the work in %s has changed since it landed on %s", name, l.Branch))
 			}
-			delete(p.landed, name)
+			continue
 		}
 		found.Take(p.conflicts(ctx, l))
 		if err := candidate.InSubmodules(ctx, site.Of(p.c), p.s, p.snap, name); err != nil {
@@ -95,7 +94,9 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 	for i, l := range repos {
 		paths := p.snap.ChangedPaths(l.Repo)
 		if earlier, done := p.landed[l.Repo]; done {
+			// The record names that commit, so its tree is what is checked, whatever has followed it.
 			paths, repos[i] = nil, earlier
+			l.From = earlier.To
 		}
 		if len(paths) == 0 && l.From == p.s.Baselines[l.Repo].Commit && !p.c.Config.Repos[l.Repo].Prepared() {
 			dirs[l.Repo], manifests[l.Repo] = p.snap.Dirs[l.Repo], p.snap.Manifests[l.Repo]

@@ -3,12 +3,15 @@ package promotion
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/landed"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -46,55 +49,52 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 	var r report
 	r.claim(nil, "the chain of %d records is intact", s.Records)
 	r.claim(c.Audit(s), "every prompt, configuration, manifest and log is the one recorded")
-	if s.Promotion != nil {
-		r.claim(landedCommits(ctx, c, s), "the promoted commits exist")
-		r.claim(schema.Refuse(s.LackOfEvidence(campaign.Subject{Binding: s.Promotion.Landed.Binding})...), "every command criterion passed on the tree that landed")
-		// Inputs may move on after a promotion, and the candidate may be cleaned away.
-		s.Inputs, s.Identity.Artifacts = nil, slices.DeleteFunc(s.Identity.Artifacts, func(f evidence.File) bool { return f.Repo != "" })
-		r.claim(c.FilesChanged(ctx, s, campaign.Subject{}), "the artifacts in the home repository are unchanged")
-		return r.claims, r.Err()
+	facts := newSurvey(c, s)
+	switch {
+	case s.Promotion != nil:
+		r.stillLanded(ctx, c, s)
+	case s.Closed() && slices.ContainsFunc(slices.Collect(maps.Values(s.Worktrees())), disk.Gone):
+		r.note("the source is not compared: %s is %s, and its candidate is gone", s.ID, s.Stage())
+	default:
+		facts.readSource(ctx, req.Integrated || req.By.Run == "" && s.Recorded().Integrated)
 	}
-	if s.Closed() {
-		status, err := c.StatusOf(ctx, s)
-		if err != nil {
-			return nil, err
+	evaluation, err := facts.evaluate()
+	r.Take(err)
+	against := func(name state.Name) error { return schema.Refuse(evaluation.Against(name)...) }
+	switch {
+	case s.Promotion != nil:
+		r.claim(against(state.ChecksPassed), "every command criterion passed on the tree that landed")
+	case facts.Disk == nil:
+		r.Take(against(state.SourceRecorded))
+	default:
+		r.claim(against(state.SourceRecorded), "the source has its recorded binding (%.12s)", evaluation.Checked)
+		r.claim(against(state.InputsUnchanged), "the inputs (%d) and artifacts (%d) are unchanged", len(s.Inputs), len(s.Identity.Artifacts))
+		if against(state.ChecksPassed) != nil {
+			r.Add(evaluation.Disagreement()...)
 		}
-		if len(status.Worktrees) < len(s.Baselines) {
-			r.note("the source is not compared: %s is %s, and its candidate is gone", s.ID, s.Stage())
-			return r.claims, r.Err()
-		}
+		r.claim(against(state.ChecksPassed), "every command criterion (%d) passed on these bytes", len(evaluation.Checks))
 	}
-	snap, err := current(ctx, c, s, req.Integrated || req.By.Run == "" && s.Recorded().Integrated)
-	if snap == nil {
-		r.Take(err)
-		return r.claims, r.Err()
-	}
-	r.claim(err, "the source has its recorded binding (%.12s)", snap.Binding)
-	r.claim(c.FilesChanged(ctx, s, snap.Subject), "the inputs (%d) and artifacts (%d) are unchanged", len(s.Inputs), len(s.Identity.Artifacts))
-	lacking := s.LackOfEvidence(snap.Subject)
-	if snap.Integrated && lacking != nil {
-		lacking = append(disagreement(s, c.Config, snap.Subject), lacking...)
-	}
-	r.claim(schema.Refuse(lacking...), "every command criterion (%d) passed on these bytes", len(s.Contract.Commands()))
+	r.proof(evaluation, req.OnProof)
 	return r.claims, r.Err()
 }
 
-// current reads the source, and refuses if no record has its binding.
-func current(ctx context.Context, c *campaign.Campaign, s *campaign.State, integrated bool) (*campaign.Snapshot, error) {
-	snap, err := c.Observe(ctx, s, integrated)
-	if err != nil {
-		return nil, err
-	}
-	last, ok := s.LastSource(integrated)
-	for _, run := range s.Live() {
-		if k := s.LastCheckpoint(run.ID); k != nil {
-			last = k.Source
+// stillLanded compares a promoted contract with its branches, and with its artifacts.
+func (r *report) stillLanded(ctx context.Context, c *campaign.Campaign, s *campaign.State) {
+	r.claim(landedCommits(ctx, c, s), "the promoted commits exist")
+	losses, err := landed.Losses(ctx, site.Of(c), map[string]*campaign.Promotion{s.ID: s.Promotion})
+	r.Take(err)
+	for _, loss := range losses[s.ID] {
+		if loss.Removed {
+			r.claim(schema.Refuse(loss.Reason), "the promoted work is still on its branch")
+		} else {
+			r.note("%s", loss.Message)
 		}
 	}
-	if !ok || s.Handoff(snap.Subject) != nil {
-		return snap, nil
-	}
-	return snap, candidate.SourceChanged(site.Of(c), s, last, snap)
+	// Inputs may move on after a promotion, and the candidate may be cleaned away.
+	kept := *s
+	kept.Inputs = nil
+	kept.Identity.Artifacts = slices.DeleteFunc(slices.Clone(s.Identity.Artifacts), func(f evidence.File) bool { return f.Repo != "" })
+	r.claim(c.FilesChanged(ctx, &kept, campaign.Subject{}), "the artifacts in the home repository are unchanged")
 }
 
 func landedCommits(ctx context.Context, c *campaign.Campaign, s *campaign.State) error {
@@ -119,6 +119,7 @@ func VerifyCampaign(ctx context.Context, c *campaign.Campaign) ([]Claim, error) 
 	}
 	var chains, cited, sources schema.Findings
 	firsts, records, open := map[string]string{}, 0, 0
+	promotions := map[string]*campaign.Promotion{}
 	for _, id := range append(ids, "") {
 		s, err := c.State(id)
 		if err != nil {
@@ -131,9 +132,13 @@ func VerifyCampaign(ctx context.Context, c *campaign.Campaign) ([]Claim, error) 
 		cited.Take(c.Audit(s))
 		if s.Pinned() && len(s.WhileAccepted()) == 0 && len(s.Live()) == 0 && s.Landing == nil {
 			open++
-			_, err := current(ctx, c, s, s.Recorded().Integrated)
+			facts := newSurvey(c, s)
+			facts.readSource(ctx, s.Recorded().Integrated)
+			evaluation, err := facts.evaluate()
 			sources.Take(err)
-			sources.Take(c.FilesChanged(ctx, s, s.Recorded()))
+			sources.Add(slices.Concat(evaluation.Against(state.SourceRecorded), evaluation.Against(state.InputsUnchanged))...)
+		} else if s.Promotion != nil {
+			promotions[id] = s.Promotion
 		}
 	}
 	var r report
@@ -141,5 +146,12 @@ func VerifyCampaign(ctx context.Context, c *campaign.Campaign) ([]Claim, error) 
 	r.claim(c.AuditIndex(firsts), "no contract was removed, replaced or brought in")
 	r.claim(cited.Err(), "every prompt, configuration, manifest and log is the one recorded")
 	r.claim(sources.Err(), "the source, inputs and artifacts of %d open contracts are as recorded", open)
+	losses, err := landed.Losses(ctx, site.Of(c), promotions)
+	r.Take(err)
+	for _, id := range ids {
+		for _, loss := range losses[id] {
+			r.note("%s", loss.Message)
+		}
+	}
 	return r.claims, r.Err()
 }

@@ -83,6 +83,7 @@ func (c *Site) Fold(id string) (*state.State, error) {
 		return nil, c.Corrupt(err)
 	}
 	state.SetEnv(s, c.Config.Env)
+	CompareBaselines(c, s)
 	return s, nil
 }
 

@@ -51,7 +51,8 @@ func (s *State) WhileLanding() []schema.Reason {
 		return nil
 	}
 	return []schema.Reason{schema.Because(schema.Blocked, remedy.Command("runagent", "promote", s.ID),
-		"%s is half landed: its promotion was interrupted and must be finished first", s.ID)}
+		"%s is half landed: its promotion was interrupted. Finish it or, to change or give up the rest, first run `%s`",
+		s.ID, remedy.Command("runagent", "rebase", s.ID))}
 }
 
 // WhileBlocked gives a reason for each open surprise.
@@ -82,14 +83,14 @@ func AdmitPersonsApproval(s *State, cfg config.Config, by Caller, of Subject) []
 	}
 	if _, recorded := s.editors[of.Binding]; !recorded || of.Integrated && s.Handoff(of) == nil {
 		return []schema.Reason{schema.Because(schema.NotIndependent, s.CheckpointCommand(of),
-			"these bytes were put there by hand: their author must checkpoint them, and someone else approve them")}
+			"these files were edited by hand: their author must checkpoint them, and someone else approve them")}
 	}
 	why := s.dependence(by, of.Binding)
 	if why == "" {
 		return nil
 	}
 	next, advice := s.reviewCommand(cfg, of), "Ask a reviewer role or another person"
-	if len(s.objections(of.Binding)) > 0 { // No reviewer role can lift these.
+	if len(Evaluate(Facts{State: s, Config: cfg, Disk: &Snapshot{Subject: of}}).objections()) > 0 { // No reviewer role can lift these.
 		next, advice = s.WorkCommand(cfg), "Change the work, or ask another person to overrule the objection"
 		if of.Integrated {
 			next = of.Command("diff", s.ID)

@@ -123,7 +123,7 @@ func AdmitAutomatic(cfg config.Config, by Caller, s *State, role string, now tim
 	if reasons := RequireAutomatic(s, cfg); reasons != nil {
 		return schema.Refuse(reasons...)
 	}
-	step := Plan(s, cfg, nil, now)
+	step := s.Next(cfg, nil, now)
 	if step == nil {
 		return schema.Refuse(RequireOpen(s)...)
 	}

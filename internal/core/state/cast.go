@@ -46,9 +46,10 @@ func (s *State) resolver(cfg config.Config) string {
 	return cmp.Or(s.Contract.Roles.Resolver, config.RoleOf(cfg, roles.Resolver))
 }
 
-// WorkCommand is the command that puts a role with write scope on the contract.
+// WorkCommand is the command that puts a role with write scope on the contract, or the rebase
+// that a half-landed contract needs first.
 func (s *State) WorkCommand(cfg config.Config) string {
-	if role := s.Worker(cfg); role != "" {
+	if role := s.Worker(cfg); role != "" && s.Landing == nil {
 		return remedy.Command("runagent", "launch", "--role", role, "--contract", s.ID)
 	}
 	return remedy.Command("runagent", "rebase", s.ID)

@@ -7,7 +7,6 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/ledger"
-	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -26,25 +25,17 @@ func (s *State) handOff(k Checkpoint) {
 	s.refusedCommit = nil
 }
 
-// voidApprovals leaves rejections standing.
-func (s *State) voidApprovals() {
-	for i := range s.Verdicts {
-		s.Verdicts[i].void = s.Verdicts[i].Verdict == Approve
-	}
-}
-
-// pinInputs voids approvals that were given over other inputs.
 func (s *State) pinInputs(inputs []evidence.File) {
 	if !slices.Equal(s.Inputs, inputs) {
-		s.voidApprovals()
+		s.replaced.inputs++
 	}
 	s.Inputs = inputs
 }
 
-// record voids approvals when an artifact that the reviewer could read was replaced.
+// record makes id the candidate's identity.
 func (s *State) record(id Identity) {
 	if slices.ContainsFunc(s.Identity.Artifacts, func(f evidence.File) bool { return !slices.Contains(id.Artifacts, f) }) {
-		s.voidApprovals()
+		s.replaced.artifacts++
 	}
 	s.Identity = id
 	s.sources = append(s.sources, id.Source)
@@ -106,9 +97,6 @@ func (r RunStart) apply(s *State, at time.Time) {
 	s.Runs = append(s.Runs, &Run{RunStart: r, RunResult: RunResult{Outcome: Running}, Started: at})
 	s.touch(r.By)
 	s.sources = append(s.sources, r.From)
-	if r.Kind == roles.Reviewer || r.Integrated {
-		s.voidApprovals()
-	}
 }
 
 func (r RunEndedRecord) apply(s *State, at time.Time) {
@@ -182,6 +170,7 @@ func (r Evidence) apply(s *State, at time.Time) {
 func (r Verdict) apply(s *State, at time.Time) {
 	r.Time = at
 	s.touch(r.By)
+	r.given = s.now()
 	s.Verdicts = append(s.Verdicts, r)
 	s.reopened = s.reopened && r.Verdict != Approve
 	s.sources = append(s.sources, r.Source)

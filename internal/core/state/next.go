@@ -47,152 +47,172 @@ type Step struct {
 	Reason schema.Reason `json:"reason"`
 }
 
-// Next plans the contract's next step, or returns nil if it is closed. pending are the reasons
-// from campaign.Campaign.DependenciesPending. It reads no file, so it assumes the source as last recorded.
+// Next plans the contract's next step, or returns nil if it is closed. pending are the reasons why
+// its dependencies have not landed. It reads no file, so it assumes the source as last recorded.
 func (s *State) Next(cfg config.Config, pending []schema.Reason, now time.Time) *Step {
-	step := Plan(s, cfg, pending, now)
-	if step != nil && step.Automatic && len(s.held) > 0 {
-		step.NeedsPerson, step.Reason = true, s.held[0]
-	}
-	return step
+	return Evaluate(Facts{State: s, Config: cfg, Now: now, Found: map[Name][]schema.Reason{DependenciesLanded: pending}}).Step
 }
 
-// Plan is [State.Next] without regard to an earlier try that was refused.
-func Plan(s *State, cfg config.Config, pending []schema.Reason, now time.Time) *Step {
-	step := s.need(cfg, pending, now)
-	if step != nil {
-		step.Automatic = step.Automatic && !s.Recorded().Integrated && RequireAutomatic(s, cfg) == nil
-		s.limit(cfg, step)
-	}
-	return step
-}
-
-func (s *State) need(cfg config.Config, pending []schema.Reason, now time.Time) *Step {
-	switch {
-	case s.Closed():
+// plan returns the next step. If drive has tried it and was refused, that refusal is its reason.
+func (e *Evaluation) plan() *Step {
+	s, cfg := e.facts.State, e.facts.Config
+	if s.Closed() {
 		return nil
+	}
+	step := e.need()
+	step.Automatic = step.Automatic && !e.Subject.Integrated && RequireAutomatic(s, cfg) == nil
+	s.limit(cfg, step)
+	if step.Automatic && len(s.held) > 0 {
+		step.NeedsPerson = true
+		step.Reason = s.held[0]
+	}
+	return step
+}
+
+func decide(reason schema.Reason) *Step {
+	return &Step{Action: ToDecide, NeedsPerson: true, Reason: reason}
+}
+
+// need is the next step, whatever it has cost so far.
+func (e *Evaluation) need() *Step {
+	s, cfg := e.facts.State, e.facts.Config
+	switch {
 	case s.Stage() == Proposed:
-		return &Step{Action: ToAccept, NeedsPerson: true, Reason: s.WhileAccepted()[0]}
-	case len(s.Live()) > 0:
-		reason := s.Busy()
-		reason.Message, reason.Next = s.Live()[0].Caller().String()+" is working", remedy.Command("runagent", "logs", s.Live()[0].ID)
-		return &Step{Action: ToWait, Reason: reason}
+		return &Step{Action: ToAccept, NeedsPerson: true, Reason: e.Against(IsAccepted)[0]}
+	case !e.Conditions[NoLiveRun].Met:
+		run := s.Live()[0]
+		logs := remedy.Command("runagent", "logs", run.ID)
+		return &Step{Action: ToWait, Reason: schema.Because(schema.RunActive, logs, "%s is working", run.Caller())}
 	case s.rebasing != nil:
-		return &Step{Action: ToRebase, NeedsPerson: true, Automatic: s.rebasing.By.Automatic, Reason: s.WhileAccepted()[0]}
-	case s.Landing != nil:
-		return &Step{Action: ToPromote, NeedsPerson: true, Automatic: !cfg.ManualPromotion, Reason: s.WhileLanding()[0]}
-	case s.Stage() == Blocked:
+		return &Step{Action: ToRebase, NeedsPerson: true, Automatic: s.rebasing.By.Automatic, Reason: e.Against(IsAccepted)[0]}
+	case !e.Conditions[NoSurprise].Met:
 		role := s.resolver(cfg)
-		return &Step{Action: ToResolve, NeedsPerson: true, Automatic: role != "", Role: role, Reason: s.WhileBlocked()[0]}
-	case len(pending) > 0:
-		return waitFor(pending)
+		return &Step{Action: ToResolve, NeedsPerson: true, Automatic: role != "", Role: role, Reason: e.Against(NoSurprise)[0]}
+	case e.Against(DependenciesLanded) != nil:
+		return waitFor(e.Against(DependenciesLanded))
 	case s.Pull != nil:
-		return s.nextOnPull(cfg)
-	case s.Offered() && !s.Recorded().Integrated:
+		return s.nextOnPull(cfg, e.PullVerdict())
+	case s.Offered() && !e.Subject.Integrated:
 		return s.nextOnOffer(cfg)
 	case s.displaced != nil:
 		return &Step{Action: ToRebase, Automatic: true, Reason: *s.displaced}
 	}
-	return s.nextOnSource(cfg, s.Recorded(), now)
+	if reason, needed := e.workNeeded(); needed {
+		return e.work(reason)
+	}
+	return e.nextOnFinishedWork()
 }
 
 // waitFor leaves to a person a dependency that no amount of waiting will satisfy.
 func waitFor(pending []schema.Reason) *Step {
 	for _, reason := range pending {
 		if reason.Remedy != remedy.KindWait {
-			return &Step{Action: ToDecide, NeedsPerson: true, Reason: reason}
+			return decide(reason)
 		}
 	}
 	return &Step{Action: ToWait, Reason: pending[0]}
 }
 
-// Recorded is the source that the work is about now: the canonical checkouts if the newest
-// handoff is integrated, and otherwise the candidate as last recorded.
-func (s *State) Recorded() Subject {
-	if n := len(s.handoffs); n > 0 && s.handoffs[n-1].Integrated {
-		return Subject{Binding: s.handoffs[n-1].Source.Binding, Integrated: true}
+// work is the step that changes the work, for the given reason.
+func (e *Evaluation) work(reason schema.Reason) *Step {
+	s, cfg := e.facts.State, e.facts.Config
+	if e.Subject.Integrated {
+		return decide(reason)
 	}
-	return Subject{Binding: s.Identity.Source.Binding}
+	if s.Landing != nil { // What has landed must be in the baseline before a worker can take it back.
+		reason.Message = "part of the work has landed, but " + reason.Message
+		return decide(remedy.Rebase(s.ID).For(reason))
+	}
+	role := s.Worker(cfg)
+	// A lead or an architect has more authority, which only a person or the contract hands out.
+	meant := role != "" && (role == s.Contract.Roles.Worker || role == string(roles.Worker) || cfg.Roles[role].Kind == roles.Worker)
+	return &Step{Action: ToWork, Role: role, NeedsPerson: role == "", Automatic: meant, Reason: remedy.Run(s.WorkCommand(cfg)).For(reason)}
 }
 
-// LastSource returns the source last recorded for the candidate or, when integrated, for the
-// canonical checkouts.
-func (s *State) LastSource(integrated bool) (ref SourceRef, ok bool) {
-	if !integrated {
-		return s.Identity.Source, s.Pinned()
-	}
-	for _, k := range slices.Backward(s.handoffs) {
-		if k.Integrated {
-			return k.Source, true
+// misconfiguredCheck returns a result that failed through how the campaign is set up, or nil.
+func (e *Evaluation) misconfiguredCheck() *Evidence {
+	for _, check := range e.Checks {
+		if check.Result != nil && check.Result.misconfigured() {
+			return check.Result
 		}
 	}
-	return ref, false
+	return nil
 }
 
-func (s *State) nextOnSource(cfg config.Config, of Subject, now time.Time) *Step {
-	work := func(reason schema.Reason) *Step {
-		role := s.Worker(cfg)
-		if of.Integrated {
-			return &Step{Action: ToDecide, NeedsPerson: true, Reason: reason}
-		}
-		reason = remedy.Run(s.WorkCommand(cfg)).For(reason)
-		// A lead or an architect has more authority, which only a person or the contract hands out.
-		meant := role != "" && (role == s.Contract.Roles.Worker || role == string(roles.Worker) || cfg.Roles[role].Kind == roles.Worker)
-		return &Step{Action: ToWork, Role: role, NeedsPerson: role == "", Automatic: meant, Reason: reason}
+// workNeeded says why the files must change, or be handed off, before anything else is worth doing.
+func (e *Evaluation) workNeeded() (schema.Reason, bool) {
+	s := e.facts.State
+	if reason, unfinished := s.unfinished(e.Subject); unfinished {
+		return reason, true
 	}
-	if reason, unfinished := s.unfinished(of); unfinished {
-		return work(reason)
+	if e.misconfiguredCheck() != nil { // No worker can mend it.
+		return schema.Reason{}, false
 	}
-	for _, criterion := range s.Contract.Commands() {
-		if e := s.Result(criterion.ID, of.Binding); e != nil && e.misconfigured() { // No run is spent on it, and a check costs nothing.
-			reason := e.Failure()
-			reason = remedy.Run(of.Command("check", s.ID)).For(reason)
-			return &Step{Action: ToCheck, NeedsPerson: true, Automatic: true, Reason: reason}
+	if hook := s.refusedCommit; hook != nil && hook.Source.Binding == e.Subject.Binding {
+		return hook.Failure(), true
+	}
+	for _, reason := range e.Against(ChecksPassed) {
+		if reason.Code == schema.CheckFailed {
+			return reason, true
 		}
 	}
-	if e := s.refusedCommit; e != nil && e.Source.Binding == of.Binding {
-		return work(e.Failure())
-	}
-	evidence, approval := s.LackOfEvidence(of), s.LackOfApproval(cfg, of)
-	if i := slices.IndexFunc(evidence, func(r schema.Reason) bool { return r.Code == schema.CheckFailed }); i >= 0 {
-		return work(evidence[i])
-	}
-	for _, criterion := range s.Contract.Commands() {
-		if e := s.Result(criterion.ID, of.Binding); e != nil && len(e.Altered) > 0 {
-			return work(e.Failure()) // Running it again would do the same.
+	for _, check := range e.Checks {
+		if check.Result != nil && len(check.Result.Altered) > 0 {
+			return check.Result.Failure(), true // Running it again would do the same.
 		}
 	}
-	if objections := s.objections(of.Binding); len(objections) > 0 {
-		if i := slices.IndexFunc(objections, func(v Verdict) bool { return v.Verdict == Escalate }); i >= 0 {
-			return &Step{Action: ToDecide, NeedsPerson: true, Reason: approval[i]}
-		}
-		return work(approval[0])
+	if len(e.objections()) > 0 && e.escalation() < 0 {
+		return e.Against(IsApproved)[0], true
 	}
-	stale := s.LackOfHandoff(of, cfg.HandoffMaxAge, now)
+	return schema.Reason{}, false
+}
+
+// escalation is the place of the first escalation among the objections, or -1.
+func (e *Evaluation) escalation() int {
+	return slices.IndexFunc(e.objections(), func(w WeighedVerdict) bool { return w.Verdict.Verdict == Escalate })
+}
+
+func (e *Evaluation) nextOnFinishedWork() *Step {
+	s, cfg, of := e.facts.State, e.facts.Config, e.Subject
 	switch {
-	case len(evidence) > 0:
-		return &Step{Action: ToCheck, Automatic: true, Reason: evidence[0]}
-	case len(approval) > 0:
-		role := s.Reviewer(cfg)
-		if n := len(s.Runs); n > 0 && s.Runs[n-1].Kind == roles.Reviewer && s.Runs[n-1].Binding == of.Binding && !s.judgedBy(s.Runs[n-1].ID) {
-			approval[0].Message = "run " + s.Runs[n-1].ID + " gave no verdict"
+	case e.misconfiguredCheck() != nil: // A check costs nothing, so drive tries it again.
+		reason := remedy.Run(of.Command("check", s.ID)).For(e.misconfiguredCheck().Failure())
+		return &Step{Action: ToCheck, NeedsPerson: true, Automatic: true, Reason: reason}
+	case e.escalation() >= 0:
+		return decide(e.Against(IsApproved)[e.escalation()])
+	case !e.Conditions[ChecksPassed].Met:
+		return &Step{Action: ToCheck, Automatic: true, Reason: e.Against(ChecksPassed)[0]}
+	case !e.Conditions[IsApproved].Met:
+		role, reason := s.Reviewer(cfg), e.Against(IsApproved)[0]
+		if n := len(s.Runs); n > 0 && s.gaveNoVerdict(s.Runs[n-1], of) {
+			reason.Message = "run " + s.Runs[n-1].ID + " gave no verdict"
 		}
-		return &Step{Action: ToReview, Role: role, NeedsPerson: role == "", Automatic: role != "", Reason: approval[0]}
-	case len(stale) > 0:
-		return &Step{Action: ToDecide, NeedsPerson: true, Reason: stale[0]}
+		return &Step{Action: ToReview, Role: role, NeedsPerson: role == "", Automatic: role != "", Reason: reason}
 	}
-	promote := &Step{Action: ToPromote, NeedsPerson: true, Automatic: !cfg.ManualPromotion, Reason: schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID),
-		"checked and approved as last recorded; promote reads the bytes and the tips again")}
-	if s.Offer != nil && !of.Integrated { // Landing here would land it twice.
-		promote.Automatic, promote.Reason.Next = false, of.Command("promote", s.ID, "--pr")
-	} else if cfg.ManualPromotion && cfg.Forge.Builder.TokenEnv != "" && !of.Integrated {
-		promote.Reason.Message += ", and lands it here; with --pr it opens a pull request"
+	for _, condition := range e.Conditions {
+		if condition.Reasons != nil {
+			return decide(condition.Reasons[0])
+		}
+	}
+	promote := &Step{Action: ToPromote, NeedsPerson: true, Automatic: !cfg.ManualPromotion}
+	promote.Reason = schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "ready to land")
+	switch {
+	case s.Landing != nil:
+		promote.Reason = s.WhileLanding()[0]
+	case of.Integrated:
+	case s.Offer != nil: // Landing here would land it twice.
+		promote.Automatic = false
+		promote.Reason.Next = of.Command("promote", s.ID, "--pr")
+	case cfg.ManualPromotion && cfg.Forge.Builder.TokenEnv != "":
+		promote.Reason.Message += " here, or with --pr to be offered as a pull request"
 	}
 	return promote
 }
 
-func (s *State) judgedBy(run string) bool {
-	return slices.ContainsFunc(s.Verdicts, func(v Verdict) bool { return v.By.Run == run })
+// gaveNoVerdict reports whether a run reviewed the subject and said nothing of it.
+func (s *State) gaveNoVerdict(run *Run, of Subject) bool {
+	return run.Kind == roles.Reviewer && run.Binding == of.Binding &&
+		!slices.ContainsFunc(s.Verdicts, func(verdict Verdict) bool { return verdict.By.Run == run.ID })
 }
 
 // unfinished says why the candidate still needs a write-scope run.
@@ -203,14 +223,10 @@ func (s *State) unfinished(of Subject) (schema.Reason, bool) {
 	case len(s.Identity.Conflicts) > 0:
 		return remedy.About(schema.Because(schema.Conflict, "", "the rebase left conflicts"), s.Identity.Conflicts), true
 	case len(s.Identity.Violations) > 0:
-		var files []evidence.Path
-		for _, mark := range s.Identity.Violations {
-			files = append(files, mark.File)
-		}
-		return remedy.About(schema.Because(schema.ScopeViolation, "", "%s changed files without authority", s.Identity.Violations[0].By), files), true
+		return remedy.About(schema.Because(schema.ScopeViolation, "", "%s changed files without authority", s.Identity.Violations[0].By), s.violatingFiles()), true
 	}
 	// A run that ended over an open surprise, or under another contract, was not the last word.
-	if k := s.Handoff(of); k != nil && !s.reopened {
+	if s.Handoff(of) != nil && !s.reopened {
 		return schema.Reason{}, false
 	}
 	for _, run := range slices.Backward(s.Runs) {
@@ -223,10 +239,18 @@ func (s *State) unfinished(of Subject) (schema.Reason, bool) {
 		}
 	}
 	if s.Handoff(of) != nil {
-		return schema.Because(schema.HandoffStale, "", "the last handoff is from before a decision or an amendment"), true
+		return schema.Because(schema.HandoffStale, "", "the worker has not seen the latest decision or amendment"), true
 	}
 	if len(s.handoffs) > 0 {
-		return schema.Because(schema.HandoffStale, "", "the last handoff is about other bytes, as after a rebase. If they need no more work, `%s` spares a run", s.CheckpointCommand(of)), true
+		return schema.Because(schema.HandoffStale, "", "the files have changed since the last checkpoint, as after a rebase. If they need no more work, `%s` spares a run", s.CheckpointCommand(of)), true
 	}
 	return schema.Because(schema.HandoffStale, "", "the work is still to be done or handed off"), true
+}
+
+// violatingFiles lists what is left from runs that had no authority for it.
+func (s *State) violatingFiles() (files []evidence.Path) {
+	for _, mark := range s.Identity.Violations {
+		files = append(files, mark.File)
+	}
+	return files
 }

@@ -89,17 +89,20 @@ func (s *State) Provenance() []string {
 	if n := len(s.Identity.ByHand); n > 0 {
 		lines = append(lines, fmt.Sprintf("Edited by hand as well, in %d files", n))
 	}
-	for _, k := range s.Contract.Criteria {
-		if e := s.Result(k.ID, p.Landed.Binding); e != nil && e.Passed {
-			lines = append(lines, fmt.Sprintf("Criterion %s passed on this tree (%.12s), with the command: %s", k.ID, p.Landed.Binding, k.Run))
-		} else if k.Run == "" {
-			lines = append(lines, fmt.Sprintf("Criterion %s was the reviewer's to judge: %s", k.ID, k.Text))
+	work := Evaluate(Facts{State: s, Disk: &Snapshot{Subject: Subject{Binding: p.Reviewed.Binding}}})
+	for _, check := range s.checks(p.Landed.Binding) {
+		if check.Passed {
+			lines = append(lines, fmt.Sprintf("Criterion %s passed on this tree (%.12s), with the command: %s",
+				check.Criterion.ID, p.Landed.Binding, check.Criterion.Run))
 		}
 	}
-	for _, v := range s.Verdicts {
-		if v.Verdict == Approve && !v.void && v.Source.Binding == p.Reviewed.Binding && v.ContractDigest == p.ContractDigest {
-			lines = append(lines, fmt.Sprintf("Approved (%.12s) by %s: %s", p.Reviewed.Binding, v.By, v.Reason))
+	for _, criterion := range s.Contract.Criteria {
+		if criterion.Run == "" {
+			lines = append(lines, fmt.Sprintf("Criterion %s was the reviewer's to judge: %s", criterion.ID, criterion.Text))
 		}
+	}
+	for _, approval := range work.Approvals() {
+		lines = append(lines, fmt.Sprintf("Approved (%.12s) by %s: %s", p.Reviewed.Binding, approval.By, approval.Reason))
 	}
 	return lines
 }

@@ -42,8 +42,8 @@ type LinkedRecord struct {
 
 // relinked tells of the last change to a pull request's head or base.
 type relinked struct {
-	// verdicts and runs count those from before it.
-	verdicts, runs int
+	// runs counts those from before it.
+	runs int
 	// unseen says that a fork has commits that no person asked to have reviewed.
 	unseen bool
 }
@@ -57,8 +57,8 @@ func (r LinkedRecord) apply(s *State, _ time.Time) {
 	if old := s.Pull; old != nil {
 		r.Pull.Fork, r.Pull.ManualStart = r.Pull.Fork || old.Fork, old.ManualStart
 		if old.Head != r.Pull.Head || old.Base != r.Pull.Base {
-			s.relinked = relinked{len(s.Verdicts), len(s.Runs), r.Pull.Fork && r.By.Automatic}
-			s.voidApprovals()
+			s.relinked = relinked{runs: len(s.Runs), unseen: r.Pull.Fork && r.By.Automatic}
+			s.replaced.pull++
 		}
 	}
 	s.Pull = &r.Pull
@@ -72,22 +72,6 @@ func (s *State) Fork() bool { return s.Pull != nil && s.Pull.Fork }
 // PullMoved reports whether the candidate is still at an earlier head of the pull request.
 func (s *State) PullMoved() bool {
 	return s.Pull != nil && s.Pinned() && s.Baselines[s.Pull.Repo].Commit != s.Pull.Head
-}
-
-// PullVerdict returns the verdict that stands for the pull request's present head and base, or nil.
-func PullVerdict(s *State) *Verdict {
-	if s.Pull == nil || s.PullMoved() {
-		return nil
-	}
-	for i, v := range slices.Backward(s.Verdicts) {
-		run := s.Run(v.By.Run)
-		counts := v.Verdict != Approve || !v.void && (run == nil || run.Outcome == Complete)
-		current := i >= s.relinked.verdicts && !slices.Contains(s.Runs[:s.relinked.runs], run)
-		if current && counts && v.Source.Binding == s.Identity.Source.Binding && v.ContractDigest == s.Digest {
-			return &s.Verdicts[i]
-		}
-	}
-	return nil
 }
 
 // StartToken reports whether a program may still start the contract's one review. A run takes the
@@ -112,9 +96,9 @@ func RequireAutomatic(s *State, cfg config.Config) []schema.Reason {
 		"%s comes from %s, so it waits for a person to start it", s.Pull.Name, from)}
 }
 
-func (s *State) nextOnPull(cfg config.Config) *Step {
+func (s *State) nextOnPull(cfg config.Config, v *Verdict) *Step {
 	review := &Step{Action: ToReview, Role: s.Reviewer(cfg), NeedsPerson: true}
-	switch v := PullVerdict(s); {
+	switch {
 	case v != nil:
 		return &Step{Action: ToClose, Reason: schema.Because(schema.ManualStartRequired, remedy.Command("runagent", "diff", s.ID),
 			"%s said %s on the head %.12s of %s: %s", v.By, v.Verdict, s.Pull.Head, s.Pull.Name, v.Reason)}

@@ -274,19 +274,6 @@ const (
 	Escalate Judgement = "escalate"
 )
 
-// Verdict is a judgement of one binding under one version of the contract.
-type Verdict struct {
-	By             Caller    `json:"by"`
-	Verdict        Judgement `json:"verdict"`
-	Reason         string    `json:"reason"`
-	ContractDigest string    `json:"contract_digest,omitempty"`
-	Source         SourceRef `json:"source,omitzero"`
-	Integrated     bool      `json:"integrated,omitempty"`
-	Time           time.Time `json:"time,omitzero"`
-
-	void bool
-}
-
 // Promotion says what landed, or is about to.
 type Promotion struct {
 	By             Caller `json:"by"`

@@ -66,6 +66,9 @@ type State struct {
 	// untried is the first run since a person last acted, and stopped one that a person stopped since.
 	untried int
 	stopped string
+	// replaced and overwritten say what has changed under the verdicts.
+	replaced    replaced
+	overwritten map[SourceRef][]evidence.Path
 	// editors holds every recorded binding, with the people whose own edits are in it.
 	editors map[string][]string
 	// sources lists every stored source that a record cites.

@@ -86,6 +86,7 @@ type Reply struct {
 	Verdict    *campaign.Verdict     `json:"verdict,omitempty"`
 	Evidence   []campaign.Evidence   `json:"evidence,omitzero"`
 	Claims     []promotion.Claim     `json:"claims,omitempty"`
+	Proof      *promotion.Proof      `json:"proof,omitempty"`
 	Diff       *promotion.Difference `json:"diff,omitempty"`
 	// Notes point out what stops nothing now, such as a slip in a contract that is valid.
 	Notes []string `json:"notes,omitempty"`

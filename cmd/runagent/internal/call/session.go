@@ -63,6 +63,7 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		if req.Contract == "" {
 			return s.verifyCampaign(ctx, reply)
 		}
+		work.OnProof = func(proof promotion.Proof) { reply.Proof = &proof }
 		reply.Claims, err = promotion.Verify(ctx, c, work)
 		return err
 	}

@@ -102,6 +102,7 @@ func (b *bundleFlags) given() bool {
 type bundleResult struct {
 	call.Answer
 	Claims []promotion.Claim        `json:"claims,omitempty"`
+	Proof  *promotion.Proof         `json:"proof,omitempty"`
 	Bundle *promotion.BundleSummary `json:"bundle,omitempty"`
 }
 
@@ -123,8 +124,13 @@ func (a *app) verifyBundle(ctx context.Context, b bundleFlags, t target) error {
 		}
 		dirs[repo] = disk.ExpandHome(dir)
 	}
-	summary, claims, err := promotion.VerifyBundle(ctx, promotion.BundleRequest{File: disk.ExpandHome(b.file), Key: disk.ExpandHome(b.key), Sources: dirs, Progress: a.hashingProgress()})
-	a.result = &bundleResult{Claims: claims, Bundle: summary}
-	a.printClaims(claims)
+	result := &bundleResult{}
+	a.result = result
+	var err error
+	result.Bundle, result.Claims, err = promotion.VerifyBundle(ctx, promotion.BundleRequest{
+		File: disk.ExpandHome(b.file), Key: disk.ExpandHome(b.key), Sources: dirs,
+		Progress: a.hashingProgress(), OnProof: func(proof promotion.Proof) { result.Proof = &proof },
+	})
+	a.printClaims(result.Claims)
 	return err
 }

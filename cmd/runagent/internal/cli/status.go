@@ -60,6 +60,17 @@ func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
 			a.out.line("%s: %s", bold.of("%s", stage), strings.Join(ids, " "))
 		}
 	}
+	for _, status := range all {
+		a.printUndone(status)
+	}
+}
+
+func (a *app) printUndone(status *campaign.Status) {
+	for _, reason := range status.Undone {
+		a.out.line("%s", yellow.of("%s", reason.Message))
+		a.out.paths(reason)
+		a.out.line("  to have it there: %s", reason.Next)
+	}
 }
 
 func (a *app) printSteps(title string, all []*campaign.Status, wanted func(*campaign.Step) bool) {
@@ -98,6 +109,7 @@ func (a *app) printContract(status *campaign.Status) {
 	a.printOffer(status.Offer)
 	if status.Promotion != nil {
 		a.printPromotion(status.Promotion)
+		a.printUndone(status)
 	} else {
 		a.printWorktrees(status)
 	}

@@ -1,0 +1,150 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Step leads from one commit to another.
+type Step struct{ From, To string }
+
+// FileChange is what a step does to one path. Before and After are each a mode and an object id, or "" for no file.
+type FileChange struct{ Path, Before, After string }
+
+// StepChanges returns the changes of each step, by its To. It leaves out a step whose commits the
+// repository lacks.
+func (r Repo) StepChanges(ctx context.Context, steps []Step) (map[string][]FileChange, error) {
+	var names []string
+	for _, step := range steps {
+		names = append(names, step.From, step.To)
+	}
+	ids, err := r.objectIDs(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	var pairs strings.Builder
+	for i, step := range steps {
+		if ids[2*i] != "" && ids[2*i+1] != "" {
+			fmt.Fprintln(&pairs, step.To, step.From)
+		}
+	}
+	args := []string{"diff-tree", "--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--no-renames"}
+	out, err := output(r.command(ctx, args...), strings.NewReader(pairs.String()))
+	return parseRaw(out), err
+}
+
+// ChangesSince returns what the commits that tip has and other lacks did to the given paths.
+func (r Repo) ChangesSince(ctx context.Context, other, tip string, paths []string) (changes []FileChange, err error) {
+	args := []string{"log", "--format=%H", "-z", "--raw", "--no-abbrev", "--no-renames", "--no-show-signature", "--diff-merges=first-parent"}
+	out, err := r.line(ctx, append(args, tip, "^"+other, "--")...)
+	paths = slices.Sorted(slices.Values(paths))
+	for _, ofCommit := range parseRaw(out) {
+		for _, change := range ofCommit {
+			if _, wanted := slices.BinarySearch(paths, change.Path); wanted {
+				changes = append(changes, change)
+			}
+		}
+	}
+	return changes, err
+}
+
+// parseRaw reads git's raw diffs, each after the id of its commit.
+func parseRaw(out string) map[string][]FileChange {
+	changes := map[string][]FileChange{}
+	file := func(mode, id string) string {
+		if strings.Trim(id, "0") == "" {
+			return ""
+		}
+		return strings.TrimPrefix(mode, ":") + " " + id
+	}
+	commit := ""
+	for rest := out; rest != ""; {
+		var head, path string
+		head, rest, _ = strings.Cut(rest, "\x00")
+		switch fields := strings.Fields(head); len(fields) {
+		case 1:
+			commit = fields[0]
+			changes[commit] = nil
+		case 5: // Two modes, two ids and a letter.
+			path, rest, _ = strings.Cut(rest, "\x00")
+			changes[commit] = append(changes[commit], FileChange{Path: path, Before: file(fields[0], fields[2]), After: file(fields[1], fields[3])})
+		}
+	}
+	return changes
+}
+
+// FileIDs returns the mode and object id of each path in a commit. One that is no file there has none.
+func (r Repo) FileIDs(ctx context.Context, commit string, paths []string) (map[string]string, error) {
+	const tooManyArguments = 200
+	args := []string{"ls-tree", "-r", "-z", "--full-tree", commit, "--"}
+	if len(paths) < tooManyArguments {
+		args = append(args, paths...)
+	}
+	out, err := r.line(ctx, args...)
+	ids := map[string]string{}
+	for entry := range strings.SplitSeq(out, "\x00") {
+		if about, path, ok := strings.Cut(entry, "\t"); ok {
+			fields := strings.Fields(about)
+			ids[path] = fields[0] + " " + fields[2]
+		}
+	}
+	return ids, err
+}
+
+// objectIDs resolves each name to an id, or to "" if the repository lacks it.
+func (r Repo) objectIDs(ctx context.Context, names []string) ([]string, error) {
+	out, err := output(r.command(ctx, "cat-file", "--batch-check=%(objectname)"), strings.NewReader(strings.Join(names, "\n")+"\n"))
+	if err != nil {
+		return nil, err
+	}
+	ids := strings.Split(strings.TrimSuffix(out, "\n"), "\n")
+	if len(ids) != len(names) {
+		return nil, fmt.Errorf("git in %s gave %d answers for %d objects", r.Dir, len(ids), len(names))
+	}
+	for i, id := range ids {
+		if strings.HasSuffix(id, " missing") {
+			ids[i] = ""
+		}
+	}
+	return ids, nil
+}
+
+// NotIn returns the given commits, and their ancestors, that tip lacks.
+func (r Repo) NotIn(ctx context.Context, tip string, commits []string) (map[string]bool, error) {
+	out, err := output(r.command(ctx, "rev-list", "--stdin"), strings.NewReader(strings.Join(commits, "\n")+"\n^"+tip+"\n"))
+	lacking := map[string]bool{}
+	for _, commit := range strings.Fields(out) {
+		lacking[commit] = true
+	}
+	return lacking, err
+}
+
+// HasEquivalent reports whether tip has a commit with the same patch as a step of one commit.
+func (r Repo) HasEquivalent(ctx context.Context, tip string, step Step) (bool, error) {
+	out, err := r.line(ctx, "cherry", tip, step.To, step.From)
+	return strings.HasPrefix(out, "- "), err
+}
+
+// Revert is a commit whose message says that it reverts another. Of may be a shortened id.
+type Revert struct{ Commit, Of string }
+
+var revertLine = regexp.MustCompile(`(?m)^This reverts commit ([0-9a-f]{7,64})`)
+
+// Reverts lists those that tip has after the oldest of the commits, newest first.
+func (r Repo) Reverts(ctx context.Context, tip string, commits []string) (reverts []Revert, err error) {
+	oldest, err := r.line(ctx, append([]string{"merge-base", "--octopus", tip}, commits...)...)
+	if err != nil {
+		return nil, err
+	}
+	out, err := r.line(ctx, "log", "--topo-order", "-z", "--format=%H %B", "--no-show-signature", "--grep=^This reverts commit ", tip, "^"+oldest, "--")
+	for entry := range strings.SplitSeq(out, "\x00") {
+		commit, message, _ := strings.Cut(entry, " ")
+		for _, match := range revertLine.FindAllStringSubmatch(message, -1) {
+			reverts = append(reverts, Revert{commit, match[1]})
+		}
+	}
+	return reverts, err
+}
