@@ -8,27 +8,27 @@ import (
 	"strings"
 )
 
-// Step leads from one commit to another.
-type Step struct{ From, To string }
+// Span leads from one commit to another.
+type Span struct{ From, To string }
 
-// FileChange is what a step does to one path. Before and After are each a mode and an object id, or "" for no file.
+// FileChange is what a span does to one path. Before and After are each a mode and an object id, or "" for no file.
 type FileChange struct{ Path, Before, After string }
 
-// StepChanges returns the changes of each step, by its To. It leaves out a step whose commits the
+// SpanChanges returns the changes of each span, by its To. It leaves out a span whose commits the
 // repository lacks.
-func (r Repo) StepChanges(ctx context.Context, steps []Step) (map[string][]FileChange, error) {
+func (r Repo) SpanChanges(ctx context.Context, spans []Span) (map[string][]FileChange, error) {
 	var names []string
-	for _, step := range steps {
-		names = append(names, step.From, step.To)
+	for _, span := range spans {
+		names = append(names, span.From, span.To)
 	}
 	ids, err := r.objectIDs(ctx, names)
 	if err != nil {
 		return nil, err
 	}
 	var pairs strings.Builder
-	for i, step := range steps {
+	for i, span := range spans {
 		if ids[2*i] != "" && ids[2*i+1] != "" {
-			fmt.Fprintln(&pairs, step.To, step.From)
+			fmt.Fprintln(&pairs, span.To, span.From)
 		}
 	}
 	args := []string{"diff-tree", "--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--no-renames"}
@@ -122,9 +122,9 @@ func (r Repo) NotIn(ctx context.Context, tip string, commits []string) (map[stri
 	return lacking, err
 }
 
-// HasEquivalent reports whether tip has a commit with the same patch as a step of one commit.
-func (r Repo) HasEquivalent(ctx context.Context, tip string, step Step) (bool, error) {
-	out, err := r.line(ctx, "cherry", tip, step.To, step.From)
+// HasEquivalent reports whether tip has a commit with the same patch as a span of one commit.
+func (r Repo) HasEquivalent(ctx context.Context, tip string, span Span) (bool, error) {
+	out, err := r.line(ctx, "cherry", tip, span.To, span.From)
 	return strings.HasPrefix(out, "- "), err
 }
 

@@ -21,15 +21,15 @@ type fate struct {
 	revert   string
 }
 
-// fates looks for the work of each step in the history of tip, and returns its fate by the step's To.
+// fates looks for the work of each span in the history of tip, and returns its fate by the span's To.
 // The number of git processes grows only with the commits that were rewritten or reverted.
-func fates(ctx context.Context, repo git.Repo, tip string, steps []git.Step) (map[string]fate, error) {
+func fates(ctx context.Context, repo git.Repo, tip string, spans []git.Span) (map[string]fate, error) {
 	all := map[string]fate{}
-	steps = slices.DeleteFunc(slices.Clone(steps), func(step git.Step) bool { return step.To == tip })
-	if len(steps) == 0 {
+	spans = slices.DeleteFunc(slices.Clone(spans), func(span git.Span) bool { return span.To == tip })
+	if len(spans) == 0 {
 		return all, nil
 	}
-	changes, err := repo.StepChanges(ctx, steps)
+	changes, err := repo.SpanChanges(ctx, spans)
 	if err != nil {
 		return nil, err
 	}
@@ -37,13 +37,13 @@ func fates(ctx context.Context, repo git.Repo, tip string, steps []git.Step) (ma
 	if err != nil {
 		return nil, err
 	}
-	var touched []git.Step // Those whose files are no longer as they left them.
-	for _, step := range steps {
-		own, known := changes[step.To]
+	var touched []git.Span // Those whose files are no longer as they left them.
+	for _, span := range spans {
+		own, known := changes[span.To]
 		if !known {
-			all[step.To] = fate{absent: true, pruned: true}
+			all[span.To] = fate{absent: true, pruned: true}
 		} else if slices.ContainsFunc(own, func(change git.FileChange) bool { return files[change.Path] != change.After }) {
-			touched = append(touched, step)
+			touched = append(touched, span)
 		}
 	}
 	if len(touched) == 0 {
@@ -53,8 +53,8 @@ func fates(ctx context.Context, repo git.Repo, tip string, steps []git.Step) (ma
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range touched {
-		if all[step.To], err = branch.fateOf(ctx, step, changes[step.To], files); err != nil {
+	for _, span := range touched {
+		if all[span.To], err = branch.fateOf(ctx, span, changes[span.To], files); err != nil {
 			return nil, err
 		}
 	}
@@ -69,7 +69,7 @@ func pathsOf(changes []git.FileChange) (paths []string) {
 	return slices.Compact(paths)
 }
 
-// history is what one branch's commits say about some steps.
+// history is what one branch's commits say about some spans.
 type history struct {
 	repo    git.Repo
 	tip     string
@@ -77,11 +77,11 @@ type history struct {
 	reverts []git.Revert
 }
 
-func readHistory(ctx context.Context, repo git.Repo, tip string, steps []git.Step) (h history, err error) {
+func readHistory(ctx context.Context, repo git.Repo, tip string, spans []git.Span) (h history, err error) {
 	h = history{repo: repo, tip: tip}
 	var commits []string
-	for _, step := range steps {
-		commits = append(commits, step.To)
+	for _, span := range spans {
+		commits = append(commits, span.To)
 	}
 	if h.lacks, err = repo.NotIn(ctx, tip, commits); err != nil {
 		return h, err
@@ -92,20 +92,20 @@ func readHistory(ctx context.Context, repo git.Repo, tip string, steps []git.Ste
 	return h, err
 }
 
-// fateOf is for a step of whose files some have changed since. files has them as they are at the tip.
-func (h history) fateOf(ctx context.Context, step git.Step, changes []git.FileChange, files map[string]string) (fate, error) {
+// fateOf is for a span of whose files some have changed since. files has them as they are at the tip.
+func (h history) fateOf(ctx context.Context, span git.Span, changes []git.FileChange, files map[string]string) (fate, error) {
 	undone := !slices.ContainsFunc(changes, func(change git.FileChange) bool { return files[change.Path] != change.Before })
-	if h.lacks[step.To] {
+	if h.lacks[span.To] {
 		if undone {
 			return fate{absent: true}, nil
 		}
-		rewritten, err := h.madeSince(ctx, step.To, changes)
+		rewritten, err := h.madeSince(ctx, span.To, changes)
 		if err == nil && !rewritten {
-			rewritten, err = h.repo.HasEquivalent(ctx, h.tip, step)
+			rewritten, err = h.repo.HasEquivalent(ctx, h.tip, span)
 		}
 		return fate{absent: !rewritten}, err
 	}
-	revert := h.revertOf(step.To)
+	revert := h.revertOf(span.To)
 	if undone {
 		return fate{reverted: true}, nil
 	} else if revert == "" {

@@ -90,7 +90,7 @@ func OnBranch(ctx context.Context, c *site.Site, l state.Landing) (bool, error) 
 	if on, err := checkout.OnBranch(ctx, l.To, l.Branch); err != nil || !on {
 		return false, err
 	}
-	all, err := fates(ctx, checkout.Repo, tip, []git.Step{{From: l.From, To: l.To}})
+	all, err := fates(ctx, checkout.Repo, tip, []git.Span{{From: l.From, To: l.To}})
 	return !all[l.To].reverted, err
 }
 
@@ -100,13 +100,13 @@ func look(ctx context.Context, c *site.Site, at place, tip string, parts []part,
 	if err != nil {
 		return err
 	}
-	var steps []git.Step
+	var spans []git.Span
 	for _, p := range parts {
 		if !p.promotion.Integrated {
-			steps = append(steps, git.Step{From: p.From, To: p.To})
+			spans = append(spans, git.Span{From: p.From, To: p.To})
 		}
 	}
-	all, err := fates(ctx, checkout.Repo, tip, steps)
+	all, err := fates(ctx, checkout.Repo, tip, spans)
 	if err != nil {
 		return fmt.Errorf("look for promoted work on %s of %s: %w", at.branch, at.repo, err)
 	}

@@ -1,0 +1,134 @@
+package old
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/schema"
+)
+
+// touch gives the contract its attempts anew, if a person acted.
+func (s *State) touch(by Caller) {
+	if by.Run == "" && !by.Automatic {
+		s.untried, s.stopped = len(s.Runs), ""
+	}
+}
+
+// attempts returns the role's runs that count towards max_attempts. Those that ended through no
+// fault of the agent's do not, nor does one that raised a surprise.
+func (s *State) attempts(step *Step) (runs []*Run) {
+	for _, run := range s.Runs[s.untried:] {
+		surprised := slices.ContainsFunc(s.Surprises, func(u Surprise) bool { return u.By.Run == run.ID })
+		switch {
+		case run.Role != step.Role || run.Interrupted || run.turnedAway():
+		case step.Action != ToResolve && surprised:
+		case step.Action == ToReview && s.Pull == nil && run.From.Binding != s.Identity.Source.Binding:
+		default:
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+// idle is false of a run whose machine was lost, as its changes may have been too.
+func (r *Run) idle() bool {
+	return !r.Changed && !slices.ContainsFunc(r.Reasons, func(why schema.Reason) bool { return why.Code == schema.Abandoned })
+}
+
+func (r *Run) turnedAway() bool { return r.Outcome != Complete && (r.RateLimited || r.Unauthorized) }
+
+// maxTurnedAway bounds the runs in a row that meet a rate limit.
+const maxTurnedAway = 20
+
+// limit leaves a run to a person once more of the same would only spend money.
+func (s *State) limit(cfg config.Config, step *Step) {
+	if !step.Automatic || step.Role == "" {
+		return
+	}
+	tried, why := s.attempts(step), ""
+	switch n := len(tried); {
+	case s.stopped != "":
+		why = "a person stopped run " + s.stopped
+	case step.Action == ToWork && n >= 2 && tried[n-1].idle() && tried[n-2].idle():
+		why = "two attempts in a row changed nothing"
+	case step.Action == ToResolve && n > 0 && tried[n-1] == s.Runs[len(s.Runs)-1] && tried[n-1].Outcome == Complete:
+		why = step.Role + " left it open"
+	case n >= cfg.MaxAttempts:
+		why = fmt.Sprintf("%s has used %d of %d attempts", step.Role, n, cfg.MaxAttempts)
+	case s.limitedInARow() >= maxTurnedAway:
+		why = fmt.Sprintf("%d runs in a row met a rate limit", maxTurnedAway)
+	default:
+		return
+	}
+	step.Automatic, step.NeedsPerson = false, true
+	step.Reason.Message += " (" + why + ")"
+	// Another launch would fail the same way, so name the cause.
+	if n := len(tried); n > 0 && s.stopped == "" && len(tried[n-1].Reasons) > 0 {
+		if cause := tried[n-1].Reasons[0].Message; !strings.Contains(step.Reason.Message, cause) {
+			step.Reason.Message += ": " + cause
+		}
+	}
+	if hook := s.refusedCommit; hook != nil {
+		where := "the hook or `setup`"
+		if strings.HasSuffix(hook.Criterion, ":commit-msg") {
+			where = "the contract's `title` or `commit.message`"
+		}
+		step.Reason.Message += "; if the cause is outside the work, as in " + where + ", mend it and run `" + remedy.Command("runagent", "promote", s.ID) + "`"
+	} else if step.Reason.Code == schema.CheckFailed && len(step.Reason.Paths) == 0 {
+		step.Reason.Message += "; if the cause is outside the work, as in `setup` or `copy`, mend it and run `" + remedy.Command("runagent", "check", s.ID) + "`"
+	}
+}
+
+func (s *State) limitedInARow() (n int) {
+	for _, run := range slices.Backward(s.Runs[s.untried:]) {
+		if !run.turnedAway() || !run.RateLimited {
+			break
+		}
+		n++
+	}
+	return n
+}
+
+// Parked returns the role whose last run here met a rate limit, and when to try it again: at the
+// time that the provider named, or else after a pause that doubles from 5 seconds to 30 minutes.
+func (s *State) Parked() (role string, until time.Time) {
+	if len(s.Runs) == 0 {
+		return "", until
+	}
+	switch last := s.Runs[len(s.Runs)-1]; {
+	case !last.turnedAway() || !last.RateLimited:
+		return "", until
+	case last.RetryAt != nil && last.RetryAt.After(last.Started):
+		return last.Role, *last.RetryAt
+	default:
+		doublings := min(max(s.limitedInARow()-1, 0), 10)
+		return last.Role, last.Ended.Add(min(5*time.Second<<doublings, 30*time.Minute))
+	}
+}
+
+// AdmitAutomatic refuses a program any step but the one that the records call for now.
+func AdmitAutomatic(cfg config.Config, by Caller, s *State, role string, now time.Time, actions ...Action) error {
+	if !by.Automatic {
+		return nil
+	}
+	if s.ID == "" && role == cfg.Judge() && slices.Equal(actions, []Action{ToReview}) {
+		return nil // The judge of a pull request, which the gate has admitted.
+	} else if s.ID == "" {
+		return schema.Refuse(schema.Because(schema.ManualStartRequired, remedy.Command("runagent", "launch", "--role", role), "only a person starts a run without a contract"))
+	}
+	if reasons := RequireAutomatic(s, cfg); reasons != nil {
+		return schema.Refuse(reasons...)
+	}
+	step := Plan(s, cfg, nil, now)
+	if step == nil {
+		return schema.Refuse(RequireOpen(s)...)
+	}
+	if step.Automatic && step.Role == role && slices.Contains(actions, step.Action) {
+		return nil
+	}
+	return schema.Refuse(schema.Because(schema.ManualStartRequired, step.Reason.Next, "only a person may start this now: %s", step.Reason.Message))
+}

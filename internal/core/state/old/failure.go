@@ -1,0 +1,65 @@
+package old
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/schema"
+)
+
+// ReachedAdvice explains a failure to read source that checks may not, and gives the fix.
+func ReachedAdvice(path string, inCandidate bool) string {
+	if inCandidate {
+		return fmt.Sprintf("it reached for %s in the candidate, and a check reads only its own scratch checkout: use paths relative to that", path)
+	}
+	return fmt.Sprintf("it reached for %s, your own checkout's source, and a check reads only its own scratch checkout. "+
+		"An editable install, a copied venv or a workspace link leads there: give the repository a `setup` that installs the project from "+
+		"the scratch checkout, such as `python3 -m venv .venv && .venv/bin/pip install -e .` or `npm ci`, and have the command use that install", path)
+}
+
+// misconfigured reports whether the command failed through how the campaign is set up, which no worker can mend.
+func (e Evidence) misconfigured() bool {
+	return e.Reached != "" && !e.ReachedCandidate || e.Hook && e.Exit == commandNotFound
+}
+
+// commandNotFound is the shell's exit code for a program that is missing.
+const commandNotFound = 127
+
+// Failure words a result that did not pass.
+func (e Evidence) Failure() schema.Reason {
+	next, what := remedy.Command("runagent", "logs", e.Log), "criterion "+e.Criterion
+	if repo, name, _ := strings.Cut(e.Criterion, ":"); e.Hook {
+		what = "the " + name + " hook of " + repo
+	}
+	if e.Machine != "" {
+		what += ", on the machine " + e.Machine + ","
+	}
+	switch {
+	case len(e.Altered) > 0 && e.Hook:
+		return remedy.About(schema.Because(schema.CheckFailed, next,
+			"%s edited %s, and only reviewed bytes land: make the same edits in the work", what, someOf(e.Altered)), e.Altered)
+	case len(e.Altered) > 0:
+		return remedy.About(schema.Because(schema.CheckFailed, next,
+			"%s changed bound files, so it yields no evidence: make it leave them alone, or list them under `exclude`", what), e.Altered)
+	case e.TimedOut:
+		return schema.Because(schema.CheckFailed, next, "%s ran past check_timeout", what)
+	case e.Reached != "":
+		return schema.Because(schema.CheckFailed, next, "%s failed, as %s", what, ReachedAdvice(e.Reached, e.ReachedCandidate)).About(e.Reached)
+	case e.Hook && e.Exit == commandNotFound:
+		return schema.Because(schema.CheckFailed, next,
+			"%s did not find a program: a scratch checkout has no ignored files, so have the repository's `setup` install it, and promote again", what)
+	case e.Hook:
+		return schema.Because(schema.CheckFailed, next, "%s refused the commit, with exit code %d", what, e.Exit)
+	}
+	return schema.Because(schema.CheckFailed, next, "%s failed with exit code %d", what, e.Exit)
+}
+
+// someOf names the first of some files, and counts the others.
+func someOf(files []evidence.Path) string {
+	if len(files) == 1 {
+		return string(files[0])
+	}
+	return fmt.Sprintf("%s and %d more", files[0], len(files)-1)
+}

@@ -1,0 +1,140 @@
+package old
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/schema"
+)
+
+// Offer is work that passed the gate, and is to land through pull requests.
+type Offer struct {
+	Promotion Promotion `json:"promotion"`
+	// Pulls has an entry for each repository that the work changes.
+	Pulls []OfferedPull `json:"pulls"`
+}
+
+// OfferedPull is one repository's part of an offer.
+type OfferedPull struct {
+	Repo string `json:"repo"`
+	// Head is the commit that runagent pushes.
+	Head string `json:"head"`
+	// Name (OWNER/REPO#N) and URL are "" until the pull request is open.
+	Name string `json:"name,omitempty"`
+	URL  string `json:"url,omitempty"`
+	// Pushed is the pull request's head, if someone has made that another commit.
+	Pushed string `json:"pushed,omitempty"`
+	// Ending is "" while it is open.
+	Ending Ending `json:"ending,omitempty"`
+}
+
+// Ending is how an offered pull request ended.
+type Ending string
+
+// Merged means with exactly the offered head, and MergedOtherwise with another.
+const (
+	Merged          Ending = "merged"
+	MergedOtherwise Ending = "merged-otherwise"
+	ClosedUnmerged  Ending = "closed"
+)
+
+// OfferedRecord holds an offer as it stands after each change to it.
+type OfferedRecord Offer
+
+func (r OfferedRecord) apply(s *State, _ time.Time) {
+	s.Offer = (*Offer)(&r)
+	s.sources = append(s.sources, r.Promotion.Reviewed, r.Promotion.Landed)
+	for _, pull := range r.Pulls {
+		s.Pushed = append(s.Pushed, pull.Head)
+	}
+}
+
+// Part returns the offer's pull request in a repository, or nil, and the commit's place there.
+func (o *Offer) Part(repo string) (*OfferedPull, Landing) {
+	i := slices.IndexFunc(o.Pulls, func(p OfferedPull) bool { return p.Repo == repo })
+	if i < 0 {
+		return nil, Landing{}
+	}
+	return &o.Pulls[i], o.Promotion.Repos[slices.IndexFunc(o.Promotion.Repos, func(l Landing) bool { return l.Repo == repo })]
+}
+
+// WhileOffered refuses to land here what an open pull request would land again.
+func (s *State) WhileOffered() (reasons []schema.Reason) {
+	if s.Offer == nil {
+		return nil
+	}
+	for _, pull := range s.Offer.Pulls {
+		if pull.Name != "" && pull.Ending == "" {
+			reasons = append(reasons, schema.Because(schema.Blocked, "runagent review sync",
+				"%s is on offer as %s: merge that, or close it to land the work here, and then sync", s.ID, pull.URL))
+		}
+	}
+	return reasons
+}
+
+// Provenance says, a line each, what the ledger proves about the commits on offer. The lines
+// quote the contract and the verdicts, so they are no more trusted than those.
+func (s *State) Provenance() []string {
+	p := s.Offer.Promotion
+	lines := []string{fmt.Sprintf("Contract %s (%.12s): %s", s.ID, p.ContractDigest, s.Contract.Goal)}
+	for _, run := range s.Runs {
+		if run.Changed {
+			lines = append(lines, fmt.Sprintf("Written by run %s: the role %s on %s, with the sandbox %s", run.ID, run.Role, strings.TrimSpace(run.Runner+" "+run.Model), run.Sandbox))
+		}
+	}
+	if n := len(s.Identity.ByHand); n > 0 {
+		lines = append(lines, fmt.Sprintf("Edited by hand as well, in %d files", n))
+	}
+	for _, k := range s.Contract.Criteria {
+		if e := s.Result(k.ID, p.Landed.Binding); e != nil && e.Passed {
+			lines = append(lines, fmt.Sprintf("Criterion %s passed on this tree (%.12s), with the command: %s", k.ID, p.Landed.Binding, k.Run))
+		} else if k.Run == "" {
+			lines = append(lines, fmt.Sprintf("Criterion %s was the reviewer's to judge: %s", k.ID, k.Text))
+		}
+	}
+	for _, v := range s.Verdicts {
+		if v.Verdict == Approve && !v.void && v.Source.Binding == p.Reviewed.Binding && v.ContractDigest == p.ContractDigest {
+			lines = append(lines, fmt.Sprintf("Approved (%.12s) by %s: %s", p.Reviewed.Binding, v.By, v.Reason))
+		}
+	}
+	return lines
+}
+
+// Offered reports whether the offer is about the contract and the candidate as they are now.
+func (s *State) Offered() bool {
+	return s.Offer != nil && s.Offer.Promotion.ContractDigest == s.Digest && s.Offer.Promotion.Reviewed.Binding == s.Identity.Source.Binding
+}
+
+func (s *State) nextOnOffer(cfg config.Config) *Step {
+	again, open := remedy.Command("runagent", "promote", s.ID, "--pr"), ""
+	person := func(next, format string, args ...any) *Step {
+		return &Step{Action: ToDecide, NeedsPerson: true, Reason: schema.Because(schema.ManualStartRequired, next, format, args...)}
+	}
+	for _, pull := range s.Offer.Pulls {
+		switch {
+		case pull.Name == "":
+			return person(again, "the pull request for %s is not open yet", pull.Repo)
+		case pull.Ending == ClosedUnmerged:
+			return person(again, "%s was closed without being merged: offer the work again, promote it here, or cancel the contract", pull.Name)
+		case pull.Ending == MergedOtherwise:
+			_, l := s.Offer.Part(pull.Repo)
+			return person(PullCommand(cfg.Repos[pull.Repo].Dir(), l.Branch)+" && "+remedy.Command("runagent", "checkpoint", "--contract", s.ID, "--integrated", "--summary", "merged on the forge"),
+				"%s was merged with another head than the one that passed the gate: pull it and prove it as integrated work, or cancel the contract", pull.Name)
+		case pull.Ending == "" && pull.Pushed != "":
+			return person(again, "someone pushed %.12s to %s, which did not pass the gate: merging that will not promote the contract", pull.Pushed, pull.Name)
+		case pull.Ending == "":
+			open += " " + pull.URL
+		}
+	}
+	return &Step{Action: ToMerge, NeedsPerson: true, Reason: schema.Because(schema.ManualStartRequired, "runagent review sync",
+		"it waits for a merge, and the next sync then promotes it:%s", open)}
+}
+
+// PullCommand brings a local branch up to date with its remote.
+func PullCommand(dir, branch string) string {
+	return remedy.Command("git", "-C", dir, "switch", branch) + " && " + remedy.Command("git", "-C", dir, "pull", "--ff-only")
+}

@@ -1,0 +1,26 @@
+package old
+
+import (
+	"slices"
+
+	"github.com/runagent/runagent/schema"
+)
+
+// Folder is where the contract's candidate was made, or "" if it has none.
+func Folder(s *State) string { return s.folder }
+
+// InFolder returns a copy of s whose candidate is in the given folder.
+func InFolder(s *State, folder string) *State {
+	next := *s
+	next.folder = folder
+	return &next
+}
+
+// Rebasing returns the rebase that has begun and not ended, or nil.
+func Rebasing(s *State) *RebasingRecord { return s.rebasing }
+
+// Held returns why an automatic step was not taken, if nothing has been recorded since.
+func Held(s *State) []schema.Reason { return s.held }
+
+// SetEnv tells s the campaign's `env`, under which a check must have run to count.
+func SetEnv(s *State, env []string) { s.env = new(slices.Sorted(slices.Values(env))) }

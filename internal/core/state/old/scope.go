@@ -1,0 +1,101 @@
+package old
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// InScope reports whether the contract lets anyone change a file. campaign/ never may be.
+func InScope(cfg config.Config, k Contract, file evidence.Path) bool {
+	repo, path := file.Split()
+	if repo == config.HomeRepo(cfg) && evidence.Match([]string{"campaign"}, evidence.Path(strings.ToLower(string(path)))) {
+		return false
+	}
+	return evidence.Match(k.Write[repo], path)
+}
+
+// MayWrite reports whether a run of this kind, with write scope, may change a file.
+func MayWrite(cfg config.Config, k Contract, kind roles.Kind, file evidence.Path) bool {
+	repo, path := file.Split()
+	if scope, _ := kind.Scope(false); scope != roles.Write {
+		return false
+	}
+	return InScope(cfg, k, file) && (kind.WritesArchitecture() || !evidence.Match(cfg.Architecture[repo], path))
+}
+
+// MarksFor starts following the files that differ from the baseline after a change from one source to another.
+func MarksFor(files []evidence.Path, by Caller, from, to evidence.Source) (marks []Mark) {
+	for _, file := range files {
+		after, changed := to.Change(file)
+		if !changed {
+			continue // Restoring a file to its baseline is always allowed.
+		}
+		m := Mark{File: file, By: by, After: after}
+		if before, changed := from.Change(file); changed {
+			m.Before = &before
+		}
+		marks = append(marks, m)
+	}
+	return marks
+}
+
+// MarksLeft keeps the marks whose change has not been undone.
+func MarksLeft(marks []Mark, src evidence.Source) []Mark {
+	return slices.DeleteFunc(slices.Clone(marks), func(m Mark) bool {
+		state, changed := src.Change(m.File)
+		return !changed || m.Before != nil && *m.Before == state
+	})
+}
+
+// MayNeedToWrite reports whether a write-scope run has business in a repository: it is in the
+// scope, or holds a file to restore.
+func (s *State) MayNeedToWrite(src evidence.Source, repo string) bool {
+	return len(s.Contract.Write[repo]) > 0 || len(src.Tree(repo).Changes) > 0
+}
+
+// Conflicted refuses a contract whose last rebase left conflicts.
+func Conflicted(cfg config.Config, s *State) error {
+	if len(s.Identity.Conflicts) == 0 {
+		return nil
+	}
+	return schema.Refuse(remedy.About(schema.Because(schema.Conflict, s.WorkCommand(cfg),
+		"the rebase left conflicts in these files: repair them and checkpoint, or launch a worker, who is told to"), s.Identity.Conflicts))
+}
+
+// ToRestore lists the files that must be restored before the source can land: those changed
+// outside the scope, and those left from a scope violation. allowed are the violations that an
+// amendment has brought into their worker's scope: its next complete run answers for them.
+func ToRestore(cfg config.Config, s *State, src evidence.Source) (files, allowed []evidence.Path) {
+	files = slices.DeleteFunc(src.Changed(), func(file evidence.Path) bool { return InScope(cfg, s.Contract, file) })
+	for _, mark := range MarksLeft(s.Identity.Violations, src) {
+		if MayWrite(cfg, s.Contract, mark.By.Kind, mark.File) {
+			allowed = append(allowed, mark.File)
+		} else {
+			files = append(files, mark.File)
+		}
+	}
+	slices.Sort(files)
+	slices.Sort(allowed)
+	return slices.Compact(files), slices.Compact(allowed)
+}
+
+// OutOfScope refuses a source that has files to restore.
+func OutOfScope(cfg config.Config, s *State, src evidence.Source) error {
+	var found schema.Findings
+	files, allowed := ToRestore(cfg, s, src)
+	if len(files) > 0 {
+		found.Add(remedy.About(schema.Because(schema.ScopeViolation, s.WorkCommand(cfg),
+			"these files were changed outside the scope or without authority: restore them, or launch a worker, who is told to; if the scope is wrong, amend it first"), files))
+	}
+	if len(allowed) > 0 {
+		found.Add(remedy.About(schema.Because(schema.ScopeViolation, s.WorkCommand(cfg),
+			"these files were changed before the scope allowed it: launch the worker, who is told to keep what is right"), allowed))
+	}
+	return found.Err()
+}
