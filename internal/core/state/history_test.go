@@ -10,9 +10,9 @@ import (
 type generator struct {
 	*rand.Rand
 	strings.Builder
-	runs                     int
-	digest, binding, inputs  string
-	pull, pinnedAnew, halves bool
+	runs                    int
+	digest, binding, inputs string
+	pull                    bool
 }
 
 func (g *generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
@@ -87,18 +87,15 @@ func (g *generator) step() {
 		g.add(`linked {"pull":{"name":"o/r#1","repo":"r","head":%q,"base":%q,"base_commit":"m"}}`, g.pick("h", "h", "i"), g.pick("main", "dev"))
 	case n == 27:
 		g.add(`held {"reasons":[{"code":"conflict","message":"m","next":"n"}]}`)
-	case n == 28 && g.pinnedAnew:
-		g.pin(g.pick("m1", "m2"))
 	case n == 28:
-		g.pin("m1")
-	case n == 29 && g.halves && !g.pull:
+		g.pin(g.pick("m1", "m2"))
+	case n == 29 && !g.pull:
 		g.add(`landing {}`)
 	}
 }
 
-// generatedHistory has rebases onto another baseline, and interrupted promotions, only if wild is set.
-func generatedHistory(seed uint64, wild bool) string {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), digest: "d", binding: "a", pinnedAnew: wild, halves: wild}
+func generatedHistory(seed uint64) string {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), digest: "d", binding: "a"}
 	g.contract("submitted")
 	if g.pull = g.IntN(5) == 0; g.pull {
 		g.add(`linked {"pull":{"name":"o/r#1","repo":"r","head":"h","base":"main","base_commit":"m"}}`)
