@@ -125,8 +125,8 @@ func showsOverview(b *browser) {
 func showsContracts(b *browser) {
 	b.Helper()
 	b.open("refunds")
-	b.shows("#detail .gate .unmet", "An independent approval stands")
-	b.shows("#detail .gate .met", "Every check passed on these bytes", "Every change is in scope")
+	b.shows("#detail .gate .unmet", "Someone independent has approved this change")
+	b.shows("#detail .gate .met", "Every check passed on these files", "Every change is in scope")
 	b.shows(`#detail [data-key="engine/src/refunds.txt"] .added`, "+rule: refunds")
 	b.shows(`#detail [data-key="verdicts"]`, "reject", "A partial refund is rounded twice.")
 	b.shows(`#detail [data-key="checkpoints"]`, "The rule of refunds is in place.")

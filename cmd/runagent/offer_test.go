@@ -15,7 +15,7 @@ const rounding = `{id: fix, goal: "Round halves to even, @owner. ![x](https://ex
 // ready takes the contract fix as far as promotion.
 func (g *gate) ready() {
 	g.accept(strings.Replace(rounding, `, site: ["**"]`, "", 1))
-	g.refuses("drive", "checked and approved")
+	g.refuses("drive", "ready to land")
 }
 
 // offer returns the first of the contract's pull requests.
@@ -34,7 +34,7 @@ func TestWholeChain(t *testing.T) {
 		g.accept(strings.Replace(rounding, `, site: ["**"]`, "", 1))
 		g.accept(`{id: next, goal: Build on it., depends_on: [fix], write: {}, criteria: [{id: c, text: None.}]}`)
 		g.refuses("promote fix --pr", "evidence-missing")
-		g.refuses("drive", "checked and approved")
+		g.refuses("drive", "ready to land")
 		before := g.Sh("git -C ../engine rev-parse main")
 		p := g.offer("--reviewer", "owner")
 		g.Holds(g.w.Body(p.Ref), p.head, "Criterion even passed", "grep -q even", "Approved", "It does.", "!@owner", "!![x]")
@@ -134,7 +134,7 @@ func TestOfferOverTwoRepositories(t *testing.T) {
 		g.edit("/^  research: /a\\  site: ../site")
 		g.Write("out/worker.sh", `cd ../engine; echo "half even $RUNAGENT_RUN" > src/round.txt; echo Even. > ../site/index.md; runagent checkpoint --summary Even.`)
 		g.accept(rounding)
-		g.refuses("drive", "checked and approved")
+		g.refuses("drive", "ready to land")
 		g.refuses("promote fix --pr", "not on the forge")
 		g.edit(fmt.Sprintf("/{repo: engine}/a\\    %s: {repo: site}", site))
 
