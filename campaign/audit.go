@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -45,16 +44,18 @@ func (c *Campaign) Audit(s *State) error {
 	for _, id := range slices.Sorted(maps.Keys(logs)) {
 		got, err := c.site.LogDigest(id)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && got != logs[id] {
-			err = c.site.Corrupt(&ledger.CorruptError{File: c.LogFile(id), Problem: "the log is missing, or is not the one that was recorded"})
+			const problem = "the log is missing, or is not the one that was recorded"
+			err = c.site.Corrupt(&ledger.CorruptError{File: c.LogFile(id), Problem: problem})
 		}
 		found.Take(err)
 	}
-	return found.Err()
+	return c.site.CitedBy(site.Stream(s.ID), found.Err())
 }
 
 func audit(from archive, s *State) error {
 	var found schema.Findings
-	if s.ID != "" && (s.Contract.ID != s.ID || state.DigestOf(s.Contract) != s.Digest || s.Promotion != nil && s.Promotion.ContractDigest != s.Digest) {
+	promotedAnother := s.Promotion != nil && s.Promotion.ContractDigest != s.Digest
+	if s.ID != "" && (s.Contract.ID != s.ID || state.DigestOf(s.Contract) != s.Digest || promotedAnother) {
 		found.Take(from.badRecords(s.ID, "the contract is not the one that its id and digest name"))
 	}
 	digests, sources := state.Cited(s)
@@ -88,13 +89,13 @@ func auditSource(from archive, ref SourceRef) error {
 // AuditIndex refuses if a contract's records were removed whole, or came from another campaign.
 // firsts holds [State.First] for each contract that is present and sound.
 func (c *Campaign) AuditIndex(firsts map[string]string) error {
-	noted, err := c.readIndex()
+	noted, err := c.site.Index()
 	if err != nil {
 		return err
 	}
 	var found schema.Findings
 	for _, id := range slices.Sorted(maps.Keys(noted)) {
-		if _, ok := firsts[id]; !ok && !c.site.Exists(id) {
+		if _, ok := firsts[id]; !ok && !c.site.Exists(id) && !c.site.IsSetAside(id) {
 			found.Take(c.badRecords(id, "the records of "+id+" are missing"))
 		}
 	}
@@ -108,29 +109,11 @@ func (c *Campaign) AuditIndex(firsts map[string]string) error {
 
 // auditIndexed is [Campaign.AuditIndex] for one contract.
 func (c *Campaign) auditIndexed(s *State) error {
-	noted, err := c.readIndex()
+	noted, err := c.site.Index()
 	if err != nil {
 		return err
 	}
 	return c.submittedHere(s.ID, s.First(), noted[s.ID])
-}
-
-// readIndex returns the first hashes that were noted for each contract. An id has several if it
-// was submitted again after its records were removed.
-func (c *Campaign) readIndex() (map[string][]string, error) {
-	records, err := c.site.Store.Read("index")
-	if err != nil {
-		return nil, c.site.Corrupt(err)
-	}
-	noted := map[string][]string{}
-	for i, r := range records {
-		var note state.IndexedRecord
-		if err := json.Unmarshal(r.Data, &note); err != nil || r.Type != "indexed" {
-			return nil, c.site.Corrupt(&ledger.CorruptError{File: c.site.Store.File("index"), Line: i + 1, Problem: "the record is unknown to this version of runagent"})
-		}
-		noted[note.Contract] = append(noted[note.Contract], note.First)
-	}
-	return noted, nil
 }
 
 func (c *Campaign) submittedHere(id, first string, noted []string) error {
@@ -144,5 +127,5 @@ func (c *Campaign) submittedHere(id, first string, noted []string) error {
 	if last, _, err := c.site.Store.Last(site.Stream(id)); err != nil || last.Seq == 1 {
 		return c.site.Corrupt(err)
 	}
-	return c.badRecords(id, "the index does not list "+id+": its records were not submitted here, or the index was replaced")
+	return c.site.ReindexFor(id, "the index does not list "+id+": its records were not submitted here, or the index was replaced")
 }

@@ -19,25 +19,26 @@ import (
 // ReadContract reads a contract, checks it against the campaign, and adds the standing criteria
 // whose ids it does not have. It writes nothing. The name is used in messages.
 func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (Contract, error) {
-	k := Contract{Version: 1}
-	doc, err := schema.Read("contract", name, r, &k)
+	contract := Contract{Version: 1}
+	doc, err := schema.Read("contract", name, r, &contract)
 	if err != nil {
-		return k, err
+		return contract, err
 	}
 	var found schema.Findings
 	found.Take(c.CheckRepos(ctx))
-	found.Add(config.CheckGlobs(c.Config, doc, "write", k.Write)...)
-	found.Add(config.CheckCriteria(c.Config, doc, k.Criteria)...)
+	found.Add(config.CheckGlobs(c.Config, doc, "write", contract.Write)...)
+	found.Add(config.CheckCriteria(c.Config, doc, contract.Criteria)...)
 	for _, standing := range c.Config.Criteria {
-		if !slices.ContainsFunc(k.Criteria, func(own Criterion) bool { return own.ID == standing.ID }) {
-			k.Criteria = append(k.Criteria, standing)
+		if !slices.ContainsFunc(contract.Criteria, func(own Criterion) bool { return own.ID == standing.ID }) {
+			contract.Criteria = append(contract.Criteria, standing)
 		}
 	}
-	if len(k.Criteria) == 0 {
-		found.Add(doc.Invalid([]string{"criteria"}, "the contract has no criteria, and the campaign no standing ones: add `criteria` to either, each with an id and a text"))
+	if len(contract.Criteria) == 0 {
+		found.Add(doc.Invalid([]string{"criteria"}, "the contract has no criteria, and the campaign no standing ones: "+
+			"add `criteria` to either, each with an id and a text"))
 	}
-	found.Add(c.checkCast(doc, k.Roles)...)
-	for i, input := range k.Inputs {
+	found.Add(c.checkCast(doc, contract.Roles)...)
+	for i, input := range contract.Inputs {
 		at := []string{"inputs", strconv.Itoa(i)}
 		if strings.HasPrefix(input, "~/") {
 			found.Add(doc.Invalid(at, "the input %q must lie in the home repository: give its path from %s", input, c.Home))
@@ -48,49 +49,53 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 			found.Add(reason)
 		}
 	}
-	found.Take(c.checkDependencies(doc, k))
-	return k, found.Err()
+	found.Take(c.checkDependencies(doc, contract))
+	return contract, found.Err()
 }
 
 // CheckInputs refuses unless a contract's inputs could be pinned now. It writes nothing.
-func (c *Campaign) CheckInputs(ctx context.Context, k Contract) error {
-	_, err := candidate.ReadInputs(ctx, c.site, k)
+func (c *Campaign) CheckInputs(ctx context.Context, contract Contract) error {
+	_, err := candidate.ReadInputs(ctx, c.site, contract)
 	return err
 }
 
 func (c *Campaign) checkCast(doc *schema.Document, cast Cast) (reasons []schema.Reason) {
 	check := func(key, name string, able func(roles.Kind) bool) {
+		at := []string{"roles", key}
 		if role, ok := c.Config.Roles[name]; name != "" && !ok {
-			reasons = append(reasons, doc.Invalid([]string{"roles", key}, "%s", config.Unknown("role", name, c.Config.RoleNames())))
+			reasons = append(reasons, doc.Invalid(at, "%s", config.Unknown("role", name, c.Config.RoleNames())))
 		} else if ok && !able(role.Kind) {
-			reasons = append(reasons, doc.Invalid([]string{"roles", key}, "%s is a %s, which cannot act as the %s: name another role", name, role.Kind, key))
+			reasons = append(reasons, doc.Invalid(at,
+				"%s is a %s, which cannot act as the %s: name another role", name, role.Kind, key))
 		}
 	}
 	check("worker", cast.Worker, state.Writes)
-	check("reviewer", cast.Reviewer, func(k roles.Kind) bool { return k.May(roles.Judge) })
-	check("resolver", cast.Resolver, func(k roles.Kind) bool { return k.May(roles.Resolve) })
+	check("reviewer", cast.Reviewer, func(kind roles.Kind) bool { return kind.May(roles.Judge) })
+	check("resolver", cast.Resolver, func(kind roles.Kind) bool { return kind.May(roles.Resolve) })
 	return reasons
 }
 
 // checkDependencies wants each dependency submitted first. So only an amendment can close a
 // cycle, and only then is the graph walked.
-func (c *Campaign) checkDependencies(doc *schema.Document, k Contract) error {
+func (c *Campaign) checkDependencies(doc *schema.Document, contract Contract) error {
 	var found schema.Findings
-	amending := c.site.Exists(k.ID)
-	for i, id := range k.DependsOn {
+	amending := c.site.Exists(contract.ID)
+	for i, id := range contract.DependsOn {
 		at := []string{"depends_on", strconv.Itoa(i)}
 		switch {
-		case id != k.ID && !c.site.Exists(id):
+		case id != contract.ID && !c.site.Exists(id):
 			known, err := c.Contracts()
 			found.Take(err)
-			reason := doc.Invalid(at, "%s (submit a dependency first, or in the same command)", config.Unknown("contract", id, known))
+			reason := doc.Invalid(at, "%s (submit a dependency first, or in the same command)",
+				config.Unknown("contract", id, known))
 			reason = remedy.Run("runagent status").For(reason)
 			found.Add(reason)
-		case id == k.ID || amending:
-			cycle, err := c.route(id, k.ID, map[string]bool{})
+		case id == contract.ID || amending:
+			cycle, err := c.route(id, contract.ID, map[string]bool{})
 			found.Take(err)
 			if cycle != nil {
-				found.Add(doc.Invalid(at, "dependency cycle %s -> %s: remove one of these dependencies", k.ID, strings.Join(cycle, " -> ")))
+				found.Add(doc.Invalid(at, "dependency cycle %s -> %s: remove one of these dependencies",
+					contract.ID, strings.Join(cycle, " -> ")))
 			}
 		}
 	}

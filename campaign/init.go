@@ -54,20 +54,29 @@ var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	if at, ok := site.Locate(home); ok && at.Contract != "" {
 		home = at.Home // Never a second campaign inside a candidate.
-	} else if ok && config.File(home) == "" && lists(at.Home, home) {
+	} else if ok && at.Home != home && lists(at.Home, home) {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
-			"this repository is part of the campaign in %s, which a second one here would hide: use that, or remove it from `repos` there", at.Home))
+			"this repository is part of the campaign in %s, which a second one here would hide: "+
+				"use that, or remove it from `repos` there", at.Home))
 	}
 	created := &Created{Written: []string{}, Kept: []string{}, Notes: []string{}}
 	c := campaignAt(site.New(home))
+	if err := c.site.Store.CheckPresent(); err != nil {
+		return nil, c.site.Corrupt(err)
+	}
+	if from := c.site.Committed(ctx); from != nil {
+		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
+			"this repository has a campaign already, on the branch %s: every command reads it from there", from.Branch))
+	}
 	configFile := cmp.Or(config.File(home), filepath.Join(home, "campaign", "campaign.yaml"))
-	config, err := os.ReadFile(configFile)
+	text, err := os.ReadFile(configFile)
 	if os.IsNotExist(err) {
-		config, err = c.newConfig(ctx, o, created)
+		text, err = c.newConfig(ctx, o, created)
 	} else if err == nil {
-		err = c.tryConfig(ctx, "campaign/"+filepath.Base(configFile), config)
+		err = c.tryConfig(ctx, "campaign/"+filepath.Base(configFile), text)
 		if o.Runner != "" || o.Model != "" || len(o.Repos)+len(o.Env) > 0 {
-			created.Notes = append(created.Notes, "The flags were not applied, as "+configFile+" exists: edit it, or remove it and run this again.")
+			created.Notes = append(created.Notes,
+				"The flags were not applied, as "+configFile+" exists: edit it, or remove it and run this again.")
 		}
 	}
 	if err != nil {
@@ -75,7 +84,7 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	}
 	example := filepath.Join(c.Dir(), "contracts", "example.yaml")
 	files := c.defaultPromptFiles()
-	files[configFile] = config
+	files[configFile] = text
 	files[example] = samples.Contract(cmp.Or(c.HomeRepo(), c.Config.RepoNames()[0]))
 	if err := created.writeMissing(home, files); err != nil {
 		return nil, err

@@ -2,9 +2,11 @@ package campaign
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
@@ -13,50 +15,54 @@ import (
 
 // Submit proposes a contract from [Campaign.ReadContract]. Submitting the same proposal again
 // changes nothing.
-func (c *Campaign) Submit(ctx context.Context, by Caller, k Contract) error {
+func (c *Campaign) Submit(ctx context.Context, by Caller, contract Contract) error {
 	if err := by.May(roles.Submit); err != nil {
 		return err
 	}
 	return c.site.Locked(ctx, func() error {
-		s, err := c.site.Fold(k.ID)
+		s, err := c.site.Fold(contract.ID)
 		switch {
 		case err != nil:
 			return err
+		case c.site.IsSetAside(contract.ID):
+			return schema.Refuse(schema.Because(schema.InvalidInput, "runagent verify-evidence",
+				"the id %q is taken by a contract whose records were set aside: choose another id", contract.ID))
 		case s.Records == 0:
-			err = c.site.Append(s, state.SubmittedRecord{By: by, Contract: k, Digest: state.DigestOf(k)})
-		case s.Digest != state.DigestOf(k) || s.Closed():
-			return schema.Refuse(schema.Because(schema.InvalidInput, Command("runagent", "status", k.ID),
-				"the id %q is taken by a contract that is %s: choose another id, or, while that one is open, change it with `runagent contract amend FILE`", k.ID, s.Stage()))
+			err = c.site.Append(s, state.SubmittedRecord{By: by, Contract: contract, Digest: state.DigestOf(contract)})
+		case s.Digest != state.DigestOf(contract) || s.Closed():
+			return schema.Refuse(schema.Because(schema.InvalidInput, Command("runagent", "status", contract.ID),
+				"the id %q is taken by a contract that is %s: choose another id, or, while that one is open, "+
+					"change it with `runagent contract amend FILE`", contract.ID, s.Stage()))
 		}
 		if err != nil || s.Records > 1 {
 			return err
 		}
-		return c.site.NoteInIndex(s)
+		return remedy.All(c.site.NoteInIndex(s), c.site.RememberBranch(ctx))
 	})
 }
 
 // Amend replaces a contract with a new version. The candidate stays and the inputs are pinned
 // again; evidence and verdicts for another version no longer count.
-func (c *Campaign) Amend(ctx context.Context, by Caller, k Contract) error {
+func (c *Campaign) Amend(ctx context.Context, by Caller, contract Contract) error {
 	if err := by.May(roles.Amend); err != nil {
 		return err
 	}
-	s, err := c.Settle(ctx, k.ID)
+	s, err := c.Settle(ctx, contract.ID)
 	if err != nil {
 		return err
 	}
-	record := state.AmendedRecord{By: by, Contract: k, Digest: state.DigestOf(k)}
+	record := state.AmendedRecord{By: by, Contract: contract, Digest: state.DigestOf(contract)}
 	pinned := s.Pinned()
 	if pinned {
-		if record.Inputs, err = candidate.ReadInputs(ctx, c.site, k); err != nil {
+		if record.Inputs, err = candidate.ReadInputs(ctx, c.site, contract); err != nil {
 			return err
 		}
 	}
-	return c.site.Update(ctx, k.ID, func(s *State) (state.Record, error) {
+	return c.site.Update(ctx, contract.ID, func(s *State) (state.Record, error) {
 		if s.Pinned() != pinned {
 			return nil, schema.Refuse(s.Busy())
 		}
-		if s.Pull != nil && len(k.Write) > 0 {
+		if s.Pull != nil && len(contract.Write) > 0 {
 			return nil, schema.Refuse(s.NeverLands()...)
 		}
 		return record, schema.Refuse(append(state.RequireOpen(s), state.RequireIdle(s, by)...)...)
@@ -71,9 +77,14 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 	if err := c.CheckRepos(ctx); err != nil {
 		return err
 	}
+	// A branch that lacks the campaign is only being looked at, and is no target.
+	preset := &State{}
+	if from := c.site.Committed(ctx); from != nil && c.Config.Repos[c.HomeRepo()].Branch == "" {
+		preset.Branches = map[string]string{c.HomeRepo(): from.Branch}
+	}
 	branches := map[string]string{}
 	for _, name := range c.Config.RepoNames() {
-		branch, _, err := c.Target(ctx, &State{}, name)
+		branch, _, err := c.Target(ctx, preset, name)
 		if err != nil {
 			return err
 		}
@@ -83,7 +94,8 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 		if s.Branches != nil && !s.Closed() {
 			return nil, site.ErrUnchanged
 		}
-		return state.AcceptedRecord{By: by, Branches: branches, PullBranch: newPullBranch(id)}, schema.Refuse(state.RequireOpen(s)...)
+		record := state.AcceptedRecord{By: by, Branches: branches, PullBranch: newPullBranch(id)}
+		return record, schema.Refuse(state.RequireOpen(s)...)
 	})
 	if err != nil {
 		return err
@@ -91,8 +103,12 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 	return c.announce(ctx)
 }
 
-// announce lets commands find the campaign from the checkouts of its other repositories.
+// announce lets commands find the campaign from the checkouts of its other repositories, and
+// from the home repository while another branch is checked out.
 func (c *Campaign) announce(ctx context.Context) error {
+	if err := c.site.RememberBranch(ctx); err != nil {
+		return fmt.Errorf("note the campaign's branch: %w", err)
+	}
 	for _, name := range c.Config.RepoNames() {
 		checkout, err := c.site.Checkout(ctx, name)
 		if err != nil {
@@ -106,7 +122,7 @@ func (c *Campaign) announce(ctx context.Context) error {
 			home, _ = filepath.Rel(checkout.CommonDir, home) // Both are absolute.
 		}
 		if err := site.WritePointer(checkout.CommonDir, home, ""); err != nil {
-			return err
+			return fmt.Errorf("let %s find the campaign: %w", name, err)
 		}
 	}
 	return nil

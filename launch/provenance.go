@@ -1,11 +1,10 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -106,13 +105,11 @@ func resolvePrompt(c *campaign.Campaign, name string) (p provenance, err error) 
 	if err != nil {
 		return p, err
 	}
-	if _, err := os.Lstat(filepath.Join(c.Dir(), role.Prompt)); errors.Is(err, fs.ErrNotExist) && filepath.IsLocal(role.Prompt) {
-		return p, schema.Refuse(c.Invalid([]string{"roles", name, "prompt"}, "the prompt campaign/%s does not exist: give its path from campaign/, or leave it out", role.Prompt))
+	ctx := context.Background() // Reading a few small files is not worth interrupting.
+	if err := site.Of(c).ExportPrograms(ctx, role); err != nil {
+		return p, err
 	}
-	p.prompt, p.files, err = roles.Instructions(c.Dir(), role.Prompt, role.Kind)
-	for i, file := range p.files {
-		p.files[i], _ = filepath.Rel(c.Home, file)
-	}
+	p.prompt, p.files, err = site.Of(c).Prompt(ctx, name, role)
 	p.prompt = agent.Redact(masked(c, role), p.prompt)
 	return p, err
 }
@@ -159,7 +156,15 @@ func setupRefusal(c *campaign.Campaign, role string, err error) error {
 
 // drift reads the role again from disk, and refuses if it is no longer what the agent got.
 func (l *launcher) drift(ctx context.Context) []schema.Reason {
-	configFile, _ := filepath.Rel(l.c.Home, campaign.ConfigFile(l.c.Home))
+	if l.differences(ctx) == nil {
+		return nil
+	}
+	site.Of(l.c).AwaitCheckout() // A switch of branches may have been under way.
+	return l.differences(ctx)
+}
+
+func (l *launcher) differences(ctx context.Context) []schema.Reason {
+	configFile := "campaign/" + filepath.Base(cmp.Or(campaign.ConfigFile(l.c.Home), "campaign.yaml"))
 	var now provenance
 	c, err := l.c.Reopen()
 	if err == nil {
@@ -177,7 +182,10 @@ func (l *launcher) drift(ctx context.Context) []schema.Reason {
 	if now.prompt != l.given.prompt {
 		reasons = append(reasons, changed("prompt", l.given.files...))
 	}
-	if string(now.config) != string(l.given.config) || string(now.terms) != string(l.given.terms) {
+	same := func(given, now []byte) bool {
+		return site.Of(l.c).AsCheckedOut(l.c.Config.Roles[l.Role], given) == site.Of(c).AsCheckedOut(c.Config.Roles[l.Role], now)
+	}
+	if !same(l.given.config, now.config) || !same(l.given.terms, now.terms) {
 		reasons = append(reasons, changed("configuration", configFile))
 	}
 	return reasons

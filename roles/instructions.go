@@ -26,8 +26,8 @@ var prompts embed.FS
 var include = regexp.MustCompile(`\{file:([^{}\n]*)\}`)
 
 // DefaultPrompt returns the built-in standing prompt of a kind, or "" for an unknown one.
-func DefaultPrompt(k Kind) string {
-	text, _ := prompts.ReadFile("prompts/" + string(k) + ".md")
+func DefaultPrompt(kind Kind) string {
+	text, _ := prompts.ReadFile("prompts/" + string(kind) + ".md")
 	return string(text)
 }
 
@@ -37,9 +37,9 @@ func DefaultPrompt(k Kind) string {
 //
 // It refuses a cycle, a missing file, more than 1 MiB in all, and a path that
 // leads outside dir's parent or to .git, control records or a secret.
-func Instructions(dir, file string, k Kind) (text string, files []string, err error) {
+func Instructions(dir, file string, kind Kind) (text string, files []string, err error) {
 	if file == "" {
-		return DefaultPrompt(k), nil, nil
+		return DefaultPrompt(kind), nil, nil
 	}
 	e := expander{dir: dir, texts: map[string]string{}}
 	if err := e.expand(file, nil, place{}); err != nil {
@@ -78,7 +78,8 @@ func (e *expander) expand(name string, chain []string, from place) error {
 	if e.size += len(text); e.size > maxInstructions {
 		return from.refuse(name, path, errTooLarge.Error())
 	}
-	here, done := place{path, 1}, 0
+	here := place{path, 1}
+	done := 0
 	for _, match := range include.FindAllStringSubmatchIndex(text, -1) {
 		before := text[done:match[0]]
 		e.out.WriteString(before)
@@ -114,7 +115,8 @@ func (e *expander) read(name, path string, from place) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	e.texts[path], e.files = text, append(e.files, path)
+	e.texts[path] = text
+	e.files = append(e.files, path)
 	return text, nil
 }
 
@@ -126,7 +128,8 @@ func (e *expander) allow(name string) error {
 	if err != nil {
 		return err
 	}
-	home, path := filepath.Dir(dir), filepath.Join(filepath.Base(dir), name)
+	home := filepath.Dir(dir)
+	path := filepath.Join(filepath.Base(dir), name)
 	if err := evidence.CheckArtifactPath(home, path); err != nil {
 		return err
 	}
@@ -164,7 +167,9 @@ func objection(err error) string {
 func (p place) refuse(name, path, why string) error {
 	const next = "runagent schema campaign"
 	if p.file == "" {
-		return schema.Refuse(schema.Because(schema.InvalidInput, next, "%s:1: the prompt %.200q %s", inline(path), name, why).About(path))
+		return schema.Refuse(schema.Because(schema.InvalidInput, next,
+			"%s:1: the prompt %.200q %s", inline(path), name, why).About(path))
 	}
-	return schema.Refuse(schema.Because(schema.InvalidInput, next, "%s:%d: the include %.200q %s", inline(p.file), p.line, name, why).About(p.file))
+	return schema.Refuse(schema.Because(schema.InvalidInput, next,
+		"%s:%d: the include %.200q %s", inline(p.file), p.line, name, why).About(p.file))
 }

@@ -31,6 +31,9 @@ func (s Store) Append(stream string, now time.Time, typ string, data any) (Recor
 	if err != nil {
 		return Record{}, fmt.Errorf("append to %s: %w", s.File(stream), err)
 	}
+	if r.Seq == 1 {
+		s.protect() // Now there is something to lose.
+	}
 	return r, nil
 }
 

@@ -44,6 +44,30 @@ func (s Store) headFile(stream string) string {
 	return filepath.Join(s.Dir, "heads", stream+".json")
 }
 
+// Files returns the paths of a stream's records and of its head.
+func (s Store) Files(stream string) []string { return []string{s.File(stream), s.headFile(stream)} }
+
+// StreamOf returns the stream whose records or head a path is, or "".
+func (s Store) StreamOf(file string) string {
+	_, name, _ := strings.Cut(strings.TrimPrefix(file, s.Dir+"/"), "/")
+	if stream := strings.TrimSuffix(name, path.Ext(name)); slices.Contains(s.Files(stream), file) {
+		return stream
+	}
+	return ""
+}
+
+// Salvage returns the records of a stream on those lines of a file that match their own hash,
+// whatever has become of the chain.
+func Salvage(stream, file string) (records []Record) {
+	data, _ := os.ReadFile(file) // Nothing is left of a file that cannot be read.
+	for line := range bytes.Lines(data) {
+		if record, err := decode(stream, line); err == nil {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
 // Read returns a stream's records, or none if it does not exist. A torn last line is ignored, and
 // chained records beyond the head count. Any other damage is a *CorruptError.
 func (s Store) Read(stream string) ([]Record, error) {

@@ -1,7 +1,9 @@
 package site
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -21,19 +24,24 @@ func Open(dir string) (c *Site, here string, err error) {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
 	if err != nil {
-		return nil, "", err
+		return nil, "", fmt.Errorf("find the campaign: %w", err)
 	}
 	at, ok := Locate(dir)
 	if !ok {
 		return nil, "", schema.Refuse(noCampaign(dir))
 	}
 	c = New(at.Home)
-	return c, at.Contract, c.readConfig()
+	return c, at.Contract, c.load()
 }
 
 // Reopen reads the configuration again. It does not look again for the repositories that stayed in place.
 func (c *Site) Reopen() (*Site, error) {
-	now, _, err := Open(c.Home)
+	now := New(c.Home)
+	err := now.load()
+	if err != nil {
+		c.AwaitCheckout()
+		err = now.load()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +59,9 @@ func (c *Site) Reopen() (*Site, error) {
 // noCampaign names a configuration that an editor saved with a further extension.
 func noCampaign(dir string) schema.Reason {
 	reason := remedy.Init().Because(schema.InvalidInput, "there is no campaign/campaign.yaml in %s or above it", dir)
+	if New(dir).hasRuntime() {
+		reason.Message += "; its records are there, so bring the configuration back, or write a new one for them"
+	}
 	if near, _ := fs.Glob(os.DirFS(dir), "campaign/campaign.*.txt"); len(near) > 0 {
 		reason.Message += "; " + near[0] + " has .txt added to its name"
 		reason = remedy.Run(remedy.Command("mv", near[0], strings.TrimSuffix(near[0], ".txt"))).For(reason)
@@ -58,11 +69,27 @@ func noCampaign(dir string) schema.Reason {
 	return reason
 }
 
-func (c *Site) readConfig() error {
+// hasRuntime reports whether a campaign was ever started or used in this home repository.
+func (c *Site) hasRuntime() bool { return !disk.Gone(c.Store.Dir) }
+
+// load refuses a campaign whose records are gone, and reads the configuration of any other.
+func (c *Site) load() error {
+	if err := c.Store.CheckPresent(); err != nil {
+		return c.Corrupt(err)
+	}
 	paths := config.Files(c.Home)
 	if len(paths) == 0 {
+		ctx := context.Background()
+		if from := c.Committed(ctx); from != nil {
+			return c.parseCommitted(ctx, from)
+		}
+		if c.hasRuntime() { // The command may have been run in another repository.
+			reason := noCampaign(c.Home)
+			return schema.Refuse(remedy.Run(remedy.Command("cd", c.Home) + " && " + reason.Next).For(reason))
+		}
 		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help",
-			"the campaign is no longer in %s: run this command where it is now; `runagent init` there lets its other repositories find it again", c.Home))
+			"the campaign is no longer in %s: run this command where it is now; "+
+				"`runagent init` there lets its other repositories find it again", c.Home))
 	}
 	if len(paths) > 1 {
 		return schema.Refuse(schema.Because(schema.InvalidInput, remedy.Command("mv", "-n", paths[1], paths[1]+".unused"),
@@ -74,7 +101,7 @@ func (c *Site) readConfig() error {
 		return schema.Refuse(schema.Because(schema.InvalidInput, remedy.Command("ls", "-l", path),
 			"cannot read the configuration: %v; correct its permissions, or the link if it is one", err).About(path))
 	} else if err != nil {
-		return err
+		return fmt.Errorf("read the configuration: %w", err)
 	}
 	defer func() { _ = file.Close() }()
 	return c.ParseConfig("campaign/"+filepath.Base(path), file)

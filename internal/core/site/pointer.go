@@ -2,6 +2,7 @@ package site
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -21,24 +22,46 @@ type Pointer struct {
 	Contract string `json:"contract,omitempty"`
 }
 
-// Locate prefers a candidate's pointer to any configuration beneath it, because the candidate
-// of the home repository holds a copy of campaign/ that must never be used.
+// Locate finds the campaign that dir belongs to. It prefers a candidate's pointer to any configuration
+// beneath it, because the candidate of the home repository holds a copy of campaign/ that must never be used.
 func Locate(dir string) (Pointer, bool) {
 	var found Pointer
+	var innermost *Site
 	for ; ; dir = filepath.Dir(dir) {
-		if p, ok := readPointer(dir); ok && p.Contract != "" {
-			return p, true
+		if pointer, ok := readPointer(dir); ok && pointer.Contract != "" {
+			return pointer, true
 		}
-		if found.Home == "" && config.File(dir) != "" {
-			found.Home = dir
+		if found.Home == "" {
+			found = campaignOf(dir)
 		}
-		if p, ok := readPointer(filepath.Join(dir, ".git")); ok && found.Home == "" {
-			found = p
+		if innermost == nil && !disk.Gone(filepath.Join(dir, ".git")) {
+			innermost = New(dir)
 		}
 		if dir == filepath.Dir(dir) {
-			return found, found.Home != ""
+			break
 		}
 	}
+	// A repository may hold a campaign of which no file is left in its folder.
+	if found.Home == "" && innermost != nil {
+		if innermost.Store.CheckPresent() != nil || innermost.Committed(context.Background()) != nil {
+			found.Home = innermost.Home
+		}
+	}
+	return found, found.Home != ""
+}
+
+// campaignOf returns the campaign of which dir is the home repository or another repository, if any.
+func campaignOf(dir string) Pointer {
+	if config.File(dir) != "" {
+		return Pointer{Home: dir}
+	}
+	if pointer, ok := readPointer(filepath.Join(dir, ".git")); ok {
+		return pointer
+	}
+	if c := New(dir); c.hasRuntime() && c.Committed(context.Background()) != nil {
+		return Pointer{Home: dir}
+	}
+	return Pointer{}
 }
 
 func readPointer(dir string) (p Pointer, ok bool) {

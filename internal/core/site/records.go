@@ -1,13 +1,10 @@
 package site
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"time"
 
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/state"
@@ -28,7 +25,16 @@ func Stream(id string) string {
 }
 
 // Contracts lists the ids of all contracts, sorted.
-func (c *Site) Contracts() ([]string, error) { return c.Store.Streams("contracts") }
+func (c *Site) Contracts() ([]string, error) {
+	if err := c.Store.CheckPresent(); err != nil { // A command that keeps running opened the campaign long ago.
+		return nil, c.Corrupt(err)
+	}
+	ids, err := c.Store.Streams("contracts")
+	if err != nil {
+		return nil, fmt.Errorf("list the contracts: %w", err)
+	}
+	return ids, nil
+}
 
 // Size is the length of a contract's records in bytes, which changes with each new record.
 func (c *Site) Size(id string) int64 {
@@ -39,7 +45,7 @@ func (c *Site) Size(id string) int64 {
 	return info.Size()
 }
 
-// Sizes returns the campaign.Campaign.Size of every contract.
+// Sizes returns the [Site.Size] of every contract.
 func (c *Site) Sizes() (map[string]int64, error) {
 	ids, err := c.Contracts()
 	sizes := make(map[string]int64, len(ids))
@@ -59,7 +65,8 @@ func (c *Site) Exists(id string) bool {
 func (c *Site) State(id string) (*state.State, error) {
 	if id != "" && !state.ValidID(id) {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
-			"%q is not a contract id: give the `id` of a submitted contract, and not its file. An id has letters, digits, dots, - and _", id))
+			"%q is not a contract id: give the `id` of a submitted contract, and not its file. "+
+				"An id has letters, digits, dots, - and _", id))
 	}
 	s, err := c.Fold(id)
 	if err != nil || s.Records > 0 || id == "" {
@@ -69,7 +76,8 @@ func (c *Site) State(id string) (*state.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "%s (a new one needs `runagent contract submit FILE` first)", config.Unknown("contract", id, known)))
+	return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
+		"%s (a new one needs `runagent contract submit FILE` first)", config.Unknown("contract", id, known)))
 }
 
 // Fold is [Site.State], but gives an empty state for an id with no records.
@@ -87,34 +95,19 @@ func (c *Site) Fold(id string) (*state.State, error) {
 	return s, nil
 }
 
-// Corrupt turns damage into a refusal, and passes any other error through.
-func (c *Site) Corrupt(err error) error {
-	damage, ok := errors.AsType[*ledger.CorruptError](err)
-	if !ok {
-		return err
-	}
-	file, relErr := filepath.Rel(c.Home, damage.File)
-	if relErr != nil {
-		file = damage.File
-	}
-	where := file
-	if damage.Line > 0 {
-		where = fmt.Sprintf("%s:%d", file, damage.Line)
-	}
-	return schema.Refuse(schema.Because(schema.LedgerCorrupt, "runagent verify-evidence",
-		"%s: %s. Restore the file from a backup, or submit the work under a new id", where, damage.Problem).About(file))
-}
-
 // Locked runs fn under the campaign's lock. No agent or check may work inside fn.
 func (c *Site) Locked(ctx context.Context, fn func() error) error {
 	if err := c.Store.Prepare(); err != nil {
-		return err
+		return c.Corrupt(err)
 	}
 	lock, err := disk.Acquire(ctx, c.Runtime("lock"))
 	if err != nil {
-		return err
+		return fmt.Errorf("lock the campaign: %w", err)
 	}
 	defer lock.Release()
+	if err := c.reindex(); err != nil {
+		return err
+	}
 	return fn()
 }
 
@@ -146,22 +139,8 @@ func (c *Site) Update(ctx context.Context, id string, decide func(*state.State) 
 
 // Append makes a record durable and applies it to s. The caller holds the lock.
 func (c *Site) Append(s *state.State, data state.Record) error {
-	err := state.Journal.Append(c.Store, Stream(s.ID), data, func(r ledger.Record, data state.Record) { state.Apply(s, r, data) })
-	return c.Corrupt(err)
-}
-
-// NoteInIndex notes a new contract, unless a whole line of the index does already.
-func (c *Site) NoteInIndex(s *state.State) error {
-	notes, _ := os.ReadFile(c.Store.File("index")) // Append reports an index that cannot be read.
-	if _, rest, noted := bytes.Cut(notes, []byte(s.First())); noted && bytes.Contains(rest, []byte("\n")) {
-		return nil
-	}
-	// With the contract's lock file made now, a command that is refused later leaves nothing behind.
-	if lock, err := disk.Try(c.custodyLock(s.ID)); err == nil {
-		lock.Release()
-	}
-	_, err := c.Store.Append("index", time.Now().UTC(), "indexed", state.IndexedRecord{Contract: s.ID, First: s.First()})
-	return c.Corrupt(err)
+	apply := func(stored ledger.Record, data state.Record) { state.Apply(s, stored, data) }
+	return c.Corrupt(state.Journal.Append(c.Store, Stream(s.ID), data, apply))
 }
 
 // Ending reads how a contract ended from its last record alone: nothing follows a promotion or

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -80,7 +82,7 @@ func (b Budget) Allowance(cfg config.Config, role string) (float64, error) {
 		usd, known := dearest[role]
 		return usd, known
 	}
-	spent, reserved := 0.0, 0.0
+	var spent, reserved float64
 	for _, run := range b.Runs {
 		usd, known := estimate(run.Role)
 		switch {
@@ -95,18 +97,22 @@ func (b Budget) Allowance(cfg config.Config, role string) (float64, error) {
 			spent += usd
 		case run.Outcome == Complete:
 			return 0, schema.Refuse(schema.Because(schema.BudgetSpent, cfg.EditCommand(),
-				"the cost of run %s is unknown, so %s cannot be kept: give the role %s a budget_usd, at which its runs then count", run.ID, b, run.Role))
+				"the cost of run %s is unknown, so %s cannot be kept: "+
+					"give the role %s a budget_usd, at which its runs then count", run.ID, b, run.Role))
 		}
 	}
 	left := rounded(b.USD - spent - reserved)
 	switch expected, _ := estimate(role); {
 	case rounded(b.USD-spent) <= 0:
+		// As much again as the budget was.
+		raised := strconv.FormatFloat(math.Ceil(rounded((spent+b.USD)*100))/100, 'f', -1, 64)
 		next := cfg.EditCommand()
 		if b.Contract != "" {
-			next = "runagent contract amend --help"
+			next = remedy.Command("runagent", "contract", "amend", b.Contract, "--budget-usd", raised)
 		}
 		ended := slices.DeleteFunc(slices.Clone(b.Runs), func(r *Run) bool { return r.Outcome == Running })
-		return 0, schema.Refuse(schema.Because(schema.BudgetSpent, next, "%s is spent (cost so far: %s): raise it to go on", b, SpendOf(ended)))
+		return 0, schema.Refuse(schema.Because(schema.BudgetSpent, next,
+			"%s is spent (cost so far: %s): raise it to go on, such as to %s", b, SpendOf(ended), raised))
 	case reserved > 0 && (left <= 0 || left < expected):
 		return 0, schema.Refuse(
 			schema.Because(schema.BudgetSpent, "runagent status", "live runs may use up what is left of %s", b),

@@ -44,6 +44,8 @@ type Request struct {
 	// File names Body, a contract's text, in messages.
 	File string `json:"file,omitempty"`
 	Body []byte `json:"body,omitempty"`
+	// Change takes the place of Body in an amendment of Contract.
+	Change *Change `json:"change,omitempty"`
 	// Text is the summary, the decision or the verdict's reason.
 	Text      string             `json:"text,omitempty"`
 	Next      string             `json:"next,omitempty"`

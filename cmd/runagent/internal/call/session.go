@@ -52,6 +52,9 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 	work := s.work(req.Contract, req.Integrated, &reply.Notes)
 	switch req.Op {
 	case Validate, Submit, Amend:
+		if req.Op == Amend && req.Change != nil {
+			return s.thenStatus(ctx, req.Contract, reply, s.amendStored(ctx, req.Contract, *req.Change))
+		}
 		return s.contractFile(ctx, req, reply)
 	case Status:
 		return s.status(ctx, req.Contract, reply)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"math"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,7 @@ func (a *app) contractCommand() *cobra.Command {
 	},
 		a.contractFileCommand(call.Validate, "Check a contract against its schema and the campaign, and record nothing"),
 		a.contractFileCommand(call.Submit, "Propose a contract, for the lead to accept"),
-		a.contractFileCommand(call.Amend, "Replace a contract; the candidate stays, and evidence and verdicts start over"),
+		a.amendCommand(),
 		a.contractIDCommand(call.Accept, "Accept a proposed contract, so that work on it can start"),
 		a.contractIDCommand(call.Cancel, "Cancel a contract for good; its candidate stays on disk"),
 		a.fromPRCommand(),
@@ -52,14 +53,48 @@ func (a *app) contractFileCommand(op call.Op, summary string) *cobra.Command {
 			case op == call.Validate:
 				a.out.line("%s is a valid contract", req.File)
 			case op == call.Amend:
-				a.out.line("%s is amended, and is %s", bold.of("%s", reply.Contract.ID), reply.Contract.State)
-				a.printStep(reply.Contract)
+				a.printAmended(reply.Contract)
 			default:
 				a.printStage(reply.Contract)
 			}
 			return err
 		}),
 	}
+}
+
+// amendCommand takes a contract's new file or, with a flag, the id of one to change as it is stored.
+func (a *app) amendCommand() *cobra.Command {
+	cmd := a.contractFileCommand(call.Amend, "Replace a contract; the candidate stays, and evidence and verdicts start over")
+	cmd.Use += "|ID"
+	cmd.Example += "\n  runagent contract amend fix-rounding --budget-usd 5"
+	var change call.Change
+	flags := cmd.Flags()
+	flags.Float64Var(&change.BudgetUSD, "budget-usd", 0, "let the runs of the contract ID have this `COST` together")
+	flags.StringArrayVar(&change.DropInputs, "drop-input", nil, "take this `PATH` out of the inputs of the contract ID; may be repeated")
+	fromFile := cmd.RunE
+	stored := a.run(func(ctx context.Context, args []string) error {
+		if budget := change.BudgetUSD; flags.Changed("budget-usd") && !(budget > 0 && budget < math.Inf(1)) {
+			return schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract amend --help",
+				"--budget-usd takes a number of dollars that is more than 0"))
+		}
+		reply, err := a.call(ctx, call.Request{Op: call.Amend, Contract: args[0], Change: &change})
+		if err == nil {
+			a.printAmended(reply.Contract)
+		}
+		return err
+	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.Changed("budget-usd") || flags.Changed("drop-input") {
+			return stored(cmd, args)
+		}
+		return fromFile(cmd, args)
+	}
+	return cmd
+}
+
+func (a *app) printAmended(status *campaign.Status) {
+	a.out.line("%s is amended, and is %s", bold.of("%s", status.ID), status.State)
+	a.printStep(status)
 }
 
 // submitEach reads each file once, as it must for stdin or a pipe, and goes on past one that it cannot read.
