@@ -1,18 +1,14 @@
 package campaign
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/config"
-	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 )
@@ -90,81 +86,30 @@ type Terms struct {
 	Pull     *Pull           `json:"pull"`
 }
 
-type termsConfig struct {
-	Version      int                  `json:"version"`
-	Repos        map[string]termsRepo `json:"repos"`
-	CheckTimeout Duration             `json:"check_timeout"`
-	Env          []string             `json:"env,omitempty"`
-	Sandbox      string               `json:"sandbox,omitempty"`
-	Writable     []string             `json:"writable,omitempty"`
-	AllowDomains []string             `json:"allow_domains,omitempty"`
-	Roles        map[string]Role      `json:"roles"`
-}
-
-type termsRepo struct {
-	Path     string   `json:"path"`
-	Setup    string   `json:"setup,omitempty"`
-	Copy     []string `json:"copy,omitempty"`
-	Teardown string   `json:"teardown,omitempty"`
-}
-
-// Terms returns those for a role's run or, with role "", for checks. A `writable` path from the
-// home repository means nothing elsewhere, and is left out.
+// Terms returns those for a role's run or, with role "", for checks.
 func (c *Campaign) Terms(s *State, role string) (Terms, error) {
-	portable := func(paths []string) []string {
-		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") })
-	}
-	cfg := c.Config
-	part := termsConfig{
-		Version: 1, Repos: map[string]termsRepo{}, CheckTimeout: cfg.CheckTimeout, Sandbox: cfg.Sandbox, Env: cfg.Env,
-		Writable: portable(cfg.Writable), AllowDomains: cfg.AllowDomains, Roles: map[string]Role{},
-	}
-	for name := range s.Baselines {
-		part.Repos[name] = termsRepo{Setup: cfg.Repos[name].Setup, Copy: cfg.Repos[name].Copy, Teardown: cfg.Repos[name].Teardown}
-	}
-	if r, ok := cfg.Roles[role]; ok {
-		r.Writable = portable(r.Writable)
-		part.Roles[role] = r
-	}
 	home := c.HomeRepo()
-	if _, listed := part.Repos[home]; !listed {
+	if _, listed := s.Baselines[home]; !listed {
 		home = "_home"
 	}
-	config, err := json.Marshal(part)
-	return Terms{Config: config, Home: home, Contract: s.Contract, Inputs: s.Inputs, Pull: s.Pull}, err
+	part, err := config.Portable(c.Config, s.RepoNames(), role)
+	return Terms{Config: part, Home: home, Contract: s.Contract, Inputs: s.Inputs, Pull: s.Pull}, err
 }
 
 // StandIn returns what stands for the campaign and the contract on another machine: enough to
 // confine, set up and run, and with no ledger. folder is the contract's own, and checkouts holds a
 // folder for each repository, and _home unless the home repository is among them.
 func (t Terms) StandIn(folder, checkouts string) (*Campaign, *State, error) {
-	var cfg termsConfig
-	if err := json.Unmarshal(t.Config, &cfg); err != nil {
-		return nil, nil, err
+	var part config.Part
+	if err := json.Unmarshal(t.Config, &part); err != nil {
+		return nil, nil, fmt.Errorf("read the terms of the job: %w", err)
 	}
-	for name, repo := range cfg.Repos {
+	part.Forge = Forge{} // A machine never acts on one.
+	for name, repo := range part.Repos {
 		repo.Path = filepath.Join(checkouts, name)
-		cfg.Repos[name] = repo
+		part.Repos[name] = repo
 	}
-	c := campaignAt(site.New(filepath.Join(checkouts, t.Home)))
-	if err := os.MkdirAll(c.Home, 0o700); err != nil {
-		return nil, nil, err
-	}
-	// The schema wants at least one of each.
-	bare := len(cfg.Repos) == 0
-	if bare {
-		cfg.Repos = map[string]termsRepo{"none": {Path: "."}}
-	}
-	if len(cfg.Roles) == 0 {
-		cfg.Roles = map[string]Role{"none": config.WithLimits(Role{Kind: roles.Pilot, Runner: "claude"})}
-	}
-	text, err := json.Marshal(cfg)
-	if err == nil {
-		err = c.site.ParseConfig("", bytes.NewReader(text))
-	}
-	if c.site.Standalone = true; bare {
-		c.Config.Repos = nil
-	}
+	c, err := standalone(filepath.Join(checkouts, t.Home), part)
 	s := &State{ID: t.Contract.ID, Contract: t.Contract, Inputs: t.Inputs, Pull: t.Pull}
 	return c, state.InFolder(s, folder), err
 }

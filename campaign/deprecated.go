@@ -106,7 +106,7 @@ func (c *Campaign) Unlandable(ctx context.Context, s *State, snap *Snapshot) err
 //
 // Deprecated: only runagent's own operations need it.
 func (c *Campaign) Confine(ctx context.Context, s *State, role string) (Confinement, error) {
-	return confine.Sandbox(ctx, c.site, s, role)
+	return confine.Sandbox(ctx, c.site, confine.On(c.site, s), role)
 }
 
 // KeyFiles are the private keys that the configuration names.
@@ -117,13 +117,15 @@ func (c *Campaign) KeyFiles() (files []string) { return confine.KeyFiles(c.site)
 // Seals reports whether a role's runs on a contract are sealed, or with role "" its checks and setup.
 //
 // Deprecated: only runagent's own operations need it.
-func (c *Campaign) Seals(s *State, role string) bool { return confine.Seals(c.site, s, role) }
+func (c *Campaign) Seals(s *State, role string) bool {
+	return confine.IsSealed(c.site, confine.On(c.site, s), role)
+}
 
 // Seal returns the sealed sandbox for a role's run, whatever the configuration says.
 //
 // Deprecated: only runagent's own operations need it.
 func (c *Campaign) Seal(ctx context.Context, s *State, role string, sight Sight) (Confinement, error) {
-	return confine.Seal(ctx, c.site, s, role, sight)
+	return confine.Sealed(ctx, c.site, confine.On(c.site, s), role, sight)
 }
 
 // Setup prepares new checkouts, keyed by repository: first each one's `copy`, then each `setup`.

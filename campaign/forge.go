@@ -1,8 +1,7 @@
 package campaign
 
 import (
-	"bytes"
-	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -15,26 +14,22 @@ import (
 // Standalone returns a campaign with no repository and one role, named reviewer, for judging pull
 // requests where there is no campaign. Its records are kept beneath [StateDir], by forge and login.
 func Standalone(f Forge, judge Role) (*Campaign, error) {
-	state, err := site.StateDir()
+	root, err := site.StateDir()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("find a folder for the judge's records: %w", err)
 	}
-	home := filepath.Join(state, "standalone-"+evidence.Digest([]byte(f.Kind + " " + f.URL + " " + f.Login))[:8])
-	if err := os.MkdirAll(home, 0o700); err != nil {
-		return nil, err
-	}
+	home := filepath.Join(root, "standalone-"+evidence.Digest([]byte(f.Kind + " " + f.URL + " " + f.Login))[:8])
 	judge.Kind = roles.Reviewer
-	text, err := json.Marshal(struct {
-		Version int               `json:"version"`
-		Repos   map[string]string `json:"repos"`
-		Roles   map[string]Role   `json:"roles"`
-		Forge   Forge             `json:"forge,omitzero"`
-	}{1, map[string]string{"none": "."}, map[string]Role{"reviewer": config.WithLimits(judge)}, f})
-	if err != nil {
-		return nil, err
+	return standalone(home, config.Part{Version: 1, Roles: map[string]Role{"reviewer": config.WithLimits(judge)}, Forge: f})
+}
+
+// standalone makes the home folder of a campaign whose configuration is in no file.
+func standalone(home string, part config.Part) (_ *Campaign, err error) {
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return nil, fmt.Errorf("make a home for the campaign: %w", err)
 	}
-	c := campaignAt(site.New(home))
-	err = c.site.ParseConfig("", bytes.NewReader(text))
-	c.site.Standalone, c.Config.Repos = true, nil
-	return c, err
+	at := site.New(home)
+	at.Standalone = true
+	*at.Config, at.Document, err = config.ParsePart(home, part)
+	return campaignAt(at), err
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/core/candidate"
@@ -22,41 +23,91 @@ import (
 )
 
 // brief renders this run's part of the prompt.
-func (l *launcher) brief(ctx context.Context) (err error) {
-	if l.Review != nil {
-		l.tell(l.Review.Briefing.Render())
-		return nil
+func (l *launcher) brief(ctx context.Context) error {
+	briefing, err := l.mode.briefing(ctx, l)
+	if err != nil {
+		return fmt.Errorf("brief the role %s: %w", l.Role, err)
 	}
-	b := roles.Briefing{Role: l.Role, Kind: l.role.Kind, Scope: l.start.Scope, Integrated: l.Integrated, ContractID: l.Contract, Request: l.Prompt}
-	if b.Repos, err = l.repos(ctx); err != nil {
-		return err
+	if l.seat != nil {
+		briefing = l.seat.Translate(briefing)
 	}
-	if l.Contract != "" {
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		if err := encoder.Encode(l.s.Contract); err != nil {
-			return err
+	l.briefing = agent.Redact(masked(l.c, l.role), briefing)
+	l.start.PromptDigest = digest(l.fullPrompt())
+	return nil
+}
+
+// locator returns the folder in which a run sees a repository, and the commit that stands for a
+// baseline where none is pinned.
+type locator func(ctx context.Context, repo string) (dir, commit string, err error)
+
+func (l *launcher) inCandidate(ctx context.Context, repo string) (dir, commit string, err error) {
+	folder, err := l.c.Folder(l.s)
+	if commit = l.s.Baselines[repo].Commit; err == nil && commit == "" {
+		_, commit, err = l.c.Target(ctx, l.s, repo)
+	}
+	return filepath.Join(folder, "candidate", repo), commit, err
+}
+
+func (l *launcher) inCheckout(ctx context.Context, repo string) (dir, commit string, err error) {
+	checkout, err := l.c.Checkout(ctx, repo)
+	if commit = l.s.Baselines[repo].Commit; err == nil && commit == "" {
+		commit, err = git.Repo{Dir: checkout.Dir}.Head(ctx)
+	}
+	return checkout.Dir, commit, err
+}
+
+// briefOn describes the run, the repositories that it sees, and what earlier runs left.
+func (l *launcher) briefOn(ctx context.Context, repos []string, locate locator) (b roles.Briefing, err error) {
+	b = roles.Briefing{Role: l.Role, Kind: l.role.Kind, Scope: l.start.Scope, Request: l.Prompt}
+	for _, name := range repos {
+		repo := roles.Repo{Name: name, Write: l.s.Contract.Write[name], Architecture: l.c.Config.Architecture[name]}
+		if repo.Dir, repo.Baseline, err = locate(ctx, name); err != nil {
+			return b, err
 		}
-		b.Contract = text.Bytes()
-		for _, input := range l.s.Contract.Inputs {
-			b.Inputs = append(b.Inputs, l.c.Path(input))
+		base, err := l.c.Base(l.s.Baselines[name].Manifest)
+		if err != nil {
+			return b, err
 		}
-	}
-	if p := l.s.Pull; p != nil {
-		b.Pull = &roles.Pull{Name: p.Name, Repo: p.Repo, Title: p.Title, Base: p.Base, From: p.BaseCommit, Fork: p.Fork}
-	}
-	if l.snap != nil && !l.canonical() {
-		restore, allowed := state.ToRestore(l.c.Config, candidate.Unfolded(site.Of(l.c), l.s), l.snap.Source)
-		b.Restore = listed(restore)
-		b.Allowed = listed(allowed)
-		b.Conflicts = listed(l.s.Identity.Conflicts)
-		b.FailedChecks = l.obstacles(ctx)
+		if repo.Instructions, err = l.instructions(ctx, name, repo.Baseline, base); err != nil {
+			return b, err
+		}
+		b.Repos = append(b.Repos, repo)
 	}
 	l.history(&b)
-	l.tell(b.Render())
-	return nil
+	return b, nil
+}
+
+// briefOnContract adds the contract and its inputs to [launcher.briefOn].
+func (l *launcher) briefOnContract(ctx context.Context, repos []string, locate locator) (roles.Briefing, error) {
+	b, err := l.briefOn(ctx, repos, locate)
+	if err != nil {
+		return b, err
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err = encoder.Encode(l.s.Contract)
+	b.ContractID = l.Contract
+	b.Contract = text.Bytes()
+	for _, input := range l.s.Contract.Inputs {
+		b.Inputs = append(b.Inputs, l.c.Path(input))
+	}
+	return b, err
+}
+
+// briefOnCandidate adds what is wrong with the candidate to [launcher.briefOnContract].
+func (l *launcher) briefOnCandidate(ctx context.Context) (roles.Briefing, error) {
+	if l.snap == nil { // A dry run makes no candidate.
+		return l.briefOnContract(ctx, l.c.Config.RepoNames(), l.inCandidate)
+	}
+	b, err := l.briefOnContract(ctx, l.s.RepoNames(), l.inCandidate)
+	restore, allowed := state.ToRestore(l.c.Config, candidate.Unfolded(site.Of(l.c), l.s), l.snap.Source)
+	b.Restore = listed(restore)
+	b.Allowed = listed(allowed)
+	b.Conflicts = listed(l.s.Identity.Conflicts)
+	b.FailedChecks = append(l.obstacles(ctx), b.FailedChecks...)
+	return b, err
 }
 
 // listed gives a briefing's lines for some files, or for their folders if they are too many.
@@ -79,64 +130,21 @@ func listed(files []evidence.Path) (lines []string) {
 	return lines
 }
 
-func (l *launcher) tell(briefing string) {
-	if l.seat != nil {
-		briefing = l.seat.Translate(briefing)
-	}
-	l.briefing = agent.Redact(masked(l.c, l.role), briefing)
-	l.start.PromptDigest = digest(l.fullPrompt())
-}
-
 func (l *launcher) fullPrompt() string {
 	return agent.Spec{RolePrompt: l.given.prompt, Prompt: l.briefing}.FullPrompt()
 }
 
-// repos describes the folders that the run sees. Instructions come from a commit, never from
-// the candidate, where an earlier run could have planted them.
-func (l *launcher) repos(ctx context.Context) (repos []roles.Repo, err error) {
-	names := l.c.Config.RepoNames()
-	if l.s.Pinned() && !l.canonical() {
-		names = l.s.RepoNames()
-	}
-	folder, err := l.c.Folder(l.s)
+// instructions reads a repository's own. They come from a commit, never from the candidate, where an
+// earlier run could have planted them. The commit's manifest, if it is known, spares a look for a missing file.
+func (l *launcher) instructions(ctx context.Context, repo, commit string, known evidence.Manifest) (string, error) {
+	checkout, err := l.c.Checkout(ctx, repo)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	for _, name := range names {
-		checkout, err := l.c.Checkout(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		repo := roles.Repo{
-			Name: name, Dir: filepath.Join(folder, "candidate", name), Baseline: l.s.Baselines[name].Commit,
-			Write: l.s.Contract.Write[name], Architecture: l.c.Config.Architecture[name],
-		}
-		if l.canonical() {
-			repo.Dir = checkout.Dir
-		}
-		if repo.Baseline == "" && l.canonical() {
-			repo.Baseline, err = git.Repo{Dir: checkout.Dir}.Head(ctx)
-		} else if repo.Baseline == "" {
-			_, repo.Baseline, err = l.c.Target(ctx, l.s, name)
-		}
-		if err != nil {
-			return nil, err
-		}
-		base, err := l.c.Base(l.s.Baselines[name].Manifest)
-		if err != nil {
-			return nil, err
-		}
-		files := slices.DeleteFunc([]string{"AGENTS.md", "CLAUDE.md"}, func(f string) bool { return base != nil && base.State(evidence.Path(f)) == "" })
-		trusted := repo.Baseline
-		if p := l.s.Pull; p != nil && p.Repo == name { // The baseline is the author's.
-			trusted, files = p.BaseCommit, []string{"AGENTS.md", "CLAUDE.md"}
-		}
-		if repo.Instructions, err = (git.Repo{Dir: checkout.Dir}).FirstFile(ctx, trusted, files...); err != nil {
-			return nil, err
-		}
-		repos = append(repos, repo)
-	}
-	return repos, nil
+	files := slices.DeleteFunc([]string{"AGENTS.md", "CLAUDE.md"}, func(file string) bool {
+		return known != nil && known.State(evidence.Path(file)) == ""
+	})
+	return git.Repo{Dir: checkout.Dir}.FirstFile(ctx, commit, files...)
 }
 
 // obstacles are what is wrong with the candidate itself: files that cannot land, and a setup that is due.
@@ -158,27 +166,29 @@ func (l *launcher) obstacles(ctx context.Context) (notes []roles.Note) {
 // resolver's or a reviewer's must not hide.
 func (l *launcher) lastCheckpoint() *roles.Note {
 	var note *roles.Note
-	for _, k := range slices.Backward(l.s.Checkpoints) {
-		run := l.s.Run(k.By.Run)
+	for _, checkpoint := range slices.Backward(l.s.Checkpoints) {
+		run := l.s.Run(checkpoint.By.Run)
 		onWork := run == nil || run.Scope == roles.Write
-		if l.Contract == "" && k.By.Role != l.Role || note != nil && !onWork {
-			continue
-		}
-		text := k.Summary
-		if k.Next != "" {
-			text += "\nNext: " + k.Next
-		}
-		for _, file := range k.Artifacts {
-			text += "\nArtifact: " + l.c.FilePath(l.s, file)
-		}
 		if note == nil {
-			note = &roles.Note{Title: "by " + k.By.String(), Text: text}
-		} else {
-			note.Text += "\n\nBefore that, by " + k.By.String() + ":\n" + text
+			note = l.noteOf(checkpoint)
+		} else if onWork {
+			earlier := l.noteOf(checkpoint)
+			note.Text += "\n\nBefore that, " + earlier.Title + ":\n" + earlier.Text
 		}
-		if onWork || l.Contract == "" {
+		if onWork {
 			break
 		}
 	}
 	return note
+}
+
+func (l *launcher) noteOf(checkpoint campaign.Checkpoint) *roles.Note {
+	text := checkpoint.Summary
+	if checkpoint.Next != "" {
+		text += "\nNext: " + checkpoint.Next
+	}
+	for _, file := range checkpoint.Artifacts {
+		text += "\nArtifact: " + l.c.FilePath(l.s, file)
+	}
+	return &roles.Note{Title: "by " + checkpoint.By.String(), Text: text}
 }

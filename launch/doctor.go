@@ -62,7 +62,7 @@ func CheckSealed(ctx context.Context, c *campaign.Campaign, role string) error {
 func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved map[string]bool) (string, error) {
 	role := c.Config.Roles[name]
 	scope, _ := role.Kind.Scope(false)
-	sealed := confine.Seals(site.Of(c), &campaign.State{}, name)
+	sealed := confine.IsSealed(site.Of(c), confine.Work{}, name)
 	given, err := resolve(ctx, c, name, scope, sealed)
 	if err != nil {
 		return "", err
@@ -108,8 +108,13 @@ func probe(ctx context.Context, c *campaign.Campaign, name, prompt string, scope
 		return err
 	}
 	spec := roleSpec(c, c.Config.Roles[name])
-	spec.RolePrompt, spec.Policy, spec.Label, spec.MCP = prompt, sandbox.PolicyOf(confinement), c.Home, []string{self, "mcp"}
-	spec.Dir, spec.State, spec.Temp = filepath.Join(dir, "worktree"), filepath.Join(dir, "state"), filepath.Join(dir, "tmp")
+	spec.RolePrompt = prompt
+	spec.Policy = sandbox.PolicyOf(confinement)
+	spec.Label = c.Home
+	spec.MCP = []string{self, "mcp"}
+	spec.Dir = filepath.Join(dir, "worktree")
+	spec.State = filepath.Join(dir, "state")
+	spec.Temp = filepath.Join(dir, "tmp")
 	if spec.Read = []string{spec.Dir, c.Home}; scope == roles.Write {
 		spec.Write = []string{spec.Dir}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -28,12 +29,14 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	result, fault := l.runAgent(dog)
 	facts := ending{run: l.start, result: result, stopped: dog.finish(result)}
 	if gone := lost(fault); gone != nil && facts.stopped == nil {
-		facts.stopped, fault = gone, nil
+		facts.stopped = gone
+		fault = nil
 	} else if facts.stopped != nil {
 		if gone != nil {
 			fault = nil
 		}
-		facts.asked, facts.interrupted = dog.asked, ctx.Err() != nil
+		facts.asked = dog.asked
+		facts.interrupted = ctx.Err() != nil
 		// Being stopped makes some CLIs report an error, which is not the agent's own.
 		facts.result.Errors = result.Errors[:min(dog.errors, len(result.Errors))]
 	}
@@ -77,7 +80,7 @@ func (l *launcher) runAgent(dog *watchdog) (result campaign.Report, err error) {
 func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaign.Link) (result campaign.Report, err error) {
 	server, err := socket.Listen(link.Call)
 	if err != nil {
-		return result, err
+		return result, fmt.Errorf("listen for the run's calls: %w", err)
 	}
 	// Closing waits for calls in flight, so none is recorded after the run's end.
 	defer func() { err = errors.Join(err, server.Close()) }()
@@ -88,11 +91,12 @@ func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaig
 	}
 	reserved, release, err := ports.Reserve(ctx)
 	if err != nil {
-		return result, err
+		return result, fmt.Errorf("reserve the run's ports: %w", err)
 	}
 	defer release()
 	spec.Env = append(spec.Env, ports.Variable(reserved))
-	spec.Log, spec.OnOutput = link.Log, link.OnOutput
+	spec.Log = link.Log
+	spec.OnOutput = link.OnOutput
 	spec.OnEvent = func(e agent.Event) { link.OnEvent(campaign.Event(e)) }
 	r, err := agent.Run(ctx, spec)
 	return campaign.Report{
@@ -112,15 +116,20 @@ func (l *launcher) spec(ctx context.Context, task campaign.Task, server *socket.
 		return spec, err
 	}
 	spec = roleSpec(l.c, l.role)
-	if l.Review == nil && !l.sealed(l.c) { // A judge, and whatever is sealed, gets no value that `env` passes by name.
+	if !l.mode.traits().noSecrets && !l.sealed(l.c) { // Whatever is sealed gets no value that `env` passes by name.
 		spec.PassEnv = masked(l.c, l.role)
 	}
-	spec.RolePrompt, spec.Prompt, spec.Resume = task.RolePrompt, task.Briefing, l.session
+	spec.RolePrompt = task.RolePrompt
+	spec.Prompt = task.Briefing
+	spec.Resume = l.session
+	spec.Earlier = l.earlier()
 	spec.BudgetUSD = l.budget()
-	spec.Label, spec.Tag = l.c.Home, l.start.Tag
+	spec.Label = l.c.Home
+	spec.Tag = l.start.Tag
 	spec.State = filepath.Join(folder, "roles", l.Role)
-	spec.Temp, spec.Bin = filepath.Join(l.start.TempDir(), "tmp"), filepath.Join(l.start.TempDir(), "bin")
-	spec.MCP, spec.Earlier = []string{filepath.Join(spec.Bin, "runagent"), "mcp"}, l.earlier()
+	spec.Temp = filepath.Join(l.start.TempDir(), "tmp")
+	spec.Bin = filepath.Join(l.start.TempDir(), "bin")
+	spec.MCP = []string{filepath.Join(spec.Bin, "runagent"), "mcp"}
 	spec.Env = slices.Concat(server.Env(), []string{
 		"RUNAGENT_RUN=" + l.start.ID, "RUNAGENT_ROLE=" + l.Role, "RUNAGENT_KIND=" + string(l.role.Kind),
 		"RUNAGENT_CONTRACT=" + l.Contract, "RUNAGENT_INPUTS=" + l.c.Home,
@@ -132,45 +141,32 @@ func (l *launcher) spec(ctx context.Context, task campaign.Task, server *socket.
 	} else if spec.Policy != nil {
 		spec.Policy.ReadOnly = append(spec.Policy.ReadOnly, server.Dir(), server.Path(), spec.Bin, self)
 	}
-	spec.Env, spec.AllowDomains = append(spec.Env, confinement.Env...), confinement.AllowDomains
+	spec.Env = append(spec.Env, confinement.Env...)
+	spec.AllowDomains = confinement.AllowDomains
 
-	l.grant(&spec, task.Writes)
+	l.mode.grant(l, &spec, task.Writes)
 	for _, dir := range []string{spec.State, spec.Temp, spec.Bin} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return spec, err
+			return spec, fmt.Errorf("make the run's folders: %w", err)
 		}
 	}
 	return spec, os.Symlink(self, filepath.Join(spec.Bin, "runagent"))
 }
 
 func (l *launcher) confine(ctx context.Context) (campaign.Confinement, error) {
-	switch {
-	case !l.sealed(l.c):
-		return confine.Sandbox(ctx, site.Of(l.c), l.s, l.Role)
-	case l.Review != nil:
-		return confine.Seal(ctx, site.Of(l.c), l.s, l.Role, campaign.SeesNothing)
-	case l.canonical():
-		return confine.Seal(ctx, site.Of(l.c), l.s, l.Role, campaign.SeesCheckouts)
+	at := site.Of(l.c)
+	if l.sealed(l.c) {
+		return confine.Sealed(ctx, at, confine.On(at, l.s), l.Role, l.mode.traits().sight)
 	}
-	return confine.Seal(ctx, site.Of(l.c), l.s, l.Role, campaign.SeesCandidate)
+	return confine.Sandbox(ctx, at, confine.On(at, l.s), l.Role)
 }
 
-// grant says where the run starts, and which folders it reads and writes.
-func (l *launcher) grant(spec *agent.Spec, writes []string) {
-	if l.Review != nil {
-		// What one author's text talks a judge into must not reach the next judge.
-		spec.State, spec.Dir, spec.Read = filepath.Join(l.start.TempDir(), "state"), l.Review.Briefing.Dir, []string{l.Review.Briefing.Dir}
-		if spec.Policy != nil {
-			spec.Policy.ReadOnly = append(spec.Policy.ReadOnly, spec.Dir)
-		}
-		return
-	}
-	names := slices.Sorted(maps.Keys(l.snap.Dirs))
-	if spec.Dir = l.snap.Dirs[l.s.Contract.StartRepo(names)]; l.Contract == "" || spec.Dir == "" {
-		spec.Dir = l.c.Home
-	}
+// grantSource lets the run read the home repository and the source, and write the named repositories.
+// It starts in the home repository unless it has another place.
+func (l *launcher) grantSource(spec *agent.Spec, writes []string) {
+	spec.Dir = cmp.Or(spec.Dir, l.c.Home)
 	spec.Read = []string{l.c.Home}
-	for _, name := range names {
+	for _, name := range slices.Sorted(maps.Keys(l.snap.Dirs)) {
 		spec.Read = append(spec.Read, l.snap.Dirs[name])
 		if slices.Contains(writes, name) {
 			spec.Write = append(spec.Write, l.snap.Dirs[name])
@@ -198,7 +194,8 @@ func (l *launcher) earlier() agent.Usage {
 		if run.Tokens == nil || used.Tokens == nil {
 			used.Tokens = nil
 		} else {
-			used.Tokens.Input, used.Tokens.Output = used.Tokens.Input+run.Tokens.Input, used.Tokens.Output+run.Tokens.Output
+			used.Tokens.Input += run.Tokens.Input
+			used.Tokens.Output += run.Tokens.Output
 		}
 	}
 	return used

@@ -4,11 +4,13 @@ package launch
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -53,13 +55,15 @@ type launcher struct {
 	Request
 	c     *campaign.Campaign
 	s     *campaign.State
+	mode  mode
 	role  campaign.Role
 	start campaign.RunStart
 	// given is what the role gets on every run, and briefing what it gets on this one.
 	given    provenance
 	briefing string
 	session  string
-	snap     *campaign.Snapshot
+	// snap is the source that the run reads, or nil while its candidate is still to be made.
+	snap *campaign.Snapshot
 	// seat is nil for a run on this machine.
 	seat campaign.Seat
 }
@@ -74,10 +78,11 @@ func Preview(ctx context.Context, c *campaign.Campaign, req Request) (run *campa
 	if l.s, err = c.State(req.Contract); err != nil {
 		return nil, "", err
 	}
+	l.mode = modeOf(req, l.s)
 	if err := l.admit(ctx); err != nil {
 		return nil, "", err
 	}
-	if !l.canonical() && !l.s.Pinned() {
+	if l.snap == nil {
 		if err := c.CheckInputs(ctx, l.s.Contract); err != nil {
 			return nil, "", err
 		}
@@ -106,6 +111,7 @@ func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run,
 	}
 	defer custody.Release()
 	l.s = custody.State
+	l.mode = modeOf(req, l.s)
 	if err := l.admit(ctx); err != nil {
 		return nil, err
 	}
@@ -118,7 +124,7 @@ func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run,
 			return nil, err
 		}
 	}
-	if !l.canonical() && !l.s.Pinned() {
+	if l.snap == nil {
 		if l.snap, err = candidate.Pin(ctx, site.Of(c), req.By, custody); err != nil {
 			return nil, err
 		}
@@ -165,51 +171,27 @@ func newLauncher(c *campaign.Campaign, req Request) (*launcher, error) {
 	return &launcher{Request: req, c: c, role: role, start: start}, nil
 }
 
-// canonical reports whether the run reads the canonical checkouts instead of a candidate.
-func (l *launcher) canonical() bool { return l.Integrated || l.Contract == "" }
-
 // reserve stores what the agent will get, then records the run if, under the lock, the contract
 // and the worktrees' HEADs are still those that it was admitted on.
 func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
 	for _, data := range []string{l.fullPrompt(), l.given.prompt, string(l.given.config)} {
 		if _, err := l.c.Put([]byte(data)); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("store the run's prompt and configuration: %w", err)
 		}
 	}
-	// A confined run without a contract cannot change the checkouts, so its person may go on working there.
-	if l.Contract == "" && l.start.Sandbox != "none" || l.Review != nil {
-		l.start.From.Binding = l.snap.Binding
-	} else if l.start.From, err = l.c.Keep(l.snap); err != nil {
-		return nil, err
+	if l.start.From, err = l.mode.source(l); err != nil {
+		return nil, fmt.Errorf("store the source that the run begins from: %w", err)
 	}
 	l.start.Tag = rand.Text()[:16]
 	return l.c.StartRun(ctx, l.Contract, &l.start, func(now *campaign.State) error {
-		if err := l.afford(now); err != nil || l.Contract == "" {
+		if err := l.afford(now); err != nil {
 			return err
 		}
-		var found schema.Findings
-		scope, reasons := admission(now, l.role.Kind, l.Integrated)
-		found.Add(reasons...)
-		if len(reasons) == 0 && (scope != l.start.Scope || now.Digest != l.s.Digest || now.InputsDigest() != l.s.InputsDigest() || now.PullMoved()) {
-			found.Add(schema.Because(schema.ConfigChanged, l.again(), "the contract changed while the run was being prepared"))
-		}
-		if !l.Integrated {
-			found.Take(candidate.HeadsMoved(ctx, site.Of(l.c), now, false))
-		}
-		return found.Err()
+		return l.mode.readmit(ctx, l, now)
 	})
 }
 
 // again is the command that makes this request anew.
-func (l *launcher) again() string {
-	if l.Review != nil {
-		return l.start.Again()
-	}
-	words := []string{"launch", "--role", l.Role}
-	if l.Contract != "" {
-		words = append(words, "--contract", l.Contract)
-	}
-	return campaign.Subject{Integrated: l.Integrated}.Command(words...)
-}
+func (l *launcher) again() string { return state.LaunchCommand(l.start, l.Contract) }
 
 func digest(text string) string { return evidence.Digest([]byte(text)) }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -74,7 +75,7 @@ func (e ending) unproved() []schema.Reason {
 // unsaved wants a checkpoint from this run, about the source as the run left it.
 func (e ending) unsaved(after campaign.Aftermath) []schema.Reason {
 	switch {
-	case e.run.Review != "": // No later run takes up its work.
+	case state.ModeOf(e.run) == state.Judging: // No later run takes up its work.
 	case after.Checkpoint == nil:
 		return []schema.Reason{schema.Because(schema.NoCheckpoint, e.run.Again(), "run %s made no checkpoint", e.run.ID)}
 	case after.Checkpoint.Source.Binding != after.Binding && e.run.From.Object != "":

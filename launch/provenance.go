@@ -11,6 +11,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/confine"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/sandbox"
@@ -62,15 +63,15 @@ func masked(c *campaign.Campaign, role campaign.Role) []string {
 
 // sealed reports whether the run is for the sealed sandbox.
 func (l *launcher) sealed(c *campaign.Campaign) bool {
-	return l.Review != nil && l.Review.Sealed || confine.Seals(site.Of(c), l.s, l.Role)
+	return l.mode.traits().sealed || confine.IsSealed(site.Of(c), confine.On(site.Of(c), l.s), l.Role)
 }
 
 // roleSandbox is the part of a run's sandbox that does not depend on the contract.
 func roleSandbox(ctx context.Context, c *campaign.Campaign, name string, sealed bool) (campaign.Confinement, error) {
 	if sealed {
-		return confine.Seal(ctx, site.Of(c), &campaign.State{}, name, campaign.SeesNothing)
+		return confine.Sealed(ctx, site.Of(c), confine.Work{}, name, campaign.SeesNothing)
 	}
-	return confine.Sandbox(ctx, site.Of(c), &campaign.State{}, name)
+	return confine.Sandbox(ctx, site.Of(c), confine.Work{}, name)
 }
 
 // resolve reads what a role gets. Of a run on another machine, only the prompt and the terms are known here.
@@ -80,11 +81,10 @@ func (l *launcher) resolve(ctx context.Context, c *campaign.Campaign) (provenanc
 	}
 	p, err := resolvePrompt(c, l.Role)
 	if err == nil {
-		var terms campaign.Terms
-		terms, err = c.Terms(&campaign.State{}, l.Role)
-		p.terms = terms.Config
+		p.terms, err = config.Portable(c.Config, nil, l.Role)
 	}
-	p.sandbox, p.config = l.given.sandbox, l.given.config
+	p.sandbox = l.given.sandbox
+	p.config = l.given.config
 	return p, err
 }
 
@@ -115,13 +115,14 @@ func resolvePrompt(c *campaign.Campaign, name string) (p provenance, err error) 
 }
 
 // resolveConfig returns the name of the confinement, and the effective configuration, on this machine.
-func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (_ string, config []byte, err error) {
+func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (_ string, text []byte, err error) {
 	var found schema.Findings
 	role := c.Config.Roles[name]
 	confinement, err := roleSandbox(ctx, c, name, sealed)
 	found.Take(err)
 	spec := roleSpec(c, role)
-	spec.MCP, spec.Policy = []string{"runagent", "mcp"}, sandbox.PolicyOf(confinement)
+	spec.MCP = []string{"runagent", "mcp"}
+	spec.Policy = sandbox.PolicyOf(confinement)
 	if !sealed {
 		spec.PassEnv = masked(c, role)
 	}
@@ -133,12 +134,12 @@ func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope
 	if err := found.Err(); err != nil {
 		return "", nil, err
 	}
-	config, err = json.MarshalIndent(effective{
+	text, err = json.MarshalIndent(effective{
 		Version: 1, Kind: role.Kind, Scope: scope, Timeout: role.Timeout, MaxSilence: role.MaxSilence, MaxSteps: role.MaxSteps,
 		BudgetUSD: role.BudgetUSD, Sandbox: confinement.Name, Writable: slices.Concat(c.Config.Writable, role.Writable),
 		AllowDomains: confinement.AllowDomains, Env: c.Config.Env, Agent: described,
 	}, "", "  ")
-	return confinement.Name, config, err
+	return confinement.Name, text, err
 }
 
 // setupRefusal points a runner's complaint at the role's line. Other errors pass through.
@@ -148,8 +149,8 @@ func setupRefusal(c *campaign.Campaign, role string, err error) error {
 		return err
 	}
 	reason := c.Invalid([]string{"roles", role}, "role %s: %s", role, setup.Problem)
-	if reason.Next = setup.Fix; setup.Fix == (campaign.Config{}).EditCommand() {
-		reason.Next = c.Config.EditCommand() // The runner does not know where the file is.
+	if reason.Next = setup.Fix; setup.InRole {
+		reason.Next = c.Config.EditCommand()
 	}
 	return schema.Refuse(reason)
 }

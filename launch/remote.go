@@ -5,26 +5,31 @@ import (
 	"errors"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
-// remote reports whether the agent runs on another machine. What reads the canonical checkouts stays here.
+// remote reports whether the agent runs on another machine.
 func (l *launcher) remote() bool {
-	return l.c.Cluster != nil && !l.Resume && (l.Review != nil || !l.canonical())
+	return l.c.Cluster != nil && !l.Resume && l.mode.traits().portable
 }
 
 // place waits for a machine, before the run is reserved and its time begins.
 func (l *launcher) place(ctx context.Context) (err error) {
-	job := campaign.Job{Campaign: l.c, State: l.s, Source: l.snap, Role: l.Role, Scope: l.start.Scope, Sealed: l.sealed(l.c)}
-	if l.Review != nil {
-		job.Change = l.Review.Briefing.Dir
+	job := campaign.Job{
+		Campaign: l.c, State: l.s, Source: l.snap, Change: l.mode.traits().change,
+		Role: l.Role, Scope: l.start.Scope, Sealed: l.sealed(l.c),
 	}
 	if l.seat, err = l.c.Cluster.Place(ctx, job); err != nil {
 		return err
 	}
 	host := l.seat.Host()
-	l.given.sandbox, l.given.config = host.Sandbox, host.Config
-	l.start.Machine, l.start.Job, l.start.Sandbox, l.start.ConfigDigest = host.Machine, host.Job, host.Sandbox, digest(string(host.Config))
+	l.given.sandbox = host.Sandbox
+	l.given.config = host.Config
+	l.start.Machine = host.Machine
+	l.start.Job = host.Job
+	l.start.Sandbox = host.Sandbox
+	l.start.ConfigDigest = digest(string(host.Config))
 	return nil
 }
 
@@ -42,11 +47,13 @@ type Hosted struct{ l *launcher }
 // Host refuses unless a job's role could run on this machine, and says what it would get here.
 // The job is about a stand-in campaign.
 func Host(ctx context.Context, job campaign.Job) (*Hosted, campaign.Host, error) {
-	l := &launcher{c: job.Campaign, s: job.State, role: job.Campaign.Config.Roles[job.Role], snap: job.Source}
-	l.Role, l.Contract = job.Role, job.State.ID
+	req := Request{Role: job.Role, Contract: job.State.ID}
 	if job.Change != "" {
-		l.Review = &Review{Sealed: job.Sealed}
-		l.Review.Briefing.Dir = job.Change
+		req.Review = &Review{Sealed: job.Sealed, Briefing: roles.PullBriefing{Dir: job.Change}}
+	}
+	l := &launcher{
+		Request: req, c: job.Campaign, s: job.State, mode: modeOf(req, job.State),
+		role: job.Campaign.Config.Roles[job.Role], snap: job.Source,
 	}
 	var host campaign.Host
 	var err error

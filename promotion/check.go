@@ -66,9 +66,14 @@ func Check(ctx context.Context, c *campaign.Campaign, req Request) ([]campaign.E
 	if err := candidate.Unlandable(ctx, site.Of(c), s, snap); err != nil {
 		return nil, err
 	}
-	k := &checker{c: c, s: s, snap: snap, req: req, results: []campaign.Evidence{}}
-	err = k.check(ctx)
-	return k.results, err
+	checks := &checker{c: c, s: s, snap: snap, req: req, results: []campaign.Evidence{}}
+	err = checks.check(ctx)
+	return checks.results, err
+}
+
+// checkSandbox returns the confinement of a contract's checks.
+func checkSandbox(ctx context.Context, c *campaign.Campaign, s *campaign.State) (campaign.Confinement, error) {
+	return confine.Sandbox(ctx, site.Of(c), confine.On(site.Of(c), s), "")
 }
 
 // checker runs a contract's commands on one snapshot, and hands each result to record.
@@ -85,77 +90,77 @@ type checker struct {
 	failures schema.Findings
 }
 
-func (k *checker) check(ctx context.Context) error {
-	if len(k.s.Contract.Commands()) == 0 {
+func (checks *checker) check(ctx context.Context) error {
+	if len(checks.s.Contract.Commands()) == 0 {
 		return nil
 	}
-	run := k.runThere
-	if k.c.Cluster == nil || !k.s.Pinned() {
-		in, err := confine.Sandbox(ctx, site.Of(k.c), k.s, "")
+	run := checks.runThere
+	if checks.c.Cluster == nil || !checks.s.Pinned() {
+		in, err := checkSandbox(ctx, checks.c, checks.s)
 		if err != nil {
 			return err
 		}
-		run = func(ctx context.Context) error { return k.runHere(ctx, in) }
+		run = func(ctx context.Context) error { return checks.runHere(ctx, in) }
 	}
-	release, err := k.c.HoldScratch(ctx, k.s)
+	release, err := checks.c.HoldScratch(ctx, checks.s)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := k.recordHere(ctx); err != nil {
+	if err := checks.recordHere(ctx); err != nil {
 		return err
 	}
 	if err := run(ctx); err != nil {
 		return err
 	}
-	return k.failures.Err()
+	return checks.failures.Err()
 }
 
 // recordHere has the results go into the ledger, as evidence about the snapshot.
-func (k *checker) recordHere(ctx context.Context) error {
-	if err := k.c.InputsChanged(ctx, k.s, k.snap.Subject); err != nil {
+func (checks *checker) recordHere(ctx context.Context) error {
+	if err := checks.c.InputsChanged(ctx, checks.s, checks.snap.Subject); err != nil {
 		return err
 	}
-	ref, err := k.c.Keep(k.snap)
-	k.record = func(e campaign.Evidence) error {
-		e.By = k.req.By
-		e.ContractDigest = k.s.Digest
-		e.InputsDigest = k.s.InputsDigest()
+	ref, err := checks.c.Keep(checks.snap)
+	checks.record = func(e campaign.Evidence) error {
+		e.By = checks.req.By
+		e.ContractDigest = checks.s.Digest
+		e.InputsDigest = checks.s.InputsDigest()
 		e.Source = ref
-		e.Integrated = k.snap.Integrated
-		if err := k.c.AddEvidence(ctx, k.s, e); err != nil {
+		e.Integrated = checks.snap.Integrated
+		if err := checks.c.AddEvidence(ctx, checks.s, e); err != nil {
 			return err
 		}
-		if k.results = append(k.results, k.s.Evidence[len(k.s.Evidence)-1]); !e.Passed {
-			k.failures.Add(e.Failure())
+		if checks.results = append(checks.results, checks.s.Evidence[len(checks.s.Evidence)-1]); !e.Passed {
+			checks.failures.Add(e.Failure())
 		}
 		return nil
 	}
 	return err
 }
 
-func (k *checker) announce(criterion campaign.Criterion) {
-	if k.req.OnCheck != nil {
-		k.req.OnCheck(criterion)
+func (checks *checker) announce(criterion campaign.Criterion) {
+	if checks.req.OnCheck != nil {
+		checks.req.OnCheck(criterion)
 	}
 }
 
-func (k *checker) runHere(ctx context.Context, in campaign.Confinement) (err error) {
-	for due := k.s.Contract.Commands(); len(due) > 0 && err == nil; {
-		place := &scratch{c: k.c, s: k.s, snap: k.snap, in: in, origins: k.origins, note: k.req.note}
+func (checks *checker) runHere(ctx context.Context, in campaign.Confinement) (err error) {
+	for due := checks.s.Contract.Commands(); len(due) > 0 && err == nil; {
+		place := &scratch{c: checks.c, s: checks.s, snap: checks.snap, in: in, origins: checks.origins, note: checks.req.note}
 		err = place.use(ctx, func(ctx context.Context, setup schema.Refusal) error {
 			if setup != nil {
-				return cmp.Or(k.blameWork(ctx, place, due[0], setup[0]), error(setup))
+				return cmp.Or(checks.blameWork(ctx, place, due[0], setup[0]), error(setup))
 			}
 			for len(due) > 0 {
-				k.announce(due[0])
-				e, err := place.run(ctx, due[0], k.s.NextLog())
+				checks.announce(due[0])
+				e, err := place.run(ctx, due[0], checks.s.NextLog())
 				if err != nil {
 					return err
 				}
 				due = due[1:]
 				// After one that altered files, the next command gets a new checkout.
-				if err := k.finish(ctx, e); err != nil || len(e.Altered) > 0 {
+				if err := checks.finish(ctx, e); err != nil || len(e.Altered) > 0 {
 					return err
 				}
 			}
@@ -167,15 +172,15 @@ func (k *checker) runHere(ctx context.Context, in campaign.Confinement) (err err
 
 // blameWork records a failed setup as the criterion's failure if the work changed what setup
 // installs from, as by adding a dependency without locking it. The worker is then told, and can mend it.
-func (k *checker) blameWork(ctx context.Context, place *scratch, criterion campaign.Criterion, why schema.Reason) error {
-	blamed := slices.ContainsFunc(k.snap.Source.Repos, func(tree evidence.Tree) bool {
-		setup := k.c.Config.Repos[tree.Name].Setup
-		return setup != "" && project.InstallsFrom(setup, place.dirs[tree.Name], evidence.Strings(k.snap.ChangedPaths(tree.Name)))
+func (checks *checker) blameWork(ctx context.Context, place *scratch, criterion campaign.Criterion, why schema.Reason) error {
+	blamed := slices.ContainsFunc(checks.snap.Source.Repos, func(tree evidence.Tree) bool {
+		setup := checks.c.Config.Repos[tree.Name].Setup
+		return setup != "" && project.InstallsFrom(setup, place.dirs[tree.Name], evidence.Strings(checks.snap.ChangedPaths(tree.Name)))
 	})
-	if !blamed || why.Code != schema.CheckFailed || k.snap.Integrated {
+	if !blamed || why.Code != schema.CheckFailed || checks.snap.Integrated {
 		return nil
 	}
-	log, err := k.c.CreateLog(k.s.NextLog())
+	log, err := checks.c.CreateLog(checks.s.NextLog())
 	if err != nil {
 		return err
 	}
@@ -183,19 +188,19 @@ func (k *checker) blameWork(ctx context.Context, place *scratch, criterion campa
 	if err := errors.Join(err, log.Close()); err != nil {
 		return err
 	}
-	return k.finish(ctx, campaign.Evidence{Criterion: criterion.ID, Sandbox: place.in.Name, Exit: 1})
+	return checks.finish(ctx, campaign.Evidence{Criterion: criterion.ID, Sandbox: place.in.Name, Exit: 1})
 }
 
-// finish decides whether a command passed, seals its log and records it.
-func (k *checker) finish(ctx context.Context, e campaign.Evidence) (err error) {
-	if err := k.c.InputsChanged(ctx, k.s, k.snap.Subject); err != nil {
+// finish decides whether a command passed, closes its log and records it.
+func (checks *checker) finish(ctx context.Context, e campaign.Evidence) (err error) {
+	if err := checks.c.InputsChanged(ctx, checks.s, checks.snap.Subject); err != nil {
 		return err
 	}
-	e.Log = k.s.NextLog()
+	e.Log = checks.s.NextLog()
 	e.Passed = passed(e)
 	e.Altered = remedy.Brief(e.Altered)
-	if e.LogDigest, err = k.c.SealLog(e.Log); err != nil {
+	if e.LogDigest, err = checks.c.SealLog(e.Log); err != nil {
 		return err
 	}
-	return k.record(e)
+	return checks.record(e)
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/core/confine"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/excerpt"
@@ -41,7 +40,7 @@ func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text 
 	}
 	place.origins[name] = from
 	var err error
-	if place.in, err = confine.Sandbox(ctx, site.Of(p.c), p.s, ""); err != nil {
+	if place.in, err = checkSandbox(ctx, p.c, p.s); err != nil {
 		return "", err
 	}
 	release, err := p.c.HoldScratch(ctx, p.s)

@@ -10,7 +10,6 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
-	"github.com/runagent/runagent/internal/core/confine"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
@@ -102,7 +101,7 @@ func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Crite
 	if place.snap, err = candidate.Describe(site.Of(p.c), p.s, p.dirs, p.manifests); err != nil {
 		return nil, err
 	}
-	if place.in, err = confine.Sandbox(ctx, site.Of(p.c), p.s, ""); err != nil {
+	if place.in, err = checkSandbox(ctx, p.c, p.s); err != nil {
 		return nil, err
 	}
 	for len(results) < len(criteria) && err == nil {

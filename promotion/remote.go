@@ -8,21 +8,20 @@ import (
 	"os"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/internal/core/confine"
-	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/schema"
 )
 
 // runThere is runHere on another machine. Whether a command passed is decided here, from what that reports.
-func (k *checker) runThere(ctx context.Context) error {
-	seat, err := k.c.Cluster.Place(ctx, campaign.Job{Campaign: k.c, State: k.s, Source: k.snap})
+func (checks *checker) runThere(ctx context.Context) error {
+	seat, err := checks.c.Cluster.Place(ctx, campaign.Job{Campaign: checks.c, State: checks.s, Source: checks.snap})
 	if err != nil {
 		return err
 	}
 	defer seat.Leave()
-	log, due := &nextLog{k: k}, k.s.Contract.Commands()
+	log := &nextLog{checks: checks}
+	due := checks.s.Contract.Commands()
 	defer func() { _ = log.close() }()
-	k.announce(due[0])
+	checks.announce(due[0])
 	_, err = seat.Work(ctx, campaign.Task{}, campaign.Link{Log: log, OnResult: func(e campaign.Evidence) error {
 		if len(due) == 0 || due[0].ID != e.Criterion {
 			return fmt.Errorf("the machine %s reported on %q out of turn", seat.Host().Machine, e.Criterion)
@@ -36,9 +35,9 @@ func (k *checker) runThere(ctx context.Context) error {
 			Reached: e.Reached, ReachedCandidate: e.ReachedCandidate, Sandbox: e.Sandbox, Machine: seat.Host().Machine,
 		}
 		if due = due[1:]; len(due) > 0 {
-			k.announce(due[0])
+			checks.announce(due[0])
 		}
-		return k.finish(ctx, result)
+		return checks.finish(ctx, result)
 	}})
 	if reasons := schema.Reasons(err); err != nil && reasons[0].Code == schema.Abandoned {
 		return errors.New(reasons[0].Message) // A check costs nothing, so this is a fault, which drive tries again.
@@ -50,13 +49,13 @@ func (k *checker) runThere(ctx context.Context) error {
 
 // nextLog writes the log of the criterion whose result is still to come.
 type nextLog struct {
-	k    *checker
-	file *os.File
+	checks *checker
+	file   *os.File
 }
 
 func (l *nextLog) Write(p []byte) (n int, err error) {
 	if l.file == nil {
-		if l.file, err = l.k.c.CreateLog(l.k.s.NextLog()); err != nil {
+		if l.file, err = l.checks.c.CreateLog(l.checks.s.NextLog()); err != nil {
 			return 0, err
 		}
 	}
@@ -65,7 +64,8 @@ func (l *nextLog) Write(p []byte) (n int, err error) {
 
 func (l *nextLog) close() (err error) {
 	if l.file != nil {
-		l.file, err = nil, l.file.Close()
+		err = l.file.Close()
+		l.file = nil
 	}
 	return err
 }
@@ -73,18 +73,18 @@ func (l *nextLog) close() (err error) {
 // HostChecks refuses unless a job's checks could run on this machine, and returns the function
 // that runs them. The job is about a stand-in campaign, and nothing is recorded.
 func HostChecks(ctx context.Context, job campaign.Job) (func(context.Context, campaign.Link) error, error) {
-	k := &checker{c: job.Campaign, s: job.State, snap: job.Source}
-	in, err := confine.Sandbox(ctx, site.Of(k.c), k.s, "")
+	checks := &checker{c: job.Campaign, s: job.State, snap: job.Source}
+	in, err := checkSandbox(ctx, checks.c, checks.s)
 	return func(ctx context.Context, link campaign.Link) error {
-		k.record = func(e campaign.Evidence) error {
-			k.s.Evidence = append(k.s.Evidence, e)
-			log, err := os.Open(k.c.LogFile(e.Log))
+		checks.record = func(e campaign.Evidence) error {
+			checks.s.Evidence = append(checks.s.Evidence, e)
+			log, err := os.Open(checks.c.LogFile(e.Log))
 			if err != nil {
 				return err
 			}
 			_, err = io.Copy(link.Log, log)
 			return errors.Join(err, log.Close(), link.OnResult(e))
 		}
-		return k.runHere(ctx, in)
+		return checks.runHere(ctx, in)
 	}, err
 }

@@ -116,13 +116,15 @@ type Result struct {
 type SetupError struct {
 	Problem string
 	Fix     string // a shell command
+	// InRole says that the role's configuration is to be changed. Fix then guesses where that file is.
+	InRole bool
 }
 
 func (e *SetupError) Error() string { return e.Problem }
 
 // misconfigured is a SetupError that is mended in the role's configuration.
 func misconfigured(format string, args ...any) error {
-	return &SetupError{Problem: fmt.Sprintf(format, args...), Fix: "${EDITOR:-vi} campaign/campaign.yaml"}
+	return &SetupError{Problem: fmt.Sprintf(format, args...), Fix: "${EDITOR:-vi} campaign/campaign.yaml", InRole: true}
 }
 
 // A runner is one kind of agent program.

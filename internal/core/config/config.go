@@ -51,7 +51,7 @@ type Config struct {
 	Exclude       map[string][]string `json:"exclude"`
 	HandoffMaxAge Duration            `json:"handoff_max_age"`
 	CheckTimeout  Duration            `json:"check_timeout"`
-	// Criteria are the standing ones, which campaign.Campaign.ReadContract copies into each contract.
+	// Criteria are the standing ones, which are copied into each contract as it is read.
 	Criteria []Criterion `json:"criteria"`
 	// Env is for setup, checks and runs. Each entry is NAME, which passes the user's value on, or NAME=value.
 	Env []string `json:"env"`
@@ -159,7 +159,9 @@ func (r *Role) UnmarshalJSON(data []byte) error {
 
 // WithLimits gives the default to each limit that is not set.
 func WithLimits(r Role) Role {
-	r.Timeout, r.MaxSilence, r.MaxSteps = cmp.Or(r.Timeout, Duration(time.Hour)), cmp.Or(r.MaxSilence, Duration(15*time.Minute)), cmp.Or(r.MaxSteps, 1000)
+	r.Timeout = cmp.Or(r.Timeout, Duration(time.Hour))
+	r.MaxSilence = cmp.Or(r.MaxSilence, Duration(15*time.Minute))
+	r.MaxSteps = cmp.Or(r.MaxSteps, 1000)
 	return r
 }
 

@@ -9,7 +9,7 @@ import (
 // Duration is written as in Go, with "d" for days too: 90s, 30m, 7d.
 type Duration time.Duration
 
-// UnmarshalText reads a duration. One that cannot be held reads as zero, which [Open] refuses
+// UnmarshalText reads a duration. One that cannot be held reads as zero, which [Parse] refuses
 // with its line.
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, _ := str2duration.ParseDuration(string(text))

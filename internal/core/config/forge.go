@@ -108,15 +108,15 @@ func (cfg Config) Judge() string { return cmp.Or(cfg.Forge.Reviewer, RoleOf(cfg,
 func (c *reader) checkForge() (reasons []schema.Reason) {
 	f := c.Config.Forge
 	if f.Kind == "" && len(c.Config.Watches) > 0 {
-		return []schema.Reason{c.Invalid([]string{"watches"}, "watches need `forge`: add it")}
+		return []schema.Reason{c.invalid([]string{"watches"}, "watches need `forge`: add it")}
 	} else if f.Kind == "" && c.Config.Digest.TokenEnv != "" {
-		return []schema.Reason{c.Invalid([]string{"digest"}, "the digest needs `forge`: add it")}
+		return []schema.Reason{c.invalid([]string{"digest"}, "the digest needs `forge`: add it")}
 	} else if f.Kind == "" {
 		return nil
 	}
 	unless := func(ok bool, at []string, format string, args ...any) {
 		if !ok {
-			reasons = append(reasons, c.Invalid(append([]string{"forge"}, at...), format, args...))
+			reasons = append(reasons, c.invalid(append([]string{"forge"}, at...), format, args...))
 		}
 	}
 	unless(f.URL != "" || f.Kind == forgename.GitHub, nil, "Gitea needs its url, such as https://gitea.example.com")
@@ -140,7 +140,7 @@ func (c *reader) checkForge() (reasons []schema.Reason) {
 	for _, name := range c.Config.RoleNames() {
 		for i, variable := range c.Config.Roles[name].Env {
 			if slices.Contains(c.Config.Secrets(), variable) {
-				reasons = append(reasons, c.Invalid([]string{"roles", name, "env", strconv.Itoa(i)}, "%s would let an agent act as the gate: take it out of env", variable))
+				reasons = append(reasons, c.invalid([]string{"roles", name, "env", strconv.Itoa(i)}, "%s would let an agent act as the gate: take it out of env", variable))
 			}
 		}
 	}
@@ -150,7 +150,7 @@ func (c *reader) checkForge() (reasons []schema.Reason) {
 func (c *reader) checkWatches() (reasons []schema.Reason) {
 	for i, w := range c.Config.Watches {
 		invalid := func(key, format string, args ...any) {
-			reasons = append(reasons, c.Invalid([]string{"watches", strconv.Itoa(i), key}, format, args...))
+			reasons = append(reasons, c.invalid([]string{"watches", strconv.Itoa(i), key}, format, args...))
 		}
 		if !forgename.ValidRepo(w.Repo) {
 			invalid("repo", "%q is not a repository's name: write OWNER/NAME", w.Repo)

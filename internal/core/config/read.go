@@ -38,7 +38,7 @@ type reader struct {
 	document *schema.Document
 }
 
-func (c *reader) Invalid(at []string, format string, args ...any) schema.Reason {
+func (c *reader) invalid(at []string, format string, args ...any) schema.Reason {
 	return c.document.Invalid(at, format, args...)
 }
 
@@ -53,17 +53,18 @@ func defaults(home string) Config {
 // for a text that is in no file. The document knows the line of each key.
 func Parse(home, name string, text io.Reader) (Config, *schema.Document, error) {
 	c := &reader{Config: defaults(home)}
-	err := c.read(name, text)
 	if name != "" {
 		c.Config.file = filepath.Join(home, name)
+	}
+	var err error
+	if c.document, err = schema.Read("campaign", name, text, &c.Config); err == nil {
+		err = c.check()
 	}
 	return c.Config, c.document, err
 }
 
-func (c *reader) read(name string, file io.Reader) (err error) {
-	if c.document, err = schema.Read("campaign", name, file, &c.Config); err != nil {
-		return err
-	}
+// check refuses what the schema cannot, and resolves the repositories' paths.
+func (c *reader) check() error {
 	return schema.Refuse(slices.Concat(
 		c.checkDurations(),
 		c.resolveRepos(),
@@ -79,7 +80,7 @@ func (c *reader) read(name string, file io.Reader) (err error) {
 func (c *reader) checkDurations() (reasons []schema.Reason) {
 	check := func(d Duration, at ...string) {
 		if d <= 0 {
-			reasons = append(reasons, c.Invalid(at, "%s must be more than zero and less than 290 years: write one such as 30m, or leave it out", strings.Join(at, ".")))
+			reasons = append(reasons, c.invalid(at, "%s must be more than zero and less than 290 years: write one such as 30m, or leave it out", strings.Join(at, ".")))
 		}
 	}
 	check(c.Config.HandoffMaxAge, "handoff_max_age")
@@ -99,11 +100,11 @@ func (c *reader) checkEnv() (reasons []schema.Reason) {
 		at := []string{"env", strconv.Itoa(i)}
 		switch {
 		case seen[name]:
-			reasons = append(reasons, c.Invalid(at, "%s is in env twice: keep one", name))
+			reasons = append(reasons, c.invalid(at, "%s is in env twice: keep one", name))
 		case name == "TMPDIR" || strings.HasPrefix(name, "RUNAGENT_"):
-			reasons = append(reasons, c.Invalid(at, "runagent sets %s itself: take it out of env", name))
+			reasons = append(reasons, c.invalid(at, "runagent sets %s itself: take it out of env", name))
 		case slices.Contains(c.Config.Secrets(), name):
-			reasons = append(reasons, c.Invalid(at, "%s would let an agent act as the gate: take it out of env", name))
+			reasons = append(reasons, c.invalid(at, "%s would let an agent act as the gate: take it out of env", name))
 		}
 		seen[name] = true
 	}
@@ -113,24 +114,26 @@ func (c *reader) checkEnv() (reasons []schema.Reason) {
 func (c *reader) resolveRepos() (reasons []schema.Reason) {
 	names := map[string]string{}
 	for _, name := range c.Config.RepoNames() {
-		repo, at := c.Config.Repos[name], []string{"repos", name}
+		repo := c.Config.Repos[name]
+		at := []string{"repos", name}
 		dir, err := filepath.EvalSymlinks(Path(c.Config, repo.Path))
 		if err != nil {
-			reasons = append(reasons, c.Invalid(at, "there is no repository at %s: give its path from %s", Path(c.Config, repo.Path), c.Config.home))
+			reasons = append(reasons, c.invalid(at, "there is no repository at %s: give its path from %s", Path(c.Config, repo.Path), c.Config.home))
 			continue
 		}
 		if other, taken := names[dir]; taken {
-			reasons = append(reasons, c.Invalid(at, "%q and %q are the same repository: keep one", other, name))
+			reasons = append(reasons, c.invalid(at, "%q and %q are the same repository: keep one", other, name))
 		}
 		for i, path := range repo.Copy {
 			if !filepath.IsLocal(path) {
-				reasons = append(reasons, c.Invalid(append(at, "copy", strconv.Itoa(i)), "%q is not a path inside the repository", path))
+				reasons = append(reasons, c.invalid(append(at, "copy", strconv.Itoa(i)), "%q is not a path inside the repository", path))
 			}
 		}
 		if err := message.Check(repo.Commit.Message); err != nil {
-			reasons = append(reasons, c.Invalid(append(at, "commit", "message"), "%v", err))
+			reasons = append(reasons, c.invalid(append(at, "commit", "message"), "%v", err))
 		}
-		names[dir], repo.dir = name, dir
+		names[dir] = name
+		repo.dir = dir
 		c.Config.Repos[name] = repo
 	}
 	return reasons

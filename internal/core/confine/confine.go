@@ -4,6 +4,7 @@ package confine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -48,20 +49,39 @@ func (in Confinement) Writing(paths ...string) Confinement {
 	return in
 }
 
+// Work is what a confined command works on. The zero value is no contract.
+type Work struct {
+	Contract string
+	// Folder holds the candidate and the scratch checkout. "" is the campaign's own.
+	Folder string
+	// Repos are the candidate's, or nil before there is one.
+	Repos []string
+	// Inputs are as the contract names them.
+	Inputs []string
+	// Fork says that the code is a stranger's.
+	Fork bool
+}
+
+// On returns the work of a contract.
+func On(c *site.Site, s *state.State) Work {
+	folder, _ := c.Folder(s) // Confining meets the same fault.
+	return Work{Contract: s.ID, Folder: folder, Repos: s.RepoNames(), Inputs: s.Contract.Inputs, Fork: s.Fork()}
+}
+
 // Sandbox returns the sandbox for a role's run, or with role "" for a check. It refuses where the
 // kernel has none, unless the configuration says `sandbox: none`, and it refuses a `writable`
 // entry inside what the sandbox protects. On a fork's contract it is always the sealed one. It makes no files.
-func Sandbox(ctx context.Context, c *site.Site, s *state.State, role string) (Confinement, error) {
+func Sandbox(ctx context.Context, c *site.Site, work Work, role string) (Confinement, error) {
 	if role == "" {
-		return ForCaches(ctx, c, s, role, CheckCaches)
+		return WithCaches(ctx, c, work, role, CheckCaches)
 	}
-	return ForCaches(ctx, c, s, role, RunCaches)
+	return WithCaches(ctx, c, work, role, RunCaches)
 }
 
-// ForCaches is [Sandbox] with the given set of build caches.
-func ForCaches(ctx context.Context, c *site.Site, s *state.State, role, caches string) (Confinement, error) {
-	if Seals(c, s, role) {
-		return sealWith(ctx, c, s, role, caches, SeesCandidate)
+// WithCaches is [Sandbox] with the given set of build caches.
+func WithCaches(ctx context.Context, c *site.Site, work Work, role, caches string) (Confinement, error) {
+	if IsSealed(c, work, role) {
+		return sealedWithCaches(ctx, c, work, role, caches, SeesCandidate)
 	}
 	if cmp.Or(c.Config.Roles[role].Sandbox, c.Config.Sandbox) == NoSandbox {
 		return Confinement{Name: NoSandbox, Env: withOwnEnv(c, nil, nil)}, nil
@@ -70,19 +90,19 @@ func ForCaches(ctx context.Context, c *site.Site, s *state.State, role, caches s
 	if err != nil {
 		return Confinement{}, cannotConfine(c, role, err)
 	}
-	folder, policy, err := bounds(ctx, c, s, role)
+	folder, policy, err := bounds(ctx, c, work, role)
 	if err != nil {
 		return Confinement{}, err
 	}
 	var passed []string
-	if role == "" || s.ID != "" || role != c.Config.Judge() { // Otherwise it may be a judge's run.
+	if role == "" || work.Contract != "" || role != c.Config.Judge() { // Otherwise it may be a judge's run.
 		passed = sandbox.PassedNames(c.Config.Env)
 	}
 	policy.ReadOnly = append(policy.ReadOnly, namedCredentials(slices.Concat(passed, c.Config.Roles[role].Env))...)
 	set := filepath.Join(filepath.Dir(folder), "_cache", caches)
 	env := slices.Concat(goDownloads(), openCaches(policy, set), credentialVariables(policy), withheld(c))
 	if caches == CheckCaches {
-		_, err = hideSource(ctx, c, s, folder, policy)
+		_, err = hideSource(ctx, c, work, folder, policy)
 	} else if role != "" {
 		env = append(env, lfsVariables(ctx, c, set)...)
 	}
@@ -102,10 +122,12 @@ func withOwnEnv(c *site.Site, env, passed []string) []string {
 	return append(env, set...)
 }
 
-// bounds returns the contract's folder, and a policy that protects the campaign and opens `writable`.
-func bounds(ctx context.Context, c *site.Site, s *state.State, role string) (folder string, policy *sandbox.Policy, err error) {
-	if folder, err = c.Folder(s); err != nil {
-		return "", nil, err
+// bounds returns the work's folder, and a policy that protects the campaign and opens `writable`.
+func bounds(ctx context.Context, c *site.Site, work Work, role string) (folder string, policy *sandbox.Policy, err error) {
+	if folder = work.Folder; folder == "" {
+		if folder, err = c.OwnFolder(); err != nil {
+			return "", nil, fmt.Errorf("find the campaign's folder: %w", err)
+		}
 	}
 	if policy, err = protect(ctx, c, folder); err != nil {
 		return "", nil, err
@@ -125,17 +147,17 @@ func cannotConfine(c *site.Site, role string, cause error) error {
 // protect lists what no command may write or read. Of all that runagent keeps outside the
 // repositories, only the folder of the contract at hand can be read, less its agents' sessions.
 func protect(ctx context.Context, c *site.Site, folder string) (*sandbox.Policy, error) {
-	keys, err := keys.Dir()
+	keyDir, err := keys.Dir()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("find the signing key, to hide it: %w", err)
 	}
-	state, err := site.StateDir()
+	stateDir, err := site.StateDir()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("find the other candidates, to hide them: %w", err)
 	}
 	policy := &sandbox.Policy{
 		ReadOnly: []string{c.Home, c.Dir(), c.Store.Dir, folder},
-		Hidden:   append(credentials(), keys, socket.Root(), state, filepath.Dir(folder), filepath.Join(folder, "roles")),
+		Hidden:   append(credentials(), keyDir, socket.Root(), stateDir, filepath.Dir(folder), filepath.Join(folder, "roles")),
 	}
 	policy.Hidden = append(policy.Hidden, KeyFiles(c)...)
 	for _, name := range c.Config.RepoNames() {
@@ -165,9 +187,11 @@ func writable(c *site.Site, policy *sandbox.Policy, role string) (paths []string
 		for i, entry := range entries {
 			path := sandbox.Resolve(config.Path(*c.Config, entry))
 			paths = append(paths, path)
-			why, above := "keeps read-only", enclosing(policy.ReadOnly, path)
+			why := "keeps read-only"
+			above := enclosing(policy.ReadOnly, path)
 			if above == "" {
-				why, above = "hides", enclosing(policy.Hidden, path)
+				why = "hides"
+				above = enclosing(policy.Hidden, path)
 			}
 			if strings.ContainsAny(entry, "$*") {
 				reasons = append(reasons, c.Invalid(append(at, strconv.Itoa(i)),

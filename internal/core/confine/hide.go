@@ -10,7 +10,6 @@ import (
 
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/site"
-	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/sandbox"
@@ -19,10 +18,10 @@ import (
 // hideSource keeps a check from every copy of the source but its scratch checkout. Through an
 // editable install or a workspace link it would otherwise test those bytes, and vouch for the bound ones.
 // It returns the inputs and git's objects, which a sealed check has to be shown.
-func hideSource(ctx context.Context, c *site.Site, s *state.State, folder string, policy *sandbox.Policy) (needed []string, err error) {
+func hideSource(ctx context.Context, c *site.Site, work Work, folder string, policy *sandbox.Policy) (needed []string, err error) {
 	policy.Source = []string{sandbox.Resolve(filepath.Join(folder, "candidate")), sandbox.Resolve(filepath.Join(folder, "result"))}
 	policy.BesideSource = []string{c.Dir()}
-	for _, input := range s.Contract.Inputs {
+	for _, input := range work.Inputs {
 		needed = append(needed, sandbox.Resolve(config.Path(*c.Config, input)))
 	}
 	var ignored []string
@@ -71,14 +70,14 @@ func untrackedInstalls(ctx context.Context, repo git.Repo, ignored []string) (fo
 }
 
 // otherWorktrees lists the user's further working trees of a repository. Candidates are hidden already.
-func otherWorktrees(c *site.Site, k site.Checkout) (tops []string) {
-	state, _ := site.StateDir() // Confining has failed before this if there is none.
-	state = sandbox.Resolve(state)
-	for _, top := range git.WorkingTrees(k.CommonDir) {
-		if sandbox.Within(state, top) {
+func otherWorktrees(c *site.Site, checkout site.Checkout) (tops []string) {
+	stateDir, _ := site.StateDir() // Confining has failed before this if there is none.
+	stateDir = sandbox.Resolve(stateDir)
+	for _, top := range git.WorkingTrees(checkout.CommonDir) {
+		if sandbox.Within(stateDir, top) {
 			continue
 		}
-		if top = sandbox.Resolve(top); top != k.Dir && top != c.Home {
+		if top = sandbox.Resolve(top); top != checkout.Dir && top != c.Home {
 			tops = append(tops, top)
 		}
 	}

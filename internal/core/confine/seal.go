@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/site"
-	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/schema"
@@ -34,18 +34,18 @@ const (
 	SeesCheckouts
 )
 
-// Seals reports whether a role's runs on a contract are sealed, or with role "" its checks and setup.
-func Seals(c *site.Site, s *state.State, role string) bool {
-	return s.Fork() || cmp.Or(c.Config.Roles[role].Sandbox, c.Config.Sandbox) == sealedSandbox
+// IsSealed reports whether a role's runs on a contract are sealed, or with role "" its checks and setup.
+func IsSealed(c *site.Site, work Work, role string) bool {
+	return work.Fork || cmp.Or(c.Config.Roles[role].Sandbox, c.Config.Sandbox) == sealedSandbox
 }
 
-// Seal returns the sealed sandbox for a role's run, whatever the configuration says. It refuses
+// Sealed returns the sealed sandbox for a role's run, whatever the configuration says. It refuses
 // where bubblewrap does not work, and makes no files.
-func Seal(ctx context.Context, c *site.Site, s *state.State, role string, sight Sight) (Confinement, error) {
-	return sealWith(ctx, c, s, role, RunCaches, sight)
+func Sealed(ctx context.Context, c *site.Site, work Work, role string, sight Sight) (Confinement, error) {
+	return sealedWithCaches(ctx, c, work, role, RunCaches, sight)
 }
 
-func sealWith(ctx context.Context, c *site.Site, s *state.State, role, caches string, sight Sight) (Confinement, error) {
+func sealedWithCaches(ctx context.Context, c *site.Site, work Work, role, caches string, sight Sight) (Confinement, error) {
 	err := sandbox.CanSeal(ctx)
 	if cannot, ok := errors.AsType[*sandbox.SealError](err); ok {
 		err = schema.Refuse(schema.Because(schema.InvalidInput, cmp.Or(cannot.Fix, "runagent doctor"),
@@ -54,21 +54,23 @@ func sealWith(ctx context.Context, c *site.Site, s *state.State, role, caches st
 	if err != nil {
 		return Confinement{}, err
 	}
-	folder, policy, err := bounds(ctx, c, s, role)
+	folder, policy, err := bounds(ctx, c, work, role)
 	if err != nil {
 		return Confinement{}, err
 	}
-	policy.Seal, policy.ReadOnly = &sandbox.Seal{Private: policy.ReadOnly, Files: map[string][]byte{}}, nil
+	policy.Seal = &sandbox.Seal{Private: policy.ReadOnly, Files: map[string][]byte{}}
+	policy.ReadOnly = nil
 	// The sandbox has a home and a /tmp of its own. What a fork left in ~/.m2 would be run by trusted builds.
 	home, _ := os.UserHomeDir()
 	home = sandbox.Resolve(home)
 	policy.Write = slices.DeleteFunc(policy.Write, func(path string) bool {
-		return sandbox.Within(path, home) || path == sandbox.Resolve("/tmp") || s.Fork() && sandbox.Within(home, path)
+		return sandbox.Within(path, home) || path == sandbox.Resolve("/tmp") || work.Fork && sandbox.Within(home, path)
 	})
-	in := Confinement{Name: sealedSandbox, holder: sandbox.Hold(policy), Env: withheld(c), AllowDomains: slices.Concat(c.Config.AllowDomains, c.Config.Roles[role].AllowDomains)}
+	in := Confinement{Name: sealedSandbox, holder: sandbox.Hold(policy), Env: withheld(c)}
+	in.AllowDomains = slices.Concat(c.Config.AllowDomains, c.Config.Roles[role].AllowDomains)
 	if sight != SeesNothing {
 		set := filepath.Join(filepath.Dir(folder), "_cache", caches)
-		if s.Fork() {
+		if work.Fork {
 			set = filepath.Join(folder, "roles", "_cache", caches) // It goes when the contract is cleaned.
 		}
 		in.Env = append(in.Env, openCaches(policy, set)...)
@@ -77,9 +79,9 @@ func sealWith(ctx context.Context, c *site.Site, s *state.State, role, caches st
 		}
 		if caches == CheckCaches {
 			policy.ReadOnly = []string{filepath.Join(folder, "scratch")}
-			policy.Seal.Read, err = hideSource(ctx, c, s, folder, policy)
+			policy.Seal.Read, err = hideSource(ctx, c, work, folder, policy)
 		} else {
-			err = show(ctx, c, s, folder, policy, sight)
+			err = show(ctx, c, work, folder, policy, sight)
 		}
 	}
 	in.Env = withOwnEnv(c, in.Env, nil)
@@ -89,10 +91,10 @@ func sealWith(ctx context.Context, c *site.Site, s *state.State, role, caches st
 
 // show adds to a sealed policy what a command needs of the campaign. Artifacts in the home
 // repository are left out, because an agent chooses them, and could name a secret.
-func show(ctx context.Context, c *site.Site, s *state.State, folder string, policy *sandbox.Policy, sight Sight) error {
+func show(ctx context.Context, c *site.Site, work Work, folder string, policy *sandbox.Policy, sight Sight) error {
 	policy.ReadOnly = append(policy.ReadOnly, folder)
 	seal := policy.Seal
-	for _, input := range s.Contract.Inputs {
+	for _, input := range work.Inputs {
 		seal.Read = append(seal.Read, config.Path(*c.Config, input))
 	}
 	trees := []string{sandbox.Resolve(folder)}
@@ -112,7 +114,7 @@ func show(ctx context.Context, c *site.Site, s *state.State, folder string, poli
 				return err
 			}
 		}
-		if sight == SeesCheckouts || !s.Pinned() || s.Worktrees()[name] != "" {
+		if sight == SeesCheckouts || work.Repos == nil || slices.Contains(work.Repos, name) {
 			showHistory(seal, checkout.CommonDir, trees)
 		}
 	}
@@ -123,7 +125,7 @@ func show(ctx context.Context, c *site.Site, s *state.State, folder string, poli
 func showSource(ctx context.Context, seal *sandbox.Seal, top string) error {
 	listing, err := git.Repo{Dir: top}.ListFiles(ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("list the files of %s for the sealed sandbox: %w", top, err)
 	}
 	listed := map[string]bool{top: false} // false for a folder on the way to a listed path
 	for _, name := range listing.Paths {
@@ -204,7 +206,8 @@ var formatKeys = strings.Fields(`core.repositoryformatversion core.bare core.wor
 
 // formatOnly cuts a git configuration down to formatKeys. One that cannot be parsed gives nothing.
 func formatOnly(config []byte) []byte {
-	all, kept := gitconfig.New(), gitconfig.New()
+	all := gitconfig.New()
+	kept := gitconfig.New()
 	_ = gitconfig.NewDecoder(bytes.NewReader(config)).Decode(all)
 	for _, key := range formatKeys {
 		if section, name, _ := strings.Cut(key, "."); all.Section(section).HasOption(name) {

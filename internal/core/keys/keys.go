@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -50,7 +51,7 @@ func SigningKey(from string) (ed25519.PrivateKey, error) {
 	file := filepath.Join(dir, "signing-key.pem")
 	if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) {
 		if err := makeKey(file); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("make the signing key: %w", err)
 		}
 	}
 	return readKey(file)
@@ -71,7 +72,8 @@ func admitKeyUse(from, dir string) error {
 		}
 		for _, repo := range c.Config.Repos {
 			if disk.LiesIn(dir, repo.Dir()) {
-				at, inside = here, true
+				at = here
+				inside = true
 			}
 		}
 	}
@@ -114,14 +116,14 @@ func makeKey(file string) error {
 func readKey(file string) (ed25519.PrivateKey, error) {
 	info, err := os.Stat(file)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the signing key: %w", err)
 	}
 	if info.Mode().Perm()&0o077 != 0 {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, remedy.Command("chmod", "600", file), "%s: the signing key is open to other users", file).About(file))
 	}
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the signing key: %w", err)
 	}
 	if block, _ := pem.Decode(data); block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)

@@ -3,6 +3,7 @@ package setup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -32,7 +33,7 @@ func CopyInto(ctx context.Context, c *site.Site, s *state.State, dirs map[string
 			if errors.Is(err, fs.ErrNotExist) {
 				return c.Refuse([]string{"repos", name, "copy"}, "%s is not in %s: create it, or remove it from `copy`", path, c.Config.Repos[name].Dir())
 			} else if err != nil {
-				return err
+				return fmt.Errorf("copy %s of %s: %w", path, name, err)
 			}
 		}
 	}

@@ -35,7 +35,7 @@ func Run(ctx context.Context, c *site.Site, s *state.State, dirs map[string]stri
 }
 
 // Teardown runs each `teardown` in the checkouts, keyed by repository, in the reverse order of
-// campaign.Campaign.Setup. It goes on when ctx ends or one fails, and returns a note on each that failed.
+// [Run]. It goes on when ctx ends or one fails, and returns a note on each that failed.
 func Teardown(ctx context.Context, c *site.Site, s *state.State, dirs map[string]string) (notes []string) {
 	for _, name := range slices.Backward(c.Config.RepoNames()) {
 		if err := runScript(context.WithoutCancel(ctx), c, s, dirs, name, "teardown", c.Config.Repos[name].Teardown); err != nil {
@@ -67,7 +67,7 @@ func runScript(ctx context.Context, c *site.Site, s *state.State, dirs map[strin
 		}
 		defer turn.Release()
 	}
-	in, err := confine.ForCaches(ctx, c, s, "", caches)
+	in, err := confine.WithCaches(ctx, c, confine.On(c, s), "", caches)
 	if err != nil {
 		return err
 	}
@@ -83,10 +83,13 @@ func runScript(ctx context.Context, c *site.Site, s *state.State, dirs map[strin
 		exit, timedOut, err = Shell(ctx, c, in, dir, script, log)
 		return err
 	})
-	if err := errors.Join(err, log.Close()); err != nil || exit == 0 && !timedOut {
-		return err
+	if err := errors.Join(err, log.Close()); err != nil {
+		return fmt.Errorf("run the %s of %s: %w", key, name, err)
+	} else if exit == 0 && !timedOut {
+		return nil
 	}
-	how, output := fmt.Sprintf("failed with exit code %d", exit), c.LogTail(id, 1<<20)
+	how := fmt.Sprintf("failed with exit code %d", exit)
+	output := c.LogTail(id, 1<<20)
 	if timedOut {
 		how = "ran past check_timeout"
 	} else if path := sandbox.PolicyOf(in).Reached(output, dir); path != "" {

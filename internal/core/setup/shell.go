@@ -27,12 +27,12 @@ import (
 func Shell(ctx context.Context, c *site.Site, in confine.Confinement, dir, script string, output io.Writer) (exit int, timedOut bool, err error) {
 	temp, err := socket.TempDir("check-")
 	if err != nil {
-		return 0, false, err
+		return 0, false, fmt.Errorf("make a temporary folder for the command: %w", err)
 	}
 	defer func() { _ = disk.RemoveAll(temp) }()
 	ctx, release, err := ports.Reserve(ctx)
 	if err != nil {
-		return 0, false, err
+		return 0, false, fmt.Errorf("reserve ports for the command: %w", err)
 	}
 	defer release()
 	limited, cancel := context.WithTimeout(ctx, time.Duration(c.Config.CheckTimeout))
@@ -47,10 +47,11 @@ func Shell(ctx context.Context, c *site.Site, in confine.Confinement, dir, scrip
 		passed = nil
 		g, err := gateway.Open(gateway.Config{Allow: in.AllowDomains, OnDenied: func(text string) { _, _ = fmt.Fprintln(output, "runagent:", text) }})
 		if err != nil {
-			return 0, false, err
+			return 0, false, fmt.Errorf("open the gateway of the sealed sandbox: %w", err)
 		}
 		defer g.Close()
-		policy, in.Env = policy.Through(g.Socket()), slices.Concat(in.Env, g.Env())
+		policy = policy.Through(g.Socket())
+		in.Env = slices.Concat(in.Env, g.Env())
 	}
 	exit, err = sandbox.Run(limited, sandbox.Command{
 		Args: []string{"/bin/sh", "-c", script}, Dir: dir, Stdout: output, Stderr: output, Label: c.Home, Tag: rand.Text(),

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/schema"
 )
@@ -21,7 +22,7 @@ func Serve(c *campaign.Campaign) func(context.Context, campaign.RunStart, []byte
 			reply.Set(err)
 		} else {
 			req.Redact(c.Config, run.Role)
-			reply = Session{Campaign: c, By: run.Caller(), judge: run.Review != ""}.Do(ctx, req)
+			reply = Session{Campaign: c, By: run.Caller(), mode: state.ModeOf(run)}.Do(ctx, req)
 		}
 		out, _ := json.Marshal(reply) // A reply holds nothing that JSON cannot.
 		return out
@@ -31,7 +32,8 @@ func Serve(c *campaign.Campaign) func(context.Context, campaign.RunStart, []byte
 // confine makes a run's request about the run's own contract and source, whatever it names.
 // Only work on contracts themselves, and a run that has no contract, may name another.
 func confine(req *Request, run campaign.RunStart) error {
-	if run.Review != "" && (req.Op != Verdict && req.Op != Checkpoint || len(req.Artifacts) > 0) {
+	mode := state.ModeOf(run)
+	if mode == state.Judging && (req.Op != Verdict && req.Op != Checkpoint || len(req.Artifacts) > 0) {
 		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent verdict --help", "run %s judges a proposed change, and can only give a verdict: the diff is in its prompt", run.ID))
 	}
 	own := campaign.ContractOf(run.ID)
@@ -42,7 +44,7 @@ func confine(req *Request, run campaign.RunStart) error {
 	case Resolve:
 		named = campaign.ContractOf(req.Surprise)
 	}
-	if own == "" && req.Op != Checkpoint && req.Op != Verdict {
+	if mode == state.NoContract && req.Op != Checkpoint && req.Op != Verdict {
 		return nil
 	}
 	if named != "" && named != own || req.Integrated && !run.Integrated {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -22,8 +23,8 @@ type Session struct {
 	OnCheck func(campaign.Criterion)
 	// OnNote, if set, hears at once what stops nothing but should be known, such as a hook that does not run.
 	OnNote func(string)
-	// judge marks the run of a review, whose verdict is about no contract.
-	judge bool
+	// mode is that of the calling run, if it is one.
+	mode state.Mode
 }
 
 // AsPerson carries out a request for whoever git says is at the keyboard. What only reads needs
@@ -70,7 +71,8 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		reply.Claims, err = promotion.Verify(ctx, c, work)
 		return err
 	}
-	if req.Contract == "" && (req.Op != Checkpoint || s.By.Run == "") && !s.judge {
+	aboutNone := s.mode == state.Judging || s.mode == state.NoContract && req.Op == Checkpoint
+	if req.Contract == "" && !aboutNone {
 		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "name the contract: --contract ID, or a tool's argument `contract`"))
 	}
 	switch req.Op {

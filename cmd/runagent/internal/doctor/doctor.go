@@ -95,7 +95,7 @@ func (e *exam) packages(c *campaign.Campaign) {
 
 func (e *exam) sealed(ctx context.Context, c *campaign.Campaign) {
 	if c.Config.Sandbox == "sealed" || len(c.Config.Watches) > 0 {
-		_, err := confine.Seal(ctx, site.Of(c), &campaign.State{}, "", campaign.SeesNothing)
+		_, err := confine.Sealed(ctx, site.Of(c), confine.Work{}, "", campaign.SeesNothing)
 		e.probe("sealed sandbox", "bubblewrap works", err)
 	}
 	judge := c.Config.Judge()
