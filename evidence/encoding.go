@@ -3,7 +3,6 @@ package evidence
 import (
 	"bufio"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -120,17 +119,20 @@ func (e *Entry) parseState(state string) bool {
 	return i > 0 && seen < 16
 }
 
-// ParseManifest reads what [Manifest.Encode] writes, and nothing else. It refuses an unknown
-// version, entries out of order, and a path that is absolute, not clean, in .git or beneath a file.
+// ParseManifest returns the files in what [Manifest.Encode] or [Manifest.EncodeWithPins] wrote, and
+// reads nothing else. It refuses an unknown version, entries out of order, and a path that is
+// absolute, not clean, in .git or beneath a file.
 func ParseManifest(data []byte) (Manifest, error) {
-	text, ok := strings.CutPrefix(string(data), manifestHeader)
-	if !ok {
-		return nil, errors.New("not a manifest of a known version: its first line must be " + strings.TrimSpace(manifestHeader))
+	files, _, err := splitManifest(data)
+	if err != nil {
+		return nil, err
 	}
+	text := string(files)
 	m := make(Manifest, 0, min(strings.Count(text, "\n"), len(text)/stateLength))
 	for text != "" {
 		var line string
 		var entry Entry
+		var ok bool
 		line, text, ok = strings.Cut(text, "\n")
 		if ok = ok && len(line) > stateLength && line[stateLength] == ' ' && entry.parseState(line[:stateLength]); ok {
 			entry.Path, ok = unescape(line[stateLength+1:])

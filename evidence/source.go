@@ -18,7 +18,7 @@ type Source struct {
 // Tree is one repository of a [Source].
 type Tree struct {
 	Name string `json:"name"`
-	// Digest is that of the manifest: Base, less Exclude, with Changes applied.
+	// Digest is that of the manifest: Base, less Exclude, with Changes applied, and with Pins.
 	Digest string `json:"digest"`
 	// Exclude holds globs, as [Match] reads them.
 	Exclude []string `json:"exclude,omitempty"`
@@ -26,6 +26,10 @@ type Tree struct {
 	Base string `json:"base,omitempty"`
 	// Changes is sorted by path.
 	Changes []Change `json:"changes,omitempty"`
+	// Pins are those of all the submodules, whether or not they differ from the baseline's. It is nil
+	// if the tree has no sign of one, or was bound by a release that left pins out. It is empty and
+	// not nil if there is such a sign, as a .gitmodules file, and yet no pin to bind.
+	Pins []Pin `json:"pins,omitzero"`
 }
 
 // Binding is the BLAKE3 digest of this text, with names and globs quoted as in Go:
@@ -74,10 +78,13 @@ func (s Source) Change(file Path) (state string, changed bool) {
 	return changes[i].State, true
 }
 
-// Manifest rebuilds the tree's manifest from its base, and proves it against the digest.
+// Manifest rebuilds the tree's manifest from its base, and proves it and the pins against the digest.
 func (t Tree) Manifest(base Manifest) (Manifest, error) {
 	m, err := base.Without(t.Exclude).Apply(t.Changes)
-	if err == nil && m.Digest() != t.Digest {
+	if err == nil {
+		err = checkPins(t.Pins)
+	}
+	if err == nil && m.DigestWithPins(t.Pins) != t.Digest {
 		err = fmt.Errorf("the changes recorded for %s do not give its digest", t.Name)
 	}
 	return m, err

@@ -57,11 +57,20 @@ func (x tempIndex) load(ctx context.Context, tree string, list func(context.Cont
 	return entries, cmp.Or(<-loaded, err)
 }
 
-// StagedOnly reports whether the index holds a version of a file that is neither HEAD's nor on disk.
+// StagedOnly reports whether the index holds a version of a file that is neither HEAD's nor on disk,
+// or differs from HEAD in a submodule's pin, which no file on disk shows.
 func (r Repo) StagedOnly(ctx context.Context) (bool, error) {
-	out, err := r.line(ctx, "status", "--porcelain", "-z", "--untracked-files=no", "--no-renames", "--ignore-submodules=all")
+	out, err := r.line(ctx, "status", "--porcelain=v2", "-z", "--untracked-files=no", "--no-renames",
+		"--ignore-submodules=dirty")
 	return slices.ContainsFunc(splitNUL(out), func(entry string) bool {
-		return len(entry) > 2 && strings.Contains("AMT", entry[:1]) && strings.Contains("MTD", entry[1:2])
+		var staged, unstaged, kind rune
+		if _, err := fmt.Sscanf(entry, "1 %c%c %c", &staged, &unstaged, &kind); err != nil {
+			return false // It is unmerged, or a header.
+		}
+		if kind == 'S' {
+			return staged != '.'
+		}
+		return strings.ContainsRune("AMT", staged) && strings.ContainsRune("MTD", unstaged)
 	}), err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -21,6 +22,9 @@ type manifestResult struct {
 	Files  int    `json:"files"`
 	// Entries are given with --list.
 	Entries []evidence.Change `json:"entries,omitempty"`
+	// Pins and DigestWithPins, which is that of version 2, are given for a tree that has submodules.
+	Pins           []evidence.Pin `json:"pins,omitempty"`
+	DigestWithPins string         `json:"digest_with_pins,omitempty"`
 }
 
 func (a *app) manifestCommand() *cobra.Command {
@@ -28,7 +32,8 @@ func (a *app) manifestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "manifest [DIR]", Short: "Hash the actual bytes of a repository; needs no campaign", Args: cobra.MaximumNArgs(1),
 		Long: "Hash the actual bytes of the repository that holds DIR: every file that is tracked, or untracked\n" +
-			"and not ignored, submodules included. It needs no campaign, and applies no campaign's `exclude`.",
+			"and not ignored, submodules included. It needs no campaign, and applies no campaign's `exclude`.\n" +
+			"The digest is of files alone; --json adds the submodules' pins, and a digest that covers them.",
 		Example: "  runagent manifest\n  runagent manifest --list | b3sum --check",
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			top, err := topOf(ctx, append(args, ".")[0])
@@ -40,6 +45,11 @@ func (a *app) manifestCommand() *cobra.Command {
 				return err
 			}
 			result := &manifestResult{Digest: m.Digest(), Files: len(m)}
+			if a.json {
+				if err := result.addPins(ctx, git.Repo{Dir: top}, m); err != nil {
+					return err
+				}
+			}
 			a.result = result
 			switch {
 			case list && a.json:
@@ -59,6 +69,17 @@ func (a *app) manifestCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&list, "list", false, "print each regular file's hash, as b3sum --check reads them")
 	return cmd
+}
+
+func (r *manifestResult) addPins(ctx context.Context, repo git.Repo, files evidence.Manifest) error {
+	found, err := pins.Read(ctx, repo, nil)
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	committed, _ := pins.Committed(ctx, repo, "HEAD") // Before the first commit there are none.
+	r.Pins = pins.Bound(found.Pins(committed), files, nil)
+	r.DigestWithPins = files.DigestWithPins(r.Pins)
+	return nil
 }
 
 // topOf returns the top folder of the repository that holds dir.
