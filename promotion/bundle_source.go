@@ -41,7 +41,7 @@ func (r *report) sources(ctx context.Context, b *campaign.Bundle, req BundleRequ
 		}
 		want, err := b.Manifest(tree)
 		if err == nil {
-			manifests[tree.Name], err = want, compareTree(ctx, b.State, tree, want, dir, what)
+			manifests[tree.Name], err = want, r.compareTree(ctx, b.State, tree, want, dir, what)
 		}
 		r.claim(err, "%s holds %s of %s (%d files, %.12s)", dir, what, tree.Name, len(want), tree.Digest)
 		if len(tree.Exclude) > 0 {
@@ -76,7 +76,7 @@ func unknownSources(trees []evidence.Tree, dirs map[string]string) error {
 	return schema.Refuse(reasons...)
 }
 
-func compareTree(ctx context.Context, s *campaign.State, tree evidence.Tree, want evidence.Manifest, dir, what string) error {
+func (r *report) compareTree(ctx context.Context, s *campaign.State, tree evidence.Tree, want evidence.Manifest, dir, what string) error {
 	if _, missing := os.Lstat(filepath.Join(dir, ".git")); missing != nil {
 		if top, _, err := git.Find(ctx, dir); err == nil {
 			return schema.Refuse(schema.Because(schema.InvalidInput, verifyHelp,
@@ -87,12 +87,13 @@ func compareTree(ctx context.Context, s *campaign.State, tree evidence.Tree, wan
 	if err != nil {
 		return err
 	}
-	var files []evidence.Path
-	for _, change := range want.Changes(have) {
-		files = append(files, change.Path.In(tree.Name))
+	compared := comparison{state: s, tree: tree, dir: dir, want: want, have: have, note: r.note}
+	files, err := compared.differences(ctx)
+	if err != nil || len(files) == 0 {
+		return err
 	}
-	if files == nil {
-		return nil
+	for i, path := range files {
+		files[i] = path.In(tree.Name)
 	}
 	next := campaign.Command("git", "-C", dir, "status")
 	if p := s.Promotion; p != nil {
@@ -107,7 +108,7 @@ func compareTree(ctx context.Context, s *campaign.State, tree evidence.Tree, wan
 			}
 		}
 	}
-	return schema.Refuse(campaign.About(schema.Because(schema.SourceChanged, next, "these files in %s differ from %s", dir, what), files))
+	return schema.Refuse(campaign.About(schema.Because(schema.SourceChanged, next, "these files or submodules in %s differ from %s", dir, what), files))
 }
 
 // file checks an input or artifact by hash, if a given checkout has it.

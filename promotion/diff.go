@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
 )
@@ -129,7 +130,8 @@ func (d *differ) current(ctx context.Context, integrated bool) error {
 // currentRepo reads the changed files through a private copy that is proved against the manifest.
 func (d *differ) currentRepo(ctx context.Context, snap *campaign.Snapshot, name string) error {
 	paths := slices.Sorted(slices.Values(snap.ChangedPaths(name)))
-	if len(paths) == 0 {
+	source := snap.Source.Tree(name)
+	if len(paths) == 0 && source.Pins == nil {
 		return nil
 	}
 	at, err := d.c.Checkout(ctx, name)
@@ -163,11 +165,24 @@ func (d *differ) currentRepo(ctx context.Context, snap *campaign.Snapshot, name 
 	if err := evidence.Mirror(ctx, snap.Dirs[name], files, changed); err != nil {
 		return err
 	}
-	tree, err := repo.Lay(ctx, baseline.Commit, files, evidence.Strings(paths))
+	committed, err := pins.Committed(ctx, repo, baseline.Commit)
+	if err != nil {
+		return err
+	}
+	// The patch shows a submodule by its pin, as git does. Its files are only listed.
+	own := slices.DeleteFunc(slices.Clone(paths), func(path evidence.Path) bool { return pins.Holder(committed, path) != "" })
+	tree, err := repo.Lay(ctx, baseline.Commit, files, evidence.Strings(own))
 	if refused, ok := errors.AsType[*git.UnstorableError](err); ok {
 		return cmp.Or(candidate.Unlandable(ctx, site.Of(d.c), d.s, snap), cannotStore(refused, snap, name))
 	} else if err != nil {
 		return err
+	}
+	if source.Pins != nil {
+		committed = pins.Bound(committed, snap.Manifests[name], source.Exclude)
+		if tree, err = repo.WithPins(ctx, tree, pins.Updates(committed, source.Pins)); err != nil {
+			return fmt.Errorf("store the pins of %s: %w", name, err)
+		}
+		paths = slices.Compact(slices.Sorted(slices.Values(append(paths, pins.Changed(committed, source.Pins)...))))
 	}
 	if !pinned {
 		paths = nil // With no baseline's manifest, every file counts as changed.

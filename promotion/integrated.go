@@ -2,12 +2,15 @@ package promotion
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
@@ -46,7 +49,11 @@ func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaig
 	}
 	l.To = l.From
 	paths, err := p.awaited(ctx, checkout, l, dir)
-	if err != nil || len(paths) == 0 {
+	if err != nil {
+		return l, err
+	}
+	updates, nested, err := p.awaitedPins(ctx, checkout, l)
+	if paths = append(paths, nested...); err != nil || len(paths)+len(updates) == 0 {
 		return l, err
 	}
 	if files, err := candidate.SubmoduleFiles(ctx, site.Of(p.c), repo, l.To, paths); err != nil {
@@ -57,6 +64,9 @@ func (p *promoter) uncommitted(ctx context.Context, repo, dir string) (l campaig
 	}
 	if l.Tree, err = candidate.Lay(ctx, site.Of(p.c), p.s, p.snap, repo, l.To, paths); err != nil {
 		return l, err
+	}
+	if l.Tree, err = checkout.WithPins(ctx, l.Tree, updates); err != nil {
+		return l, fmt.Errorf("store the pins of %s: %w", repo, err)
 	}
 	differing, err := checkout.ChangedPaths(ctx, l.To, l.Tree)
 	if l.Uncommitted = evidence.Paths(differing); err != nil || p.preview {
@@ -84,4 +94,28 @@ func (p *promoter) awaited(ctx context.Context, checkout git.Repo, l campaign.La
 		_, found := slices.BinarySearch(own, string(path))
 		return !found
 	}), err
+}
+
+// awaitedPins is awaited for submodules. It returns the pins that a commit of the repository could
+// change, and the paths of those that lie in one of its submodules.
+func (p *promoter) awaitedPins(ctx context.Context, checkout git.Repo,
+	l campaign.Landing) (updates map[string]string, nested []evidence.Path, err error) {
+	tree := p.snap.Source.Tree(l.Repo)
+	if tree.Pins == nil {
+		return nil, nil, nil
+	}
+	committed, err := pins.Committed(ctx, checkout, l.To)
+	if err != nil {
+		return nil, nil, err
+	}
+	committed = pins.Bound(committed, p.snap.Manifests[l.Repo], tree.Exclude)
+	updates = pins.Updates(committed, tree.Pins)
+	maps.DeleteFunc(updates, func(name, _ string) bool {
+		path := evidence.Path(name)
+		return pins.Commit(committed, path) == "" && !evidence.Match(p.s.Contract.Write[l.Repo], path)
+	})
+	nested = slices.DeleteFunc(pins.Changed(committed, tree.Pins), func(path evidence.Path) bool {
+		return pins.Holder(committed, path) == ""
+	})
+	return updates, nested, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
@@ -41,9 +42,10 @@ type scratch struct {
 	// note is told of a teardown that failed.
 	note func(string)
 
-	// dirs are the checkouts, and files what each must still hold after a command.
+	// dirs are the checkouts, and files and pins what each must still hold after a command.
 	dirs  map[string]string
 	files map[string]evidence.Manifest
+	pins  map[string][]evidence.Pin
 }
 
 // origin is the commit that a scratch checkout's files are a change to.
@@ -87,6 +89,7 @@ func (p *scratch) fill(ctx context.Context) error {
 	}
 	p.dirs = map[string]string{}
 	p.files = maps.Clone(p.snap.Manifests)
+	p.pins = map[string][]evidence.Pin{}
 	copies := slices.ContainsFunc(slices.Collect(maps.Values(p.c.Config.Repos)), func(repo campaign.Repo) bool { return len(repo.Copy) > 0 })
 	for name, m := range p.snap.Manifests {
 		p.dirs[name] = filepath.Join(root, name)
@@ -136,6 +139,9 @@ func (p *scratch) makeRepository(ctx context.Context, name string) error {
 		return err
 	}
 	work := workOf(p.s, p.snap, p.snap.Source.Tree(name).Digest)
+	if len(p.snap.Source.Tree(name).Pins) > 0 { // The trailer's digest is of the files alone.
+		work.Digest = p.snap.Manifests[name].Digest()
+	}
 	err = checkout.MakeScratch(ctx, git.Scratch{
 		Dir: p.dirs[name], Files: evidence.Strings(p.files[name].Paths()), Changed: evidence.Strings(from.changed), Parent: from.commit,
 		Branch: cmp.Or(from.branch, "runagent/"+p.s.Contract.ID), Target: p.s.Branches[name],
@@ -146,7 +152,31 @@ func (p *scratch) makeRepository(ctx context.Context, name string) error {
 	} else if err != nil {
 		return fmt.Errorf("make the scratch checkout of %s a repository: %w", name, err)
 	}
+	if err := p.repin(ctx, checkout, name, from); err != nil {
+		return fmt.Errorf("pin the submodules in the scratch checkout of %s: %w", name, err)
+	}
 	return nil
+}
+
+// repin gives a checkout the bound pins in place of those of the commit that it stands on. Otherwise
+// `git submodule update` would fetch other commits than the evidence names.
+func (p *scratch) repin(ctx context.Context, checkout git.Repo, name string, from origin) error {
+	tree, repo := p.snap.Source.Tree(name), git.Repo{Dir: p.dirs[name]}
+	if tree.Pins == nil {
+		return nil
+	}
+	found, err := pins.Read(ctx, repo, tree.Exclude)
+	if err != nil {
+		return err
+	}
+	if updates := pins.Updates(found.Pins(nil), tree.Pins); len(updates) > 0 && from.staged == "" {
+		if err := repo.Repin(ctx, checkout, updates); err != nil {
+			return err
+		}
+		found, err = pins.Read(ctx, repo, tree.Exclude)
+	}
+	p.pins[name] = found.Pins(nil)
+	return err
 }
 
 func (p *scratch) setUp(ctx context.Context) error {
@@ -232,7 +262,7 @@ func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, logID s
 
 func passed(e campaign.Evidence) bool { return e.Exit == 0 && !e.TimedOut && len(e.Altered) == 0 }
 
-// changed lists the bound files that are no longer as they were put there.
+// changed lists the bound files and pins that are no longer as they were put there.
 func (p *scratch) changed(ctx context.Context) (files []evidence.Path, err error) {
 	for _, name := range slices.Sorted(maps.Keys(p.files)) {
 		now, err := evidence.Hash(ctx, p.dirs[name], p.files[name].Paths())
@@ -242,6 +272,22 @@ func (p *scratch) changed(ctx context.Context) (files []evidence.Path, err error
 		for _, change := range p.files[name].Changes(now) {
 			files = append(files, change.Path.In(name))
 		}
+		files = append(files, p.movedPins(ctx, name)...)
 	}
-	return files, nil
+	return files, ctx.Err()
+}
+
+// movedPins lists the submodules that a command has left at another commit. A command may do as it
+// likes with .git, so pins that can no longer be read have not moved.
+func (p *scratch) movedPins(ctx context.Context, name string) (paths []evidence.Path) {
+	if len(p.pins[name]) == 0 {
+		return nil
+	}
+	found, _ := pins.Read(ctx, git.Repo{Dir: p.dirs[name]}, p.snap.Source.Tree(name).Exclude)
+	for _, pin := range found.Pins(p.pins[name]) {
+		if before := pins.Commit(p.pins[name], pin.Path); before != "" && before != pin.Commit {
+			paths = append(paths, pin.Path.In(name))
+		}
+	}
+	return paths
 }

@@ -42,17 +42,13 @@ func (r Repo) Pins(ctx context.Context, skip func(path string) bool) (map[string
 		if !isGitlink || checkPaths([]string{path}) != nil || skip(path) {
 			continue
 		}
-		pins[path] = Pin{Staged: commit}
-		if !isFilled(r.Dir, path) {
-			continue
-		}
-		// Its own .git says what is checked out there now, which need not be what AddWorktree put there.
-		sub := Repo{Dir: filepath.Join(r.Dir, path), GitDir: ".git"}
-		head, err := sub.checkedOutCommit(ctx)
+		sub, head, err := r.CheckedOutSubmodule(ctx, path)
 		if err != nil {
 			return nil, err
 		}
-		pins[path] = Pin{Staged: commit, CheckedOut: head}
+		if pins[path] = (Pin{Staged: commit, CheckedOut: head}); head == "" {
+			continue
+		}
 		nested, err := sub.Pins(ctx, func(inner string) bool { return skip(path + "/" + inner) })
 		if err != nil {
 			return nil, err
@@ -64,22 +60,26 @@ func (r Repo) Pins(ctx context.Context, skip func(path string) bool) (map[string
 	return pins, nil
 }
 
-// checkedOutCommit is [Repo.Head], with "" before the first commit.
-func (r Repo) checkedOutCommit(ctx context.Context) (string, error) {
-	if dir := r.ownGitDir(); dir != "" {
-		if head := readLine(filepath.Join(dir, "HEAD")); isObjectID(head) {
-			return head, nil
+// CheckedOutSubmodule returns the repository at a path and its HEAD, or "" if no commit is checked out
+// there. It goes by the .git that is there now, which need not be the one that AddWorktree left.
+func (r Repo) CheckedOutSubmodule(ctx context.Context, path string) (sub Repo, head string, err error) {
+	sub = Repo{Dir: filepath.Join(r.Dir, path), GitDir: ".git"}
+	if !isFilled(r.Dir, path) {
+		return sub, "", nil
+	}
+	if dir := sub.indexFolder(); dir != "" {
+		if head = readLine(filepath.Join(dir, "HEAD")); isObjectID(head) {
+			return sub, head, nil
 		}
 	}
-	head, err := r.Head(ctx)
-	if errors.Is(err, ErrNoCommit) {
-		return "", nil
+	if head, err = sub.Head(ctx); errors.Is(err, ErrNoCommit) {
+		return sub, "", nil
 	}
-	return head, err
+	return sub, head, err
 }
 
-// ownGitDir returns the folder with this working tree's HEAD and index, or "" if only git can tell.
-func (r Repo) ownGitDir() string {
+// indexFolder returns the folder with this working tree's HEAD and index, or "" if only git can tell.
+func (r Repo) indexFolder() string {
 	dir := cmp.Or(r.GitDir, ".git")
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(r.Dir, dir)
@@ -98,7 +98,7 @@ func (r Repo) ownGitDir() string {
 
 // mayIndexGitlinks spares a tree without submodules the start of git. Only its no is certain.
 func (r Repo) mayIndexGitlinks() bool {
-	dir := r.ownGitDir()
+	dir := r.indexFolder()
 	entries, err := os.ReadDir(dir)
 	return err != nil || slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		isIndex := entry.Name() == "index" || strings.HasPrefix(entry.Name(), "sharedindex.")
@@ -185,7 +185,7 @@ func indexInfo(links map[string]treeEntry, pins map[string]string) io.Reader {
 
 // Repin changes pins, as [Repo.WithPins] does, in the index and the last commit of a repository that
 // is runagent's own: a scratch or a planted one. A submodule that has files there becomes a repository
-// that reads the objects of from's copy. If from has no copy, a new one stays plain files.
+// that reads the objects of from's copy. A new one stays plain files unless from has committed a copy.
 func (r Repo) Repin(ctx context.Context, from Repo, pins map[string]string) error {
 	if len(pins) == 0 {
 		return nil
@@ -223,7 +223,12 @@ func (r Repo) refillSubmodule(ctx context.Context, from Repo, path, commit strin
 	if commit == "" || root.MkdirAll(path, 0o777) != nil {
 		return false, nil //nolint:nilerr // A file has taken its place.
 	}
-	err = from.scratchSubmodule(ctx, r.Dir, path, commit)
+	if isFilled(from.Dir, path) {
+		var committed map[string]treeEntry // [Repo.BesideSource] lets a check read the objects of these alone.
+		if committed, err = from.gitlinks(ctx, "HEAD"); committed[path].mode == modeGitlink {
+			err = from.scratchSubmodule(ctx, r.Dir, path, commit)
+		}
+	}
 	return isFilled(r.Dir, path) || requireEmpty(filepath.Join(r.Dir, path)) == nil, err
 }
 

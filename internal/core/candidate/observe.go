@@ -2,8 +2,10 @@ package candidate
 
 import (
 	"context"
+	"slices"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
@@ -20,6 +22,7 @@ func Observe(ctx context.Context, c *site.Site, s *state.State, integrated bool)
 			"%s has no candidate yet: the first launch or rebase makes it", s.ID))
 	}
 	dirs, manifests := map[string]string{}, map[string]evidence.Manifest{}
+	bound := map[string][]evidence.Pin{}
 	for _, name := range names {
 		checkout, err := c.Checkout(ctx, name)
 		repo := checkout.Repo
@@ -43,23 +46,55 @@ func Observe(ctx context.Context, c *site.Site, s *state.State, integrated bool)
 				return nil, err
 			}
 		}
+		if bound[name], err = observePins(ctx, c, s, name, repo, manifests[name]); err != nil {
+			return nil, err
+		}
 	}
-	snap, err := Describe(c, s, dirs, manifests)
+	snap, err := describe(c, s, dirs, manifests, bound)
 	if err == nil {
 		snap.Integrated = integrated
 	}
 	return snap, err
 }
 
-// Describe binds manifests that have their exclusions applied, and relates them to the baseline.
+// Describe binds manifests that have their exclusions applied, and relates them to the baseline,
+// whose pins it takes for theirs.
 func Describe(c *site.Site, s *state.State, dirs map[string]string, manifests map[string]evidence.Manifest) (*state.Snapshot, error) {
+	bound := map[string][]evidence.Pin{}
+	for name, files := range manifests {
+		stored, err := c.BasePins(s.Baselines[name].Manifest)
+		if err != nil {
+			return nil, err
+		}
+		bound[name] = pins.Bound(stored, files, c.Config.Exclude[name])
+	}
+	return describe(c, s, dirs, manifests, bound)
+}
+
+// DescribeOnTips is [Describe] for work that was laid over these commits, and so has their pins.
+func DescribeOnTips(ctx context.Context, c *site.Site, s *state.State, dirs map[string]string,
+	manifests map[string]evidence.Manifest, tips map[string]string) (_ *state.Snapshot, err error) {
+	bound := map[string][]evidence.Pin{}
+	for name, files := range manifests {
+		if bound[name], err = committedPins(ctx, c, s, name, tips[name], files); err != nil {
+			return nil, err
+		}
+	}
+	return describe(c, s, dirs, manifests, bound)
+}
+
+func describe(c *site.Site, s *state.State, dirs map[string]string, manifests map[string]evidence.Manifest,
+	bound map[string][]evidence.Pin) (*state.Snapshot, error) {
 	snap := &state.Snapshot{Source: evidence.Source{Version: 1}, Dirs: dirs, Manifests: manifests}
 	for _, name := range c.Config.RepoNames() {
 		m, ok := manifests[name]
 		if !ok {
 			continue
 		}
-		tree := evidence.Tree{Name: name, Digest: m.Digest(), Exclude: c.Config.Exclude[name], Base: s.Baselines[name].Manifest}
+		tree := evidence.Tree{
+			Name: name, Digest: m.DigestWithPins(bound[name]), Exclude: c.Config.Exclude[name],
+			Base: s.Baselines[name].Manifest, Pins: bound[name],
+		}
 		base, err := c.Base(tree.Base)
 		if err != nil {
 			return nil, err
@@ -71,7 +106,7 @@ func Describe(c *site.Site, s *state.State, dirs map[string]string, manifests ma
 	return snap, nil
 }
 
-// Differences lists the files, as REPO/PATH, in which a snapshot differs from a stored source.
+// Differences lists the files and pins, as REPO/PATH, in which a snapshot differs from a stored source.
 func Differences(c *site.Site, from state.SourceRef, to *state.Snapshot) ([]evidence.Path, error) {
 	if from.Binding == to.Binding {
 		return nil, nil
@@ -94,8 +129,13 @@ func Differences(c *site.Site, from state.SourceRef, to *state.Snapshot) ([]evid
 		if err != nil {
 			return nil, c.BadObject(from.Object, err)
 		}
+		paths := pins.Changed(pins.Without(then.Pins, now.Exclude), pins.Without(now.Pins, then.Exclude))
 		for _, change := range m.Without(now.Exclude).Changes(to.Manifests[now.Name].Without(then.Exclude)) {
-			files = append(files, change.Path.In(now.Name))
+			paths = append(paths, change.Path)
+		}
+		slices.Sort(paths)
+		for _, path := range slices.Compact(paths) {
+			files = append(files, path.In(now.Name))
 		}
 	}
 	return files, nil

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -36,7 +35,7 @@ func (f Found) Pins(expected []evidence.Pin) []evidence.Pin {
 			commits[path] = pin.CheckedOut
 		}
 	}
-	return sorted(commits)
+	return fromMap(commits)
 }
 
 // Committed returns the pins of a commit, with the nested ones that repo's checked-out submodules can tell.
@@ -45,13 +44,19 @@ func Committed(ctx context.Context, repo git.Repo, commit string) ([]evidence.Pi
 	if err != nil {
 		return nil, fmt.Errorf("read the submodules of %.12s in %s: %w", commit, repo.Dir, err)
 	}
-	return sorted(commits), nil
+	return fromMap(commits), nil
 }
 
-func sorted(commits map[string]string) (pins []evidence.Pin) {
-	for _, path := range slices.Sorted(maps.Keys(commits)) {
-		pins = append(pins, evidence.Pin{Path: evidence.Path(path), Commit: commits[path]})
+func fromMap(commits map[string]string) (pins []evidence.Pin) {
+	for path, commit := range commits {
+		pins = append(pins, evidence.Pin{Path: evidence.Path(path), Commit: commit})
 	}
+	return Sorted(pins)
+}
+
+// Sorted sorts pins in place, and returns them.
+func Sorted(pins []evidence.Pin) []evidence.Pin {
+	slices.SortFunc(pins, func(a, b evidence.Pin) int { return cmp.Compare(a.Path, b.Path) })
 	return pins
 }
 
@@ -59,12 +64,24 @@ func excluded(globs []string, path evidence.Path) bool {
 	return evidence.Match(globs, path) || Beneath(path+"/", "campaign/runtime")
 }
 
-// Bound returns the pins that a binding of these files covers: none that exclude matches, and a
-// nested one only if the submodule that holds it has bound files.
-func Bound(pins []evidence.Pin, files evidence.Manifest, exclude []string) []evidence.Pin {
+// Without returns the pins that exclude does not match, and that lie in no submodule that it matches.
+func Without(pins []evidence.Pin, exclude []string) []evidence.Pin {
 	return slices.DeleteFunc(slices.Clone(pins), func(pin evidence.Pin) bool {
+		for path := pin.Path; path != ""; path = Holder(pins, path) {
+			if excluded(exclude, path) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// Bound returns the pins that a binding of these files covers: none that is excluded, and a nested
+// one only if the submodule that holds it has bound files.
+func Bound(pins []evidence.Pin, files evidence.Manifest, exclude []string) []evidence.Pin {
+	return slices.DeleteFunc(Without(pins, exclude), func(pin evidence.Pin) bool {
 		holder := Holder(pins, pin.Path)
-		return excluded(exclude, pin.Path) || holder != "" && (excluded(exclude, holder) || !HasFiles(files, holder))
+		return holder != "" && !HasFiles(files, holder)
 	})
 }
 

@@ -1,17 +1,20 @@
 package site
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/ledger"
 )
 
-// KeepBase stores a manifest for [Site.Base], and returns its digest.
-func (c *Site) KeepBase(m evidence.Manifest) (string, error) {
-	digest, err := c.Put(m.Encode())
+// KeepBase stores a manifest for [Site.Base], with any pins for [Site.BasePins], and returns its digest.
+func (c *Site) KeepBase(m evidence.Manifest, pins ...evidence.Pin) (string, error) {
+	digest, err := c.Put(m.EncodeWithPins(pins))
 	if err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -30,7 +33,7 @@ func (c *Site) Keep(snap *state.Snapshot) (state.SourceRef, error) {
 	return state.SourceRef{Binding: snap.Binding, Object: object}, err
 }
 
-// Base returns a stored manifest. The digest "" gives none.
+// Base returns a stored manifest's files. The digest "" gives none.
 func (c *Site) Base(digest string) (evidence.Manifest, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -47,6 +50,35 @@ func (c *Site) Base(digest string) (evidence.Manifest, error) {
 	}
 	c.rememberBase(digest, m)
 	return m, nil
+}
+
+// BasePins returns the pins of a stored manifest that [Site.Base] has returned.
+func (c *Site) BasePins(digest string) ([]evidence.Pin, error) {
+	if digest == "" || c.isVersion1(digest) {
+		return nil, nil
+	}
+	data, err := c.Object(digest)
+	if err != nil {
+		return nil, err
+	}
+	pins, err := evidence.ParsePins(data)
+	if err != nil {
+		return nil, c.BadObject(digest, err)
+	}
+	return pins, nil
+}
+
+// isVersion1 reads a stored manifest's first line, so that a tree without pins is not read twice.
+func (c *Site) isVersion1(digest string) bool {
+	file, err := os.Open(c.Runtime("objects", digest[:2], digest))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	want := evidence.Manifest{}.Encode()
+	first := make([]byte, len(want))
+	_, err = io.ReadFull(file, first)
+	return err == nil && bytes.Equal(first, want)
 }
 
 // rememberBase keeps the baselines in use, and never all that a walk or a drive meets.

@@ -47,7 +47,7 @@ func ship(ctx context.Context, job campaign.Job, temp string) (*shipment, error)
 	}
 	for _, tree := range job.Source.Source.Repos {
 		name := tree.Name
-		sh.Source.Repos = append(sh.Source.Repos, evidence.Tree{Name: name, Digest: tree.Digest, Exclude: tree.Exclude})
+		sh.Source.Repos = append(sh.Source.Repos, evidence.Tree{Name: name, Digest: tree.Digest, Exclude: tree.Exclude, Pins: tree.Pins})
 		sh.add(inSource, name, job.Source.Dirs[name], job.Source.Manifests[name])
 		if s.Pull == nil {
 			files, err := copied(ctx, c.Config.Repos[name])

@@ -88,6 +88,9 @@ func (r *relay) carry(ctx context.Context, do work) error {
 		if unread := r.attach(last, nil); unread != nil {
 			last.Source, err = nil, unread
 		}
+		if err == nil && last.Source != nil {
+			err = r.requireSamePins(r.link)
+		}
 		ending.Reasons = r.reasons(err)
 		last.End = &ending
 		return nil

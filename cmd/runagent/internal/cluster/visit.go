@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
@@ -114,7 +116,9 @@ func (v *visit) prepare(ctx context.Context) (do work, host campaign.Host, err e
 	snap.Binding = v.Binding
 	for _, tree := range v.Source.Repos {
 		key := parcel{Place: inSource, Name: tree.Name}.key()
-		if snap.Dirs[tree.Name], snap.Manifests[tree.Name] = v.folders[key], v.parcels[key]; v.parcels[key].Digest() != tree.Digest {
+		snap.Dirs[tree.Name] = v.folders[key]
+		snap.Manifests[tree.Name] = v.parcels[key]
+		if v.parcels[key].DigestWithPins(tree.Pins) != tree.Digest {
 			return nil, host, altered("the manifest of " + tree.Name)
 		} else if err := os.MkdirAll(v.where(inCheckout, tree.Name), 0o700); err != nil {
 			return nil, host, err
@@ -154,11 +158,19 @@ func (v *visit) plant(ctx context.Context) error {
 				snap.Source.Repos[i].Changes = append(snap.Source.Repos[i].Changes, evidence.Change{Path: path, State: snap.Manifests[name].State(path)})
 			}
 		}
+		if len(tree.Pins) > 0 {
+			if err := git.InitFor(ctx, v.where(inCheckout, name), pins.Outermost(tree.Pins)[0].Commit); err != nil {
+				return fmt.Errorf("make a repository for %s: %w", name, err)
+			}
+		}
 		earlier := parcel{Place: inBaseline, Name: name}.key()
 		repo, err := git.Plant(ctx, v.where(inCheckout, name), snap.Dirs[name], "The baseline of "+v.Terms.Contract.ID, map[string][]string{
 			snap.Dirs[name]:    evidence.Strings(slices.DeleteFunc(snap.Manifests[name].Paths(), func(path evidence.Path) bool { return changed[path] })),
 			v.folders[earlier]: evidence.Strings(v.parcels[earlier].Paths()),
 		})
+		if err == nil {
+			err = repo.Repin(ctx, git.Repo{Dir: v.where(inCheckout, name)}, pins.Updates(nil, plantedPins(snap, tree)))
+		}
 		if tag := v.Tags[name]; err == nil && tag != "" {
 			err = repo.Tag(ctx, tag)
 		}
@@ -167,6 +179,37 @@ func (v *visit) plant(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// plantedPins are those of the submodules that came without files. The others are plain files here.
+func plantedPins(snap *campaign.Snapshot, tree evidence.Tree) []evidence.Pin {
+	return slices.DeleteFunc(pins.Outermost(tree.Pins), func(pin evidence.Pin) bool {
+		files := snap.Manifests[tree.Name]
+		return pins.HasFiles(files, pin.Path) || files.State(pin.Path) != ""
+	})
+}
+
+// requireSamePins refuses a run that moved, added or removed a submodule, as only files go back.
+func (v *visit) requireSamePins(ctx context.Context) error {
+	snap := v.job.Source
+	var paths []evidence.Path
+	for _, tree := range snap.Source.Repos {
+		found, err := pins.Read(ctx, git.Repo{Dir: snap.Dirs[tree.Name], GitDir: v.gitDirs[tree.Name]}, tree.Exclude)
+		if err != nil {
+			return err
+		}
+		planted := plantedPins(snap, tree)
+		for _, path := range pins.Changed(planted, pins.Outermost(found.Pins(planted))) {
+			paths = append(paths, path.In(tree.Name))
+		}
+	}
+	if paths == nil {
+		return nil
+	}
+	next := campaign.Command("runagent", "diff", v.Terms.Contract.ID)
+	return schema.Refuse(campaign.About(schema.Because(schema.ScopeViolation, next,
+		"the run added, removed or moved the submodules %q, and only files come back from a machine: "+
+			"commit such a change on the target branch yourself, and then rebase", evidence.Strings(paths)), paths))
 }
 
 // setUp runs `copy` and `setup`, which may add files of their own and may not change a bound one.

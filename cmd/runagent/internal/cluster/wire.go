@@ -42,7 +42,7 @@ func (o order) bindingOf(manifests map[string]evidence.Manifest) string {
 	source := o.Source
 	source.Repos = slices.Clone(source.Repos)
 	for i, tree := range source.Repos {
-		source.Repos[i].Digest = manifests[tree.Name].Digest()
+		source.Repos[i].Digest = manifests[tree.Name].DigestWithPins(tree.Pins)
 	}
 	return source.Binding()
 }
