@@ -59,6 +59,9 @@ func unpack(file string, packed *evidence.Bundle) (*Bundle, error) {
 	if !state.ValidID(packed.Contract) || len(records) == 0 || records[0].Type != "submitted" {
 		return nil, b.damaged("its records do not start with the submission of a contract")
 	}
+	if packed.Env != nil {
+		state.SetEnv(b.State, *packed.Env)
+	}
 	site.CompareBaselines(bundleObjects{b}, b.State)
 	return b, nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
@@ -85,6 +86,10 @@ func (c *Campaign) pack(s *State) (*evidence.Bundle, error) {
 	b := &evidence.Bundle{
 		Contract: s.ID, Home: c.HomeRepo(), Records: string(data[:end]),
 		Objects: map[string]evidence.Content{}, Logs: map[string]evidence.Content{},
+	}
+	env := append([]string{}, slices.Sorted(slices.Values(c.Config.Env))...)
+	if !s.Closed() && slices.ContainsFunc(s.Evidence, func(e Evidence) bool { return !slices.Equal(e.Env, env) }) {
+		b.Env = &env
 	}
 	digests, sources := state.Cited(s)
 	for _, ref := range sources {

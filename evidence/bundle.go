@@ -23,6 +23,8 @@ type Bundle struct {
 	Contract string `json:"contract"`
 	// Home names the home repository, if that is one of the campaign's.
 	Home string `json:"home,omitempty"`
+	// Env is the campaign's `env`, if the contract is open and a check of it ran under another.
+	Env *[]string `json:"env,omitempty"`
 	// Records is the contract's stream, byte for byte.
 	Records string `json:"records"`
 	// Objects are keyed by digest, and Logs by the id of a check's log.

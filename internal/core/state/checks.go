@@ -29,10 +29,17 @@ func (s *State) checks(binding string) (checks []Check) {
 // Result returns the newest result of a criterion for this binding, contract and inputs, or nil.
 // While the contract is open, that must also have had the campaign's present `env`.
 func (s *State) Result(criterion, binding string) *Evidence {
-	if s.Closed() {
-		return s.resultUnder(nil, criterion, binding)
+	if !s.Closed() {
+		return s.resultUnder(s.env, criterion, binding)
 	}
-	return s.resultUnder(s.env, criterion, binding)
+	newest := s.resultUnder(nil, criterion, binding)
+	for _, earlier := range s.Evidence {
+		// No record says which `env` a promotion had, but the gate let it through under that one.
+		if s.Promotion != nil && newest != nil && !newest.Passed {
+			newest = cmp.Or(s.resultUnder(&earlier.Env, criterion, binding), newest)
+		}
+	}
+	return newest
 }
 
 // resultUnder is [State.Result] under one `env`, or under any if env is nil.

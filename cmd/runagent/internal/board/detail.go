@@ -7,6 +7,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -58,7 +59,7 @@ type detail struct {
 	examination
 	Before, After []*contract
 	Criteria      []criterion
-	Verdicts      []campaign.Verdict
+	Verdicts      []state.WeighedVerdict
 	Checkpoints   []campaign.Checkpoint
 	Activities    []activity
 	// Binding is that of the bytes last recorded.
@@ -70,12 +71,9 @@ const shownLogs = 16
 
 // detailOf shares room bytes among the logs.
 func detailOf(s *snapshot, k *contract, e examination, room int) detail {
-	state := k.State
-	d := detail{contract: k, examination: e, Binding: state.Recorded().Binding,
-		Verdicts: reversed(state.Verdicts), Checkpoints: reversed(state.Checkpoints)}
-	if state.Promotion != nil {
-		d.Binding = state.Promotion.Reviewed.Binding
-	}
+	evaluation := state.Evaluate(state.Facts{State: k.State, Config: s.c.Config, Now: s.Now})
+	d := detail{contract: k, examination: e, Binding: evaluation.Subject.Binding,
+		Verdicts: reversed(evaluation.Verdicts), Checkpoints: reversed(k.State.Checkpoints)}
 	for _, other := range s.Contracts {
 		if slices.Contains(k.DependsOn(), other.ID) {
 			d.Before = append(d.Before, other)
@@ -83,13 +81,17 @@ func detailOf(s *snapshot, k *contract, e examination, room int) detail {
 			d.After = append(d.After, other)
 		}
 	}
-	for _, c := range state.Contract.Criteria {
-		d.Criteria = append(d.Criteria, criterion{c, state.Result(c.ID, d.Binding)})
+	results := map[string]*campaign.Evidence{}
+	for _, check := range evaluation.Checks {
+		results[check.Criterion.ID] = check.Result
+	}
+	for _, c := range k.State.Contract.Criteria {
+		d.Criteria = append(d.Criteria, criterion{c, results[c.ID]})
 	}
 	for _, r := range k.runs(s.Now) {
 		d.Activities = append(d.Activities, activity{ID: r.ID, At: r.Started, Run: &r})
 	}
-	for _, check := range state.Evidence {
+	for _, check := range k.State.Evidence {
 		d.Activities = append(d.Activities, activity{ID: check.Log, At: check.Time, Check: &check})
 	}
 	slices.SortStableFunc(d.Activities, func(a, b activity) int { return b.At.Compare(a.At) })
