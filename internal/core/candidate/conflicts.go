@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/state"
@@ -37,4 +38,20 @@ func hasConflictMarkers(snap *state.Snapshot, file evidence.Path) bool {
 		}
 		start = !more
 	}
+}
+
+// FollowConflicts adds to the conflicts those of the files that a rebase wrote which have markers,
+// if a conflicted file is gone. The tip may have renamed it, and that resolves nothing.
+func FollowConflicts(conflicts, written []evidence.Path, snap *state.Snapshot) []evidence.Path {
+	gone := func(file evidence.Path) bool {
+		repo, path := file.Split()
+		return snap.Manifests[repo].State(path) == ""
+	}
+	if !slices.ContainsFunc(conflicts, gone) {
+		return conflicts
+	}
+	marked := slices.DeleteFunc(slices.Clone(written), func(file evidence.Path) bool {
+		return !hasConflictMarkers(snap, file)
+	})
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(conflicts, marked))))
 }

@@ -259,6 +259,7 @@ func rebased(c *site.Site, by state.Caller, plan *state.RebasingRecord, snap *st
 	identity := candidate.Advance(plan.Identity, ref, snap, nil, false)
 	for name, paths := range written {
 		merged := candidate.Overlapping(name, snap.ChangedPaths(name), paths)
+		identity.Conflicts = candidate.FollowConflicts(identity.Conflicts, merged, snap)
 		for _, change := range snap.Source.Tree(name).Changes {
 			file := change.Path.In(name)
 			earlier, changed := before.Change(file)
