@@ -11,7 +11,9 @@ import (
 )
 
 // openedByName are the files that git opens wherever it finds them, without asking what kind they are.
-var openedByName = []string{".gitattributes", ".gitignore", ".gitmodules", ".mailmap", ".lfsconfig", "attributes", "exclude"}
+var openedByName = []string{
+	".gitattributes", ".gitignore", ".gitmodules", ".mailmap", ".lfsconfig", "attributes", "exclude",
+}
 
 // knownPipes has a key for each named pipe of such a name that this process has found.
 var knownPipes sync.Map

@@ -62,7 +62,8 @@ func InputsChanged(ctx context.Context, c *site.Site, s *state.State, of state.S
 func filesChanged(ctx context.Context, c *site.Site, s *state.State, of state.Subject, what string, files []evidence.File) error {
 	var found schema.Findings
 	if of.Integrated && !s.Pinned() && len(s.Inputs) < len(s.Contract.Inputs) {
-		found.Add(schema.Because(schema.ArtifactChanged, s.CheckpointCommand(of), "the inputs are not pinned yet").About(s.Contract.Inputs...))
+		found.Add(schema.Because(schema.ArtifactChanged, s.CheckpointCommand(of),
+			"the inputs are not pinned yet").About(s.Contract.Inputs...))
 	}
 	var changed []evidence.Path
 	for _, recorded := range files {
@@ -101,7 +102,8 @@ func Reread(ctx context.Context, c *site.Site, s *state.State, files []evidence.
 func Latest(files, newer []evidence.File) []evidence.File {
 	files = slices.Clone(files)
 	for _, file := range newer {
-		files = append(slices.DeleteFunc(files, func(f evidence.File) bool { return f.Repo == file.Repo && f.Path == file.Path }), file)
+		samePath := func(old evidence.File) bool { return old.Repo == file.Repo && old.Path == file.Path }
+		files = append(slices.DeleteFunc(files, samePath), file)
 	}
 	return files
 }
@@ -126,13 +128,15 @@ func Cite(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapsho
 	for _, place := range places {
 		if r, rel, ok := rootOf(c, s, place); ok {
 			if _, err := os.Lstat(place); err == nil {
-				repo, inside = r, rel
+				repo = r
+				inside = rel
 				break
 			}
 		}
 	}
 	if r, rel, ok := rootOf(c, s, inside); ok {
-		repo, inside = r, rel
+		repo = r
+		inside = rel
 	}
 	file, err := readFile(ctx, c, s, repo, inside)
 	if errors.Is(err, fs.ErrNotExist) {

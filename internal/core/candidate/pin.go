@@ -184,7 +184,8 @@ func noteSetupFiles(ctx context.Context, c *site.Site, s *state.State, name stri
 	}
 	if len(altered) > 0 {
 		return schema.Refuse(remedy.About(c.Invalid([]string{"repos", name, "setup"},
-			"setup changed tracked files: make it leave them alone (npm ci, not npm install), or list them under `exclude`"), altered))
+			"setup changed tracked files: make it leave them alone (npm ci, not npm install), or list them under `exclude`"),
+			altered))
 	}
 	baseline := s.Baselines[name]
 	baseline.SetupFiles, err = KeepSetupFiles(c, made)

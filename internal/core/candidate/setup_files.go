@@ -39,7 +39,8 @@ func NotIn(m, other evidence.Manifest) evidence.Manifest {
 // AfterSetup compares a worktree with the bound files that it had before. It returns the new files,
 // and the bound ones that are not as they were.
 func AfterSetup(ctx context.Context, c *site.Site, name string, repo git.Repo, before evidence.Manifest) (made evidence.Manifest, altered []evidence.Path, err error) {
-	now, err := evidence.Scan(ctx, repo.Dir, evidence.ScanOptions{GitDir: repo.GitDir, Baseline: before, Exclude: c.Config.Exclude[name]})
+	options := evidence.ScanOptions{GitDir: repo.GitDir, Baseline: before, Exclude: c.Config.Exclude[name]}
+	now, err := evidence.Scan(ctx, repo.Dir, options)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -66,7 +66,8 @@ func goneForGood(ctx context.Context, c *site.Site, s *state.State, name, dir st
 			"%s is %s and its worktree of %s is gone; no ref holds saved work of it", s.ID, s.Stage(), name).About(dir))
 	}
 	return schema.Refuse(schema.Because(schema.BaselineMoved, strings.Join(diffs, " && "),
-		"%s is %s and its worktree of %s is gone; clean saved its work in %s", s.ID, s.Stage(), name, strings.Join(places, " and ")).About(dir))
+		"%s is %s and its worktree of %s is gone; clean saved its work in %s",
+		s.ID, s.Stage(), name, strings.Join(places, " and ")).About(dir))
 }
 
 // HeadsMoved refuses unless the candidate is this campaign's own, and each worktree's HEAD is its

@@ -45,7 +45,8 @@ func savable(ctx context.Context, s *state.State, w *oldWorktree, subs []git.Sub
 		inside, changes = w.split(changes, dir)
 		if inside = slices.DeleteFunc(inside, func(change evidence.Change) bool { return change.State == "" }); len(inside) > 0 {
 			found.Add(remedy.About(schema.Because(schema.ScopeViolation, moveAsideCommand(s, dir),
-				"%s is kept: these files lie where a submodule belongs, and cannot be saved with the rest; move them aside", s.ID), w.files(inside)))
+				"%s is kept: these files lie where a submodule belongs, and cannot be saved with the rest; move them aside",
+				s.ID), w.files(inside)))
 		}
 	}
 	for _, change := range changes {
@@ -66,7 +67,8 @@ func workInSubmodule(ctx context.Context, s *state.State, w *oldWorktree, sub gi
 		if reachable, err := sub.Folderless().Reachable(ctx, head); err != nil {
 			return err
 		} else if !reachable {
-			steps = append(steps, remedy.Command("git", "--git-dir", sub.GitDir, "branch", fmt.Sprintf("runagent/%s-%.7s", s.ID, head), head))
+			branch := fmt.Sprintf("runagent/%s-%.7s", s.ID, head)
+			steps = append(steps, remedy.Command("git", "--git-dir", sub.GitDir, "branch", branch, head))
 		}
 	}
 	if len(changes) > 0 {
@@ -78,7 +80,8 @@ func workInSubmodule(ctx context.Context, s *state.State, w *oldWorktree, sub gi
 	}
 	next := strings.Join(append(steps, remedy.Command("runagent", "clean", s.ID)), " && ")
 	return schema.Refuse(remedy.About(schema.Because(schema.ScopeViolation, next,
-		"%s is kept: the work in the submodule %s cannot be saved with the rest; put it in that repository's stash, or on a branch", s.ID, sub.Dir), w.files(changes)))
+		"%s is kept: the work in the submodule %s cannot be saved with the rest; "+
+			"put it in that repository's stash, or on a branch", s.ID, sub.Dir), w.files(changes)))
 }
 
 // nestedRepositories finds those that runagent did not make. Like `git clean`, it looks in ignored
@@ -90,7 +93,8 @@ func nestedRepositories(w *oldWorktree, subs []git.Submodule) (dirs []string) {
 			return nil //nolint:nilerr // Reading the source has refused any unreadable folder that git does not ignore.
 		case entry.Name() == ".git":
 			return fs.SkipDir
-		case disk.Gone(filepath.Join(dir, ".git")) || slices.ContainsFunc(subs, func(sub git.Submodule) bool { return sub.Dir == dir }):
+		case disk.Gone(filepath.Join(dir, ".git")),
+			slices.ContainsFunc(subs, func(sub git.Submodule) bool { return sub.Dir == dir }):
 			return nil
 		}
 		dirs = append(dirs, dir)

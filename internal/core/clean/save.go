@@ -128,7 +128,8 @@ func survey(ctx context.Context, c *site.Site, s *state.State, w *oldWorktree, d
 	switch {
 	case w.present && (!w.registered || !disk.IsFolder(w.Dir)):
 		return held, schema.Refuse(schema.Because(schema.BaselineMoved, moveAsideCommand(s, w.Dir),
-			"%s is kept: git no longer knows this as a worktree of %s, so its work cannot be saved; move it aside", s.ID, w.name).About(w.Dir))
+			"%s is kept: git no longer knows this as a worktree of %s, so its work cannot be saved; move it aside",
+			s.ID, w.name).About(w.Dir))
 	case !w.present && (w.trashed || !w.registered):
 		return held, nil
 	case w.present && !dryRun:

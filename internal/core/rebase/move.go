@@ -9,7 +9,6 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/guard"
-	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
 )
@@ -17,11 +16,11 @@ import (
 // moveWorktree touches only the paths that the tip changed: first as the tip has them, which
 // gives the new baseline's manifest, then as merged. The rest of the work keeps its exact bytes.
 // It notes the new baseline in s, and returns the paths that it wrote.
-func moveWorktree(ctx context.Context, c *site.Site, s *state.State, name string, merge state.Merge, work *state.Snapshot) ([]string, error) {
-	repo, err := candidate.Worktree(ctx, c, s, name)
-	lost := err != nil || repo.Dir != work.Dirs[name]
+func (j *job) moveWorktree(ctx context.Context, s *state.State, name string, merge state.Merge) ([]string, error) {
+	repo, err := candidate.Worktree(ctx, j.site, s, name)
+	lost := err != nil || repo.Dir != j.work.Dirs[name]
 	if lost { // It comes back from the saved work.
-		if repo, err = candidate.CheckOut(ctx, c, s, name, merge.Work); err != nil {
+		if repo, err = candidate.CheckOut(ctx, j.site, s, name, merge.Work); err != nil {
 			return nil, err
 		}
 	}
@@ -32,8 +31,8 @@ func moveWorktree(ctx context.Context, c *site.Site, s *state.State, name string
 	}
 	touched := paths.touched()
 	if lost {
-		baseline.SetupDue = c.Config.Repos[name].Prepared()
-	} else if err := clearTheWay(ctx, c, s, name, repo, merge, touched, work); err != nil {
+		baseline.SetupDue = j.site.Config.Repos[name].Prepared()
+	} else if err := j.clearTheWay(ctx, s, name, repo, merge, touched); err != nil {
 		return nil, err
 	}
 	if err := repo.Restore(ctx, merge.Tip, touched); err != nil {
@@ -42,7 +41,7 @@ func moveWorktree(ctx context.Context, c *site.Site, s *state.State, name string
 	if err := repo.Detach(ctx, merge.Tip); err != nil {
 		return nil, err
 	}
-	if baseline.Manifest, err = candidate.MovedBase(ctx, c, repo, baseline.Manifest, paths.moved); err != nil {
+	if baseline.Manifest, err = candidate.MovedBase(ctx, j.site, repo, baseline.Manifest, paths.moved); err != nil {
 		return nil, err
 	}
 	baseline.Branch = merge.Branch
@@ -57,7 +56,7 @@ func moveWorktree(ctx context.Context, c *site.Site, s *state.State, name string
 
 // clearTheWay sets aside what writing the touched paths would destroy, and what neither the saved
 // work nor the baseline holds nor `setup` made: ignored and excluded files, above all.
-func clearTheWay(ctx context.Context, c *site.Site, s *state.State, name string, repo git.Repo, merge state.Merge, touched []string, work *state.Snapshot) error {
+func (j *job) clearTheWay(ctx context.Context, s *state.State, name string, repo git.Repo, merge state.Merge, touched []string) error {
 	if len(touched) == 0 {
 		return nil
 	}
@@ -68,20 +67,21 @@ func clearTheWay(ctx context.Context, c *site.Site, s *state.State, name string,
 	}
 	inTheWay := slices.Compact(slices.Sorted(slices.Values(slices.Concat(ofTip, ofMerge))))
 	baseline := s.Baselines[name]
-	base, err := c.Base(baseline.Manifest)
+	base, err := j.site.Base(baseline.Manifest)
 	if err != nil {
 		return err
 	}
-	made, err := candidate.SetupFiles(c, baseline)
+	made, err := candidate.SetupFiles(j.site, baseline)
 	if err != nil {
 		return err
 	}
-	saved, err := candidate.OutsideSubmodules(ctx, c, name, baseline.Commit, work.ChangedPaths(name))
+	saved, err := candidate.OutsideSubmodules(ctx, j.site, name, baseline.Commit, j.work.ChangedPaths(name))
 	if err != nil {
 		return err
 	}
 	threatened := candidate.Overlaps(inTheWay)
-	known := slices.DeleteFunc(slices.Concat(base.Paths(), made.Paths()), func(path evidence.Path) bool { return !threatened(path) })
+	known := slices.Concat(base.Paths(), made.Paths())
+	known = slices.DeleteFunc(known, func(path evidence.Path) bool { return !threatened(path) })
 	present, err := evidence.Hash(ctx, repo.Dir, known)
 	if err != nil {
 		return err
@@ -92,13 +92,13 @@ func clearTheWay(ctx context.Context, c *site.Site, s *state.State, name string,
 		}
 	}
 	what := fmt.Sprintf("files of %s that git does not hold and the rebase would overwrite", name)
-	return c.Guard.SetAsideUnsaved(repo.Dir, inTheWay, evidence.Strings(saved), what)
+	return j.site.Guard.SetAsideUnsaved(repo.Dir, inTheWay, evidence.Strings(saved), what)
 }
 
 // saveLostCommits saves the commits that were made by hand in a worktree whose folder is gone.
 // Only its registration leads to them, and the new worktree replaces that.
-func saveLostCommits(ctx context.Context, c *site.Site, s *state.State, name string) error {
-	checkout, err := c.Checkout(ctx, name)
+func (j *job) saveLostCommits(ctx context.Context, s *state.State, name string) error {
+	checkout, err := j.site.Checkout(ctx, name)
 	baseline, pinned := s.Baselines[name]
 	if err != nil || !pinned {
 		return err
@@ -111,11 +111,11 @@ func saveLostCommits(ctx context.Context, c *site.Site, s *state.State, name str
 	if head == "" || head == baseline.Commit {
 		return nil
 	}
-	ref := "refs/runagent/before-rebase/" + s.ID
+	ref := beforeRebase + s.ID
 	if _, err := guard.SaveUnder(ctx, checkout.Repo, ref, head+"^{tree}", "Work on "+s.ID, head); err != nil {
 		return err
 	}
-	c.Guard.Tell("the worktree of %s is gone, and its commits are saved in %s", name, ref)
+	j.site.Guard.Tell("the worktree of %s is gone, and its commits are saved in %s", name, ref)
 	return nil
 }
 

@@ -19,6 +19,21 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
+// The folders of the refs under which a contract's work is saved.
+const (
+	beforeRebase      = "refs/runagent/before-rebase/"
+	interruptedRebase = "refs/runagent/interrupted-rebase/"
+)
+
+// job is one rebase of one contract.
+type job struct {
+	site    *site.Site
+	by      state.Caller
+	custody *site.Custody
+	// work is the candidate as this command found it, less the worktrees that are gone.
+	work *state.Snapshot
+}
+
 // Run rebases the contract in custody. admission is the caller's own refusal, if it has one.
 // A person's rebase also replaces a target branch that is gone.
 func Run(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custody, admission error) (_ *state.State, err error) {
@@ -48,38 +63,38 @@ func Run(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custo
 	if err != nil {
 		return nil, err
 	}
-	present := withWorktrees(ctx, c, s)
+	j := &job{site: c, by: by, custody: custody}
+	present := j.withWorktrees(ctx, s)
 	// `copy` may have grown since the candidate was made. Only a person answers for what it adds.
 	if !resuming && !by.Automatic && c.OtherOwner(s) == "" {
 		if err := setup.CopyInto(ctx, c, s, present.Worktrees()); err != nil {
 			return nil, err
 		}
 	}
-	work, err := candidate.Observe(ctx, c, present, false)
-	if err != nil {
+	if j.work, err = candidate.Observe(ctx, c, present, false); err != nil {
 		return nil, err
 	}
 	if resuming {
-		err = saveInterrupted(ctx, c, s, work)
+		err = j.saveInterrupted(ctx, s)
 	} else {
-		err = begin(ctx, c, by, custody, work)
+		err = j.begin(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 	// From here the worktrees are between two states, so Ctrl-C waits.
 	plan := state.Rebasing(custody.State)
-	if err = finish(context.WithoutCancel(ctx), c, by, custody, work, inputs); err == nil {
-		err = setUpAgain(ctx, c, custody, plan)
+	if err = j.finish(context.WithoutCancel(ctx), inputs); err == nil {
+		err = j.setUpAgain(ctx, plan)
 	}
 	return custody.State, err
 }
 
 // withWorktrees returns a copy of s without the repositories whose worktree is gone.
-func withWorktrees(ctx context.Context, c *site.Site, s *state.State) *state.State {
+func (j *job) withWorktrees(ctx context.Context, s *state.State) *state.State {
 	present := state.WithBaselines(s)
 	maps.DeleteFunc(present.Baselines, func(name string, _ state.Baseline) bool {
-		_, err := candidate.Worktree(ctx, c, s, name)
+		_, err := candidate.Worktree(ctx, j.site, s, name)
 		return err != nil
 	})
 	return present
@@ -87,41 +102,43 @@ func withWorktrees(ctx context.Context, c *site.Site, s *state.State) *state.Sta
 
 // saveInterrupted keeps the worktrees as they are now, because finishing a rebase overwrites any
 // edit that was made to a merged file since it stopped.
-func saveInterrupted(ctx context.Context, c *site.Site, s *state.State, work *state.Snapshot) error {
-	ref := "refs/runagent/interrupted-rebase/" + s.ID
-	for _, tree := range work.Source.Repos {
-		paths, err := candidate.OutsideSubmodules(ctx, c, tree.Name, s.Baselines[tree.Name].Commit, work.ChangedPaths(tree.Name))
+func (j *job) saveInterrupted(ctx context.Context, s *state.State) error {
+	ref := interruptedRebase + s.ID
+	for _, tree := range j.work.Source.Repos {
+		baseline := s.Baselines[tree.Name].Commit
+		paths, err := candidate.OutsideSubmodules(ctx, j.site, tree.Name, baseline, j.work.ChangedPaths(tree.Name))
 		if err != nil {
 			return err
 		}
-		if _, err := save(ctx, c, s, work, tree.Name, paths, ref); err != nil {
+		if _, err := j.save(ctx, s, tree.Name, paths, ref); err != nil {
 			return err
 		}
 	}
-	c.Guard.Tell("the files as they were before this rebase went on are saved in %s", ref)
+	j.site.Guard.Tell("the files as they were before this rebase went on are saved in %s", ref)
 	return nil
 }
 
 // begin saves the work as commits, merges them in git's object store, and records that plan.
 // No worktree changes.
-func begin(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custody, work *state.Snapshot) error {
-	s := custody.State
-	if by.Automatic { // A rebase answers for all that it finds, which only a person can do.
-		err := remedy.All(candidate.SourceChanged(c, s, s.Identity.Source, work), candidate.FilesChanged(ctx, c, s, work.Subject))
+func (j *job) begin(ctx context.Context) error {
+	s := j.custody.State
+	if j.by.Automatic { // A rebase answers for all that it finds, which only a person can do.
+		err := remedy.All(candidate.SourceChanged(j.site, s, s.Identity.Source, j.work),
+			candidate.FilesChanged(ctx, j.site, s, j.work.Subject))
 		if err != nil {
 			return err
 		}
 	}
-	ref, err := c.Keep(work)
+	ref, err := j.site.Keep(j.work)
 	if err != nil {
 		return fmt.Errorf("store the source of %s: %w", s.ID, err)
 	}
-	plan := state.RebasingRecord{By: by, Repos: map[string]state.Merge{}}
-	if plan.Identity, err = candidate.Adopt(c, s, by, ref, work, false); err != nil {
+	plan := state.RebasingRecord{By: j.by, Repos: map[string]state.Merge{}}
+	if plan.Identity, err = candidate.Adopt(j.site, s, j.by, ref, j.work, false); err != nil {
 		return err
 	}
-	for _, tree := range work.Source.Repos {
-		merge, conflicts, err := mergeRepo(ctx, c, s, work, tree.Name)
+	for _, tree := range j.work.Source.Repos {
+		merge, conflicts, err := j.mergeRepo(ctx, s, tree.Name)
 		if err != nil {
 			return err
 		}
@@ -132,24 +149,24 @@ func begin(ctx context.Context, c *site.Site, by state.Caller, custody *site.Cus
 	}
 	slices.Sort(plan.Identity.Conflicts)
 	plan.Identity.Conflicts = slices.Compact(plan.Identity.Conflicts)
-	return c.Update(ctx, s.ID, func(now *state.State) (state.Record, error) {
+	return j.site.Update(ctx, s.ID, func(now *state.State) (state.Record, error) {
 		now.Branches = s.Branches // A repository that starts afresh needs its new target too.
-		custody.State = now
+		j.custody.State = now
 		return plan, nil
 	})
 }
 
-func mergeRepo(ctx context.Context, c *site.Site, s *state.State, work *state.Snapshot, name string) (merge state.Merge, conflicts []string, err error) {
-	if merge.Branch, merge.Tip, err = c.Target(ctx, s, name); err != nil {
+func (j *job) mergeRepo(ctx context.Context, s *state.State, name string) (merge state.Merge, conflicts []string, err error) {
+	if merge.Branch, merge.Tip, err = j.site.Target(ctx, s, name); err != nil {
 		return merge, nil, err
 	}
-	if err := candidate.InSubmodules(ctx, c, s, work, name); err != nil {
+	if err := candidate.InSubmodules(ctx, j.site, s, j.work, name); err != nil {
 		return merge, nil, err
 	}
-	if merge.Work, err = save(ctx, c, s, work, name, work.ChangedPaths(name), "refs/runagent/before-rebase/"+s.ID); err != nil {
+	if merge.Work, err = j.save(ctx, s, name, j.work.ChangedPaths(name), beforeRebase+s.ID); err != nil {
 		return merge, nil, err
 	}
-	checkout, err := c.Checkout(ctx, name)
+	checkout, err := j.site.Checkout(ctx, name)
 	if err != nil {
 		return merge, nil, err
 	}
@@ -157,23 +174,23 @@ func mergeRepo(ctx context.Context, c *site.Site, s *state.State, work *state.Sn
 		return merge, nil, fmt.Errorf("merge the work in %s onto %s: %w", name, merge.Branch, err)
 	}
 	// The work and the old baseline stay in the history of the ref that they were saved under.
-	return merge, conflicts, candidate.KeepBaseline(ctx, c, s, name, merge.Tip, merge.Tree)
+	return merge, conflicts, candidate.KeepBaseline(ctx, j.site, s, name, merge.Tip, merge.Tree)
 }
 
 // save commits some of one repository's files on top of its baseline, under a ref. The commit's
 // further parents hold what a rebase drops: commits made by hand, and versions that are only staged.
-func save(ctx context.Context, c *site.Site, s *state.State, work *state.Snapshot, name string, paths []evidence.Path, ref string) (commit string, err error) {
+func (j *job) save(ctx context.Context, s *state.State, name string, paths []evidence.Path, ref string) (commit string, err error) {
 	baseline := s.Baselines[name].Commit
-	checkout, err := c.Checkout(ctx, name)
+	checkout, err := j.site.Checkout(ctx, name)
 	if err != nil {
 		return "", err
 	}
-	tree, err := candidate.LayIn(ctx, checkout.Repo, work, name, baseline, paths)
+	tree, err := candidate.LayIn(ctx, checkout.Repo, j.work, name, baseline, paths)
 	if err != nil {
-		return "", candidate.Unstorable(err, name, s.WorkCommand(*c.Config))
+		return "", candidate.Unstorable(err, name, s.WorkCommand(*j.site.Config))
 	}
 	parents := []string{baseline}
-	worktree := git.Worktree(checkout.CommonDir, s.Baselines[name].Worktree, work.Dirs[name])
+	worktree := git.Worktree(checkout.CommonDir, s.Baselines[name].Worktree, j.work.Dirs[name])
 	// A HEAD or an index that git cannot read has nothing to give, and the rebase replaces both.
 	if !worktree.DetachedAt(baseline) {
 		if head, _ := worktree.Head(ctx); head != baseline {
@@ -193,66 +210,66 @@ func save(ctx context.Context, c *site.Site, s *state.State, work *state.Snapsho
 	return guard.SaveUnder(ctx, checkout.Repo, ref, tree, "Work on "+s.ID, parents...)
 }
 
-// finish can be repeated from any point: all that it needs is in the record and in git. work is
-// what was saved. In a copy of a campaign, it makes new worktrees and leaves the original's alone.
-func finish(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custody, work *state.Snapshot, inputs []evidence.File) error {
-	plan := state.Rebasing(custody.State)
-	next, err := candidate.InOwnFolder(c, state.WithBaselines(custody.State))
+// finish can be repeated from any point: all that it needs is in the record and in git.
+// In a copy of a campaign, it makes new worktrees and leaves the original's alone.
+func (j *job) finish(ctx context.Context, inputs []evidence.File) error {
+	plan := state.Rebasing(j.custody.State)
+	next, err := candidate.InOwnFolder(j.site, state.WithBaselines(j.custody.State))
 	if err != nil {
 		return err
 	}
-	written, err := moveWorktrees(ctx, c, next, plan, work)
+	written, err := j.moveWorktrees(ctx, next, plan)
 	if err != nil {
 		return err
 	}
-	if err := markSetupDue(ctx, c, next, plan, written); err != nil {
+	if err := j.markSetupDue(ctx, next, plan, written); err != nil {
 		return err
 	}
-	snap, err := candidate.Observe(ctx, c, next, false)
+	snap, err := candidate.Observe(ctx, j.site, next, false)
 	if err != nil {
 		return err
 	}
-	identity, err := rebased(c, by, plan, snap, written)
+	identity, err := j.rebased(plan, snap, written)
 	if err != nil {
 		return err
 	}
 	all := func(evidence.File) bool { return true }
-	if identity.Artifacts, err = candidate.Reread(ctx, c, next, identity.Artifacts, all); err != nil {
+	if identity.Artifacts, err = candidate.Reread(ctx, j.site, next, identity.Artifacts, all); err != nil {
 		return err
 	}
-	return candidate.RecordPin(ctx, c, custody, state.PinnedRecord{
+	return candidate.RecordPin(ctx, j.site, j.custody, state.PinnedRecord{
 		By: plan.By, Folder: state.Folder(next), Baselines: next.Baselines, Inputs: inputs, Identity: identity,
 	})
 }
 
 // moveWorktrees moves the planned worktrees, starts the others afresh, and notes the new
 // baselines in s. It returns the paths that it wrote, by planned repository.
-func moveWorktrees(ctx context.Context, c *site.Site, s *state.State, plan *state.RebasingRecord, work *state.Snapshot) (written map[string][]string, err error) {
+func (j *job) moveWorktrees(ctx context.Context, s *state.State, plan *state.RebasingRecord) (written map[string][]string, err error) {
 	written = map[string][]string{}
 	var missing []string
-	for _, name := range c.Config.RepoNames() {
+	for _, name := range j.site.Config.RepoNames() {
 		if merge, planned := plan.Repos[name]; planned {
-			written[name], err = moveWorktree(ctx, c, s, name, merge, work)
+			written[name], err = j.moveWorktree(ctx, s, name, merge)
 		} else {
 			missing = append(missing, name)
-			err = saveLostCommits(ctx, c, s, name)
+			err = j.saveLostCommits(ctx, s, name)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("rebase the worktree of %s: %w", name, err)
 		}
 	}
-	_, err = candidate.AddWorktrees(ctx, c, s, missing)
+	_, err = candidate.AddWorktrees(ctx, j.site, s, missing)
 	return written, err
 }
 
 // rebased is the identity of the merged source. A file that changed since the plan, and that the
 // rebase did not write, is the work of the person who finishes it.
-func rebased(c *site.Site, by state.Caller, plan *state.RebasingRecord, snap *state.Snapshot, written map[string][]string) (state.Identity, error) {
-	ref, err := c.Keep(snap)
+func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written map[string][]string) (state.Identity, error) {
+	ref, err := j.site.Keep(snap)
 	if err != nil {
 		return state.Identity{}, err
 	}
-	before, err := c.Source(plan.Identity.Source)
+	before, err := j.site.Source(plan.Identity.Source)
 	if err != nil {
 		return state.Identity{}, err
 	}
@@ -264,7 +281,7 @@ func rebased(c *site.Site, by state.Caller, plan *state.RebasingRecord, snap *st
 			file := change.Path.In(name)
 			earlier, changed := before.Change(file)
 			if _, own := slices.BinarySearch(merged, file); !own && (!changed || earlier != change.State) {
-				identity.ByHand = append(identity.ByHand, state.MarksFor([]evidence.Path{file}, by, before, snap.Source)...)
+				identity.ByHand = append(identity.ByHand, state.MarksFor([]evidence.Path{file}, j.by, before, snap.Source)...)
 			}
 		}
 	}

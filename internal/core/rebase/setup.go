@@ -9,15 +9,14 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/setup"
-	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/schema"
 )
 
 // markSetupDue notes in s each repository whose `setup` installs from a path that the rebase wrote.
-func markSetupDue(ctx context.Context, c *site.Site, s *state.State, plan *state.RebasingRecord, written map[string][]string) error {
-	work, err := c.Source(plan.Identity.Source)
+func (j *job) markSetupDue(ctx context.Context, s *state.State, plan *state.RebasingRecord, written map[string][]string) error {
+	work, err := j.site.Source(plan.Identity.Source)
 	if err != nil {
 		return err
 	}
@@ -30,9 +29,9 @@ func markSetupDue(ctx context.Context, c *site.Site, s *state.State, plan *state
 				}
 			}
 		}
-		script := c.Config.Repos[name].Setup
+		script := j.site.Config.Repos[name].Setup
 		if s.Baselines[name].SetupDue || script != "" && project.InstallsFrom(script, s.Worktrees()[name], files) {
-			if s.Baselines[name], err = withSetupDue(ctx, c, s, name, work); err != nil {
+			if s.Baselines[name], err = j.withSetupDue(ctx, s, name, work); err != nil {
 				return err
 			}
 		}
@@ -41,18 +40,18 @@ func markSetupDue(ctx context.Context, c *site.Site, s *state.State, plan *state
 }
 
 // withSetupDue returns a repository's baseline with `setup` due, and with none of the work among its files.
-func withSetupDue(ctx context.Context, c *site.Site, s *state.State, name string, work evidence.Source) (state.Baseline, error) {
+func (j *job) withSetupDue(ctx context.Context, s *state.State, name string, work evidence.Source) (state.Baseline, error) {
 	baseline := s.Baselines[name]
-	made, err := candidate.SetupFiles(c, baseline)
+	made, err := candidate.SetupFiles(j.site, baseline)
 	if err != nil {
 		return baseline, err
 	}
 	// A baseline that an earlier release pinned has setup's files in its own manifest.
-	base, err := c.Base(baseline.Manifest)
+	base, err := j.site.Base(baseline.Manifest)
 	if err != nil {
 		return baseline, err
 	}
-	repo, err := candidate.Worktree(ctx, c, s, name)
+	repo, err := candidate.Worktree(ctx, j.site, s, name)
 	if err != nil {
 		return baseline, err
 	}
@@ -64,12 +63,12 @@ func withSetupDue(ctx context.Context, c *site.Site, s *state.State, name string
 	extra := slices.DeleteFunc(slices.Clone(base), func(e evidence.Entry) bool { return inCommit(e.Path) })
 	if len(extra) > 0 {
 		made = append(made, extra...)
-		if baseline.Manifest, err = c.KeepBase(candidate.NotIn(base, extra)); err != nil {
+		if baseline.Manifest, err = j.site.KeepBase(candidate.NotIn(base, extra)); err != nil {
 			return baseline, err
 		}
 	}
 	baseline.SetupDue = true
-	baseline.SetupFiles, err = candidate.KeepSetupFiles(c, slices.DeleteFunc(made, func(e evidence.Entry) bool {
+	baseline.SetupFiles, err = candidate.KeepSetupFiles(j.site, slices.DeleteFunc(made, func(e evidence.Entry) bool {
 		changedTo, _ := work.Change(e.Path.In(name))
 		return changedTo != ""
 	}))
@@ -78,37 +77,37 @@ func withSetupDue(ctx context.Context, c *site.Site, s *state.State, name string
 
 // setUpAgain runs `setup` where it is due after a rebase, and records what it made. One that fails,
 // as on a lock file with conflicts, stays due and stops nothing: the worker is told.
-func setUpAgain(ctx context.Context, c *site.Site, custody *site.Custody, plan *state.RebasingRecord) error {
-	s := state.WithBaselines(custody.State)
+func (j *job) setUpAgain(ctx context.Context, plan *state.RebasingRecord) error {
+	s := state.WithBaselines(j.custody.State)
 	due := slices.DeleteFunc(s.RepoNames(), func(name string) bool {
 		return !s.Baselines[name].SetupDue || plan.Repos[name].Tree == ""
 	})
 	if len(due) == 0 {
 		return nil
 	}
-	snap, err := candidate.Observe(ctx, c, s, false)
+	snap, err := candidate.Observe(ctx, j.site, s, false)
 	if err != nil {
 		return err
 	}
 	for _, name := range due {
-		if s.Baselines[name], err = repeatSetup(ctx, c, s, name, snap.Manifests[name], plan.Repos[name].Tree); err != nil {
+		if s.Baselines[name], err = j.repeatSetup(ctx, s, name, snap.Manifests[name], plan.Repos[name].Tree); err != nil {
 			return err
 		}
 	}
-	return candidate.RecordPin(context.WithoutCancel(ctx), c, custody, state.PinnedRecord{
+	return candidate.RecordPin(context.WithoutCancel(ctx), j.site, j.custody, state.PinnedRecord{
 		By: plan.By, Folder: state.Folder(s), Baselines: s.Baselines, Inputs: s.Inputs, Identity: s.Identity,
 	})
 }
 
 // repeatSetup returns the repository's baseline after its `setup` has run again. bound is the work,
 // which git has as the tree merged, and which is the same afterwards whatever setup does.
-func repeatSetup(ctx context.Context, c *site.Site, s *state.State, name string, bound evidence.Manifest, merged string) (state.Baseline, error) {
+func (j *job) repeatSetup(ctx context.Context, s *state.State, name string, bound evidence.Manifest, merged string) (state.Baseline, error) {
 	baseline := s.Baselines[name]
-	repo, err := candidate.Worktree(ctx, c, s, name)
+	repo, err := candidate.Worktree(ctx, j.site, s, name)
 	if err != nil {
 		return baseline, err
 	}
-	earlier, err := candidate.SetupFiles(c, baseline)
+	earlier, err := candidate.SetupFiles(j.site, baseline)
 	if err != nil {
 		return baseline, err
 	}
@@ -121,19 +120,19 @@ func repeatSetup(ctx context.Context, c *site.Site, s *state.State, name string,
 	if err := repo.Restore(ctx, merged, evidence.Strings(present.Paths())); err != nil {
 		return baseline, fmt.Errorf("remove what setup made in %s: %w", name, err)
 	}
-	failure := setup.Run(ctx, c, s, map[string]string{name: repo.Dir})
+	failure := setup.Run(ctx, j.site, s, map[string]string{name: repo.Dir})
 	if _, refused := errors.AsType[schema.Refusal](failure); failure != nil && !refused && ctx.Err() == nil {
 		return baseline, failure
 	}
 	ctx = context.WithoutCancel(ctx)
-	made, altered, err := candidate.AfterSetup(ctx, c, name, repo, bound)
+	made, altered, err := candidate.AfterSetup(ctx, j.site, name, repo, bound)
 	if err != nil {
 		return baseline, err
 	}
 	if baseline.SetupDue = failure != nil || len(altered) > 0; baseline.SetupDue {
 		made = append(made, earlier...) // It has yet to make these again.
 	}
-	if baseline.SetupFiles, err = candidate.KeepSetupFiles(c, made); err != nil {
+	if baseline.SetupFiles, err = candidate.KeepSetupFiles(j.site, made); err != nil {
 		return baseline, err
 	}
 	return baseline, repo.Restore(ctx, merged, evidence.Strings(altered))
