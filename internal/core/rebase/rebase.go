@@ -3,9 +3,11 @@ package rebase
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"syscall"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
@@ -197,7 +199,9 @@ func (j *job) save(ctx context.Context, s *state.State, name string, paths []evi
 			parents = append(parents, head)
 		}
 	}
-	if staged, _ := worktree.StagedOnly(ctx); staged {
+	if staged, err := worktree.StagedOnly(ctx); errors.Is(err, syscall.ENOSPC) {
+		return "", fmt.Errorf("look for staged files in %s: %w", worktree.Dir, err)
+	} else if staged {
 		index, err := worktree.IndexTree(ctx)
 		if err == nil {
 			commit, err = checkout.CommitTree(ctx, index, "Staged on "+s.ID, baseline)
