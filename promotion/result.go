@@ -91,7 +91,9 @@ func (p *promoter) begun(l campaign.Landing) campaign.Landing {
 func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work string) (*campaign.Snapshot, error) {
 	dirs, manifests := map[string]string{}, map[string]evidence.Manifest{}
 	var drafts []draft
+	tips := map[string]string{}
 	for i, l := range repos {
+		tips[l.Repo] = l.From
 		paths := p.snap.ChangedPaths(l.Repo)
 		if earlier, done := p.landed[l.Repo]; done {
 			// The record names that commit, so its tree is what is checked, whatever has followed it.
@@ -121,7 +123,7 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 	if len(p.snap.Source.Changed()) == 0 {
 		p.note(p.Contract + " changes no file, so no commit is made")
 	}
-	result, err := candidate.Describe(site.Of(p.c), p.s, dirs, manifests)
+	result, err := candidate.DescribeOnTips(ctx, site.Of(p.c), p.s, dirs, manifests, tips)
 	for _, d := range drafts {
 		if err == nil {
 			err = p.commit(ctx, d, result, repos)

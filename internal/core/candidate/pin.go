@@ -98,7 +98,7 @@ func AddWorktrees(ctx context.Context, c *site.Site, s *state.State, names []str
 			return nil, err
 		}
 		baseline := s.Baselines[name]
-		if baseline.Manifest, err = c.KeepBase(base); err != nil {
+		if baseline.Manifest, err = keepBaseline(ctx, c, repo, base); err != nil {
 			return nil, fmt.Errorf("store the baseline of %s: %w", name, err)
 		}
 		s.Baselines[name] = baseline

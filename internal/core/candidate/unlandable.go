@@ -37,6 +37,7 @@ func Unlandable(ctx context.Context, c *site.Site, s *state.State, snap *state.S
 	}
 	if !snap.Integrated {
 		for _, tree := range snap.Source.Repos {
+			found.Take(ChangedPins(ctx, c, s, snap, tree.Name))
 			found.Take(tryStoring(ctx, c, s, snap, tree))
 		}
 	}

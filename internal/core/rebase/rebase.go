@@ -162,6 +162,9 @@ func (j *job) mergeRepo(ctx context.Context, s *state.State, name string) (merge
 	if merge.Branch, merge.Tip, err = j.site.Target(ctx, s, name); err != nil {
 		return merge, nil, err
 	}
+	if err := candidate.ChangedPins(ctx, j.site, s, j.work, name); err != nil {
+		return merge, nil, err
+	}
 	if err := candidate.InSubmodules(ctx, j.site, s, j.work, name); err != nil {
 		return merge, nil, err
 	}
