@@ -143,7 +143,15 @@ func VerifyCampaign(ctx context.Context, c *campaign.Campaign) ([]Claim, error) 
 	}
 	var r report
 	r.claim(chains.Err(), "the chains of %d contracts and %d records are intact", len(ids), records)
-	r.claim(c.AuditIndex(firsts), "no contract was removed, replaced or brought in")
+	whole := "no contract was removed, replaced or brought in"
+	setAside := site.Of(c).SetAside()
+	if len(setAside) > 0 {
+		whole = "apart from what was set aside, " + whole
+	}
+	r.claim(c.AuditIndex(firsts), "%s", whole)
+	for _, note := range setAside {
+		r.note("%s", note)
+	}
 	r.claim(cited.Err(), "every prompt, configuration, manifest and log is the one recorded")
 	r.claim(sources.Err(), "the source, inputs and artifacts of %d open contracts are as recorded", open)
 	losses, err := landed.Losses(ctx, site.Of(c), promotions)

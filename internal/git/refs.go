@@ -27,6 +27,10 @@ func Find(ctx context.Context, dir string) (top Repo, commonDir string, err erro
 	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
 		return Repo{}, "", fmt.Errorf("%s: %w", dir, ErrNoRepo)
 	}
+	// A campaign's records pose as a repository, only so that `git clean` spares them.
+	if home, _, inside := strings.Cut(resolved+"/", "/campaign/runtime/"); inside && exists(home+"/campaign/runtime/.git") {
+		resolved = home + "/campaign"
+	}
 	// Only the last answer is a path of the user's, so a newline in it does no harm.
 	out, err := Repo{Dir: resolved}.line(ctx, "rev-parse", "--is-inside-work-tree", "--show-cdup", "--path-format=absolute", "--git-common-dir")
 	if err != nil && !strings.Contains(err.Error(), "not a git repository") {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/config"
@@ -30,16 +31,36 @@ func readFile(ctx context.Context, c *site.Site, s *state.State, repo, path stri
 // ReadInputs hashes a contract's inputs, and refuses those that are missing or forbidden.
 func ReadInputs(ctx context.Context, c *site.Site, contract state.Contract) (files []evidence.File, err error) {
 	var found schema.Findings
+	var missing []string
 	for _, path := range contract.Inputs {
 		file, err := readFile(ctx, c, nil, "", path)
 		if errors.Is(err, fs.ErrNotExist) {
-			err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract amend --help",
-				"the input %s does not exist in %s: create it, or amend the contract", path, c.Home).About(path))
+			missing = append(missing, path)
+			continue
 		}
 		found.Take(err)
 		files = append(files, file)
 	}
+	if len(missing) > 0 {
+		found.Add(missingInputs(c, contract.ID, missing))
+	}
 	return files, found.Err()
+}
+
+// missingInputs leads to dropping the inputs, unless they are only in a new version of the contract.
+func missingInputs(c *site.Site, id string, missing []string) schema.Reason {
+	next := remedy.Command("runagent", "contract", "amend", id)
+	stored, err := c.Fold(id)
+	for _, path := range missing {
+		if err != nil || !slices.Contains(stored.Contract.Inputs, path) {
+			next = "runagent schema contract"
+			break
+		}
+		next += " " + remedy.Command("--drop-input", path)
+	}
+	return schema.Because(schema.InvalidInput, next,
+		"the input %s does not exist in %s: create it, or take it out of the contract",
+		strings.Join(missing, ", "), c.Home).About(missing...)
 }
 
 func fileName(f evidence.File) evidence.Path {

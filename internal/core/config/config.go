@@ -79,12 +79,21 @@ type Config struct {
 
 	// home is the top of the home repository, and file the configuration's own path.
 	home, file string
+	// branch has the file, if the checkout does not.
+	branch string
 }
 
 // EditCommand opens the configuration in the user's editor, from any folder.
 func (cfg Config) EditCommand() string {
-	return "${EDITOR:-vi} " + remedy.Command(cmp.Or(cfg.file, "campaign/campaign.yaml"))
+	edit := "${EDITOR:-vi} " + remedy.Command(cmp.Or(cfg.file, "campaign/campaign.yaml"))
+	if cfg.branch != "" {
+		return remedy.Command("git", "-C", cfg.home, "switch", cfg.branch) + " && " + edit
+	}
+	return edit
 }
+
+// ReadFrom notes that a configuration is that of a branch which is not checked out.
+func ReadFrom(cfg *Config, branch string) { cfg.branch = branch }
 
 // Program is a program and its arguments.
 type Program []string

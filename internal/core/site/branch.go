@@ -102,6 +102,7 @@ func (c *Site) parseCommitted(ctx context.Context, from *Committed) error {
 	if err := c.ParseConfig(from.ConfigFile, strings.NewReader(text)); err != nil {
 		return err
 	}
+	config.ReadFrom(c.Config, from.Branch)
 	for _, role := range c.Config.Roles {
 		if len(role.Command) == 0 || !strings.Contains(role.Command[0], "/") {
 			continue
