@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/remedy"
@@ -142,6 +143,10 @@ func (c *Campaign) Cancel(ctx context.Context, by Caller, id string) error {
 		if s.Stage() == Cancelled {
 			return nil, site.ErrUnchanged
 		}
-		return state.CancelledRecord{By: by}, schema.Refuse(append(state.RequireOpen(s), s.WhileLanding()...)...)
+		reasons := state.RequireOpen(s)
+		if step := s.Next(c.Config, nil, time.Now()); step != nil && step.Action == ToPromote {
+			reasons = s.WhileLanding() // One that the gate would refuse cannot be finished, and may be given up.
+		}
+		return state.CancelledRecord{By: by}, schema.Refuse(reasons...)
 	})
 }

@@ -67,6 +67,11 @@ func (c *Campaign) LinkPull(ctx context.Context, by Caller, pull Pull, role stri
 			old.Head == pull.Head && old.Base == pull.Base && (old.BaseCommit != "" || pull.BaseCommit == "")) {
 			return nil
 		}
+		if pull.BaseCommit != "" {
+			if err := c.site.KeepInGit(ctx, pull.Repo, pull.Head, pull.BaseCommit); err != nil {
+				return err
+			}
+		}
 		return c.site.Append(s, state.LinkedRecord{By: by, Pull: pull})
 	})
 	if err != nil || s.Stage() != Proposed {

@@ -54,11 +54,14 @@ func (c *Campaign) abandon(ctx context.Context, id, runID string) error {
 	if run.Outcome != Running {
 		return nil
 	}
-	// Nothing of the run may still be writing when its source is read.
-	if err := sandbox.Sweep(ctx, run.Tag); err != nil {
-		return fmt.Errorf("end the processes of run %s: %w", runID, err)
+	// Nothing of the run may still be writing when its source is read. In a copy of the campaign,
+	// though, those processes are the original's, and alive.
+	if c.site.OtherOwner(s) == "" {
+		if err := sandbox.Sweep(ctx, run.Tag); err != nil {
+			return fmt.Errorf("end the processes of run %s: %w", runID, err)
+		}
+		_ = disk.RemoveAll(run.TempDir())
 	}
-	_ = disk.RemoveAll(run.TempDir())
 	judge := func(after Aftermath) RunResult {
 		result := c.salvage(run)
 		result.Outcome = Incomplete

@@ -93,13 +93,13 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 	var drafts []draft
 	tips := map[string]string{}
 	for i, l := range repos {
-		tips[l.Repo] = l.From
 		paths := p.snap.ChangedPaths(l.Repo)
 		if earlier, done := p.landed[l.Repo]; done {
 			// The record names that commit, so its tree is what is checked, whatever has followed it.
 			paths, repos[i] = nil, earlier
 			l.From = earlier.To
 		}
+		tips[l.Repo] = l.From
 		if len(paths) == 0 && l.From == p.s.Baselines[l.Repo].Commit && !p.c.Config.Repos[l.Repo].Prepared() {
 			dirs[l.Repo], manifests[l.Repo] = p.snap.Dirs[l.Repo], p.snap.Manifests[l.Repo]
 			continue

@@ -151,8 +151,8 @@ func published(name string) gjson.Result {
 // TestSchemasHaveEveryGoField covers the fields that no transcript happens to fill. It reads the
 // source, because most of the types are not exported.
 func TestSchemasHaveEveryGoField(t *testing.T) {
-	code := readDeclarations(t, "campaign", "evidence", "launch", "schema", "internal/agent", "internal/ledger")
-	code.records["indexed"] = "campaign.indexed"
+	code := readDeclarations(t, "internal/core/state", "internal/core/config", "evidence", "launch", "schema", "internal/agent", "internal/ledger")
+	code.records["indexed"] = "state.IndexedRecord"
 	var listed []string
 	for _, typ := range published("record").Get("properties.type.enum").Array() {
 		listed = append(listed, typ.String())
@@ -210,7 +210,7 @@ func (code declarations) note(pkg string, n ast.Node) (descend bool) {
 	case *ast.TypeSpec:
 		code.types[pkg+"."+n.Name.Name] = n.Type
 	case *ast.ValueSpec:
-		if n.Names[0].Name != "recordTypes" {
+		if n.Names[0].Name != "recordTypes" && n.Names[0].Name != "Journal" {
 			return false
 		}
 		for _, element := range n.Values[0].(*ast.CompositeLit).Elts {

@@ -21,8 +21,8 @@ func RequireDependencies(ctx context.Context, c *site.Site, s *state.State) erro
 		case err != nil:
 			found.Take(err)
 		case gone:
-			found.Add(schema.Because(schema.DependencyPending, "runagent contract amend --help",
-				"%s depends on %s, which was cancelled or closed: amend its depends_on", s.ID, id))
+			found.Add(schema.Because(schema.DependencyPending, dropCommand(s, id),
+				"%s depends on %s, which was cancelled or closed: go on without it, or amend depends_on to name another", s.ID, id))
 		case promotion == nil:
 			found.Add(remedy.Wait(id).Because(schema.DependencyPending, "%s depends on %s, which is not promoted yet", s.ID, id))
 		default:
@@ -42,9 +42,16 @@ func RequireDependencies(ctx context.Context, c *site.Site, s *state.State) erro
 	for _, id := range s.Contract.DependsOn {
 		for _, loss := range losses[id] {
 			loss.Code = schema.DependencyPending
-			loss.Message += "; " + s.ID + " depends on it until its depends_on is amended"
+			loss.Message += ". To let " + s.ID + " go on without it, run `" + dropCommand(s, id) + "`"
+			if loss.pruned {
+				loss.Next = dropCommand(s, id)
+			}
 			found.Add(loss.Reason)
 		}
 	}
 	return found.Err()
+}
+
+func dropCommand(s *state.State, dependency string) string {
+	return remedy.Command("runagent", "contract", "amend", s.ID, "--drop-dependency", dependency)
 }

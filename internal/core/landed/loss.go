@@ -21,20 +21,24 @@ type Loss struct {
 	// Removed is set where runagent put a commit on the branch, and the branch has lost that commit.
 	// Other work was reverted, or has yet to be pulled or committed.
 	Removed bool
+	// pruned says that git no longer has the commit, so nothing can bring it back.
+	pruned bool
 }
 
 // part is one repository's share of a promotion.
 type part struct {
 	id        string
 	promotion *state.Promotion
+	// The Branch of Landing is the one that is looked at, and landedOn the one that got the commit.
 	state.Landing
+	landedOn string
 }
 
 // partsOf leaves out the repositories that the work did not change, or that the campaign no longer has.
 func partsOf(c *site.Site, id string, promotion *state.Promotion) (parts []part) {
 	for _, l := range promotion.Repos {
 		if _, listed := c.Config.Repos[l.Repo]; listed && (l.From != l.To || promotion.Integrated) {
-			parts = append(parts, part{id, promotion, l})
+			parts = append(parts, part{id, promotion, l, l.Branch})
 		}
 	}
 	return parts
@@ -55,11 +59,8 @@ func Losses(ctx context.Context, c *site.Site, promotions map[string]*state.Prom
 	}
 	losses := map[string][]Loss{}
 	for _, at := range sortedPlaces(parts) {
-		branch, tip, err := c.Target(ctx, &state.State{Branches: map[string]string{at.repo: at.branch}}, at.repo)
-		if _, refused := errors.AsType[schema.Refusal](err); refused {
-			branch, tip, err = c.Target(ctx, &state.State{}, at.repo)
-		}
-		if _, refused := errors.AsType[schema.Refusal](err); refused {
+		branch, tip, err := c.BranchNow(ctx, at.repo, at.branch)
+		if _, refused := errors.AsType[schema.Refusal](err); refused || err == nil && branch == "" {
 			continue // There is no branch to compare with.
 		} else if err == nil {
 			err = look(ctx, c, place{at.repo, branch}, tip, parts[at], losses)
@@ -152,6 +153,7 @@ func (p part) loss(dir string, f fate) *Loss {
 	}
 	loss := lossOf(next, "%s was promoted as commit %.12s, and %s of %s does not have that work: it was reset away or rewritten, or landed on another branch",
 		p.id, p.To, p.Branch, p.Repo)
-	loss.Removed = true
+	loss.Removed = p.Branch == p.landedOn
+	loss.pruned = f.pruned
 	return loss
 }

@@ -96,6 +96,22 @@ func (c *Site) Retarget(ctx context.Context, s *state.State) (map[string]string,
 	return branches, nil
 }
 
+// BranchNow returns a branch with its tip or, if it is gone, the one that takes its place, or "".
+func (c *Site) BranchNow(ctx context.Context, name, recorded string) (branch, tip string, err error) {
+	checkout, err := c.Checkout(ctx, name)
+	if err != nil {
+		return "", "", err
+	}
+	if tip, err = checkout.Tip(ctx, recorded); !errors.Is(err, git.ErrNoCommit) {
+		return recorded, tip, err
+	}
+	if branch, err = c.successor(ctx, checkout, name, recorded); err != nil || branch == "" {
+		return "", "", err
+	}
+	tip, err = checkout.Tip(ctx, branch)
+	return branch, tip, err
+}
+
 // successor returns the branch that takes the place of one that is gone, or "": the configured one,
 // or else its new name, or else the one that is checked out.
 func (c *Site) successor(ctx context.Context, checkout Checkout, name, gone string) (string, error) {

@@ -19,6 +19,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
 )
@@ -257,6 +258,9 @@ func (s *seat) update(d delta) (err error) {
 	}
 	for name := range next {
 		changes := d.Changes[name]
+		if err := s.makeRoom(name, changes); err != nil {
+			return err
+		}
 		if slices.Contains(s.task.Writes, name) {
 			changes = slices.Concat(changes, d.Artifacts[name])
 		}
@@ -268,4 +272,19 @@ func (s *seat) update(d delta) (err error) {
 	}
 	s.source = next
 	return nil
+}
+
+// makeRoom sets aside the ignored files that changes would overwrite, which the machine never saw.
+func (s *seat) makeRoom(repo string, changes []evidence.Change) error {
+	var paths []string
+	for _, change := range changes {
+		if s.source[repo].State(change.Path) == "" {
+			paths = append(paths, string(change.Path))
+		}
+	}
+	if paths == nil {
+		return nil
+	}
+	bound := evidence.Strings(s.source[repo].Paths())
+	return site.Of(s.job.Campaign).Guard.SetAsideUnsaved(s.job.Source.Dirs[repo], paths, bound, "ignored files in the way of a machine's work")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/pins"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
@@ -101,7 +102,7 @@ func (v *visit) reasons(err error) []schema.Reason {
 	reasons := slices.Clone(schema.Reasons(err))
 	for i := range reasons {
 		if strings.Contains(reasons[i].Next, filepath.Base(v.folder)) {
-			reasons[i].Next = "runagent status"
+			reasons[i] = remedy.Run("runagent status").For(reasons[i])
 		}
 	}
 	return reasons
