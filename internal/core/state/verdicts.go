@@ -226,9 +226,9 @@ func (e *Evaluation) missingApproval() (reasons []schema.Reason) {
 		if w.Verdict.Verdict != Approve {
 			continue
 		}
-		missing.Message = fmt.Sprintf("the approval by %s does not count: %s", w.By, w.Why)
+		missing.Message = "the last approval does not count: " + w.Why
 		if w.dependent {
-			reasons = append(reasons, schema.Because(schema.NotIndependent, missing.Next, "%s", missing.Message))
+			reasons = append(reasons, schema.Because(schema.NotIndependent, missing.Next, "the approval by %s does not count: %s", w.By, w.Why))
 			missing.Message = "nobody else has approved this work"
 		}
 	}
