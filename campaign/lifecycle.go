@@ -78,14 +78,9 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 	if err := c.CheckRepos(ctx); err != nil {
 		return err
 	}
-	// A branch that lacks the campaign is only being looked at, and is no target.
-	preset := &State{}
-	if from := c.site.Committed(ctx); from != nil && c.Config.Repos[c.HomeRepo()].Branch == "" {
-		preset.Branches = map[string]string{c.HomeRepo(): from.Branch}
-	}
 	branches := map[string]string{}
 	for _, name := range c.Config.RepoNames() {
-		branch, _, err := c.Target(ctx, preset, name)
+		branch, _, err := c.site.NewTarget(ctx, name)
 		if err != nil {
 			return err
 		}

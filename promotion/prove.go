@@ -32,7 +32,7 @@ func runsTests(command string) bool {
 // pass on the tips of the target branches, and fail once the source there is spoiled. It reports on
 // each as it goes, calls no model and records nothing.
 func ProveChecks(ctx context.Context, c *campaign.Campaign, report func(Claim)) error {
-	p := &proof{c: c, report: report, s: &campaign.State{Branches: map[string]string{}, Contract: campaign.Contract{
+	p := &trial{c: c, report: report, s: &campaign.State{Branches: map[string]string{}, Contract: campaign.Contract{
 		ID: "doctor", Goal: "Try the standing criteria.", Criteria: c.Config.Criteria,
 	}}}
 	criteria := p.s.Contract.Commands()
@@ -59,8 +59,8 @@ func ProveChecks(ctx context.Context, c *campaign.Campaign, report func(Claim)) 
 	return cmp.Or(err, p.Err())
 }
 
-// proof is one run of [ProveChecks]. s stands for a contract that has the standing criteria.
-type proof struct {
+// trial is one run of [ProveChecks]. s stands for a contract that has the standing criteria.
+type trial struct {
 	schema.Findings
 	c      *campaign.Campaign
 	s      *campaign.State
@@ -72,7 +72,7 @@ type proof struct {
 	origins   map[string]origin
 }
 
-func (p *proof) checkOutTips(ctx context.Context, work string) error {
+func (p *trial) checkOutTips(ctx context.Context, work string) error {
 	p.work = work
 	p.dirs = map[string]string{}
 	p.manifests = map[string]evidence.Manifest{}
@@ -96,7 +96,7 @@ func (p *proof) checkOutTips(ctx context.Context, work string) error {
 
 // try runs the criteria on the checkouts as they are now. Each log is named after the stage.
 // prepare is called once they are set up, with the refusal if that failed, and may stop the trial.
-func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Criterion, prepare func(*scratch, schema.Refusal) error) (results []campaign.Evidence, err error) {
+func (p *trial) try(ctx context.Context, stage string, criteria []campaign.Criterion, prepare func(*scratch, schema.Refusal) error) (results []campaign.Evidence, err error) {
 	place := &scratch{c: p.c, s: p.s, origins: p.origins, note: func(text string) { p.report(Claim{Text: text, OK: true, Note: true}) }}
 	if place.snap, err = candidate.Describe(site.Of(p.c), p.s, p.dirs, p.manifests); err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func (p *proof) try(ctx context.Context, stage string, criteria []campaign.Crite
 }
 
 // passOnBaseline returns the criteria that pass, and refuses the others.
-func (p *proof) passOnBaseline(ctx context.Context, criteria []campaign.Criterion) (passing []campaign.Criterion, err error) {
+func (p *trial) passOnBaseline(ctx context.Context, criteria []campaign.Criterion) (passing []campaign.Criterion, err error) {
 	results, err := p.try(ctx, "baseline", criteria, func(_ *scratch, setup schema.Refusal) error { return schema.Refuse(setup...) })
 	if err != nil {
 		return nil, err
@@ -145,7 +145,7 @@ func (p *proof) passOnBaseline(ctx context.Context, criteria []campaign.Criterio
 
 // failWhenSpoiled spoils the code first, so that a test cannot fail merely for want of its data.
 // A criterion that survives that, and runs no tests, may be about other files, which go next.
-func (p *proof) failWhenSpoiled(ctx context.Context, criteria []campaign.Criterion) error {
+func (p *trial) failWhenSpoiled(ctx context.Context, criteria []campaign.Criterion) error {
 	total := 0
 	for _, stage := range []string{"code", "other-files"} {
 		count, err := p.spoil(ctx, func(path string) bool { return project.IsCode(path) == (stage == "code") })
@@ -183,7 +183,7 @@ func (p *proof) failWhenSpoiled(ctx context.Context, criteria []campaign.Criteri
 }
 
 // blind refuses a criterion that no spoiled file made fail.
-func (p *proof) blind(criterion campaign.Criterion, spoiled int) {
+func (p *trial) blind(criterion campaign.Criterion, spoiled int) {
 	p.report(Claim{Text: fmt.Sprintf("%s passes with the source spoiled too (files: %d)", criterion.ID, spoiled)})
 	if spoiled == 0 {
 		p.Add(schema.Because(schema.CheckFailed, p.c.Config.EditCommand(),

@@ -29,12 +29,12 @@ const (
 // trySpoiled is try on spoiled checkouts. Where `setup` itself fails on those, a criterion may fail
 // for that alone. It is then tried with the files spoiled after a whole setup, and with them empty,
 // which most builds accept.
-func (p *proof) trySpoiled(ctx context.Context, stage string, criteria []campaign.Criterion) ([]outcome, error) {
+func (p *trial) trySpoiled(ctx context.Context, stage string, criteria []campaign.Criterion) ([]outcome, error) {
 	outcomes, err := p.outcomes(ctx, stage, criteria, nil)
 	if err != nil || !slices.Contains(outcomes, setupFailed) {
 		return outcomes, err
 	}
-	again := &proof{c: p.c, s: p.s, report: p.report}
+	again := &trial{c: p.c, s: p.s, report: p.report}
 	if err := again.checkOutTips(ctx, filepath.Join(p.work, "_"+stage)); err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (p *proof) trySpoiled(ctx context.Context, stage string, criteria []campaig
 }
 
 // outcomes is try whatever becomes of `setup`. afterSetup, which may be nil, is called before the criteria.
-func (p *proof) outcomes(ctx context.Context, stage string, criteria []campaign.Criterion, afterSetup func(*scratch) error) ([]outcome, error) {
+func (p *trial) outcomes(ctx context.Context, stage string, criteria []campaign.Criterion, afterSetup func(*scratch) error) ([]outcome, error) {
 	failing := fails
 	results, err := p.try(ctx, stage, criteria, func(place *scratch, setup schema.Refusal) error {
 		if setup != nil {
@@ -85,7 +85,7 @@ func (p *proof) outcomes(ctx context.Context, stage string, criteria []campaign.
 }
 
 // spoil overwrites the source files that are wanted, and counts them.
-func (p *proof) spoil(ctx context.Context, wanted func(path string) bool) (count int, err error) {
+func (p *trial) spoil(ctx context.Context, wanted func(path string) bool) (count int, err error) {
 	for name, dir := range p.dirs {
 		isSource, from := p.sourceOf(name), p.origins[name]
 		for _, entry := range p.manifests[name] {
@@ -119,7 +119,7 @@ func overwriteFiles(ctx context.Context, dir string, m evidence.Manifest, paths 
 
 // sourceOf returns a test for a repository's source: all but its tests, its configuration, and
 // the scripts that the commands start.
-func (p *proof) sourceOf(name string) func(evidence.Path) bool {
+func (p *trial) sourceOf(name string) func(evidence.Path) bool {
 	tests, given := p.c.Config.Tests[name]
 	if !given {
 		tests = project.DefaultTests

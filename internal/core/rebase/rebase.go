@@ -136,7 +136,10 @@ func (j *job) begin(ctx context.Context) error {
 		return fmt.Errorf("store the source of %s: %w", s.ID, err)
 	}
 	plan := state.RebasingRecord{By: j.by, Repos: map[string]state.Merge{}}
-	if plan.Identity, err = candidate.Adopt(j.site, s, j.by, ref, j.work, false); err != nil {
+	if plan.Identity, err = candidate.Adopt(j.site, candidate.Unfolded(j.site, s), j.by, ref, j.work, false); err != nil {
+		return err
+	}
+	if plan.Identity, err = candidate.Folded(j.site, plan.Identity, j.work.Source); err != nil {
 		return err
 	}
 	for _, tree := range j.work.Source.Repos {
@@ -292,5 +295,5 @@ func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written 
 			}
 		}
 	}
-	return identity, nil
+	return candidate.Folded(j.site, identity, snap.Source)
 }

@@ -13,30 +13,59 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Target returns the branch of a repository on which a contract lands, and its tip.
-func (c *Site) Target(ctx context.Context, s *state.State, name string) (branch, tip string, err error) {
+// NewTarget returns the branch of a repository on which a contract that is accepted now would land, and its tip.
+func (c *Site) NewTarget(ctx context.Context, name string) (branch, tip string, err error) {
 	checkout, err := c.Checkout(ctx, name)
 	if err != nil {
 		return "", "", err
 	}
-	if s.Pull != nil && s.Pull.Repo == name {
-		return state.PullTarget(s)
+	if branch, err = c.usualBranch(ctx, checkout, name); err != nil {
+		return "", "", err
 	}
-	if branch = cmp.Or(s.Branches[name], c.Config.Repos[name].Branch); branch == "" {
-		if branch, err = checkout.Branch(ctx); err != nil {
-			return "", "", fmt.Errorf("find the branch of %s: %w", name, err)
+	if tip, err = checkout.Tip(ctx, branch); errors.Is(err, git.ErrNoCommit) {
+		return c.renamedInConfig(ctx, checkout, name, branch)
+	}
+	return branch, tip, err
+}
+
+// usualBranch is the configured branch, or else the one that is checked out.
+func (c *Site) usualBranch(ctx context.Context, checkout Checkout, name string) (string, error) {
+	if branch := c.Config.Repos[name].Branch; branch != "" {
+		return branch, nil
+	}
+	// A branch that lacks the campaign is only being looked at, and is no target.
+	if checkout.Dir == c.Home {
+		if from := c.Committed(ctx); from != nil {
+			return from.Branch, nil
 		}
 	}
-	if branch == "" {
-		return "", "", c.Refuse([]string{"repos", name},
-			"%s is on no branch: check one out, or set `branch` here", checkout.Dir)
+	branch, err := checkout.Branch(ctx)
+	if err != nil {
+		return "", fmt.Errorf("find the branch of %s: %w", name, err)
+	} else if branch == "" {
+		return "", c.Refuse([]string{"repos", name}, "%s is on no branch: check one out, or set `branch` here", checkout.Dir)
 	}
-	tip, err = checkout.Tip(ctx, branch)
+	return branch, nil
+}
+
+// Target returns the branch of a repository on which a contract lands, and its tip.
+func (c *Site) Target(ctx context.Context, s *state.State, name string) (branch, tip string, err error) {
+	checkout, err := c.Checkout(ctx, name)
 	switch {
-	case !errors.Is(err, git.ErrNoCommit):
-		return branch, tip, err
+	case err != nil:
+		return "", "", err
+	case s.Pull != nil && s.Pull.Repo == name:
+		return state.PullTarget(s)
 	case s.Branches == nil:
-		return c.renamedInConfig(ctx, checkout, name, branch)
+		return c.NewTarget(ctx, name)
+	}
+	if branch = s.Branches[name]; branch == "" { // The repository was added since.
+		if branch, err = c.usualBranch(ctx, checkout, name); err != nil {
+			return "", "", err
+		}
+	}
+	if tip, err = checkout.Tip(ctx, branch); !errors.Is(err, git.ErrNoCommit) {
+		return branch, tip, err
 	}
 	successor, err := c.successor(ctx, checkout, name, branch)
 	if err != nil {
@@ -55,7 +84,7 @@ func (c *Site) Target(ctx context.Context, s *state.State, name string) (branch,
 		branch, checkout.Dir, successor, s.ID))
 }
 
-// renamedInConfig is [Site.Target] before acceptance, for a configured branch that does not exist.
+// renamedInConfig is [Site.NewTarget] for a configured branch that does not exist.
 // It follows a rename that git remembers, and guesses nothing else.
 func (c *Site) renamedInConfig(ctx context.Context, checkout Checkout, name, gone string) (branch, tip string, err error) {
 	if branch, err = checkout.RenamedTo(ctx, gone); err != nil {

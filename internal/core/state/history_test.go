@@ -10,14 +10,14 @@ import (
 type generator struct {
 	*rand.Rand
 	strings.Builder
-	runs                    int
-	digest, binding, inputs string
-	pull                    bool
+	runs            int
+	digest, binding string
+	pull            bool
 }
 
 func (g *generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
 
-func (g *generator) add(format string, args ...any) { fmt.Fprintf(g, format+"\n", args...) }
+func (g *generator) add(format string, args ...any) { _, _ = fmt.Fprintf(g, format+"\n", args...) }
 
 // source is mostly the one last recorded.
 func (g *generator) source() string {

@@ -86,8 +86,12 @@ func (s *State) Provenance() []string {
 			lines = append(lines, fmt.Sprintf("Written by run %s: the role %s on %s, with the sandbox %s", run.ID, run.Role, strings.TrimSpace(run.Runner+" "+run.Model), run.Sandbox))
 		}
 	}
-	if n := len(s.Identity.ByHand); n > 0 {
-		lines = append(lines, fmt.Sprintf("Edited by hand as well, in %d files", n))
+	byHand := 0
+	for _, mark := range s.Identity.ByHand {
+		byHand += max(mark.Files, 1)
+	}
+	if byHand > 0 {
+		lines = append(lines, fmt.Sprintf("Edited by hand as well, in %d files", byHand))
 	}
 	work := Evaluate(Facts{State: s, Disk: &Snapshot{Subject: Subject{Binding: p.Reviewed.Binding}}})
 	for _, check := range s.checks(p.Landed.Binding) {

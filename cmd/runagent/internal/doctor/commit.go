@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/launch"
@@ -22,7 +23,7 @@ func (e *exam) commit(ctx context.Context, c *campaign.Campaign, name string, by
 	}
 	repo, enabled := git.Repo{Dir: at.Dir}, c.Config.Repos[name].Commit.Hooks
 	revision := "HEAD"
-	if _, tip, err := c.Target(ctx, &campaign.State{}, name); err == nil {
+	if _, tip, err := site.Of(c).NewTarget(ctx, name); err == nil {
 		revision = tip
 	}
 	hooks, err := repo.Hooks(ctx, revision)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/mirror"
 	"github.com/runagent/runagent/schema"
@@ -28,7 +28,7 @@ type material struct {
 
 // folder is beside the campaign's candidates, where no run can read unless it is let in.
 func (a *assessor) folder(parts ...string) (string, error) {
-	own, err := a.Campaign.Folder(&campaign.State{})
+	own, err := site.Of(a.Campaign).OwnFolder()
 	return filepath.Join(append([]string{filepath.Dir(own)}, parts...)...), err
 }
 
