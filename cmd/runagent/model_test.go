@@ -62,6 +62,8 @@ type world struct {
 	counts map[string]int
 	jobs   []*job
 	serial int
+	// lastPromoted is nil until a contract has landed.
+	lastPromoted *job
 	// tips and target are the branches at the last audit.
 	tips   map[string]string
 	target tree
@@ -86,6 +88,7 @@ func newWorld(t *testing.T, rt *rapid.T, counts map[string]int) *world {
 	w := &world{lead: newLead(shrinking{t, rt}), rt: rt, counts: counts}
 	w.Write("agents/witness.sh", fmt.Sprintf("OUT='%s/out'\n%s", w.Work, witnessScript))
 	w.installGitTrap()
+	w.Sh("runagent key > ../lead.pem")
 	w.tips, w.target = w.branches()
 	for range pick(w, "contracts", 2, 3) {
 		w.jobs = append(w.jobs, w.newJob())
@@ -112,17 +115,27 @@ func (w *world) step() {
 		w.onward(j)
 	} else {
 		pick(w, "action", w.handEdit, w.handEdit, w.undoEdit, w.commitOnTarget, w.commitOnTarget, w.badWorker, w.goodWorker,
-			w.badReviewer, w.badReviewer, w.goodReviewer, w.runCheck, w.personsCheckpoint, w.personsVerdict, w.surprise, w.amend, w.rebase)(j)
+			w.badReviewer, w.badReviewer, w.goodReviewer, w.runCheck, w.personsCheckpoint, w.personsVerdict, w.surprise, w.amend, w.rebase,
+			w.rewriteHistory, w.rewriteHistory, w.tidy)(j)
 	}
 	w.audit(j, false)
+	if j.promoted || pick(w, "compare with a bundle", true, false, false) {
+		w.mustAgree(j)
+	}
 	if j.promoted {
 		w.counts["promotions"]++
+		w.lastPromoted = j
 		w.jobs = append(slices.Delete(w.jobs, i, i+1), w.newJob())
 	}
 }
 
 // onward tries to promote in whatever state the contract is, and then mends a reason for the refusal.
 func (w *world) onward(j *job) {
+	if pick(w, "lock first", true, false, false, false, false, false) {
+		if w.promoteUnderLock(j); j.promoted {
+			return
+		}
+	}
 	answer := w.disturbed(j, pick(w, "trap", "", "", "check", "git", "git"), "promote", j.id)
 	has := func(codes ...string) bool {
 		return slices.ContainsFunc(answer.Get("reasons.#.code").Array(), func(r gjson.Result) bool { return slices.Contains(codes, r.Str) })
@@ -304,21 +317,4 @@ func (w *world) undoEdit(j *job) {
 		undo()
 	}
 	j.undo = nil
-}
-
-func (w *world) commitOnTarget(*job) {
-	if pick(w, "in scope", true, false) {
-		w.commit(pick(w, "file", modelFiles...), w.content("good"))
-	} else {
-		w.commit("engine/README.md", w.content(pick(w, "quality", "good", "good", "broken")))
-	}
-}
-
-func (w *world) commit(file, text string) {
-	w.Logf("commit %q to %s", text, file)
-	w.counts["commits on a target"]++
-	repo, path, _ := strings.Cut(file, "/")
-	w.Write(file, text+"\n")
-	w.Sh(`cd "../$1"; git add "$2"; git commit -qm Advance "$2"`, repo, path)
-	w.tips, w.target = w.branches()
 }
