@@ -25,6 +25,8 @@ type Bundle struct {
 	Home string
 	// LargeLogs lists the logs of checks that it has only the hash of.
 	LargeLogs []string
+	// Unrecorded is the binding that the source had at the export, if that is not [Bundle.Subject]'s.
+	Unrecorded string
 
 	file   string
 	packed *evidence.Bundle
@@ -46,7 +48,8 @@ func OpenBundle(ctx context.Context, file, keyFile string) (*Bundle, error) {
 }
 
 func unpack(file string, packed *evidence.Bundle) (*Bundle, error) {
-	b := &Bundle{Home: packed.Home, LargeLogs: packed.LargeLogs, file: file, packed: packed, bases: map[string]evidence.Manifest{}}
+	b := &Bundle{Home: packed.Home, LargeLogs: packed.LargeLogs, Unrecorded: packed.Unrecorded, file: file, packed: packed}
+	b.bases = map[string]evidence.Manifest{}
 	records, err := ledger.Parse(site.Stream(packed.Contract), []byte(packed.Records))
 	if err == nil {
 		b.State, err = state.Fold(packed.Contract, file, records)

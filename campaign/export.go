@@ -22,8 +22,8 @@ import (
 const maxBundledLog = 8 << 20
 
 // Export signs a contract's records and what they cite, and writes that bundle to file in one
-// step. It refuses if any of them is damaged, or if file holds anything but an earlier bundle.
-// It reads no source and records nothing.
+// step. It refuses if any of them is damaged, or if file holds anything but a bundle. One whose
+// records this campaign lacks is set aside. It records nothing.
 func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error) {
 	elsewhere := remedy.Command("runagent", "export", id, "--output", disk.UnusedPath(id+".bundle.json"))
 	output := guard.Output{Name: "bundle", Recognize: isBundle, Next: elsewhere}
@@ -44,6 +44,12 @@ func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error)
 	if err != nil {
 		return nil, err
 	}
+	if s.Promotion == nil && (s.Pinned() || s.Recorded().Integrated) {
+		// A source that cannot be read leaves the records to speak alone, as it does in a verification.
+		if now, err := c.Observe(ctx, s, s.Recorded().Integrated); err == nil && now.Binding != s.Recorded().Binding {
+			packed.Unrecorded = now.Binding
+		}
+	}
 	// What is signed is what a verifier will fold, even if a file changed since the audit.
 	b, err := unpack(file, packed)
 	if err != nil {
@@ -63,15 +69,40 @@ func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error)
 	if err != nil {
 		return nil, err
 	}
+	if output.Recognize = c.hasRecordsOf; !output.MayReplace(file) {
+		if err := c.site.Guard.SetAside(file, "the bundle "+file+", whose records this campaign lacks,"); err != nil {
+			return nil, err
+		}
+	}
 	return b, disk.WriteFile(file, data)
 }
 
-// isBundle reports whether content is a bundle of any version, whoever signed it.
-func isBundle(content []byte) bool {
+// unsignedBundle is what a file says of itself, whoever signed it.
+type unsignedBundle struct {
+	PredicateType string
+	Predicate     struct{ Contract, Records string }
+}
+
+// readUnsigned reports whether content is a bundle of any version.
+func readUnsigned(content []byte) (b unsignedBundle, ok bool) {
 	var envelope struct{ Payload []byte }
-	var statement struct{ PredicateType string }
-	return json.Unmarshal(content, &envelope) == nil && json.Unmarshal(envelope.Payload, &statement) == nil &&
-		strings.Contains(statement.PredicateType, "/runagent/bundle/")
+	ok = json.Unmarshal(content, &envelope) == nil && json.Unmarshal(envelope.Payload, &b) == nil
+	return b, ok && strings.Contains(b.PredicateType, "/runagent/bundle/")
+}
+
+func isBundle(content []byte) bool {
+	_, ok := readUnsigned(content)
+	return ok
+}
+
+// hasRecordsOf reports whether content is a bundle that this campaign could export again, or has gone on from.
+func (c *Campaign) hasRecordsOf(content []byte) bool {
+	b, ok := readUnsigned(content)
+	if !ok || !state.ValidID(b.Predicate.Contract) {
+		return false
+	}
+	records, err := os.ReadFile(c.site.Store.File(site.Stream(b.Predicate.Contract)))
+	return err == nil && bytes.HasPrefix(records, []byte(b.Predicate.Records))
 }
 
 func (c *Campaign) pack(s *State) (*evidence.Bundle, error) {

@@ -227,7 +227,7 @@ func startingRoles(o InitOptions, created *Created) project.Config {
 	}
 	o.Model = cmp.Or(o.Model, defaultModels[o.Runner])
 	note := "The roles use " + strings.TrimSpace(o.Runner+" "+o.Model) + ": check that in campaign/campaign.yaml"
-	if len(o.Env) == 0 {
+	if len(o.Env) == 0 && o.Runner != "command" {
 		note += ", and log in to the CLI or name your API key's variable under `env`"
 	}
 	created.Notes = append(created.Notes, note+".")

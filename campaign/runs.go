@@ -201,7 +201,7 @@ func overstepped(run *Run, files []evidence.Path, next string) []schema.Reason {
 		return nil
 	}
 	return []schema.Reason{About(schema.Because(schema.ScopeViolation, next,
-		"these files changed during run %s, which had no authority to change them; they must be restored", run.ID), files)}
+		"these files changed during run %s, which had no authority to change them; they must be restored or deleted", run.ID), files)}
 }
 
 func (c *Campaign) identityAfter(ctx context.Context, s *State, run *Run, seen *inspection, complete bool) (*Identity, error) {

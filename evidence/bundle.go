@@ -25,6 +25,8 @@ type Bundle struct {
 	Home string `json:"home,omitempty"`
 	// Env is the campaign's `env`, if the contract is open and a check of it ran under another.
 	Env *[]string `json:"env,omitempty"`
+	// Unrecorded is the binding that the source had at the export, if that is not the one last recorded.
+	Unrecorded string `json:"unrecorded,omitempty"`
 	// Records is the contract's stream, byte for byte.
 	Records string `json:"records"`
 	// Objects are keyed by digest, and Logs by the id of a check's log.

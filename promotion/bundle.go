@@ -35,7 +35,8 @@ type BundleSummary struct {
 	// Binding is that of the tree that landed, or else of the source last recorded.
 	Binding string `json:"binding,omitempty"`
 	// Passed says that every command criterion passed on it, and Approved that an independent
-	// approval stands for it or, after a promotion, for the candidate.
+	// approval stands for it or, after a promotion, for the candidate. If the files had changed
+	// since they were recorded, each must hold for the changed files too.
 	Passed   bool `json:"passed"`
 	Approved bool `json:"approved"`
 	// SourceChecked says that every repository was given, and had those bytes.
@@ -71,16 +72,23 @@ func VerifyBundle(ctx context.Context, req BundleRequest) (*BundleSummary, []Cla
 		Runs: s.Runs, Evidence: s.Evidence, Verdicts: s.Verdicts, Promotion: s.Promotion,
 	}
 	evaluation := state.Evaluate(state.Facts{State: s})
-	if summary.Binding != "" {
-		summary.Passed = evaluation.Conditions[state.ChecksPassed].Met
-		summary.Approved = evaluation.Conditions[state.IsApproved].Met
+	summary.Passed = summary.Binding != "" && evaluation.Conditions[state.ChecksPassed].Met
+	summary.Approved = summary.Binding != "" && evaluation.Conditions[state.IsApproved].Met
+	what := "the source last recorded"
+	if b.Unrecorded != "" && s.Promotion == nil {
+		what = "the source as it was exported"
+		r.note("the files had changed since they were last recorded (%.12s), and the bundle has only their binding (%.12s)", summary.Binding, b.Unrecorded)
+		found := &state.Snapshot{Subject: state.Subject{Binding: b.Unrecorded, Integrated: evaluation.Subject.Integrated}}
+		evaluation = state.Evaluate(state.Facts{State: s, Disk: found})
+		summary.Passed = summary.Passed && evaluation.Conditions[state.ChecksPassed].Met
+		summary.Approved = summary.Approved && evaluation.Conditions[state.IsApproved].Met
 	}
 	r.history(s)
 	r.proof(evaluation, req.OnProof)
 	if s.Promotion != nil {
 		r.promoted(s, evaluation)
 	} else {
-		r.unpromoted(s, evaluation)
+		r.unpromoted(s, evaluation, what)
 	}
 	summary.SourceChecked = r.sources(ctx, b, req)
 	return summary, r.claims, r.Err()
@@ -141,7 +149,7 @@ func (r *report) promoted(s *campaign.State, evaluation *state.Evaluation) {
 	}
 }
 
-func (r *report) unpromoted(s *campaign.State, evaluation *state.Evaluation) {
+func (r *report) unpromoted(s *campaign.State, evaluation *state.Evaluation, what string) {
 	r.note("%s is %s, and not promoted: the bundle does not show that this work passed the gate", s.ID, s.Stage())
 	binding := evaluation.Checked
 	if binding == "" {
@@ -149,13 +157,13 @@ func (r *report) unpromoted(s *campaign.State, evaluation *state.Evaluation) {
 	}
 	unchecked, unapproved := evaluation.Against(state.ChecksPassed), evaluation.Against(state.IsApproved)
 	if unchecked == nil {
-		r.criteria(s, nil, "the source last recorded", binding)
+		r.criteria(s, nil, what, binding)
 	}
 	if unapproved == nil {
-		r.claim(nil, "an independent approval stands for the source last recorded (%.12s)", binding)
+		r.claim(nil, "an independent approval stands for %s (%.12s)", what, binding)
 	}
 	for _, lack := range append(unchecked, unapproved...) {
-		r.note("on the source last recorded (%.12s): %.300s", binding, strings.Join(strings.Fields(lack.Message), " "))
+		r.note("on %s (%.12s): %.300s", what, binding, strings.Join(strings.Fields(lack.Message), " "))
 	}
 }
 

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -101,7 +102,17 @@ func Reasons(err error) []Reason {
 	if refusal, ok := errors.AsType[Refusal](err); ok {
 		return refusal
 	}
-	return []Reason{Because(Fault, "runagent status", "%v", err)}
+	next := "runagent status"
+	if fault, ok := errors.AsType[mendable](err); ok {
+		next = cmp.Or(fault.Next(), next)
+	}
+	return []Reason{Because(Fault, next, "%v", err)}
+}
+
+// mendable is a fault that may know a command which leads out of it.
+type mendable interface {
+	error
+	Next() string
 }
 
 // Findings gathers refusals, so that all are reported. A fault outranks them.

@@ -190,23 +190,16 @@ func (w *world) mustBeWhole(j *job, now tree) {
 }
 
 // mustAgree wants the campaign and a bundle exported now to name the same checks and verdicts.
-// A bundle is about the source last recorded, so only an edit since then may set them apart.
 func (w *world) mustAgree(j *job) {
 	live := w.Try("verify-evidence", j.id)
 	w.Run("export", j.id, "--output", "../bundle.json")
 	bundle := w.Run("verify-evidence", "--bundle", "../bundle.json", "--key", "../lead.pem")
-	switch {
-	case !live.Get("proof").Exists():
-		w.Fatalf("verify-evidence gives no proof: %s", live)
-	case live.Get("proof").Raw == bundle.Get("proof").Raw:
-		w.counts["proofs that agree"]++
-		if live.Get("proof.verdicts.#(counts==true)").Exists() {
-			w.counts["proofs that agree on a verdict that counts"]++
-		}
-	case j.promoted || live.Get("proof.binding").Str == bundle.Get("proof.binding").Str:
-		w.Fatalf("the campaign says %s\nand its bundle %s", live.Get("proof"), bundle.Get("proof"))
-	default:
-		w.counts["proofs of edited files"]++
+	if !live.Get("proof").Exists() || live.Get("proof").Raw != bundle.Get("proof").Raw {
+		w.Fatalf("the campaign says %s\nand its bundle %s", live, bundle)
+	}
+	w.counts["proofs that agree"]++
+	if live.Get("proof.verdicts.#(counts==true)").Exists() {
+		w.counts["proofs that agree on a verdict that counts"]++
 	}
 }
 

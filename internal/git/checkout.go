@@ -70,28 +70,37 @@ func (r Repo) Detach(ctx context.Context, commit string) error {
 	return err
 }
 
-// TrackIgnored notes in the index, as files to be added, those of the paths that exist and that
-// git would otherwise ignore.
-func (r Repo) TrackIgnored(ctx context.Context, paths []string) error {
+// Ignored returns those of the paths that exist, and that git ignores.
+func (r Repo) Ignored(ctx context.Context, paths []string) ([]string, error) {
 	var files []string
 	for _, name := range paths {
 		if info, err := lstatIn(r.Dir, name); err != nil {
-			return err
+			return nil, err
 		} else if info != nil && !info.IsDir() {
 			// check-ignore refuses literal pathspecs; "./" keeps a leading colon from being read as magic.
 			files = append(files, "./"+name)
 		}
 	}
 	if len(files) == 0 {
-		return nil
+		return nil, nil
 	}
-	ignored, err := output(r.command(ctx, "--no-literal-pathspecs", "check-ignore", "-z", "--stdin"), joinNUL(files))
+	out, err := output(r.command(ctx, "--no-literal-pathspecs", "check-ignore", "-z", "--stdin"), joinNUL(files))
 	if saidNo(err) {
-		return nil
-	} else if err != nil {
-		return err
+		return nil, nil
 	}
-	_, err = output(r.whole(ctx, "add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"), strings.NewReader(ignored))
+	ignored := splitNUL(out)
+	for i, name := range ignored {
+		ignored[i] = strings.TrimPrefix(name, "./")
+	}
+	return ignored, err
+}
+
+// IntendToAdd notes files in the index as to be added, so that git no longer ignores them.
+func (r Repo) IntendToAdd(ctx context.Context, files []string) error {
+	if len(files) == 0 {
+		return nil
+	}
+	_, err := output(r.whole(ctx, "add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"), joinNUL(files))
 	return err
 }
 

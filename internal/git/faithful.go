@@ -17,6 +17,7 @@ import (
 
 // Laid describes a call of [Repo.Lay] and its result.
 type Laid struct {
+	// From lies in the folder for temporary files, and Paths are sorted.
 	Base, From string
 	Paths      []string
 	Tree       string
@@ -40,10 +41,7 @@ func (r Repo) Distorted(ctx context.Context, laid Laid) ([]string, error) {
 	}
 	defer func() { _ = os.RemoveAll(temp) }()
 	trip := roundTrip{Laid: laid, repo: r, temp: temp}
-	files := slices.DeleteFunc(slices.Clone(laid.Paths), func(file string) bool {
-		info, _ := lstatIn(laid.From, file) // Lay has met any fault.
-		return info == nil || !info.Mode().IsRegular()
-	})
+	files := regularFiles(laid.From, laid.Paths)
 	applied, err := r.conversions(ctx, laid.Tree, laid.From, files)
 	if err != nil {
 		return nil, err
@@ -61,6 +59,29 @@ func (r Repo) Distorted(ctx context.Context, laid Laid) ([]string, error) {
 	}
 	slices.Sort(distorted)
 	return slices.Compact(distorted), nil
+}
+
+// StoredOtherwise returns those files of dir that a checkout of tree, in which they were laid, would not give back.
+func (r Repo) StoredOtherwise(ctx context.Context, tree, dir string, paths []string) ([]string, error) {
+	files := regularFiles(dir, paths)
+	applied, err := r.conversions(ctx, tree, dir, files)
+	if err != nil || len(applied) == 0 {
+		return nil, err
+	}
+	temp, err := os.MkdirTemp("", "runagent-trip-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(temp) }()
+	return roundTrip{Laid: Laid{Tree: tree}, repo: r, temp: temp}.differing(ctx, dir, slices.Collect(maps.Keys(applied)))
+}
+
+// regularFiles is for paths that were laid, and so have met any fault.
+func regularFiles(dir string, paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(file string) bool {
+		info, _ := lstatIn(dir, file)
+		return info == nil || !info.Mode().IsRegular()
+	})
 }
 
 // conversion holds the attributes by which git changes a file on its way in or out. "" is not set.
@@ -123,7 +144,7 @@ func (t roundTrip) laidFiles(ctx context.Context, files []string, applied map[st
 	if err != nil {
 		return nil, err
 	}
-	rewritten, err := t.rewrittenFilters(ctx)
+	refiltered, err := t.refiltered(ctx, files)
 	if err != nil {
 		return nil, err
 	}
@@ -141,27 +162,12 @@ func (t roundTrip) laidFiles(ctx context.Context, files []string, applied map[st
 		then := trusted[file]
 		// What the project's own filter drops must not be blamed on a new rule for line endings.
 		same := now == then || now.filter != "" && now.content() == then.content()
-		if !same || t.Moved[file] || rewritten[now.filter] {
+		if !same || t.Moved[file] || refiltered[file] {
 			doubtful = append(doubtful, file)
 		}
 	}
 	differing, err := t.differing(ctx, t.From, doubtful)
 	return append(distorted, differing...), err
-}
-
-// rewrittenFilters names the filters whose command runs one of the laid files.
-func (t roundTrip) rewrittenFilters(ctx context.Context) (map[string]bool, error) {
-	config, err := t.repo.config(ctx)
-	filters := map[string]bool{}
-	for _, s := range config {
-		name, isFilter := strings.CutPrefix(s.key, "filter.")
-		for word := range strings.FieldsSeq(s.value) {
-			if isFilter && slices.Contains(t.Paths, path.Clean(strings.Trim(word, `"';`))) {
-				filters[strings.TrimSuffix(name, path.Ext(name))] = true
-			}
-		}
-	}
-	return filters, err
 }
 
 // underNewRules tests what changed attributes do on the way out, where git reads them from the tree.
@@ -203,6 +209,9 @@ func (t roundTrip) checkOut(ctx context.Context, tree string, files []string) (d
 		return dir, err
 	}
 	slices.Sort(files)
+	if err := t.repo.Furnish(ctx, tree, dir, files); err != nil {
+		return "", err
+	}
 	if err := t.repo.ExportFiles(ctx, tree, dir, files); err != nil && (ctx.Err() != nil || !aboutFile(err)) {
 		return "", err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -128,22 +129,38 @@ func (r Repo) HasEquivalent(ctx context.Context, tip string, span Span) (bool, e
 	return strings.HasPrefix(out, "- "), err
 }
 
-// Revert is a commit whose message says that it reverts another. Of may be a shortened id.
-type Revert struct{ Commit, Of string }
+// SmallBlob returns a blob's content, unless it has more bytes than limit.
+func (r Repo) SmallBlob(ctx context.Context, id string, limit int) (content string, small bool, err error) {
+	out, err := r.line(ctx, "cat-file", "-s", id)
+	if size, _ := strconv.Atoi(out); err != nil || size > limit {
+		return "", false, err
+	}
+	content, err = output(r.command(ctx, "cat-file", "blob", id), nil)
+	return content, err == nil, err
+}
+
+// Revert leads to a commit whose message says that it reverts another. Of may be a shortened id.
+type Revert struct {
+	Span
+	Of string
+}
 
 var revertLine = regexp.MustCompile(`(?m)^This reverts commit ([0-9a-f]{7,64})`)
 
 // Reverts lists those that tip has after the oldest of the commits, newest first.
 func (r Repo) Reverts(ctx context.Context, tip string, commits []string) (reverts []Revert, err error) {
-	oldest, err := r.line(ctx, append([]string{"merge-base", "--octopus", tip}, commits...)...)
-	if err != nil {
+	args := []string{"log", "--topo-order", "-z", "--format=%H %P%n%B", "--no-show-signature", "--min-parents=1", "--grep=^This reverts commit ", tip}
+	if oldest, err := r.line(ctx, append([]string{"merge-base", "--octopus", tip}, commits...)...); err == nil {
+		args = append(args, "^"+oldest)
+	} else if !saidNo(err) {
 		return nil, err
 	}
-	out, err := r.line(ctx, "log", "--topo-order", "-z", "--format=%H %B", "--no-show-signature", "--grep=^This reverts commit ", tip, "^"+oldest, "--")
+	out, err := r.line(ctx, append(args, "--")...)
 	for entry := range strings.SplitSeq(out, "\x00") {
-		commit, message, _ := strings.Cut(entry, " ")
+		ids, message, _ := strings.Cut(entry, "\n")
 		for _, match := range revertLine.FindAllStringSubmatch(message, -1) {
-			reverts = append(reverts, Revert{commit, match[1]})
+			commits := strings.Fields(ids)
+			reverts = append(reverts, Revert{Span{From: commits[1], To: commits[0]}, match[1]})
 		}
 	}
 	return reverts, err

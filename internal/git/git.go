@@ -11,9 +11,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/kballard/go-shellquote"
 )
 
 // Repo is a working tree. With GitDir set, the .git entry inside Dir is not consulted,
@@ -128,6 +131,17 @@ func (e *commandError) Error() string {
 }
 
 func (e *commandError) Unwrap() error { return e.cause }
+
+var damagedIndex = regexp.MustCompile(`index file (corrupt|smaller than expected)|unknown index entry format|malformed name field in the index`)
+
+// Next returns a command that mends the cause, or "". A new index changes no file, but has nothing staged.
+func (e *commandError) Next() string {
+	if !damagedIndex.MatchString(e.stderr) {
+		return ""
+	}
+	git := shellquote.Join("git", "-C", e.dir)
+	return fmt.Sprintf(`index=$(%s rev-parse --path-format=absolute --git-path index) && mv "$index" "$index-damaged" && %[1]s reset -q`, git)
+}
 
 // whatGitSaid returns only what a failed command printed, or the whole text of any other error.
 func whatGitSaid(err error) string {

@@ -43,6 +43,12 @@ func (r Repo) ListFiles(ctx context.Context, ignore ...string) (Listing, error) 
 	return r.listOthers(ctx, nil, args...)
 }
 
+// Untracked lists the files that are neither in the index nor ignored.
+func (r Repo) Untracked(ctx context.Context) ([]string, error) {
+	listing, err := r.listOthers(ctx, nil)
+	return listing.Paths, err
+}
+
 // ListFolder lists what is beneath folder and not ignored, as if the index were empty.
 // That shows the files in a submodule that is not checked out, where git otherwise never looks.
 func (r Repo) ListFolder(ctx context.Context, folder string) (Listing, error) {

@@ -71,7 +71,7 @@ func TestRefs(t *testing.T) {
 	})
 }
 
-func TestTrackIgnored(t *testing.T) {
+func TestIgnoredFilesCanBeAdded(t *testing.T) {
 	isolateGit(t)
 	s := newScene(t)
 	s.commit(".gitignore", "*.log\nruntime/\n", "kept.log", "")
@@ -79,7 +79,9 @@ func TestTrackIgnored(t *testing.T) {
 	for _, name := range files {
 		s.ok(os.WriteFile(s.Dir+"/"+name, nil, 0o644))
 	}
-	s.ok(s.TrackIgnored(t.Context(), append(files[:4:4], "kept.log", "missing.log")))
+	ignored, err := s.Ignored(t.Context(), append(files[:4:4], "kept.log", "missing.log"))
+	s.ok(err)
+	s.ok(s.IntendToAdd(t.Context(), ignored))
 	s.same(s.git("ls-files"), "-a.log\n.gitignore\n:(x).log\na.log\nkept.log")
 }
 

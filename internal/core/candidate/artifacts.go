@@ -98,7 +98,7 @@ func filesChanged(ctx context.Context, c *site.Site, s *state.State, of state.Su
 	}
 	if len(changed) > 0 {
 		found.Add(remedy.About(schema.Because(schema.ArtifactChanged, s.CheckpointCommand(of),
-			"these %s are missing or not as last recorded: put them back, or answer for them with a checkpoint", what), changed))
+			"these %s are missing or not as last recorded: put them back, or make them yours with a checkpoint", what), changed))
 	}
 	return found.Err()
 }

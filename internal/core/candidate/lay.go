@@ -39,9 +39,9 @@ func Lay(ctx context.Context, c *site.Site, s *state.State, snap *state.Snapshot
 // LayIn returns a commit's tree with the given files as the snapshot has them, in the given
 // repository, and git's own error for files that it will not store.
 func LayIn(ctx context.Context, in git.Repo, snap *state.Snapshot, repo, commit string, paths []evidence.Path) (tree string, err error) {
-	err = withCopy(ctx, snap, repo, paths, func(dir string, names []string) error {
-		tree, err = in.Lay(ctx, commit, dir, names)
-		return err
+	err = withLaid(ctx, in, snap, repo, commit, paths, func(laid git.Laid) error {
+		tree = laid.Tree
+		return nil
 	})
 	return tree, err
 }
@@ -54,13 +54,12 @@ func layFaithfully(ctx context.Context, c *site.Site, in git.Repo, s *state.Stat
 	if err != nil {
 		return "", nil, err
 	}
-	moved := movedFiles(base, snap.Source.Tree(repo).Changes)
-	err = withCopy(ctx, snap, repo, paths, func(dir string, names []string) error {
-		if tree, err = in.Lay(ctx, commit, dir, names); err != nil {
-			return err
-		}
-		laid := git.Laid{Base: commit, From: dir, Paths: names, Tree: tree, Trusted: s.Baselines[repo].Commit, Moved: moved}
-		if names, err = in.Distorted(ctx, laid); err != nil {
+	err = withLaid(ctx, in, snap, repo, commit, paths, func(laid git.Laid) error {
+		tree = laid.Tree
+		laid.Trusted = s.Baselines[repo].Commit
+		laid.Moved = movedFiles(base, snap.Source.Tree(repo).Changes)
+		names, err := in.Distorted(ctx, laid)
+		if err != nil {
 			return fmt.Errorf("check the stored files of %s out again: %w", repo, err)
 		}
 		for _, name := range names {
@@ -90,9 +89,9 @@ func movedFiles(base evidence.Manifest, changes []evidence.Change) map[string]bo
 	return moved
 }
 
-// withCopy calls use with the sorted paths, and a private copy of those files that is proved against
-// the manifest, so that no later edit can slip in.
-func withCopy(ctx context.Context, snap *state.Snapshot, repo string, paths []evidence.Path, use func(dir string, paths []string) error) error {
+// withLaid lays a private copy of the files over a commit, and calls use while the copy is there.
+// The copy is proved against the manifest, so that no later edit can slip in.
+func withLaid(ctx context.Context, in git.Repo, snap *state.Snapshot, repo, commit string, paths []evidence.Path, use func(git.Laid) error) error {
 	temp, err := os.MkdirTemp("", "runagent-lay-")
 	if err != nil {
 		return fmt.Errorf("copy the changes to %s: %w", repo, err)
@@ -108,7 +107,14 @@ func withCopy(ctx context.Context, snap *state.Snapshot, repo string, paths []ev
 	if err := evidence.Mirror(ctx, snap.Dirs[repo], temp, wanted); err != nil {
 		return fmt.Errorf("copy the changes to %s: %w", repo, err)
 	}
-	return use(temp, evidence.Strings(paths))
+	laid := git.Laid{Base: commit, From: temp, Paths: evidence.Strings(paths)}
+	if err := in.Furnish(ctx, commit, temp, laid.Paths); err != nil {
+		return fmt.Errorf("check out the files that the filters of %s may use: %w", repo, err)
+	}
+	if laid.Tree, err = in.Lay(ctx, commit, temp, laid.Paths); err != nil {
+		return err
+	}
+	return use(laid)
 }
 
 // InSubmodules refuses changes beneath a submodule, which a commit of this repository cannot hold.

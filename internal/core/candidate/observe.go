@@ -150,7 +150,7 @@ func SourceChanged(c *site.Site, s *state.State, from state.SourceRef, to *state
 	if err != nil {
 		return err
 	}
-	what := "these files are not as last recorded: undo the edits, or answer for them with a checkpoint"
+	what := "these files are not as last recorded: undo the edits, or make them yours with a checkpoint"
 	if len(files) == 0 {
 		what = "`repos` or `exclude` is not as last recorded: undo that, or answer for it with a checkpoint"
 	}

@@ -73,7 +73,7 @@ func tryStoring(ctx context.Context, c *site.Site, s *state.State, snap *state.S
 		return fmt.Errorf("try to store the changes to %s: %w", tree.Name, err)
 	}
 	next := s.WorkCommand(*c.Config)
-	_, distorted, err := layFaithfully(ctx, c, borrowed, s, snap, tree.Name, baseline, paths)
+	laid, distorted, err := layFaithfully(ctx, c, borrowed, s, snap, tree.Name, baseline, paths)
 	if err != nil {
 		return Unstorable(err, tree.Name, next)
 	}
@@ -83,8 +83,32 @@ func tryStoring(ctx context.Context, c *site.Site, s *state.State, snap *state.S
 				"has git change them: undo the change to .gitattributes, or make each file what a fresh checkout would give back; "+
 				"under ident, write $Id$ with nothing inside"), distorted))
 	}
+	if err := refuseDisplaced(ctx, c, s, borrowed, tree.Name, laid); err != nil {
+		return err
+	}
 	c.Storable.Store(trial, true)
 	return nil
+}
+
+// refuseDisplaced refuses a tree in which the work has taken the place of an excluded file, as by
+// turning its folder into a file. No binding shows that.
+func refuseDisplaced(ctx context.Context, c *site.Site, s *state.State, in git.Repo, repo, tree string) error {
+	excluded := c.Config.Exclude[repo]
+	if len(excluded) == 0 {
+		return nil
+	}
+	changed, err := in.ChangedPaths(ctx, s.Baselines[repo].Commit, tree)
+	var files []evidence.Path
+	for _, path := range evidence.Paths(changed) {
+		if evidence.Match(excluded, path) {
+			files = append(files, path.In(repo))
+		}
+	}
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	return schema.Refuse(remedy.About(schema.Because(schema.ScopeViolation, s.WorkCommand(*c.Config),
+		"the work takes the place of these files, which `exclude` keeps from any change: give it another name, or delete them yourself and rebase"), files))
 }
 
 // Unstorable turns git's refusal of some files into a reason. Any other error passes through.

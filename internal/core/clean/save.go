@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -71,6 +72,9 @@ func saveRemains(ctx context.Context, c *site.Site, s *state.State, worktrees []
 				if ref, err = saveWork(ctx, checkout, s, w, held, refs, free); err != nil {
 					return saved, err
 				}
+				if err := setAsideAltered(ctx, c, checkout, w, held, ref.Tree); err != nil {
+					return saved, err
+				}
 			}
 			if !slices.Contains(refs, ref) {
 				refs = append(refs, ref)
@@ -121,6 +125,15 @@ func saveWork(ctx context.Context, checkout site.Checkout, s *state.State, w *ol
 		return ref, err
 	}
 	return ref, checkout.MoveRef(ctx, ref.Name, "", ref.Commit)
+}
+
+// setAsideAltered keeps the files that a filter or `ident` has changed on their way into the saved tree.
+func setAsideAltered(ctx context.Context, c *site.Site, checkout site.Checkout, w *oldWorktree, held work, tree string) error {
+	altered, err := checkout.StoredOtherwise(ctx, tree, w.Dir, evidence.Strings(held.paths))
+	if err != nil {
+		return fmt.Errorf("compare the saved files of %s: %w", w.name, err)
+	}
+	return c.Guard.SetAsideUnsaved(w.Dir, altered, nil, "files of "+w.name+" that git stores as other content")
 }
 
 // survey finds a worktree's work, and refuses if a commit cannot hold all of it.

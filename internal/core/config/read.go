@@ -16,13 +16,18 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
+var fileNames = []string{"campaign.yaml", "campaign.yml", "campaign.json"}
+
+// IsFileName reports whether a file of this name in campaign/ is read as the configuration.
+func IsFileName(name string) bool { return slices.Contains(fileNames, strings.ToLower(name)) }
+
 // File returns the configuration file of a home repository, or "" if it has none.
 func File(home string) string { return cmp.Or(Files(home)...) }
 
 // Files lists the configuration files of a home repository. A sound campaign has one.
 func Files(home string) (paths []string) {
 	entries, _ := os.ReadDir(filepath.Join(home, "campaign"))
-	for _, name := range []string{"campaign.yaml", "campaign.yml", "campaign.json"} {
+	for _, name := range fileNames {
 		for _, entry := range entries {
 			if strings.EqualFold(entry.Name(), name) {
 				paths = append(paths, filepath.Join(home, "campaign", entry.Name()))

@@ -11,6 +11,8 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/runagent/runagent/internal/disk"
@@ -92,7 +94,7 @@ func (g Guard) SetAsideUnsaved(root string, paths, saved []string, what string) 
 			stays[path] = true
 		}
 	}
-	unsaved, err := findUnsaved(root, paths, stays)
+	unsaved, err := findUnsaved(root, inTheWay(root, paths), stays)
 	if err != nil || len(unsaved) == 0 {
 		return err
 	}
@@ -113,6 +115,23 @@ func (g Guard) SetAsideUnsaved(root string, paths, saved []string, what string) 
 		}
 	}
 	return nil
+}
+
+// inTheWay returns what exists at the paths, or in place of a folder above one.
+func inTheWay(root string, paths []string) (found []string) {
+	for _, path := range paths {
+		at := ""
+		for part := range strings.SplitSeq(path, "/") {
+			if at = filepath.Join(at, part); !disk.IsFolder(filepath.Join(root, at)) {
+				break
+			}
+		}
+		if !disk.Gone(filepath.Join(root, at)) {
+			found = append(found, at)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
 }
 
 // findUnsaved returns the outermost files and folders in which nothing stays. It passes over what

@@ -41,7 +41,8 @@ func (o Output) Admit(file, home, keyDir string) error {
 		why = "it is among the control records"
 	case keyDir != "" && filepath.Dir(place) == disk.Physical(keyDir):
 		why = "it is in the signing key's folder"
-	case place == disk.Physical(config.File(home)):
+	case place == disk.Physical(config.File(home)),
+		filepath.Dir(place) == disk.Physical(filepath.Join(home, "campaign")) && config.IsFileName(filepath.Base(place)):
 		why = "it is the campaign's configuration"
 	default:
 		return nil

@@ -16,7 +16,7 @@ type fate struct {
 	absent bool
 	// pruned says that git no longer has the commit at all.
 	pruned bool
-	// reverted says that the branch has the commit, and has undone it. revert is the commit that says so, if one does.
+	// reverted says that the branch has had the work, and has undone it. revert is the commit that says so, if one does.
 	reverted bool
 	revert   string
 }
@@ -75,10 +75,13 @@ type history struct {
 	tip     string
 	lacks   map[string]bool
 	reverts []git.Revert
+	// undid has the changes of each revert, and lines the files that were read, by version.
+	undid map[string][]git.FileChange
+	lines map[string]map[string]bool
 }
 
 func readHistory(ctx context.Context, repo git.Repo, tip string, spans []git.Span) (h history, err error) {
-	h = history{repo: repo, tip: tip}
+	h = history{repo: repo, tip: tip, lines: map[string]map[string]bool{}}
 	var commits []string
 	for _, span := range spans {
 		commits = append(commits, span.To)
@@ -86,9 +89,14 @@ func readHistory(ctx context.Context, repo git.Repo, tip string, spans []git.Spa
 	if h.lacks, err = repo.NotIn(ctx, tip, commits); err != nil {
 		return h, err
 	}
-	if commits = slices.DeleteFunc(commits, func(commit string) bool { return h.lacks[commit] }); len(commits) > 0 {
-		h.reverts, err = repo.Reverts(ctx, tip, commits)
+	if h.reverts, err = repo.Reverts(ctx, tip, commits); err != nil || len(h.reverts) == 0 {
+		return h, err
 	}
+	var reverts []git.Span
+	for _, revert := range h.reverts {
+		reverts = append(reverts, revert.Span)
+	}
+	h.undid, err = repo.SpanChanges(ctx, reverts)
 	return h, err
 }
 
@@ -96,43 +104,82 @@ func readHistory(ctx context.Context, repo git.Repo, tip string, spans []git.Spa
 func (h history) fateOf(ctx context.Context, span git.Span, changes []git.FileChange, files map[string]string) (fate, error) {
 	undone := !slices.ContainsFunc(changes, func(change git.FileChange) bool { return files[change.Path] != change.Before })
 	if h.lacks[span.To] {
-		if undone {
-			return fate{absent: true}, nil
-		}
 		rewritten, err := h.madeSince(ctx, span.To, changes)
 		if err == nil && !rewritten {
 			rewritten, err = h.repo.HasEquivalent(ctx, h.tip, span)
 		}
-		return fate{absent: !rewritten}, err
-	}
-	revert := h.revertOf(span.To)
-	if undone {
-		return fate{reverted: true}, nil
-	} else if revert == "" {
-		return fate{}, nil
-	}
-	again, err := h.madeSince(ctx, revert, changes)
-	return fate{reverted: !again, revert: revert}, err
-}
-
-// revertOf returns a commit that reverts the given one and is not reverted itself, or "".
-func (h history) revertOf(commit string) string {
-	for _, revert := range h.reverts {
-		if strings.HasPrefix(commit, revert.Of) && revert.Commit != commit && h.revertOf(revert.Commit) == "" {
-			return revert.Commit
+		if err != nil || !rewritten {
+			return fate{absent: true}, err
 		}
 	}
-	return ""
+	if undone {
+		return fate{reverted: true}, nil
+	}
+	for _, revert := range h.reverts {
+		if h.isReverted(revert.To) {
+			continue
+		}
+		if undoes, err := h.undoes(ctx, revert, span, changes); err != nil {
+			return fate{}, err
+		} else if undoes {
+			again, err := h.madeSince(ctx, revert.To, changes)
+			return fate{reverted: !again, revert: revert.To}, err
+		}
+	}
+	return fate{}, nil
 }
 
-// madeSince reports whether commits that the branch has, and since lacks, gave every file its changed content.
+// isReverted reports whether a revert names the commit, and is not reverted itself.
+func (h history) isReverted(commit string) bool {
+	return slices.ContainsFunc(h.reverts, func(revert git.Revert) bool {
+		return strings.HasPrefix(commit, revert.Of) && revert.To != commit && !h.isReverted(revert.To)
+	})
+}
+
+// undoes reports whether a revert names the span's commit, or else takes each of its changes back,
+// as the revert of a rewritten commit or of a merge does.
+func (h history) undoes(ctx context.Context, revert git.Revert, span git.Span, changes []git.FileChange) (bool, error) {
+	if strings.HasPrefix(span.To, revert.Of) {
+		return true, nil
+	}
+	undid := map[string]git.FileChange{}
+	for _, change := range h.undid[revert.To] {
+		undid[change.Path] = change
+	}
+	for _, change := range changes {
+		own, touched := undid[change.Path]
+		if !touched {
+			return false, nil
+		}
+		had, err := h.holds(ctx, own.Before, change)
+		if err != nil || !had {
+			return false, err
+		}
+		if gone, err := h.holds(ctx, own.After, git.FileChange{Before: change.After, After: change.Before}); err != nil || !gone {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// madeSince reports whether commits that the branch has, and since lacks, made each of the changes.
 func (h history) madeSince(ctx context.Context, since string, changes []git.FileChange) (bool, error) {
 	later, err := h.repo.ChangesSince(ctx, since, h.tip, pathsOf(changes))
-	made := map[git.FileChange]bool{}
-	for _, change := range later {
-		made[git.FileChange{Path: change.Path, After: change.After}] = true
+	if err != nil {
+		return false, err
 	}
-	return !slices.ContainsFunc(changes, func(change git.FileChange) bool {
-		return !made[git.FileChange{Path: change.Path, After: change.After}]
-	}), err
+	versions := map[string][]string{}
+	for _, change := range later {
+		versions[change.Path] = append(versions[change.Path], change.After)
+	}
+	for _, change := range changes {
+		made := slices.Contains(versions[change.Path], change.After)
+		for i := 0; !made && err == nil && i < len(versions[change.Path]); i++ {
+			made, err = h.holds(ctx, versions[change.Path][i], change)
+		}
+		if !made {
+			return false, err
+		}
+	}
+	return true, nil
 }

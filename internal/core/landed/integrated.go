@@ -54,7 +54,10 @@ func (p part) integratedRevert(ctx context.Context, c *site.Site, checkout site.
 		return nil, err
 	}
 	before, after := cmp.Or(s.Baselines[p.Repo].Commit, p.From), cmp.Or(p.Tree, p.To)
-	if before == after || !checkout.HasCommit(ctx, before) {
+	if before == after { // It was committed by hand, with no candidate, so its last commit stands for it.
+		before += "^"
+	}
+	if !checkout.HasCommit(ctx, before) {
 		return nil, nil
 	}
 	work, err := checkout.ChangedPaths(ctx, before, after)

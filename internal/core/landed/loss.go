@@ -147,7 +147,7 @@ func (p part) loss(dir string, f fate) *Loss {
 	case p.promotion.ByPull:
 		return lossOf(state.PullCommand(dir, p.Branch), "%s was merged on the forge, and %s of %s does not have it yet: pull it", p.id, p.Branch, p.Repo)
 	}
-	next := p.onBranch(dir, "merge", "--no-edit", p.To)
+	next := p.onBranch(dir, "cherry-pick", p.To) // A merge would bring back all that was dropped with it.
 	if f.pruned {
 		next = p.onBranch(dir, "log", "--grep", p.id)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/runagent/runagent/evidence"
@@ -30,6 +31,10 @@ func (j *job) moveWorktree(ctx context.Context, s *state.State, name string, mer
 		return nil, err
 	}
 	touched := paths.touched()
+	loose, err := looseFiles(ctx, repo, paths.moved)
+	if err != nil {
+		return nil, err
+	}
 	if lost {
 		baseline.SetupDue = j.site.Config.Repos[name].Prepared()
 	} else if err := j.clearTheWay(ctx, s, name, repo, merge, touched); err != nil {
@@ -50,8 +55,39 @@ func (j *job) moveWorktree(ctx context.Context, s *state.State, name string, mer
 	if err := repo.Restore(ctx, merge.Tree, touched); err != nil {
 		return nil, err
 	}
-	// A bound file must stay bound, though the index was reset and the tip may ignore it.
-	return touched, repo.TrackIgnored(ctx, slices.Concat(paths.worked, paths.merged))
+	return touched, j.bindAgain(ctx, name, repo, slices.Concat(paths.worked, paths.merged), loose)
+}
+
+// looseFiles returns the new files that nobody has added to git, if the rules for ignoring them are about to change.
+func looseFiles(ctx context.Context, repo git.Repo, moved []string) ([]string, error) {
+	if !slices.ContainsFunc(moved, func(file string) bool { return path.Base(file) == ".gitignore" }) {
+		return nil, nil
+	}
+	return repo.Untracked(ctx)
+}
+
+// bindAgain keeps the changed files bound that git would ignore, now that the index is reset. As in
+// any checkout, the tip's .gitignore does apply to the loose ones: they leave the work.
+func (j *job) bindAgain(ctx context.Context, name string, repo git.Repo, changed, loose []string) error {
+	ignored, err := repo.Ignored(ctx, changed)
+	if err != nil {
+		return err
+	}
+	slices.Sort(loose)
+	var bound []string
+	var dropped []evidence.Path
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(ignored))) {
+		if _, isLoose := slices.BinarySearch(loose, file); isLoose {
+			dropped = append(dropped, evidence.Path(file).In(name))
+		} else {
+			bound = append(bound, file)
+		}
+	}
+	if len(dropped) > 0 {
+		j.site.Guard.Tell("the target branch now ignores %s, which will not land; to keep a file in the work, `git add -f` it in %s",
+			state.SomeOf(dropped), repo.Dir)
+	}
+	return repo.IntendToAdd(ctx, bound)
 }
 
 // clearTheWay sets aside what writing the touched paths would destroy, and what neither the saved
@@ -80,8 +116,14 @@ func (j *job) clearTheWay(ctx context.Context, s *state.State, name string, repo
 		return err
 	}
 	threatened := candidate.Overlaps(inTheWay)
+	saved = slices.DeleteFunc(saved, func(file evidence.Path) bool { return !threatened(file) })
+	altered, err := repo.StoredOtherwise(ctx, merge.Work, repo.Dir, evidence.Strings(saved))
+	if err != nil {
+		return fmt.Errorf("compare the saved files: %w", err)
+	}
+	saved = slices.DeleteFunc(saved, candidate.Overlaps(altered))
 	known := slices.Concat(base.Paths(), made.Paths())
-	known = slices.DeleteFunc(known, func(path evidence.Path) bool { return !threatened(path) })
+	known = slices.DeleteFunc(known, func(file evidence.Path) bool { return !threatened(file) })
 	present, err := evidence.Hash(ctx, repo.Dir, known)
 	if err != nil {
 		return err
@@ -141,9 +183,9 @@ func changedBy(ctx context.Context, merge state.Merge, repo git.Repo, baseline s
 func (p mergePaths) touched() []string {
 	touched := slices.Concat(p.moved, p.merged)
 	displaced := candidate.Overlaps(p.moved)
-	for _, path := range p.worked {
-		if displaced(evidence.Path(path)) {
-			touched = append(touched, path)
+	for _, file := range p.worked {
+		if displaced(evidence.Path(file)) {
+			touched = append(touched, file)
 		}
 	}
 	slices.Sort(touched)

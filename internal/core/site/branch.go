@@ -2,6 +2,7 @@ package site
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -40,7 +41,7 @@ func (c *Site) Committed(ctx context.Context) *Committed {
 	}
 	targets := c.newestTargets()
 	for _, branch := range slices.Compact(slices.Sorted(maps.Values(targets))) {
-		found := c.committedAt(ctx, "refs/heads/"+branch)
+		found := c.committedOn(ctx, branch)
 		// Only the configuration says which of a contract's repositories is the home repository.
 		probe := New(c.Home)
 		if found != nil && probe.parseCommitted(ctx, found) == nil && targets[config.HomeRepo(*probe.Config)] == branch {
@@ -49,18 +50,29 @@ func (c *Site) Committed(ctx context.Context) *Committed {
 	}
 	lastUsed, _ := os.ReadFile(c.lastBranchFile())
 	for _, branch := range append(strings.Fields(string(lastUsed)), "main", "master") {
-		if found := c.committedAt(ctx, "refs/heads/"+branch); found != nil {
+		if found := c.committedOn(ctx, branch); found != nil {
 			return found
 		}
 	}
 	return nil
 }
 
+// committedOn is committedAt for a branch, under its new name if it was renamed.
+func (c *Site) committedOn(ctx context.Context, branch string) *Committed {
+	home := git.Repo{Dir: c.Home}
+	if _, err := home.Tip(ctx, branch); errors.Is(err, git.ErrNoCommit) {
+		if branch, _ = home.RenamedTo(ctx, branch); branch == "" { // A reflog that cannot be read names none.
+			return nil
+		}
+	}
+	return c.committedAt(ctx, "refs/heads/"+branch)
+}
+
 // committedAt returns nil unless git can read a configuration at the revision.
 func (c *Site) committedAt(ctx context.Context, revision string) *Committed {
 	folder, _ := git.Repo{Dir: c.Home}.FolderAt(ctx, revision, "campaign")
 	for _, name := range folder.Names {
-		if slices.Contains([]string{"campaign.yaml", "campaign.yml", "campaign.json"}, strings.ToLower(name)) {
+		if config.IsFileName(name) {
 			return &Committed{strings.TrimPrefix(revision, "refs/heads/"), "campaign/" + name, folder.Tree}
 		}
 	}

@@ -82,6 +82,10 @@ func TestWhichVerdictsCount(t *testing.T) {
 		"a rejection of other files": {`verdict {"verdict":"reject","contract_digest":"d","source":{"binding":"a"}}`, nil, []string{"", "files have changed"}, "", ToPromote},
 		"an amendment": {`amended {"contract":{"id":"a"},"contract_digest":"e"}`, nil,
 			[]string{"amended"}, "verdict-missing", ToWork},
+		"a rejection under an amendment that was taken back": {`amended {"contract":{"id":"a"},"contract_digest":"e"}
+verdict {"by":{"person":"P"},"verdict":"reject","contract_digest":"e","source":{"binding":"b"}}
+amended {"contract":{"id":"a"},"contract_digest":"d"}`, nil,
+			[]string{"has said reject of the same files", "amended"}, "verdict-missing", ToWork},
 		"other inputs": {handoff(`"inputs":[{"path":"i"}],"identity":{"source":{"binding":"b"}}`), nil,
 			[]string{"inputs have changed"}, "evidence-missing,verdict-missing", ToCheck},
 		"a further artifact": {handoff(`"identity":{"source":{"binding":"b"},"artifacts":[{"path":"f"}]}`), nil,

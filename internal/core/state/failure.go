@@ -39,7 +39,7 @@ func (e Evidence) Failure() schema.Reason {
 	switch {
 	case len(e.Altered) > 0 && e.Hook:
 		return remedy.About(schema.Because(schema.CheckFailed, next,
-			"%s edited %s, and only reviewed bytes land: make the same edits in the work", what, someOf(e.Altered)), e.Altered)
+			"%s edited %s, and only reviewed bytes land: make the same edits in the work", what, SomeOf(e.Altered)), e.Altered)
 	case len(e.Altered) > 0:
 		return remedy.About(schema.Because(schema.CheckFailed, next,
 			"%s changed bound files, so it yields no evidence: make it leave them alone, or list them under `exclude`", what), e.Altered)
@@ -56,8 +56,8 @@ func (e Evidence) Failure() schema.Reason {
 	return schema.Because(schema.CheckFailed, next, "%s failed with exit code %d", what, e.Exit)
 }
 
-// someOf names the first of some files, and counts the others.
-func someOf(files []evidence.Path) string {
+// SomeOf names the first of some files, and counts the others.
+func SomeOf(files []evidence.Path) string {
 	if len(files) == 1 {
 		return string(files[0])
 	}

@@ -67,8 +67,8 @@ func OutOfScope(cfg config.Config, s *State, src evidence.Source) error {
 	files, allowed := ToRestore(cfg, s, src)
 	if len(files) > 0 {
 		found.Add(remedy.About(schema.Because(schema.ScopeViolation, s.WorkCommand(cfg),
-			"these files were changed outside the scope or without authority: restore them, or launch a worker, who is told to. "+
-				"Have git ignore what a tool installs; if the scope is wrong, amend it first"), files))
+			"these files were changed outside the scope or without authority: restore or delete them, or launch a worker, who is told to. "+
+				"What a tool installs belongs in .gitignore: commit that, and rebase. If the scope is wrong, amend it first"), files))
 	}
 	if len(allowed) > 0 {
 		found.Add(remedy.About(schema.Because(schema.ScopeViolation, s.WorkCommand(cfg),

@@ -61,12 +61,13 @@ type WeighedVerdict struct {
 
 func (s *State) weighVerdicts(of Subject) []WeighedVerdict {
 	weighed := make([]WeighedVerdict, len(s.Verdicts))
-	for i, verdict := range s.Verdicts {
+	for i, verdict := range slices.Backward(s.Verdicts) {
 		w := WeighedVerdict{Verdict: verdict, Why: s.outdated(verdict, of)}
 		if verdict.Verdict != Approve {
 			w.answer(s.Verdicts[i+1:])
 		} else if w.Why == "" {
 			w.Why, w.dependent = s.doubt(verdict, of)
+			w.contradict(weighed[i+1:])
 		}
 		w.Counts = w.Why == ""
 		weighed[i] = w
@@ -83,6 +84,16 @@ func (w *WeighedVerdict) answer(later []Verdict) {
 		w.Answered = true
 		if w.Why == "" && other.Source.Binding == w.Source.Binding && other.ContractDigest == w.ContractDigest {
 			w.Why = other.By.String() + " overruled it"
+		}
+	}
+}
+
+// contradict keeps an amendment that is taken back from reviving an approval of files that were objected to meanwhile.
+func (w *WeighedVerdict) contradict(later []WeighedVerdict) {
+	for _, other := range later {
+		objects := other.Verdict.Verdict != Approve && !other.Answered && other.Source.Binding == w.Source.Binding
+		if w.Why == "" && objects && other.ContractDigest != w.ContractDigest {
+			w.Why = fmt.Sprintf("%s has said %s of the same files since", other.By, other.Verdict.Verdict)
 		}
 	}
 }
@@ -139,7 +150,7 @@ func (s *State) superseded(approval Verdict, of Subject) string {
 	case !compared:
 		return "the work was rebased since"
 	case len(files) > 0:
-		return fmt.Sprintf("the target branch has changed %s since, and the work would now overwrite that", someOf(files))
+		return fmt.Sprintf("the target branch has changed %s since, and the work would now overwrite that", SomeOf(files))
 	}
 	return ""
 }
