@@ -47,7 +47,7 @@ func (a *app) boardCommand() *cobra.Command {
 		return listener.Serve(ctx, c)
 	})
 	cmd.Flags().StringVar(&address, "listen", board.DefaultAddress, "serve on `ADDR`, as HOST:PORT; the port 0 picks a free one")
-	cmd.Flags().StringVarP(&file, "output", "o", "", "write one static report to `FILE` instead; one that exists is replaced")
+	cmd.Flags().StringVarP(&file, "output", "o", "", "write one static report to `FILE` instead; an earlier report there is replaced")
 	cmd.MarkFlagsMutuallyExclusive("listen", "output")
 	return cmd
 }

@@ -73,7 +73,7 @@ func (a *app) exportCommand() *cobra.Command {
 			return nil
 		}),
 	})
-	cmd.Flags().StringVarP(&file, "output", "o", "", "the `FILE` to write; one that exists is replaced")
+	cmd.Flags().StringVarP(&file, "output", "o", "", "the `FILE` to write; an earlier bundle there is replaced")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }
