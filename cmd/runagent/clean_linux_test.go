@@ -30,7 +30,7 @@ func TestCleanCrashes(t *testing.T) {
 	removing, cases := false, 0
 	for i, step := range whole.steps {
 		removing = removing || strings.HasPrefix(step, "rename "+folder)
-		if !removing && i%sized(6, 1) != 0 {
+		if !removing && i%sized(10, 1) != 0 {
 			continue
 		}
 		for _, mishap := range sized([]mishap{killed}, []mishap{killed, fullOnce}) {

@@ -64,7 +64,7 @@ var crashJobs = []crashJob{
 }
 
 // crashSample is how many cases of each command run unless CI is set.
-const crashSample = 4
+const crashSample = 2
 
 // TestCrashes kills five commands, and fills their disk, at each step. See docs/crashes.md.
 func TestCrashes(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 // Each drive is killed after a seeded while. The whiles grow, so that a slow machine gets there too.
 func TestDriveSurvivesKills(t *testing.T) {
 	t.Parallel()
-	n := sized(10, 200)
+	n := sized(6, 200)
 	l, random, kills := manyContracts(t, n), rand.New(rand.NewPCG(5, 5)), 0
 	for ; ; kills++ {
 		drive := l.Command("runagent", "drive", "--jobs", "8")

@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-const modelSteps = 45
+var modelSteps = sized(24, 45)
 
 // TestOnlyApprovedAndCheckedBytesLand plays random campaigns through the real binary, and audits
 // the target branches after every step. To play others:
@@ -22,7 +22,7 @@ const modelSteps = 45
 //	go test ./cmd/runagent -run OnlyApproved -v -rapid.seed=0 -rapid.checks=50
 func TestOnlyApprovedAndCheckedBytesLand(t *testing.T) {
 	t.Parallel()
-	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": sized("1", "4"), "rapid.nofailfile": "true"}
+	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": sized("1", "24"), "rapid.nofailfile": "true"}
 	flag.Visit(func(f *flag.Flag) { delete(defaults, f.Name) })
 	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
