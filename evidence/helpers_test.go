@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/runagent/runagent/schema"
@@ -153,31 +152,4 @@ func wantExactly(t *testing.T, dir string, m Manifest) {
 	if !maps.Equal(got, want) {
 		t.Fatalf("%s holds %q, want %q", dir, got, want)
 	}
-}
-
-// unprivileged reports whether the test may go on. Root ignores permissions,
-// so as root it runs the test again as another user instead.
-func unprivileged(t *testing.T) bool {
-	t.Helper()
-	if os.Getuid() != 0 {
-		return true
-	}
-	dir, err := os.MkdirTemp("", "unprivileged")
-	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	self, err := os.Executable()
-	must(t, err)
-	program, err := os.ReadFile(self)
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "test"), program, 0o755))
-	must(t, os.Chmod(dir, 0o777))
-	cmd := exec.Command(filepath.Join(dir, "test"), "-test.run=^"+t.Name()+"$")
-	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + dir, "GOCOVERDIR=" + dir}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	if out, err := cmd.CombinedOutput(); cmd.ProcessState == nil {
-		t.Skipf("cannot run as another user than root: %v", err)
-	} else if err != nil {
-		t.Fatalf("%s%v", out, err)
-	}
-	return false
 }

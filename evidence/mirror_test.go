@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/runagent/runagent/internal/unprivileged"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -16,7 +17,7 @@ func mirrorSource(t *testing.T) (src, dst string, m Manifest) {
 }
 
 func TestMirrorUndoesWhateverACheckLeft(t *testing.T) {
-	if !unprivileged(t) {
+	if unprivileged.Delegated(t) {
 		return
 	}
 	src, dst, m := mirrorSource(t)

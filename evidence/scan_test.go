@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runagent/runagent/internal/unprivileged"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -205,7 +206,7 @@ func TestScanRefusesPipes(t *testing.T) {
 }
 
 func TestScanRefusesWhatItCannotRead(t *testing.T) {
-	if !unprivileged(t) {
+	if unprivileged.Delegated(t) {
 		return
 	}
 	for name, script := range map[string]string{

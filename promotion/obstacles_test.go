@@ -9,6 +9,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/unprivileged"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -22,6 +23,9 @@ git switch -qc work; echo 2 | tee a dir/b > new; git add .; git commit -qm work;
 // Each obstacle is refused, its next command clears it and keeps the user's bytes, and the work then lands.
 func TestObstaclesHaveAWayOut(t *testing.T) {
 	t.Parallel()
+	if unprivileged.Delegated(t) {
+		return
+	}
 	template := t.TempDir()
 	shell(t, template, obstacleCourse)
 	const stashed = "git show stash:a | grep mine"
@@ -62,9 +66,6 @@ func TestObstaclesHaveAWayOut(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			if c.name == "read-only folder" && os.Geteuid() == 0 {
-				t.Skip("root may write anywhere")
-			}
 			repo := git.Repo{Dir: filepath.Join(t.TempDir(), "repo")}
 			shell(t, template, "cp -RP . '"+repo.Dir+"'")
 			tips := strings.Fields(shell(t, repo.Dir, "git rev-parse main work; git update-index -q --refresh"))
