@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/roles"
@@ -148,11 +149,11 @@ func setupRefusal(c *campaign.Campaign, role string, err error) error {
 	if !ok {
 		return err
 	}
-	reason := c.Invalid([]string{"roles", role}, "role %s: %s", role, setup.Problem)
-	if reason.Next = setup.Fix; setup.InRole {
-		reason.Next = c.Config.EditCommand()
+	fix := setup.Fix
+	if setup.InRole {
+		fix = c.Config.EditCommand()
 	}
-	return schema.Refuse(reason)
+	return schema.Refuse(remedy.Run(fix).For(c.Invalid([]string{"roles", role}, "role %s: %s", role, setup.Problem)))
 }
 
 // drift reads the role again from disk, and refuses if it is no longer what the agent got.

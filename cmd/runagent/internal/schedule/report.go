@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -110,8 +111,7 @@ func (d *driver) conclude(last decision) error {
 		} else if ok {
 			rest = append(rest, Remaining{contract.ID, contract.Step.Action, false, still.reasons})
 		} else {
-			reason := contract.Step.Reason
-			reason.Next = "runagent drive"
+			reason := remedy.Run("runagent drive").For(contract.Step.Reason)
 			rest = append(rest, Remaining{contract.ID, contract.Step.Action, false, []schema.Reason{reason}})
 		}
 	}
