@@ -77,10 +77,7 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 func (c *Campaign) answerFor(ctx context.Context, s *State, snap *Snapshot, record *state.CheckpointRecord) (err error) {
 	identity := s.Identity
 	if !snap.Integrated {
-		if identity, err = candidate.Adopt(c.site, candidate.Unfolded(c.site, s), record.By, record.Source, snap, true); err != nil {
-			return err
-		}
-		if identity, err = candidate.Folded(c.site, identity, snap.Source); err != nil {
+		if identity, err = candidate.Adopt(c.site, s, record.By, record.Source, snap, true); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,8 @@ type Document struct {
 	root       *node
 	// suspects are reported only beside another problem, which they may have caused.
 	suspects []problem
+	// partial lets it leave out the keys that the schema requires at its top.
+	partial bool
 }
 
 // Read reads YAML or JSON from r, validates it against the named schema, and
@@ -102,6 +104,11 @@ func (d *Document) check(root *node, parseErr error) error {
 	s, err := compile(d.name)
 	if err != nil {
 		return err
+	}
+	if d.partial {
+		relaxed := *s
+		relaxed.Required = nil
+		s = &relaxed
 	}
 	if p, ok := errors.AsType[problem](parseErr); ok {
 		return d.refuse([]problem{p})

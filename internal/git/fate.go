@@ -80,17 +80,14 @@ func parseRaw(out string) map[string][]FileChange {
 // FileIDs returns the mode and object id of each path in a commit. One that is no file there has none.
 func (r Repo) FileIDs(ctx context.Context, commit string, paths []string) (map[string]string, error) {
 	const tooManyArguments = 200
-	args := []string{"ls-tree", "-r", "-z", "--full-tree", commit, "--"}
+	args := listTree(commit)
 	if len(paths) < tooManyArguments {
 		args = append(args, paths...)
 	}
 	out, err := r.line(ctx, args...)
 	ids := map[string]string{}
-	for entry := range strings.SplitSeq(out, "\x00") {
-		if about, path, ok := strings.Cut(entry, "\t"); ok {
-			fields := strings.Fields(about)
-			ids[path] = fields[0] + " " + fields[2]
-		}
+	for path, entry := range parseEntries(out) {
+		ids[path] = entry.mode + " " + entry.id
 	}
 	return ids, err
 }

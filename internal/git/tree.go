@@ -33,6 +33,11 @@ func (r Repo) readEntries(ctx context.Context, tree string, flags ...string) (ma
 	if err != nil {
 		return nil, err
 	}
+	return parseEntries(out), nil
+}
+
+// parseEntries reads the output of [listTree], less the folders.
+func parseEntries(out string) map[string]treeEntry {
 	entries := map[string]treeEntry{}
 	for _, line := range splitNUL(out) {
 		about, name, _ := strings.Cut(line, "\t")
@@ -40,7 +45,7 @@ func (r Repo) readEntries(ctx context.Context, tree string, flags ...string) (ma
 			entries[name] = treeEntry{fields[0], fields[2]}
 		}
 	}
-	return entries, nil
+	return entries
 }
 
 // gitlinks is treeEntries for the submodules alone, which is much less to list.

@@ -25,8 +25,9 @@ func Advance(id state.Identity, ref state.SourceRef, snap *state.Snapshot, rewri
 }
 
 // Adopt is the identity after a person has answered for the snapshot: what differs from the
-// last record is their own work.
+// last record is their own work. Its marks are few enough for a record.
 func Adopt(c *site.Site, s *state.State, by state.Caller, ref state.SourceRef, snap *state.Snapshot, repaired bool) (state.Identity, error) {
+	s = Unfolded(c, s)
 	edited, err := Differences(c, s.Identity.Source, snap)
 	if err != nil {
 		return state.Identity{}, err
@@ -50,5 +51,5 @@ func Adopt(c *site.Site, s *state.State, by state.Caller, ref state.SourceRef, s
 	})
 	id := Advance(s.Identity, ref, snap, edited, repaired)
 	id.ByHand = append(id.ByHand, state.MarksFor(edited, by, before, snap.Source)...)
-	return id, nil
+	return Folded(c, id, snap.Source)
 }

@@ -145,6 +145,11 @@ func ChangedPins(ctx context.Context, c *site.Site, s *state.State, snap *state.
 			"put them back; to keep such a change, commit it on the target branch yourself, and then rebase"), paths))
 }
 
+// RescueBranch names a branch for a commit that only a submodule's HEAD leads to.
+func RescueBranch(s *state.State, commit string) string {
+	return fmt.Sprintf("runagent/%s-%.7s", s.ID, commit)
+}
+
 // restorePin returns the commands that give a path the baseline's pin again, or none if it had none.
 // They delete no file, and leave a branch on any commit that only the submodule's HEAD leads to.
 func restorePin(ctx context.Context, s *state.State, worktree git.Repo, baseline string,
@@ -166,7 +171,7 @@ func restorePin(ctx context.Context, s *state.State, worktree git.Repo, baseline
 	if head != "" {
 		reachable, err := sub.Reachable(ctx, head)
 		if !reachable {
-			steps = append(steps, remedy.Command("git", "-C", dir, "branch", fmt.Sprintf("runagent/%s-%.7s", s.ID, head), head))
+			steps = append(steps, remedy.Command("git", "-C", dir, "branch", RescueBranch(s, head), head))
 		}
 		return append(steps, remedy.Command("git", "-C", dir, "checkout", "--quiet", "--detach", commit)), err
 	}

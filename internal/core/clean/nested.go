@@ -3,13 +3,13 @@ package clean
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
@@ -67,8 +67,7 @@ func workInSubmodule(ctx context.Context, s *state.State, w *oldWorktree, sub gi
 		if reachable, err := sub.Folderless().Reachable(ctx, head); err != nil {
 			return err
 		} else if !reachable {
-			branch := fmt.Sprintf("runagent/%s-%.7s", s.ID, head)
-			steps = append(steps, remedy.Command("git", "--git-dir", sub.GitDir, "branch", branch, head))
+			steps = append(steps, remedy.Command("git", "--git-dir", sub.GitDir, "branch", candidate.RescueBranch(s, head), head))
 		}
 	}
 	if len(changes) > 0 {

@@ -136,10 +136,7 @@ func (j *job) begin(ctx context.Context) error {
 		return fmt.Errorf("store the source of %s: %w", s.ID, err)
 	}
 	plan := state.RebasingRecord{By: j.by, Repos: map[string]state.Merge{}}
-	if plan.Identity, err = candidate.Adopt(j.site, candidate.Unfolded(j.site, s), j.by, ref, j.work, false); err != nil {
-		return err
-	}
-	if plan.Identity, err = candidate.Folded(j.site, plan.Identity, j.work.Source); err != nil {
+	if plan.Identity, err = candidate.Adopt(j.site, s, j.by, ref, j.work, false); err != nil {
 		return err
 	}
 	for _, tree := range j.work.Source.Repos {
