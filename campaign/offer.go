@@ -66,7 +66,8 @@ func (c *Campaign) NotePull(ctx context.Context, id string, pull OfferedPull) er
 			return nil, site.ErrUnchanged
 		}
 		offer := Offer{Promotion: s.Offer.Promotion, Pulls: slices.Clone(s.Offer.Pulls)}
-		if i := slices.IndexFunc(offer.Pulls, func(p OfferedPull) bool { return p.Repo == pull.Repo && p.Head == pull.Head }); i >= 0 {
+		i := slices.IndexFunc(offer.Pulls, func(p OfferedPull) bool { return p.Repo == pull.Repo && p.Head == pull.Head })
+		if i >= 0 && !isStale(pull, offer.Pulls[i]) {
 			offer.Pulls[i] = pull
 		}
 		if !reflect.DeepEqual(offer, *s.Offer) {
@@ -83,4 +84,10 @@ func (c *Campaign) NotePull(ctx context.Context, id string, pull OfferedPull) er
 		offer.Promotion.ByPull = true
 		return state.PromotedRecord(offer.Promotion), nil
 	})
+}
+
+// isStale reports whether news was gathered before the recorded pull request was opened: it is of
+// none at all, or of an earlier one that was closed.
+func isStale(news, recorded OfferedPull) bool {
+	return recorded.Name != "" && news.Name != recorded.Name && (news.Name == "" || news.Ending == ClosedUnmerged)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/forge"
 )
 
@@ -25,6 +26,25 @@ func (g *gate) offer(flags ...string) *pull {
 	ref, _ := forge.ParseRef(offered.Get("name").String())
 	branch := g.Sh(`grep -o 'runagent/fix/[a-z0-9]*' campaign/runtime/ledger/contracts/fix.jsonl`)
 	return &pull{Ref: ref, head: offered.Get("head").String(), branch: branch}
+}
+
+// noteStalePulls does what a sync does that read the offer just before its pull request was opened:
+// it reports one that has no name yet, and an earlier one that was closed. Neither may change the offer.
+func (g *gate) noteStalePulls(repo, closed string) {
+	g.Helper()
+	c, err := campaign.Open(g.Dir)
+	g.Check(err)
+	before := g.is("fix").Get("offer")
+	head := before.Get(`pulls.#(repo=="` + repo + `").head`).String()
+	for _, stale := range []campaign.OfferedPull{
+		{Repo: repo, Head: head},
+		{Repo: repo, Head: head, Name: closed, Ending: campaign.ClosedUnmerged},
+	} {
+		g.Check(c.NotePull(g.Context(), "fix", stale))
+		if after := g.is("fix").Get("offer"); after.Raw != before.Raw {
+			g.Fatalf("the stale %+v changed the pull requests to %s", stale, after.Get("pulls"))
+		}
+	}
 }
 
 func TestWholeChain(t *testing.T) {
@@ -154,6 +174,7 @@ func TestOfferOverTwoRepositories(t *testing.T) {
 		g.is("fix", "offer.pulls.1.name", "", "step.reason.next", "runagent promote fix --pr")
 		g.w.Traffic().Intercept(nil)
 		first := g.offer()
+		g.noteStalePulls("site", site+"#99")
 		second, _ := forge.ParseRef(g.is("fix").Get("offer.pulls.1.name").String())
 		g.Holds(g.w.Body(first.Ref), second.String())
 		g.Holds(g.w.Body(second), first.String())
