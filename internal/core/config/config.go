@@ -69,6 +69,11 @@ type Config struct {
 	MaxAttempts     int     `json:"max_attempts"`
 	ManualPromotion bool    `json:"manual_promotion"`
 	Notify          Program `json:"notify"`
+	// AutoClean has `runagent drive` clean each contract that it promotes.
+	AutoClean bool `json:"auto_clean"`
+	// Merge is "lines" if changes to different lines of one file may land with no new review.
+	// "files" and "" mean that they may not.
+	Merge string `json:"merge"`
 	// Forge is for `runagent review`.
 	Forge Forge `json:"forge"`
 	// Watches are for `runagent watch`, and Digest is for `runagent digest`.
