@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
@@ -14,7 +12,6 @@ import (
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
-	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -109,11 +106,11 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 	if err := facts.gate(); err != nil {
 		return nil, err
 	}
-	work, err := workDir(p.c, p.s)
+	work, release, err := workDir(p.c, p.s)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = disk.RemoveAll(work) }()
+	defer release()
 	if p.Integrated {
 		return p.integrated(ctx, work)
 	}
@@ -134,19 +131,6 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 		return nil, err
 	}
 	return promotion, p.land(ctx, *promotion, result.Subject)
-}
-
-// workDir is an empty folder for checkouts of the result. Custody of the contract makes it ours alone.
-func workDir(c *campaign.Campaign, s *campaign.State) (string, error) {
-	folder, err := c.Folder(s)
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(folder, "result")
-	if err := disk.RemoveAll(dir); err != nil {
-		return "", err
-	}
-	return dir, os.MkdirAll(dir, 0o700)
 }
 
 func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing) (out *campaign.Promotion, err error) {

@@ -45,11 +45,16 @@ func ProveChecks(ctx context.Context, c *campaign.Campaign, report func(Claim)) 
 		return err
 	}
 	defer release()
-	work, err := workDir(c, p.s)
+	scratchDir, err := c.ScratchDir(p.s)
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = disk.RemoveAll(work), disk.RemoveAll(filepath.Join(work, "..", "scratch")) }()
+	defer func() { _ = disk.RemoveAll(scratchDir) }()
+	work, releaseWork, err := workDir(c, p.s)
+	if err != nil {
+		return err
+	}
+	defer releaseWork()
 	if err := p.checkOutTips(ctx, work); err != nil {
 		return err
 	}

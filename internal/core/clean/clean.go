@@ -11,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/runagent/runagent/internal/core/pool"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
@@ -117,7 +118,7 @@ func cleanOne(ctx context.Context, c *site.Site, take Take, id string, named, dr
 	if left.foreign != "" {
 		report.Notes = append(report.Notes, left.foreign)
 	}
-	err = left.remove(ctx, report, dryRun)
+	err = left.remove(ctx, c, s, report, dryRun)
 	return report, errors.Join(err, left.listKept(report))
 }
 
@@ -201,7 +202,7 @@ func remainsOf(ctx context.Context, c *site.Site, s *state.State) (*remains, err
 
 // remove takes away only what runagent made and can name. Anything else stays, and so does the
 // way back to the campaign from it.
-func (r *remains) remove(ctx context.Context, report *Cleaning, dryRun bool) error {
+func (r *remains) remove(ctx context.Context, c *site.Site, s *state.State, report *Cleaning, dryRun bool) error {
 	take := func(dir string, bytes int64, remove func() error) error {
 		err := ctx.Err()
 		if err == nil && !dryRun {
@@ -224,11 +225,15 @@ func (r *remains) remove(ctx context.Context, report *Cleaning, dryRun bool) err
 		}
 	}
 	for _, dir := range r.disposable {
-		if err := take(dir, diskUsage(dir), func() error { return disk.RemoveAll(dir) }); err != nil {
+		remove := func() error { return disk.RemoveAll(dir) }
+		if filepath.Base(dir) == "result" { // A promotion that has lost the race may still be at work there.
+			remove = func() error { return pool.ReclaimWorkDirs(c, s) }
+		}
+		if err := take(dir, diskUsage(dir), remove); err != nil {
 			return err
 		}
 	}
-	if err := r.listKept(report); err != nil || dryRun || len(report.Kept) > 0 {
+	if err := r.listKept(report); err != nil || dryRun || len(report.Kept) > 0 || !disk.Gone(filepath.Join(r.folder, "result")) {
 		return err
 	}
 	for _, name := range []string{"candidate", site.PointerFile, ""} {
