@@ -11,5 +11,3 @@ var errNoLandlock = errors.New("macOS has no Landlock")
 func Available() (name string, err error) { return "", errNoLandlock }
 
 func ruleset(Policy) (*os.File, error) { return nil, errNoLandlock }
-
-func restrictThread(int) error { return errNoLandlock }

@@ -4,7 +4,11 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/runagent/runagent/internal/sandbox/supervisor"
 )
+
+func init() { supervisor.BecomeInside(relay) }
 
 // relay carries each connection to GatewayAddress to the gateway's socket.
 func relay() error {
@@ -17,7 +21,7 @@ func relay() error {
 			if conn, err := listener.Accept(); err == nil {
 				go carry(conn)
 			} else {
-				time.Sleep(poll) // A shortage of descriptors passes.
+				time.Sleep(5 * time.Millisecond) // A shortage of descriptors passes.
 			}
 		}
 	}()

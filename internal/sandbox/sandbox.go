@@ -17,7 +17,8 @@ import (
 	"os/exec"
 	"slices"
 	"syscall"
-	"time"
+
+	"github.com/runagent/runagent/internal/sandbox/supervisor"
 )
 
 // Command is a program to run and all that it is given.
@@ -34,15 +35,6 @@ type Command struct {
 
 	Policy *Policy // nil leaves the command unconfined
 }
-
-const (
-	tagVariable = "RUNAGENT_TAG"
-	// grace is the time between SIGTERM and SIGKILL.
-	grace = 2 * time.Second
-	// patience bounds the wait for what SIGKILL does not end, such as another user's process.
-	patience = 20 * time.Second
-	poll     = 5 * time.Millisecond
-)
 
 // Run starts the command and returns its exit code, which is 128+N for signal N. When the
 // command exits, ctx ends or the caller dies, all its processes get SIGTERM and soon SIGKILL;
@@ -73,11 +65,11 @@ func Run(ctx context.Context, c Command) (exit int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("start %s in %s: %w", c.Args[0], c.Dir, err)
 	}
-	defer line.close()
-	defer context.AfterFunc(ctx, func() { _ = line.stop.Close() })()
+	defer line.Close()
+	defer context.AfterFunc(ctx, func() { _ = line.Stop.Close() })()
 
-	var r report
-	if json.NewDecoder(line.report).Decode(&r) != nil {
+	var r supervisor.Report
+	if json.NewDecoder(line.Report).Decode(&r) != nil {
 		// The supervisor was killed, so its work falls to us.
 		err := Sweep(context.WithoutCancel(ctx), c.Tag)
 		_ = cmd.Wait()
@@ -86,48 +78,25 @@ func Run(ctx context.Context, c Command) (exit int, err error) {
 	if err := cmd.Wait(); err != nil && r.Fault == "" {
 		return r.Exit, fmt.Errorf("collect the output of %s: %w", c.Args[0], err)
 	}
-	return r.Exit, r.err(c.Args[0])
+	return r.Exit, reported(r, c.Args[0])
 }
 
-// lifeline is the caller's side of the two pipes to a supervisor.
-type lifeline struct {
-	stop   *os.File // closed, by us or by our death, to end the command
-	report *os.File
-}
-
-func (l lifeline) close() {
-	_ = l.stop.Close()
-	_ = l.report.Close()
-}
-
-// newLifeline returns the caller's side and the supervisor's.
-func newLifeline() (ours, theirs lifeline, err error) {
-	if theirs.stop, ours.stop, err = os.Pipe(); err == nil {
-		ours.report, theirs.report, err = os.Pipe()
-	}
-	if err != nil {
-		ours.close()
-		theirs.close()
-	}
-	return ours, theirs, err
-}
-
-func startSupervisor(c Command, path, standIns string) (cmd *exec.Cmd, line lifeline, err error) {
-	self, err := executable()
+func startSupervisor(c Command, path, standIns string) (cmd *exec.Cmd, line supervisor.Lifeline, err error) {
+	self, err := supervisor.Executable()
 	if err != nil {
 		return nil, line, err
 	}
-	line, theirs, err := newLifeline()
+	line, theirs, err := supervisor.NewLifeline()
 	if err != nil {
 		return nil, line, err
 	}
 	defer func() {
-		theirs.close()
+		theirs.Close()
 		if err != nil {
-			line.close()
+			line.Close()
 		}
 	}()
-	mode, files := unconfined, []*os.File{theirs.stop, theirs.report}
+	mode, files := supervisor.Unconfined, []*os.File{theirs.Stop, theirs.Report}
 	if c.Policy != nil {
 		if err := c.Policy.create(); err != nil {
 			return nil, line, err
@@ -137,25 +106,25 @@ func startSupervisor(c Command, path, standIns string) (cmd *exec.Cmd, line life
 		if c, err = seal(c, path, standIns); err != nil {
 			return nil, line, err
 		}
-		mode, path = sealed, c.Args[0]
+		mode, path = supervisor.Sealed, c.Args[0]
 	} else if c.Policy != nil {
 		rules, err := ruleset(*c.Policy)
 		if err != nil {
 			return nil, line, fmt.Errorf("build the sandbox: %w", err)
 		}
 		defer func() { _ = rules.Close() }()
-		mode, files = confined, append(files, rules)
+		mode, files = supervisor.Confined, append(files, rules)
 	}
 	cmd = &exec.Cmd{
 		Path:        self,
-		Args:        append([]string{supervisorName, c.Label, mode, path}, c.Args...),
+		Args:        append([]string{supervisor.Name, c.Label, mode, path}, c.Args...),
 		Dir:         c.Dir,
-		Env:         append(slices.Clone(c.Env), tagVariable+"="+c.Tag),
+		Env:         append(slices.Clone(c.Env), supervisor.TagVariable+"="+c.Tag),
 		Stdout:      c.Stdout,
 		Stderr:      c.Stderr,
 		ExtraFiles:  files,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-		WaitDelay:   patience,
+		WaitDelay:   supervisor.Patience,
 	}
 	return cmd, line, startWithInput(cmd, c.Stdin)
 }
@@ -178,3 +147,22 @@ func startWithInput(cmd *exec.Cmd, stdin io.Reader) error {
 	}()
 	return nil
 }
+
+// reported turns what a supervisor says went wrong into an error.
+func reported(r supervisor.Report, program string) error {
+	switch {
+	case r.Errno == syscall.ENOENT:
+		return &exec.Error{Name: program, Err: fmt.Errorf("its interpreter: %w", exec.ErrNotFound)}
+	case r.Errno != 0:
+		return &exec.Error{Name: program, Err: r.Errno}
+	case r.Fault != "":
+		return fmt.Errorf("supervise %s: %s", program, r.Fault)
+	}
+	return nil
+}
+
+// Enclosing returns the labels of the commands that this process runs in, nearest first.
+func Enclosing() []string { return supervisor.Enclosing() }
+
+// Sweep ends what is left of an earlier Run with this tag, and returns once it is gone.
+func Sweep(ctx context.Context, tag string) error { return supervisor.Sweep(ctx, tag) }

@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/runagent/runagent/internal/sandbox/supervisor"
 )
 
 // TestMain also plays a caller that can be killed, and a program that reports its supervisors.
@@ -64,15 +66,10 @@ func readPids(t *testing.T, r io.Reader, n int) (pids []int) {
 	return pids
 }
 
-func alive(pid int) bool {
-	p, err := inspect(pid)
-	return err == nil && !p.zombie
-}
-
 func wantGone(t *testing.T, pids []int) {
 	t.Helper()
 	for _, pid := range pids {
-		if alive(pid) {
+		if supervisor.Alive(pid) {
 			t.Errorf("process %d of %v survives", pid, pids)
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
@@ -190,8 +187,8 @@ func startCaller(t *testing.T, tag string) (kill func(), pids []int) {
 func TestNoProcessOutlivesItsCaller(t *testing.T) {
 	kill, pids := startCaller(t, rand.Text())
 	kill()
-	for deadline := time.Now().Add(patience); slices.ContainsFunc(pids, alive) && time.Now().Before(deadline); {
-		time.Sleep(poll)
+	for deadline := time.Now().Add(supervisor.Patience); slices.ContainsFunc(pids, supervisor.Alive) && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
 	}
 	wantGone(t, pids)
 }
@@ -209,7 +206,7 @@ func TestSweepEndsOnlyItsTag(t *testing.T) {
 		t.Error(err)
 	}
 	wantGone(t, pids)
-	if gone := slices.DeleteFunc(others, alive); len(gone) > 0 {
+	if gone := slices.DeleteFunc(others, supervisor.Alive); len(gone) > 0 {
 		t.Errorf("Sweep ended %v of another tag", gone)
 	}
 	if Sweep(t.Context(), "") == nil {

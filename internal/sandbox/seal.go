@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,7 +12,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"time"
+
+	"github.com/runagent/runagent/internal/sandbox/supervisor"
 )
 
 // Seal makes a Policy's command run under bubblewrap, with a network and processes of its own. It
@@ -45,7 +45,7 @@ func (p Policy) Through(gateway string) *Policy {
 const GatewayAddress = "127.0.0.2:19099"
 
 // Inside the seal, this binary is process 1: a second supervisor, which also relays to the gateway.
-const insideProgram, insideSocket = "/run/runagent/" + supervisorName, "/run/runagent/gateway"
+const insideProgram, insideSocket = "/run/runagent/" + supervisor.Name, "/run/runagent/gateway"
 
 var namespaces = []string{"--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"}
 
@@ -71,7 +71,7 @@ func CanSeal(ctx context.Context) error {
 	var out []byte
 	var apart sync.WaitGroup // Its thread ends with it.
 	apart.Go(func() {
-		shedCapabilities()
+		supervisor.ShedCapabilities()
 		out, err = trial.CombinedOutput()
 	})
 	apart.Wait()
@@ -108,36 +108,10 @@ func seal(c Command, path, dir string) (Command, error) {
 		mounts = append(mounts, "--ro-bind", socket, insideSocket)
 	}
 	c.Args = slices.Concat([]string{bwrap, "--as-pid-1"}, namespaces, mounts,
-		[]string{"--ro-bind", self, insideProgram, "--remount-ro", "/", "--chdir", start, "--", insideProgram, c.Label, inside, path}, c.Args)
+		[]string{"--ro-bind", self, insideProgram, "--remount-ro", "/", "--chdir", start, "--", insideProgram, c.Label, supervisor.Inside, path}, c.Args)
 	c.Env = slices.Clone(c.Env)
 	for i, variable := range c.Env {
 		c.Env[i] = login.ReplaceAllString(variable, "://")
 	}
 	return c, nil
-}
-
-// superviseSealed runs bubblewrap, and returns the report of the supervisor inside. A stop is
-// passed on to that one, because a signal to bubblewrap would kill the command with no grace.
-func superviseSealed(stop <-chan os.Signal, bwrap string, args []string) report {
-	line, theirs, err := newLifeline()
-	if err != nil {
-		return report{Fault: err.Error()}
-	}
-	shedCapabilities()
-	pid, failure := startCommand(bwrap, args, theirs.stop.Fd(), theirs.report.Fd())
-	if theirs.close(); failure.Fault != "" {
-		return report{Fault: "start bubblewrap: " + failure.Fault}
-	}
-	overdue := make(chan os.Signal)
-	go func() {
-		<-stop
-		_ = line.stop.Close()
-		time.Sleep(2 * grace)
-		close(overdue)
-	}()
-	r := attend(pid, overdue)
-	if r.Fault == "" && json.NewDecoder(line.report).Decode(&r) != nil && r.Exit < 128 {
-		r.Fault = fmt.Sprintf("bubblewrap ended with exit code %d, and the log has its reason", r.Exit)
-	}
-	return r
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/runagent/runagent/internal/sandbox/supervisor"
 )
 
 func sealedPolicy(t *testing.T) Policy {
@@ -72,10 +75,10 @@ func TestSealedCommandEndsWholly(t *testing.T) {
 		"by force":     {orphans + "trap '' TERM; echo up; sleep 600", func(stop func(), _ string) { stop() }, 137},
 		"by its sweep": {orphans + "echo up; sleep 600", func(_ func(), tag string) { _ = Sweep(t.Context(), tag) }, 137},
 		"with its supervisor": {orphans + "echo up; sleep 600", func(_ func(), tag string) {
-			all, _ := survivors(tag, map[identity]bool{})
-			for _, one := range all {
-				if one.parent == os.Getpid() {
-					_ = syscall.Kill(one.pid, syscall.SIGKILL)
+			for _, pid := range supervisor.Tagged(tag) {
+				status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+				if strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", os.Getpid())) {
+					_ = syscall.Kill(pid, syscall.SIGKILL)
 				}
 			}
 		}, 137},
@@ -94,12 +97,7 @@ func TestSealedCommandEndsWholly(t *testing.T) {
 			seen := make(chan []int, 1)
 			go func() {
 				_, _ = r.Read(make([]byte, 3))
-				all, _ := survivors(cmd.Tag, map[identity]bool{})
-				var pids []int
-				for _, one := range all {
-					pids = append(pids, one.pid)
-				}
-				seen <- pids
+				seen <- supervisor.Tagged(cmd.Tag)
 				c.end(stop, cmd.Tag)
 			}()
 			if exit, err := Run(ctx, cmd); exit != c.exit || err != nil {

@@ -1,3 +1,4 @@
+// Package socket lets the processes of a run call their launcher over a private unix socket.
 package socket
 
 import (
@@ -13,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/runagent/runagent/internal/socket/wire"
 )
 
 const (
@@ -21,6 +24,9 @@ const (
 	// transferTime keeps a stalled caller from holding one of those places.
 	transferTime = 30 * time.Second
 )
+
+// Inside reports whether the environment names a launcher's socket.
+func Inside() bool { return wire.Inside() }
 
 // Server answers the calls of one run.
 type Server struct {
@@ -82,9 +88,9 @@ func (s *Server) Dir() string { return s.dir }
 // Path returns the socket's path.
 func (s *Server) Path() string { return s.listener.Addr().String() }
 
-// Env returns the variables by which Call finds this server.
+// Env returns the variables by which [wire.Call] finds this server.
 func (s *Server) Env() []string {
-	return []string{pathVariable + "=" + s.Path(), tokenVariable + "=" + s.token}
+	return []string{wire.PathVariable + "=" + s.Path(), wire.TokenVariable + "=" + s.token}
 }
 
 // Close cancels the handlers, waits for them and removes the socket's folder. No handler starts
@@ -123,7 +129,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 
 	request, err := s.receive(conn)
 	if err != nil {
-		_ = writeFrames(conn, []byte(err.Error()))
+		_ = wire.WriteFrames(conn, []byte(err.Error()))
 		return
 	}
 	go func() {
@@ -135,19 +141,19 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	}
 	response := s.handle(ctx, request)
 	_ = conn.SetWriteDeadline(time.Now().Add(transferTime))
-	if err := fits(len(response), maxResponse); err != nil {
-		_ = writeFrames(conn, []byte("the response: "+err.Error()))
+	if err := wire.Fits(len(response), wire.MaxResponse); err != nil {
+		_ = wire.WriteFrames(conn, []byte("the response: "+err.Error()))
 		return
 	}
-	_ = writeFrames(conn, nil, response)
+	_ = wire.WriteFrames(conn, nil, response)
 }
 
 func (s *Server) receive(conn net.Conn) ([]byte, error) {
 	_ = conn.SetReadDeadline(time.Now().Add(transferTime))
 	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
-	token, err := readFrame(conn, maxNote)
+	token, err := wire.ReadFrame(conn, wire.MaxNote)
 	if err != nil || subtle.ConstantTimeCompare(token, []byte(s.token)) != 1 {
-		return nil, fmt.Errorf("%s is not the token of this run", tokenVariable)
+		return nil, fmt.Errorf("%s is not the token of this run", wire.TokenVariable)
 	}
-	return readFrame(conn, maxRequest)
+	return wire.ReadFrame(conn, wire.MaxRequest)
 }

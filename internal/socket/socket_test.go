@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/runagent/runagent/internal/socket/wire"
 )
 
 func listen(t *testing.T, handle func(context.Context, []byte) []byte) *Server {
@@ -37,7 +39,7 @@ func TestEachCallGetsItsOwnAnswer(t *testing.T) {
 	for i := range 3 * maxCalls {
 		calls.Go(func() {
 			request := fmt.Appendf(nil, "%*d", i*1000, i)
-			if response, err := Call(t.Context(), request); err != nil || !bytes.Equal(response, request) {
+			if response, err := wire.Call(t.Context(), request); err != nil || !bytes.Equal(response, request) {
 				t.Errorf("call %d: %d bytes, %v", i, len(response), err)
 			}
 		})
@@ -50,8 +52,8 @@ func TestRefusals(t *testing.T) {
 		t.Error("the handler ran")
 		return nil
 	})
-	large := make([]byte, maxRequest+1)
-	if _, err := Call(t.Context(), large); !errors.Is(err, errTooLarge) {
+	large := make([]byte, wire.MaxRequest+1)
+	if _, err := wire.Call(t.Context(), large); !errors.Is(err, wire.ErrTooLarge) {
 		t.Errorf("a large request: %v", err)
 	}
 	conn, err := net.Dial("unix", s.listener.Addr().String())
@@ -59,24 +61,24 @@ func TestRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = conn.Close() }()
-	if _, err := exchange(conn, s.token, large); !strings.Contains(fmt.Sprint(err), "too large") {
+	if _, err := wire.Exchange(conn, s.token, large); !strings.Contains(fmt.Sprint(err), "too large") {
 		t.Errorf("a large request from a caller with no limit: %v", err)
 	}
 	for _, token := range []string{"", "wrong", s.token + "x"} {
-		t.Setenv(tokenVariable, token)
-		if _, err := Call(t.Context(), large[1:]); !strings.Contains(fmt.Sprint(err), "not the token") {
+		t.Setenv(wire.TokenVariable, token)
+		if _, err := wire.Call(t.Context(), large[1:]); !strings.Contains(fmt.Sprint(err), "not the token") {
 			t.Errorf("token %q: %v", token, err)
 		}
 	}
-	t.Setenv(pathVariable, "")
-	if _, err := Call(t.Context(), nil); err == nil || Inside() {
+	t.Setenv(wire.PathVariable, "")
+	if _, err := wire.Call(t.Context(), nil); err == nil || Inside() {
 		t.Errorf("outside a run: %v", err)
 	}
 }
 
 func TestALargeResponseIsRefused(t *testing.T) {
-	listen(t, func(context.Context, []byte) []byte { return make([]byte, maxResponse+1) })
-	if _, err := Call(t.Context(), nil); !strings.Contains(fmt.Sprint(err), "the response: message too large") {
+	listen(t, func(context.Context, []byte) []byte { return make([]byte, wire.MaxResponse+1) })
+	if _, err := wire.Call(t.Context(), nil); !strings.Contains(fmt.Sprint(err), "the response: message too large") {
 		t.Errorf("Call = %v", err)
 	}
 }
@@ -91,7 +93,7 @@ func TestHangingUpCancelsTheHandler(t *testing.T) {
 		close(cancelled)
 		return nil
 	})
-	if _, err := Call(ctx, nil); !errors.Is(err, context.Canceled) {
+	if _, err := wire.Call(ctx, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("Call = %v", err)
 	}
 	<-cancelled
@@ -106,7 +108,7 @@ func TestCloseWaitsForHandlers(t *testing.T) {
 		return nil
 	})
 	go func() {
-		_, err := Call(t.Context(), nil)
+		_, err := wire.Call(t.Context(), nil)
 		failed <- err
 	}()
 	<-started
@@ -116,7 +118,7 @@ func TestCloseWaitsForHandlers(t *testing.T) {
 	if _, err := os.Stat(s.dir); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the folder remains: %v", err)
 	}
-	if _, err := Call(t.Context(), nil); err == nil {
+	if _, err := wire.Call(t.Context(), nil); err == nil {
 		t.Error("a call after Close succeeds")
 	}
 }

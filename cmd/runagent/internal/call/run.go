@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/shortcut"
 	"github.com/runagent/runagent/internal/core/state"
-	"github.com/runagent/runagent/internal/socket"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -61,7 +61,7 @@ func Send(ctx context.Context, req Request) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, err = socket.Call(ctx, data); err != nil {
+	if data, err = shortcut.Call(ctx, data); err != nil {
 		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent --help", "this run's launcher does not answer it: %v", err))
 	}
 	var reply Reply

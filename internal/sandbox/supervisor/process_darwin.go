@@ -1,7 +1,8 @@
-package sandbox
+package supervisor
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
 	"strings"
 	"syscall"
@@ -9,14 +10,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func executable() (string, error) { return os.Executable() }
+// Executable names this binary.
+func Executable() (string, error) { return os.Executable() }
 
 // adoptOrphans has nothing to call: macOS gives every orphan to launchd.
 func adoptOrphans() error { return nil }
 
-// These are never called: nothing is sealed on macOS.
-func withdraw() error   { return nil }
-func shedCapabilities() {}
+// withdraw is never called: nothing is sealed on macOS.
+func withdraw() error { return nil }
+
+// ShedCapabilities has none to shed.
+func ShedCapabilities() {}
+
+func restrictThread(int) error { return errors.New("macOS has no Landlock") }
 
 func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 

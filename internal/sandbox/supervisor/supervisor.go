@@ -1,77 +1,90 @@
-package sandbox
+// Package supervisor is the process between runagent and a command, which sees to it that none of the
+// command's processes outlive it. It is the importing binary, executed again.
+//
+// A supervisor does all its work in this package's init. Go initialises a package as soon as its imports are
+// ready and no ready one sorts before it, so with few imports it runs before the large libraries, which are most
+// of the cost of a start. An import such as net, os/exec, path/filepath or regexp would put it behind them.
+package supervisor
 
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
+	"path"
 	"syscall"
 	"time"
 )
 
-// A supervisor's arguments are this name, the label, the mode, the program's path and its argv.
-const supervisorName = "runagent-supervisor"
+// Name is a supervisor's argv[0]. Its arguments are the label, the mode, the program's path and its argv.
+const Name = "runagent-supervisor"
 
 // The modes of a supervisor. A confined one has rulesetFD. A sealed one runs bubblewrap, which runs one inside.
-const confined, unconfined, sealed, inside = "confined", "unconfined", "sealed", "inside"
+const (
+	Confined   = "confined"
+	Unconfined = "unconfined"
+	Sealed     = "sealed"
+	Inside     = "inside"
+)
 
 const stopFD, reportFD, rulesetFD = 3, 4, 5
 
+const (
+	// TagVariable marks a command's processes for [Sweep].
+	TagVariable = "RUNAGENT_TAG"
+	// Patience bounds the wait for what SIGKILL does not end, such as another user's process.
+	Patience = 20 * time.Second
+	// grace is the time between SIGTERM and SIGKILL.
+	grace = 2 * time.Second
+	poll  = 5 * time.Millisecond
+)
+
 func init() {
-	if len(os.Args) < 5 || filepath.Base(os.Args[0]) != supervisorName {
-		return
+	switch mode() {
+	case Confined:
+		become(superviseConfined)
+	case Unconfined:
+		become(superviseUnconfined)
+	case Sealed:
+		become(superviseSealed)
 	}
+}
+
+// mode returns "" unless this process is a supervisor.
+func mode() string {
+	if len(os.Args) < 5 || !isSupervisor(os.Args[0]) {
+		return ""
+	}
+	return os.Args[2]
+}
+
+func isSupervisor(argv0 string) bool { return path.Base(argv0) == Name }
+
+// become supervises the program that the arguments name, reports and exits.
+func become(supervise func(stop <-chan os.Signal, path string, args []string) Report) {
 	syscall.CloseOnExec(stopFD)
 	syscall.CloseOnExec(reportFD)
-	r := supervise(os.Args[2], os.Args[3], os.Args[4:])
+	stop := stopRequests()
+	var r Report
+	if err := adoptOrphans(); err != nil {
+		r.Fault = "adopt orphans: " + err.Error()
+	} else {
+		r = supervise(stop, os.Args[3], os.Args[4:])
+	}
 	_ = json.NewEncoder(os.NewFile(reportFD, "report")).Encode(r) // The caller may be dead.
 	syscall.Exit(0)                                               // The exit hooks of instrumented builds would print and sleep.
 }
 
-// report is a supervisor's last word.
-type report struct {
+// Report is a supervisor's last word.
+type Report struct {
 	Exit  int
 	Errno syscall.Errno // why the program did not start
 	Fault string
 }
 
-func (r report) err(program string) error {
-	switch {
-	case r.Errno == syscall.ENOENT:
-		return &exec.Error{Name: program, Err: fmt.Errorf("its interpreter: %w", exec.ErrNotFound)}
-	case r.Errno != 0:
-		return &exec.Error{Name: program, Err: r.Errno}
-	case r.Fault != "":
-		return fmt.Errorf("supervise %s: %s", program, r.Fault)
-	}
-	return nil
-}
-
-func supervise(mode, path string, args []string) report {
-	stop := stopRequests()
-	if err := adoptOrphans(); err != nil {
-		return report{Fault: "adopt orphans: " + err.Error()}
-	}
-	var pid int
-	var failure report
-	switch mode {
-	case sealed:
-		return superviseSealed(stop, path, args)
-	case inside:
-		if err := errors.Join(withdraw(), relay()); err != nil {
-			return report{Fault: "enter the sandbox: " + err.Error()}
-		}
-		fallthrough
-	case unconfined:
-		pid, failure = startCommand(path, args)
-	default:
-		syscall.CloseOnExec(rulesetFD)
-		pid, failure = startConfined(path, args)
-	}
+func superviseUnconfined(stop <-chan os.Signal, path string, args []string) Report {
+	pid, failure := startCommand(path, args)
 	if failure.Fault != "" {
 		return failure
 	}
@@ -79,7 +92,7 @@ func supervise(mode, path string, args []string) report {
 }
 
 // attend waits for a command or for a stop, and then ends every process.
-func attend(pid int, stop <-chan os.Signal) report {
+func attend(pid int, stop <-chan os.Signal) Report {
 	exited, gone := make(chan struct{}), make(chan struct{})
 	var exit int
 	go reap(pid, &exit, exited, gone)
@@ -88,10 +101,10 @@ func attend(pid int, stop <-chan os.Signal) report {
 	case <-stop:
 	}
 	if err := endAll(pid, gone); err != nil {
-		return report{Fault: err.Error()}
+		return Report{Fault: err.Error()}
 	}
 	<-exited
-	return report{Exit: exit}
+	return Report{Exit: exit}
 }
 
 // stopRequests yields when the caller closes its pipe or dies, and when we are asked to end.
@@ -106,7 +119,7 @@ func stopRequests() <-chan os.Signal {
 }
 
 // startCommand gives the command a process group of its own, so that `kill 0` spares us.
-func startCommand(path string, args []string, files ...uintptr) (pid int, failure report) {
+func startCommand(path string, args []string, files ...uintptr) (pid int, failure Report) {
 	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{
 		Env:   os.Environ(),
 		Files: append([]uintptr{0, 1, 2}, files...),
@@ -115,7 +128,7 @@ func startCommand(path string, args []string, files ...uintptr) (pid int, failur
 	if err != nil {
 		return 0, notStarted(err)
 	}
-	return pid, report{}
+	return pid, Report{}
 }
 
 // reap collects every child, adopted ones too. It closes exited once the command's exit code is
@@ -154,7 +167,7 @@ func endAll(command int, gone <-chan struct{}) error {
 	default:
 	}
 	signalAll(command, syscall.SIGTERM, syscall.SIGCONT)
-	wait, deadline := grace, time.Now().Add(patience)
+	wait, deadline := grace, time.Now().Add(Patience)
 	for time.Now().Before(deadline) {
 		select {
 		case <-gone:

@@ -1,11 +1,10 @@
-package sandbox
+package supervisor
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -21,6 +20,12 @@ type process struct {
 	identity
 	parent, group int
 	zombie        bool
+}
+
+// Alive reports whether a process exists and is no zombie.
+func Alive(pid int) bool {
+	p, err := inspect(pid)
+	return err == nil && !p.zombie
 }
 
 // descendants returns the processes below the roots, apart from the roots themselves.
@@ -42,7 +47,7 @@ func descendants(all []process, roots map[int]bool) (found []process) {
 
 // supervisorLabel returns the label of a process that is a supervisor.
 func supervisorLabel(pid int) (label string, ok bool) {
-	if args := arguments(pid); len(args) > 1 && filepath.Base(args[0]) == supervisorName {
+	if args := arguments(pid); len(args) > 1 && isSupervisor(args[0]) {
 		return args[1], true
 	}
 	return "", false
@@ -64,13 +69,13 @@ func Enclosing() (labels []string) {
 	return labels
 }
 
-// Sweep ends what is left of an earlier Run with this tag, and returns once it is gone: the
+// Sweep ends what is left of an earlier command with this tag, and returns once it is gone: the
 // processes that carry the tag in their environment, and all their descendants.
 func Sweep(ctx context.Context, tag string) error {
 	if tag == "" {
 		return errors.New("sweep: the tag is empty")
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	known := map[identity]bool{}
 	for {
@@ -87,6 +92,15 @@ func Sweep(ctx context.Context, tag string) error {
 		case <-time.After(poll):
 		}
 	}
+}
+
+// Tagged returns the ids of the processes that [Sweep] would end.
+func Tagged(tag string) (pids []int) {
+	left, _ := survivors(tag, map[identity]bool{})
+	for _, p := range left {
+		pids = append(pids, p.pid)
+	}
+	return pids
 }
 
 // survivors lists the live processes of a tag. It remembers them in known, because one that
@@ -124,5 +138,5 @@ func nextVictims(tag string, left []process) []process {
 }
 
 func carries(pid int, tag string) bool {
-	return slices.Contains(environment(pid), tagVariable+"="+tag)
+	return slices.Contains(environment(pid), TagVariable+"="+tag)
 }

@@ -1,4 +1,4 @@
-package sandbox
+package supervisor
 
 import (
 	"encoding/json"
@@ -25,31 +25,40 @@ func init() {
 }
 
 // enter becomes the confined program, and returns only if it cannot.
-func enter(path string, args []string) report {
+func enter(path string, args []string) Report {
 	runtime.LockOSThread()
 	syscall.CloseOnExec(entryRulesetFD)
 	syscall.CloseOnExec(entryFailureFD)
 	if err := restrictThread(entryRulesetFD); err != nil {
-		return report{Fault: "enter the sandbox: " + err.Error()}
+		return Report{Fault: "enter the sandbox: " + err.Error()}
 	}
 	return notStarted(syscall.Exec(path, args, os.Environ()))
 }
 
-func notStarted(err error) report {
-	r := report{Fault: err.Error()}
+func notStarted(err error) Report {
+	r := Report{Fault: err.Error()}
 	errors.As(err, &r.Errno)
 	return r
 }
 
+func superviseConfined(stop <-chan os.Signal, path string, args []string) Report {
+	syscall.CloseOnExec(rulesetFD)
+	pid, failure := startConfined(path, args)
+	if failure.Fault != "" {
+		return failure
+	}
+	return attend(pid, stop)
+}
+
 // startConfined is startCommand under the supervisor's ruleset.
-func startConfined(path string, args []string) (pid int, failure report) {
-	self, err := executable()
+func startConfined(path string, args []string) (pid int, failure Report) {
+	self, err := Executable()
 	if err != nil {
-		return 0, report{Fault: err.Error()}
+		return 0, Report{Fault: err.Error()}
 	}
 	r, w, err := os.Pipe()
 	if err != nil {
-		return 0, report{Fault: err.Error()}
+		return 0, Report{Fault: err.Error()}
 	}
 	defer func() { _ = r.Close() }()
 	pid, failure = startCommand(self, append([]string{entryName, path}, args...), rulesetFD, w.Fd())

@@ -1,4 +1,4 @@
-package sandbox
+package supervisor
 
 import (
 	"bytes"
@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// executable names this very binary, even after an upgrade has replaced its file.
-func executable() (string, error) { return "/proc/self/exe", nil }
+// Executable names this very binary, even after an upgrade has replaced its file.
+func Executable() (string, error) { return "/proc/self/exe", nil }
 
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
@@ -24,9 +24,9 @@ func withdraw() error {
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 }
 
-// shedCapabilities keeps the calling goroutine's children from inheriting capabilities, such as a
+// ShedCapabilities keeps the calling goroutine's children from inheriting capabilities, such as a
 // service's for low ports. Bubblewrap refuses to start with any, and says so if this failed.
-func shedCapabilities() {
+func ShedCapabilities() {
 	runtime.LockOSThread()
 	_ = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
 }
