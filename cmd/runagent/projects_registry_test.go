@@ -28,7 +28,7 @@ type npmPackages struct {
 }
 
 // installedPackages finds the folder with husky and commitlint, or skips the test.
-func installedPackages(t *testing.T) *npmPackages {
+func installedPackages(t testing.TB) *npmPackages {
 	t.Helper()
 	dir := os.Getenv(packagesVariable)
 	if !filepath.IsAbs(dir) {
@@ -37,7 +37,7 @@ func installedPackages(t *testing.T) *npmPackages {
 	return &npmPackages{dir, map[string]map[string]map[string]json.RawMessage{}, map[string][]byte{}}
 }
 
-func (p *npmPackages) load(t *testing.T) {
+func (p *npmPackages) load(t testing.TB) {
 	t.Helper()
 	lock, err := os.ReadFile(filepath.Join(p.dir, "package-lock.json"))
 	if err != nil {
@@ -96,7 +96,7 @@ func packFolder(dir string) ([]byte, error) {
 }
 
 // serveRegistry serves the packages as an npm registry on loopback, and returns its URL.
-func serveRegistry(t *testing.T, p *npmPackages) string {
+func serveRegistry(t testing.TB, p *npmPackages) string {
 	type packument struct {
 		Name     string                                `json:"name"`
 		Versions map[string]map[string]json.RawMessage `json:"versions"`

@@ -22,7 +22,7 @@ const nobody = 65534
 // newUserOf makes the project's repository and runs `runagent init` there, offline and not as root.
 // It returns nil in the process that only waits for its offline twin. prepare, if given, sets up
 // the user's home. Each of asRoot runs while root's files can still be read.
-func newUserOf(t *testing.T, p ordinaryProject, prepare func(*newUser), asRoot ...func(*testing.T)) *newUser {
+func newUserOf(t *testing.T, p ordinaryProject, prepare func(*newUser), asRoot ...func(testing.TB)) *newUser {
 	t.Helper()
 	program := mockmodel.CLI(t, p.cli.runner)
 	if !mockmodel.Offline(t) {
@@ -102,7 +102,7 @@ func linkOrCopy(from, to string) error {
 }
 
 // pathWith returns a PATH on which this user finds the programs, or skips the test. The system's come first.
-func pathWith(t *testing.T, programs []string) string {
+func pathWith(t testing.TB, programs []string) string {
 	t.Helper()
 	path := []string{"/usr/bin", "/bin"}
 	searched := slices.Concat(path, filepath.SplitList(os.Getenv("PATH")))

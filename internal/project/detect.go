@@ -20,6 +20,8 @@ type Project struct {
 	// Setup holds the shell commands that prepare a checkout. They start in Dir, can be repeated,
 	// and change no tracked file.
 	Setup []string
+	// Inputs are globs, from the top, of all that Setup reads. There are none if its result cannot serve another checkout.
+	Inputs []string
 	// Test is a shell command that starts in Dir. It is empty if the project has no tests.
 	Test string
 }

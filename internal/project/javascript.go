@@ -42,7 +42,8 @@ func (d *detector) findJavaScript() {
 			continue // At the top, the packages may still serve the git hooks.
 		}
 		program, _, _ := strings.Cut(manager.command, " ")
-		d.add(Project{Tool: manager.tool, Dir: dir, Setup: []string{manager.install}, Test: test}, program)
+		inputs := d.nodeInputs(manager, root, packages)
+		d.add(Project{Tool: manager.tool, Dir: dir, Setup: []string{manager.install}, Inputs: inputs, Test: test}, program)
 		if len(packages) == 0 {
 			d.makesFolder(dir, "node_modules")
 		} else {

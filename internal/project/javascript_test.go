@@ -2,8 +2,34 @@ package project
 
 import (
 	"maps"
+	"strings"
 	"testing"
 )
+
+func TestSetupInputs(t *testing.T) {
+	const plain = `{"scripts": {"test": "x", "prepare": "husky"}}`
+	const workspace = `{"workspaces": ["p/*"], "scripts": {"test": "x"}}`
+	for _, c := range []struct {
+		files committed
+		want  string
+	}{
+		{committed{"package.json": plain, "package-lock.json": "", ".nvmrc": ""}, "package.json package-lock.json .npmrc .nvmrc"},
+		{committed{"w[1]/package.json": plain, "w[1]/yarn.lock": ""}, `w\[1\]/package.json w\[1\]/yarn.lock w\[1\]/.yarnrc w\[1\]/.npmrc`},
+		{committed{"package.json": workspace, "package-lock.json": "", "p/a/package.json": "{}", "go.mod": "", "a.go": ""},
+			"**/package.json package-lock.json .npmrc"},
+		{files: committed{"package.json": workspace, "package-lock.json": "", "p/a/package.json": `{"scripts": {"prepare": "tsc"}}`}},
+		{files: committed{"package.json": `{"scripts": {"postinstall": "husky && patch-package"}}`, "package-lock.json": ""}},
+		{files: committed{"package.json": plain, "package-lock.json": "", "binding.gyp": ""}},
+		{files: committed{"package.json": plain}},
+		{files: committed{"package.json": plain, "pnpm-lock.yaml": ""}},
+		{files: committed{"package.json": plain, "package-lock.json": "", "requirements.txt": "", "test_a.py": ""}},
+	} {
+		survey := Detect(c.files.tree(), func(string) bool { return true })
+		if got := strings.Join(survey.SetupInputs(), " "); got != c.want || survey.Setup() == "" {
+			t.Errorf("%v: the inputs of %q are %q, want %q", c.files, survey.Setup(), got, c.want)
+		}
+	}
+}
 
 func TestDetectJavaScript(t *testing.T) {
 	const (

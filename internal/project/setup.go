@@ -33,16 +33,32 @@ func IsRecipe(file string) bool {
 // InstallsFrom reports whether a setup command that runs in dir depends on any of the files, whose
 // paths start there. It does on what package managers read, and on whatever it or its scripts name.
 func InstallsFrom(setup, dir string, files []string) bool {
+	return slices.ContainsFunc(files, DependsOn(setup, dir))
+}
+
+// DependsOn returns the test that [InstallsFrom] makes of each file.
+func DependsOn(setup, dir string) func(file string) bool {
 	scripts, texts := follow(setup, dir)
 	words := append(word.FindAllString(strings.Join(texts, "\n"), -1), scripts...)
 	slices.Sort(words)
 	words = slices.Compact(words)
-	return slices.ContainsFunc(files, func(file string) bool {
+	return func(file string) bool {
 		if isInstallFile(file) && !strings.HasPrefix(file, "../") {
 			return true
 		}
 		return slices.ContainsFunc(words, func(w string) bool { return names(w, file) })
-	})
+	}
+}
+
+// outside matches what suggests that a script starts a service, or fills a database.
+var outside = regexp.MustCompile(`RUNAGENT_(PORT|INPUTS)|` +
+	`\b(docker|podman|kubectl|systemctl|systemd-run|psql|createdb|dropdb|mysql|mariadb|mongosh|redis-cli)\b`)
+
+// ActsOutside reports whether a setup command that runs in dir, or a script that it starts, seems to
+// deal with more than the files of its checkout.
+func ActsOutside(setup, dir string) bool {
+	_, texts := follow(setup, dir)
+	return slices.ContainsFunc(texts, outside.MatchString)
 }
 
 // names reports whether a word of a script stands for a file, or a folder that holds it. The script

@@ -25,6 +25,17 @@ func (s Survey) Setup() string {
 	return "set -e\n" + strings.Join(lines, "\n")
 }
 
+// SetupInputs returns the globs of all that Setup reads, or none if any part of it has to run in each checkout.
+func (s Survey) SetupInputs() (globs []string) {
+	for _, project := range s.Projects {
+		if len(project.Setup) > 0 && len(project.Inputs) == 0 {
+			return nil
+		}
+		globs = append(globs, project.Inputs...)
+	}
+	return globs
+}
+
 // inFolder returns a command that runs command in dir.
 func inFolder(dir, command string) string {
 	if dir == "." {

@@ -118,6 +118,8 @@ type Repo struct {
 	Branch string   `json:"branch"`
 	Setup  string   `json:"setup"`
 	Copy   []string `json:"copy"`
+	// SetupInputs are globs of all the files that Setup reads. Its result is reused while they are the same.
+	SetupInputs []string `json:"setup_inputs"`
 	// Teardown runs after the checks, and before a candidate is removed.
 	Teardown string `json:"teardown"`
 	// SerialChecks lets only one contract's checks run at a time.

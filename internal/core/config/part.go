@@ -24,7 +24,7 @@ type Part struct {
 	Forge        Forge               `json:"forge,omitzero"`
 }
 
-// PartRepo is a repository of a [Part].
+// PartRepo is a repository of a [Part]. It has no `setup_inputs`: a machine keeps no result of `setup`.
 type PartRepo struct {
 	Path     string   `json:"path"`
 	Setup    string   `json:"setup,omitempty"`

@@ -134,6 +134,11 @@ func (c *reader) resolveRepos() (reasons []schema.Reason) {
 				reasons = append(reasons, c.invalid(append(at, "copy", strconv.Itoa(i)), "%q is not a path inside the repository", path))
 			}
 		}
+		for i, written := range repo.SetupInputs {
+			if err := glob.Check(written); err != nil {
+				reasons = append(reasons, c.invalid([]string{"repos", name, "setup_inputs", strconv.Itoa(i)}, "%v", err))
+			}
+		}
 		if err := message.Check(repo.Commit.Message); err != nil {
 			reasons = append(reasons, c.invalid(append(at, "commit", "message"), "%v", err))
 		}

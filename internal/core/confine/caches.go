@@ -1,14 +1,10 @@
 package confine
 
 import (
-	"cmp"
 	"context"
-	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
@@ -21,6 +17,18 @@ const (
 	RunCaches   = "runs"
 	CheckCaches = "checks"
 )
+
+// cacheSet returns the folder of a set, which lies beside the folder of each contract.
+func cacheSet(folder, caches string) string {
+	return filepath.Join(filepath.Dir(folder), "_cache", caches)
+}
+
+// CacheDirs returns the folder of the set of caches that a contract's commands use, and the campaign's
+// folder for the kept results of `setup`, which no sandbox shows. The contract is not a fork's.
+func CacheDirs(c *site.Site, work Work, caches string) (set, kept string, err error) {
+	own, err := c.OwnFolder()
+	return cacheSet(work.Folder, caches), cacheSet(own, "setup"), err
+}
 
 // cacheFolders gives each toolchain's variable its folder within a set.
 var cacheFolders = map[string]string{
@@ -56,35 +64,4 @@ func lfsVariables(ctx context.Context, c *site.Site, set string) []string {
 		}
 	}
 	return git.LFSVariables(gitDirs, filepath.Join(set, "lfs"))
-}
-
-// goDownloads lets Go take modules from the user's module cache before it asks their proxy.
-func goDownloads() []string {
-	home, _ := os.UserHomeDir()
-	config, _ := os.UserConfigDir()
-	// The file of `go env -w` is read here, because running go would write its telemetry.
-	saved, _ := os.ReadFile(cmp.Or(os.Getenv("GOENV"), filepath.Join(config, "go", "env")))
-	setting := func(name, otherwise string) string {
-		value, _ := sandbox.Getenv(strings.Split(string(saved), "\n"), name)
-		return cmp.Or(os.Getenv(name), value, otherwise)
-	}
-	gopath, _, _ := strings.Cut(setting("GOPATH", filepath.Join(home, "go")), ":")
-	downloads := filepath.Join(setting("GOMODCACHE", filepath.Join(gopath, "pkg", "mod")), "cache", "download")
-	proxy := setting("GOPROXY", installedProxy())
-	if _, err := os.Stat(downloads); err != nil || proxy == "" {
-		return nil
-	}
-	local := url.URL{Scheme: "file", Path: downloads}
-	return []string{"GOPROXY=" + strings.ReplaceAll(local.String(), ",", "%2C") + "," + proxy}
-}
-
-// installedProxy is the default GOPROXY of the Go on PATH, or "".
-func installedProxy() string {
-	program, err := exec.LookPath("go")
-	if err != nil {
-		return ""
-	}
-	defaults, _ := os.ReadFile(filepath.Join(sandbox.Resolve(program), "..", "..", "go.env"))
-	proxy, _ := sandbox.Getenv(strings.Split(string(defaults), "\n"), "GOPROXY")
-	return proxy
 }

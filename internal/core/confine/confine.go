@@ -99,13 +99,14 @@ func WithCaches(ctx context.Context, c *site.Site, work Work, role, caches strin
 		passed = sandbox.PassedNames(c.Config.Env)
 	}
 	policy.ReadOnly = append(policy.ReadOnly, namedCredentials(slices.Concat(passed, c.Config.Roles[role].Env))...)
-	set := filepath.Join(filepath.Dir(folder), "_cache", caches)
-	env := slices.Concat(goDownloads(), openCaches(policy, set), credentialVariables(policy), withheld(c))
+	set := cacheSet(folder, caches)
+	env := slices.Concat(openCaches(policy, set), credentialVariables(policy), withheld(c))
 	if caches == CheckCaches {
 		_, err = hideSource(ctx, c, work, folder, policy)
 	} else if role != "" {
 		env = append(env, lfsVariables(ctx, c, set)...)
 	}
+	env = append(env, borrowForGo(c, policy, set)...)
 	policy.Create = slices.Clone(policy.Write)
 	return Confinement{Name: name, holder: sandbox.Hold(policy), Env: withOwnEnv(c, env, passed)}, err
 }
@@ -205,6 +206,18 @@ func writable(c *site.Site, policy *sandbox.Policy, role string) (paths []string
 	add(c.Config.Writable, "writable")
 	add(c.Config.Roles[role].Writable, "roles", role, "writable")
 	return paths, schema.Refuse(reasons...)
+}
+
+// everWritable resolves the `writable` entries of the campaign and of all its roles.
+func everWritable(c *site.Site) (paths []string) {
+	entries := slices.Clone(c.Config.Writable)
+	for _, role := range c.Config.Roles {
+		entries = append(entries, role.Writable...)
+	}
+	for _, entry := range entries {
+		paths = append(paths, sandbox.Resolve(config.Path(*c.Config, entry)))
+	}
+	return paths
 }
 
 // enclosing returns the first of the trees that is or holds the resolved path, or "".

@@ -69,7 +69,7 @@ func sealedWithCaches(ctx context.Context, c *site.Site, work Work, role, caches
 	in := Confinement{Name: sealedSandbox, holder: sandbox.Hold(policy), Env: withheld(c)}
 	in.AllowDomains = slices.Concat(c.Config.AllowDomains, c.Config.Roles[role].AllowDomains)
 	if sight != SeesNothing {
-		set := filepath.Join(filepath.Dir(folder), "_cache", caches)
+		set := cacheSet(folder, caches)
 		if work.Fork {
 			set = filepath.Join(folder, "roles", "_cache", caches) // It goes when the contract is cleaned.
 		}

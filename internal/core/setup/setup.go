@@ -4,8 +4,8 @@ package setup
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -67,36 +67,65 @@ func runScript(ctx context.Context, c *site.Site, s *state.State, dirs map[strin
 		}
 		defer turn.Release()
 	}
-	in, err := confine.WithCaches(ctx, c, confine.On(c, s), "", caches)
-	if err != nil {
-		return err
-	}
-	in = in.Writing(slices.Collect(maps.Values(dirs))...)
 	id := cmp.Or(s.ID, "_campaign") + "." + key
 	log, err := c.CreateLog(id)
 	if err != nil {
 		return err
 	}
+	j := job{site: c, state: s, dirs: dirs, repo: name, key: key, script: script, caches: caches, log: log, logID: id}
+	if key == "setup" && len(c.Config.Repos[name].SetupInputs) > 0 {
+		err = j.reuseOrRun(ctx)
+	} else {
+		err = j.run(ctx)
+	}
+	return cmp.Or(err, log.Close())
+}
+
+// job is one repository's `setup` or `teardown` in one checkout.
+type job struct {
+	site  *site.Site
+	state *state.State
+	// dirs are the checkouts that it may write, by repository.
+	dirs map[string]string
+	// key is setup or teardown, and caches the set of build caches.
+	repo, key, script, caches string
+
+	log   io.Writer
+	logID string
+}
+
+func (j job) dir() string { return j.dirs[j.repo] }
+
+// run runs the script in the checkout, and refuses if it fails.
+func (j job) run(ctx context.Context) error {
+	c := j.site
+	work := confine.On(c, j.state)
+	in, err := confine.WithCaches(ctx, c, work, "", j.caches)
+	if err != nil {
+		return err
+	}
+	in = in.Writing(slices.Collect(maps.Values(j.dirs))...)
+	confine.LendPackages(in, j.dir())
 	var exit int
 	var timedOut bool
-	err = withPrivateGit(ctx, c, s, name, dir, in, func(in confine.Confinement) (err error) {
-		exit, timedOut, err = Shell(ctx, c, in, dir, script, log)
+	err = withPrivateGit(ctx, c, j.state, j.repo, j.dir(), in, func(in confine.Confinement) (err error) {
+		exit, timedOut, err = Shell(ctx, c, in, j.dir(), j.script, j.log)
 		return err
 	})
-	if err := errors.Join(err, log.Close()); err != nil {
-		return fmt.Errorf("run the %s of %s: %w", key, name, err)
+	if err != nil {
+		return fmt.Errorf("run the %s of %s: %w", j.key, j.repo, err)
 	} else if exit == 0 && !timedOut {
 		return nil
 	}
 	how := fmt.Sprintf("failed with exit code %d", exit)
-	output := c.LogTail(id, 1<<20)
+	output := c.LogTail(j.logID, 1<<20)
 	if timedOut {
 		how = "ran past check_timeout"
-	} else if path := sandbox.PolicyOf(in).Reached(output, dir); path != "" {
-		how = "failed, as " + state.ReachedAdvice(path, sandbox.Within(folder, path)) + ". It printed"
+	} else if path := sandbox.PolicyOf(in).Reached(output, j.dir()); path != "" {
+		how = "failed, as " + state.ReachedAdvice(path, sandbox.Within(work.Folder, path)) + ". It printed"
 	}
-	return schema.Refuse(schema.Because(schema.CheckFailed, remedy.Command("cat", c.LogFile(id)),
-		"the %s of %s %s: %s", key, name, how, excerpt.Of(output)))
+	return schema.Refuse(schema.Because(schema.CheckFailed, remedy.Command("cat", c.LogFile(j.logID)),
+		"the %s of %s %s: %s", j.key, j.repo, how, excerpt.Of(output)))
 }
 
 // withPrivateGit gives a worktree of the candidate a git folder of its own while run runs. A
