@@ -16,7 +16,9 @@ import (
 var ErrNoIdentity = errors.New("git has no user.name and user.email")
 
 // ownIdentity signs the commits that nobody authored, and works where the user has no identity.
-var ownIdentity = identity("runagent", "runagent@localhost")
+var ownIdentity = identity(ownName, ownEmail)
+
+const ownName, ownEmail = "runagent", "runagent@localhost"
 
 func identity(name, email string) []string {
 	return []string{"GIT_AUTHOR_NAME=" + name, "GIT_AUTHOR_EMAIL=" + email, "GIT_COMMITTER_NAME=" + name, "GIT_COMMITTER_EMAIL=" + email}
@@ -58,6 +60,9 @@ func (e *SignError) Error() string { return "git could not sign the commit: " + 
 
 // Signs reports whether `git commit` signs here.
 func (r Repo) Signs(ctx context.Context) (bool, error) {
+	if config, err := r.config(ctx); err != nil || config.get("commit.gpgsign") == "" {
+		return false, err
+	}
 	value, err := r.userSetting(ctx, "bool", "commit.gpgSign")
 	return value == "true", err
 }
@@ -92,6 +97,11 @@ func (r Repo) CommitAsUser(ctx context.Context, c UserCommit) (string, error) {
 
 // CommitTree stores a commit by "runagent". It moves no ref.
 func (r Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
+	if r.store != "" && len(parents) == 1 {
+		if id, err := r.objects(0).commit(ctx, tree, message, parents[0]); err == nil {
+			return id, nil
+		}
+	}
 	return r.commitTree(ctx, UserCommit{Tree: tree, Message: message}, ownIdentity, parents...)
 }
 

@@ -31,7 +31,7 @@ func (r Repo) configCommand(ctx context.Context, args ...string) *exec.Cmd {
 
 // config returns the user's whole configuration for this repository, includes followed.
 func (r Repo) config(ctx context.Context) (all settings, err error) {
-	out, err := output(r.configCommand(ctx, "--list", "--show-scope", "-z"), nil)
+	out, err := r.listConfig(ctx)
 	for fields := splitNUL(out); len(fields) >= 2; fields = fields[2:] {
 		key, value, hasValue := strings.Cut(fields[1], "\n")
 		if !hasValue {
@@ -40,6 +40,19 @@ func (r Repo) config(ctx context.Context) (all settings, err error) {
 		all = append(all, setting{fields[0], key, value})
 	}
 	return all, err
+}
+
+// listConfig asks git once for as long as the sources of the configuration have the same bytes, and include no others.
+func (r Repo) listConfig(ctx context.Context) (string, error) {
+	sources := r.configSources()
+	if out, known := r.recall([]string{"config", sources}); known {
+		return out, nil
+	}
+	out, err := output(r.configCommand(ctx, "--list", "--show-scope", "-z"), nil)
+	if err == nil && sources != "" && !strings.Contains(out, "\x00include") && sources == r.configSources() {
+		r.remember([]string{"config", sources}, out)
+	}
+	return out, err
 }
 
 // userSetting returns one key as git reads a value of that kind, such as "bool", or "" if it is not set.

@@ -95,7 +95,7 @@ func (c conversion) content() conversion {
 
 // conversions returns those of the files that have any, by the attributes in dir or else in tree.
 func (r Repo) conversions(ctx context.Context, tree, dir string, files []string) (map[string]conversion, error) {
-	if len(files) == 0 {
+	if len(files) == 0 || r.objects(layAsks).withoutAttributes(ctx, tree, dir, files) {
 		return nil, nil
 	}
 	index, err := r.newTempIndex(dir)

@@ -18,6 +18,9 @@ type FileChange struct{ Path, Before, After string }
 // SpanChanges returns the changes of each span, by its To. It leaves out a span whose commits the
 // repository lacks.
 func (r Repo) SpanChanges(ctx context.Context, spans []Span) (map[string][]FileChange, error) {
+	if changes, err := r.objects(0).spanChanges(ctx, spans); err == nil {
+		return changes, nil
+	}
 	var names []string
 	for _, span := range spans {
 		names = append(names, span.From, span.To)
@@ -79,6 +82,9 @@ func parseRaw(out string) map[string][]FileChange {
 
 // FileIDs returns the mode and object id of each path in a commit. One that is no file there has none.
 func (r Repo) FileIDs(ctx context.Context, commit string, paths []string) (map[string]string, error) {
+	if ids, err := r.objects(0).fileIDs(ctx, commit, paths); err == nil {
+		return ids, nil
+	}
 	const tooManyArguments = 200
 	args := listTree(commit)
 	if len(paths) < tooManyArguments {
@@ -87,7 +93,7 @@ func (r Repo) FileIDs(ctx context.Context, commit string, paths []string) (map[s
 	out, err := r.line(ctx, args...)
 	ids := map[string]string{}
 	for path, entry := range parseEntries(out) {
-		ids[path] = entry.mode + " " + entry.id
+		ids[path] = entry.version()
 	}
 	return ids, err
 }

@@ -76,7 +76,7 @@ func (r Repo) writing(ctx context.Context, args ...string) *exec.Cmd {
 func (r Repo) whole(ctx context.Context, args ...string) *exec.Cmd {
 	return r.writing(ctx, append([]string{
 		"-c", "core.sparseCheckout=false", "-c", "index.sparse=false", "-c", "core.splitIndex=false",
-		"-c", "core.ignoreStat=false", "-c", "checkout.workers=0",
+		"-c", "core.ignoreStat=false", "-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=1000",
 	}, args...)...)
 }
 

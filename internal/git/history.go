@@ -52,6 +52,9 @@ func (r Repo) Message(ctx context.Context, commit string) (string, error) {
 
 // IsAncestor reports whether commit a is b or one of its ancestors.
 func (r Repo) IsAncestor(ctx context.Context, a, b string) (bool, error) {
+	if _, known := r.recall(isAncestor(a, b)); known || r.objects(0).leadsTo(b, a) {
+		return true, nil
+	}
 	_, err := r.about(ctx, []string{a, b}, isAncestor(a, b)...)
 	if saidNo(err) {
 		return false, nil

@@ -38,6 +38,9 @@ func (r Repo) lay(ctx context.Context, base, from string, paths []string, option
 			return "", &UnstorableError{[]string{path}, err.Error()}
 		}
 	}
+	if tree, err := r.objects(layAsks).lay(ctx, base, from, paths); err == nil {
+		return tree, nil
+	}
 	index, err := r.newTempIndex(from)
 	if err != nil {
 		return "", err

@@ -172,7 +172,11 @@ func (r Repo) newGitDir(ctx context.Context, gitDir string, forHooks bool) (Repo
 
 // writeRefs writes HEAD, r's tags and the given refs.
 func (r Repo) writeRefs(ctx context.Context, gitDir, head string, refs map[string]string) error {
-	packed, err := output(r.command(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"), nil)
+	var packed string
+	var err error
+	if dir := r.plainDir(); dir == "" || mayHaveRefs(dir, "refs/tags") {
+		packed, err = output(r.command(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"), nil)
+	}
 	for name, commit := range refs {
 		packed += commit + " " + name + "\n"
 	}

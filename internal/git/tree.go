@@ -25,6 +25,11 @@ func listTree(tree string, flags ...string) []string {
 
 // treeEntries returns a tree's files, symlinks and gitlinks by path.
 func (r Repo) treeEntries(ctx context.Context, tree string) (map[string]treeEntry, error) {
+	if _, known := r.recall(listTree(tree)); !known {
+		if entries, err := r.objects(0).entries(ctx, tree); err == nil {
+			return entries, nil
+		}
+	}
 	return r.readEntries(ctx, tree)
 }
 
@@ -53,6 +58,12 @@ func (r Repo) gitlinks(ctx context.Context, tree string) (map[string]treeEntry, 
 	if all, known := r.recall(listTree(tree)); known && !strings.Contains(all, modeGitlink+" commit ") {
 		return nil, nil
 	}
+	if _, known := r.recall(listTree(tree, "-d")); !known {
+		if entries, err := r.objects(0).entries(ctx, tree); err == nil {
+			maps.DeleteFunc(entries, func(_ string, entry treeEntry) bool { return entry.mode != modeGitlink })
+			return entries, nil
+		}
+	}
 	return r.readEntries(ctx, tree, "-d")
 }
 
@@ -74,6 +85,13 @@ func (r Repo) Submodules(ctx context.Context, commit string) ([]string, error) {
 
 // ChangedPaths returns the paths that differ between two commits or trees. A rename is two paths.
 func (r Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, error) {
+	if changes, err := r.objects(0).changes(ctx, Span{from, to}); err == nil {
+		var paths []string
+		for _, change := range changes {
+			paths = append(paths, change.Path)
+		}
+		return paths, nil
+	}
 	out, err := r.about(ctx, []string{from, to}, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", "--end-of-options", from, to, "--")
 	if err != nil {
 		return nil, err
