@@ -50,31 +50,7 @@ func Scan(ctx context.Context, dir string, o ScanOptions) (Manifest, error) {
 	}
 	defer func() { _ = unix.Close(s.root) }()
 	s.exclude, s.withHead = append([]string{controlRecords}, o.Exclude...), o.Baseline == nil
-	known := o.Baseline.Paths()
-	if o.GitDir != "" && len(known) > 0 && len(known) <= smallTree && holdsOnly(dir, "", known) {
-		_, err := s.read(ctx, known) // Git could name no other file that exists.
-		return s.finish(ctx, err)
-	}
-	return s.finish(ctx, s.repository(ctx, git.Repo{Dir: dir, GitDir: o.GitDir}, "", known))
-}
-
-// smallTree is the most files for which a walk that may be in vain is risked, to spare starting git.
-const smallTree = 2000
-
-// holdsOnly reports whether the folder at prefix has nothing but known files and the folders above them.
-func holdsOnly(dir string, prefix Path, known []Path) bool {
-	children, err := os.ReadDir(filepath.Join(dir, string(prefix)))
-	return err == nil && !slices.ContainsFunc(children, func(child fs.DirEntry) bool {
-		p := prefix + Path(child.Name())
-		if p == ".git" {
-			return false
-		} else if !child.IsDir() {
-			_, found := slices.BinarySearch(known, p)
-			return !found
-		}
-		i, _ := slices.BinarySearch(known, p+"/")
-		return i == len(known) || !strings.HasPrefix(string(known[i]), string(p)+"/") || !holdsOnly(dir, p+"/", known)
-	})
+	return s.finish(ctx, s.repository(ctx, git.Repo{Dir: dir, GitDir: o.GitDir}, "", o.Baseline.Paths()))
 }
 
 // Hash reads the given paths under dir as [Scan] would, without git. A path that is absent,
@@ -122,30 +98,36 @@ func (s *scan) finish(ctx context.Context, err error) (Manifest, error) {
 	return slices.CompactFunc(s.entries, func(a, b Entry) bool { return a.Path == b.Path }), nil
 }
 
-// repository reads the repository at prefix. The paths known beforehand, from the baseline or
-// from HEAD, are hashed while git is still walking the tree for the others.
+// repository reads the repository at prefix. The paths known beforehand, from the baseline or from HEAD, are hashed
+// while the tree is searched for others.
 func (s *scan) repository(ctx context.Context, repo git.Repo, prefix Path, known []Path) error {
-	var ignore []string
-	if prefix == "" {
-		ignore = []string{"/" + controlRecords + "/"}
-	}
 	var listed, folders []Path
 	group, both := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		listing, err := repo.ListFiles(both, ignore...)
+	heads := make(chan []Path, 2) // The first few of HEAD's paths, and then all.
+	group.Go(func() (err error) {
+		if s.withHead {
+			known, err = listHead(both, repo, prefix, heads)
+		} else {
+			heads <- known
+		}
+		if close(heads); err != nil {
+			return s.explain(err, prefix)
+		}
+		listing, err := s.list(both, repo, prefix, known)
 		listed = s.listed(prefix, listing)
 		return s.explain(err, prefix)
 	})
-	group.Go(func() (err error) {
-		if s.withHead {
-			head, err := repo.ListHead(both)
+	group.Go(func() error {
+		var done []Path
+		for paths := range heads {
+			more, err := s.read(both, notIn(slices.Clone(paths), done))
 			if err != nil {
-				return s.explain(err, prefix)
+				return err
 			}
-			known = under(prefix, head)
+			done = paths
+			folders = append(folders, more...)
 		}
-		folders, err = s.read(both, known)
-		return err
+		return nil
 	})
 	if err := group.Wait(); err != nil {
 		return err
@@ -155,6 +137,37 @@ func (s *scan) repository(ctx context.Context, repo git.Repo, prefix Path, known
 		return err
 	}
 	return s.descend(ctx, repo, prefix, append(folders, more...))
+}
+
+// list asks git for the files of the repository at prefix, but not for those parts of the tree in which it could
+// name no file that exists and is not known.
+func (s *scan) list(ctx context.Context, repo git.Repo, prefix Path, known []Path) (git.Listing, error) {
+	if prefix != "" {
+		return repo.ListFiles(ctx)
+	}
+	const mostNames = 100
+	var within []string
+	// Unless its git folder was named, or has just answered, git has yet to say that this is a repository.
+	if len(known) > 0 && (s.withHead || repo.GitDir != "") {
+		var err error
+		if within, err = strangers(s.root, ".", "", known, mostNames); err != nil || len(within) == mostNames {
+			within = nil
+		} else if len(within) == 0 {
+			return git.Listing{}, nil
+		}
+	}
+	return repo.ListWithin(ctx, within, "/"+controlRecords+"/")
+}
+
+// listHead returns the paths of HEAD. It sends them on as well, and before that the first few, to be getting on with.
+func listHead(ctx context.Context, repo git.Repo, prefix Path, to chan<- []Path) ([]Path, error) {
+	head, err := repo.ListHeadEarly(ctx, func(first []string) { to <- under(prefix, first) })
+	if err != nil {
+		return nil, err
+	}
+	all := under(prefix, head)
+	to <- all
+	return all, nil
 }
 
 // descend reads the listed paths that turned out to be folders: submodules, checked out or not,

@@ -244,3 +244,11 @@ func TestHash(t *testing.T) {
 		wantRefusal(t, err, schema.InvalidInput, p)
 	}
 }
+
+// In a tree this large, hashing begins while git is still listing HEAD.
+func TestScanOfALargeHeadMissesNothing(t *testing.T) {
+	repo := newRepo(t)
+	shell(t, repo, `blob=$(git rev-parse HEAD:a); seq 10000 29999 | sed "s|.*|100644 $blob\tmany/&|" | git update-index --index-info
+git commit -qm many; git rm -qr --cached many; echo many >.git/info/exclude; mkdir many; touch many/10000 many/20000 many/29999 many/ignored d/new`)
+	wantPaths(t, mustScan(t, repo, ScanOptions{}).Paths(), ".gitignore a d/b d/new many/10000 many/20000 many/29999")
+}

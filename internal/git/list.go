@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -36,11 +37,16 @@ func (e *PipeError) Error() string {
 // ListFiles lists what is tracked, or untracked and not ignored. Dir must be the top of the tree.
 // The patterns, in .gitignore syntax, are ignored as well.
 func (r Repo) ListFiles(ctx context.Context, ignore ...string) (Listing, error) {
+	return r.ListWithin(ctx, nil, ignore...)
+}
+
+// ListWithin is ListFiles for only those names at the top, if there are any, and what is beneath them.
+func (r Repo) ListWithin(ctx context.Context, names []string, ignore ...string) (Listing, error) {
 	args := []string{"--cached"}
 	for _, pattern := range ignore {
 		args = append(args, "--exclude="+pattern)
 	}
-	return r.listOthers(ctx, nil, args...)
+	return r.listOthers(ctx, nil, slices.Concat(args, []string{"--"}, names)...)
 }
 
 // Untracked lists the files that are neither in the index nor ignored.
@@ -71,8 +77,11 @@ func (r Repo) SourceAt(ctx context.Context, path string) (map[string]bool, error
 }
 
 // ListHead lists the files and submodules of HEAD, and nothing before the first commit.
-func (r Repo) ListHead(ctx context.Context) ([]string, error) {
-	var listed pathWriter
+func (r Repo) ListHead(ctx context.Context) ([]string, error) { return r.ListHeadEarly(ctx, nil) }
+
+// ListHeadEarly is ListHead that, in a large tree, calls early once with the first paths while git lists the rest.
+func (r Repo) ListHeadEarly(ctx context.Context, early func([]string)) ([]string, error) {
+	listed := pathWriter{early: early}
 	_, err := execute(r.listCommand(ctx, "ls-tree", "-r", "-z", "--name-only", "HEAD"), nil, &listed)
 	if err == nil {
 		return listed.paths(), nil
@@ -108,13 +117,17 @@ func (r Repo) listOthers(ctx context.Context, env []string, args ...string) (Lis
 	return Listing{Paths: listed.paths(), Unreadable: unreadableFolders(warnings)}, nil
 }
 
+// earlyPaths take about as long to hash as git takes to list a large tree.
+const earlyPaths = 4000
+
 // pathWriter keeps output as the pieces in which it arrives, cut at the end of a path.
 // Unlike a growing buffer that leaves no garbage, and no path needs an allocation of its own.
 type pathWriter struct {
 	pieces  []string
 	partial string
 	count   int
-	watch   *time.Timer // Stopped by the first output, which git prints only after its walk.
+	early   func([]string) // If set, it is called once with the first earlyPaths or more.
+	watch   *time.Timer    // Stopped by the first output, which git prints only after its walk.
 }
 
 func (w *pathWriter) Write(data []byte) (int, error) {
@@ -125,6 +138,10 @@ func (w *pathWriter) Write(data []byte) (int, error) {
 	end := strings.LastIndexByte(piece, 0) + 1
 	w.pieces, w.partial = append(w.pieces, piece[:end]), piece[end:]
 	w.count += bytes.Count(data, []byte{0})
+	if w.early != nil && w.count >= earlyPaths {
+		w.early(w.paths())
+		w.early = nil
+	}
 	return len(data), nil
 }
 
