@@ -110,11 +110,11 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 				return nil, err
 			}
 		}
-		dirs[l.Repo] = filepath.Join(work, l.Repo)
-		m, err := export(ctx, p.c, l.Repo, tree, dirs[l.Repo])
+		dir, m, err := exportBeside(ctx, p.c, p.snap, l.Repo, tree, filepath.Join(work, l.Repo))
 		if err != nil {
 			return nil, err
 		}
+		dirs[l.Repo] = dir
 		manifests[l.Repo] = m.Without(p.c.Config.Exclude[l.Repo])
 		if len(paths) > 0 {
 			drafts = append(drafts, draft{&repos[i], tree, workOf(p.s, p.snap, m.Digest())})

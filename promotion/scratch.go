@@ -16,6 +16,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/pins"
+	"github.com/runagent/runagent/internal/core/pool"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
@@ -94,7 +95,7 @@ func (p *scratch) fill(ctx context.Context) error {
 	for name, m := range p.snap.Manifests {
 		p.dirs[name] = filepath.Join(root, name)
 		p.in = p.in.Writing(p.dirs[name])
-		if err := evidence.Mirror(ctx, p.snap.Dirs[name], p.dirs[name], m); err != nil {
+		if err := pool.Of(site.Of(p.c), p.s, name).Mirror(ctx, p.snap.Dirs[name], p.dirs[name], m); err != nil {
 			return err
 		}
 		if copies {

@@ -106,7 +106,12 @@ func (r Repo) conversions(ctx context.Context, tree, dir string, files []string)
 	if _, err := index.run(ctx, nil, "read-tree", "--end-of-options", tree); err != nil {
 		return nil, err
 	}
-	out, err := index.run(ctx, joinNUL(files), "check-attr", "-z", "--stdin", "--all")
+	return index.conversions(ctx, files)
+}
+
+// conversions returns those of the files that have any, by the attributes in the folder or else in the index.
+func (x tempIndex) conversions(ctx context.Context, files []string) (map[string]conversion, error) {
+	out, err := x.run(ctx, joinNUL(files), "check-attr", "-z", "--stdin", "--all")
 	found := map[string]conversion{}
 	for fields := strings.Split(out, "\x00"); len(fields) >= 3; fields = fields[3:] {
 		file, name, value := fields[0], fields[1], fields[2]

@@ -60,6 +60,10 @@ func (x tempIndex) load(ctx context.Context, tree string, list func(context.Cont
 // StagedOnly reports whether the index holds a version of a file that is neither HEAD's nor on disk,
 // or differs from HEAD in a submodule's pin, which no file on disk shows.
 func (r Repo) StagedOnly(ctx context.Context) (bool, error) {
+	// This looks at no file, and mostly settles it.
+	if _, err := r.line(ctx, "diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--"); err == nil {
+		return false, nil
+	}
 	out, err := r.line(ctx, "status", "--porcelain=v2", "-z", "--untracked-files=no", "--no-renames",
 		"--ignore-submodules=dirty")
 	return slices.ContainsFunc(splitNUL(out), func(entry string) bool {

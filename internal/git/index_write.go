@@ -14,12 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// writeIndex writes dir/.git/index, in version 2 of gitformat-index(5), saying that the files in
+// writeIndex writes gitDir/index, in version 2 of gitformat-index(5), saying that the files in
 // dir are the entries. The caller has proved that. Git would read every file once more to find it
 // out, and run every filter. idSize is the length of an object id in bytes.
 //
 // Git is told to assume that the overlooked files, and any that are absent, are unchanged.
-func writeIndex(dir string, entries map[string]treeEntry, idSize int, overlooked []string) error {
+func writeIndex(dir, gitDir string, entries map[string]treeEntry, idSize int, overlooked []string) error {
 	const assumeValid, longestName = 0x8000, 0xfff
 	slices.Sort(overlooked)
 	data := binary.BigEndian.AppendUint32([]byte("DIRC\x00\x00\x00\x02"), uint32(len(entries)))
@@ -51,5 +51,5 @@ func writeIndex(dir string, entries map[string]treeEntry, idSize int, overlooked
 		hash = sha256.New()
 	}
 	hash.Write(data)
-	return os.WriteFile(filepath.Join(dir, ".git", "index"), hash.Sum(data), 0o666)
+	return os.WriteFile(filepath.Join(gitDir, "index"), hash.Sum(data), 0o666)
 }

@@ -112,7 +112,7 @@ func (r Repo) indexScratch(ctx context.Context, dir, tree string, stale []string
 			return fmt.Errorf("submodule %q: %w", name, err)
 		}
 	}
-	return writeIndex(dir, entries, len(strings.TrimSuffix(tree, "^{tree}"))/2, slices.Concat(filtered, stale))
+	return writeIndex(dir, filepath.Join(dir, ".git"), entries, len(strings.TrimSuffix(tree, "^{tree}"))/2, slices.Concat(filtered, stale))
 }
 
 func (r Repo) scratchSubmodule(ctx context.Context, top, name, commit string) error {

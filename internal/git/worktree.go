@@ -19,6 +19,12 @@ func Worktree(commonDir, name, dir string) Repo {
 // sparse, and returns the name of its registration. Filters run; hooks do not. Each submodule that
 // is filled in r becomes a linked worktree of r's own copy. A failure leaves nothing behind.
 func (r Repo) AddWorktree(ctx context.Context, dir, commit string) (name string, err error) {
+	return r.AddWorktreeFrom(ctx, dir, commit, func(Repo) bool { return false })
+}
+
+// AddWorktreeFrom is [Repo.AddWorktree], but first offers the empty worktree to fill, which returns
+// true if it has given it all its files and its index. Otherwise it leaves none but the commit's files there.
+func (r Repo) AddWorktreeFrom(ctx context.Context, dir, commit string, fill func(Repo) bool) (name string, err error) {
 	if dir, err = realPath(dir); err != nil {
 		return "", err
 	}
@@ -29,7 +35,10 @@ func (r Repo) AddWorktree(ctx context.Context, dir, commit string) (name string,
 	if err != nil {
 		return "", err
 	}
-	if err := r.fillWorktree(ctx, tree, commit); err != nil {
+	if err = r.shareKeys(ctx, tree); err == nil && !fill(tree) {
+		err = r.fillWorktree(ctx, tree, commit)
+	}
+	if err != nil {
 		return "", errors.Join(err, r.RemoveWorktree(context.WithoutCancel(ctx), dir))
 	}
 	return filepath.Base(tree.GitDir), nil
@@ -69,9 +78,6 @@ func (r Repo) register(ctx context.Context, dir, commit string) (Repo, error) {
 }
 
 func (r Repo) fillWorktree(ctx context.Context, tree Repo, commit string) error {
-	if err := r.shareKeys(ctx, tree); err != nil {
-		return err
-	}
 	if _, err := output(tree.whole(ctx, "read-tree", "--reset", "-u", "HEAD"), nil); err != nil {
 		return err
 	}
@@ -87,6 +93,9 @@ func (r Repo) fillWorktree(ctx context.Context, tree Repo, commit string) error 
 		inner, err := sub.register(ctx, filepath.Join(tree.Dir, path), link.id)
 		if err == nil {
 			err = tree.noteSubmodule(path, inner.GitDir)
+		}
+		if err == nil {
+			err = sub.shareKeys(ctx, inner)
 		}
 		if err == nil {
 			err = sub.fillWorktree(ctx, inner, link.id)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/pool"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
@@ -87,20 +88,24 @@ func AddWorktrees(ctx context.Context, c *site.Site, s *state.State, names []str
 	dirs := map[string]string{}
 	manifests := map[string]evidence.Manifest{}
 	for _, name := range names {
-		repo, err := addWorktree(ctx, c, s, name)
+		filling := pool.Of(c, s, name).Filling()
+		repo, err := addWorktree(ctx, c, s, name, filling)
 		if err != nil {
 			return nil, err
 		}
 		repos[name] = repo
 		dirs[name] = repo.Dir
-		base, err := scanBaseline(ctx, repo)
-		if err != nil {
-			return nil, err
+		base := filling.Files
+		if base == nil {
+			if base, err = scanBaseline(ctx, repo); err != nil {
+				return nil, err
+			}
 		}
 		baseline := s.Baselines[name]
 		if baseline.Manifest, err = keepBaseline(ctx, c, repo, base); err != nil {
 			return nil, fmt.Errorf("store the baseline of %s: %w", name, err)
 		}
+		filling.Remember(ctx, baseline.Manifest)
 		s.Baselines[name] = baseline
 		manifests[name] = base.Without(c.Config.Exclude[name])
 	}
@@ -119,7 +124,7 @@ func AddWorktrees(ctx context.Context, c *site.Site, s *state.State, names []str
 	return manifests, err
 }
 
-func addWorktree(ctx context.Context, c *site.Site, s *state.State, name string) (git.Repo, error) {
+func addWorktree(ctx context.Context, c *site.Site, s *state.State, name string, filling *pool.Filling) (git.Repo, error) {
 	checkout, err := c.Checkout(ctx, name)
 	if err != nil {
 		return git.Repo{}, err
@@ -141,7 +146,9 @@ func addWorktree(ctx context.Context, c *site.Site, s *state.State, name string)
 		return git.Repo{}, err
 	}
 	s.Baselines[name] = baseline
-	return CheckOut(ctx, c, s, name, baseline.Commit)
+	return checkOut(ctx, c, s, name, baseline.Commit, func(worktree git.Repo) bool {
+		return filling.Fill(ctx, checkout.Repo, worktree, baseline.Commit)
+	})
 }
 
 // KeepBaseline gives refs to objects that a repository's baseline is about to rely on and, for a
@@ -156,6 +163,11 @@ func KeepBaseline(ctx context.Context, c *site.Site, s *state.State, name string
 // CheckOut makes one repository's worktree at a commit, and notes its registration in s. A folder
 // in its place may hold work that the records have forgotten, as after a restore, and is set aside.
 func CheckOut(ctx context.Context, c *site.Site, s *state.State, name, commit string) (git.Repo, error) {
+	return checkOut(ctx, c, s, name, commit, func(git.Repo) bool { return false })
+}
+
+// checkOut is [CheckOut] with the fill of [git.Repo.AddWorktreeFrom].
+func checkOut(ctx context.Context, c *site.Site, s *state.State, name, commit string, fill func(git.Repo) bool) (git.Repo, error) {
 	checkout, err := c.Checkout(ctx, name)
 	if err != nil {
 		return git.Repo{}, err
@@ -166,7 +178,7 @@ func CheckOut(ctx context.Context, c *site.Site, s *state.State, name, commit st
 		return git.Repo{}, err
 	}
 	baseline := s.Baselines[name]
-	if baseline.Worktree, err = checkout.AddWorktree(ctx, dir, commit); err != nil {
+	if baseline.Worktree, err = checkout.AddWorktreeFrom(ctx, dir, commit, fill); err != nil {
 		return git.Repo{}, fmt.Errorf("make the worktree of %s: %w", name, err)
 	}
 	s.Baselines[name] = baseline

@@ -203,10 +203,11 @@ func remainsOf(ctx context.Context, c *site.Site, s *state.State) (*remains, err
 // remove takes away only what runagent made and can name. Anything else stays, and so does the
 // way back to the campaign from it.
 func (r *remains) remove(ctx context.Context, c *site.Site, s *state.State, report *Cleaning, dryRun bool) error {
-	take := func(dir string, bytes int64, remove func() error) error {
+	take := func(dir string, remove func() (bytes int64, err error)) error {
 		err := ctx.Err()
-		if err == nil && !dryRun {
-			err = remove()
+		var bytes int64
+		if err == nil {
+			bytes, err = remove()
 		}
 		if err != nil {
 			return fmt.Errorf("remove %s: %w", dir, err)
@@ -216,20 +217,12 @@ func (r *remains) remove(ctx context.Context, c *site.Site, s *state.State, repo
 		return nil
 	}
 	for _, w := range r.worktrees {
-		dirs := []string{w.Dir, w.trash()}
-		if w.registered {
-			dirs = append(dirs, w.GitDir)
-		}
-		if err := take(w.Dir, diskUsage(dirs...), func() error { return w.remove(ctx) }); err != nil {
+		if err := take(w.Dir, func() (int64, error) { return w.remove(ctx, pool.Of(c, s, w.name), dryRun) }); err != nil {
 			return err
 		}
 	}
 	for _, dir := range r.disposable {
-		remove := func() error { return disk.RemoveAll(dir) }
-		if filepath.Base(dir) == "result" { // A promotion that has lost the race may still be at work there.
-			remove = func() error { return pool.ReclaimWorkDirs(c, s) }
-		}
-		if err := take(dir, diskUsage(dir), remove); err != nil {
+		if err := take(dir, func() (int64, error) { return dispose(ctx, c, s, dir, dryRun) }); err != nil {
 			return err
 		}
 	}
@@ -244,23 +237,52 @@ func (r *remains) remove(ctx context.Context, c *site.Site, s *state.State, repo
 	return nil
 }
 
-func (w *oldWorktree) remove(ctx context.Context) error {
+// dispose removes a folder that never holds work, and returns the space that this frees.
+func dispose(ctx context.Context, c *site.Site, s *state.State, dir string, dryRun bool) (int64, error) {
+	switch {
+	case dryRun:
+		return diskUsage(dir), nil
+	case filepath.Base(dir) == "result": // A promotion that has lost the race may still be at work there.
+		bytes := diskUsage(dir)
+		return bytes, pool.ReclaimWorkDirs(c, s)
+	case filepath.Base(dir) == "scratch":
+		for _, name := range s.RepoNames() {
+			pool.Of(c, s, name).Give(ctx, filepath.Join(dir, name))
+		}
+	}
+	bytes := diskUsage(dir)
+	return bytes, disk.RemoveAll(dir)
+}
+
+// remove is for a worktree whose work is saved. It returns the space that it frees.
+func (w *oldWorktree) remove(ctx context.Context, spare pool.Pool, dryRun bool) (bytes int64, err error) {
+	if w.registered {
+		bytes = diskUsage(w.GitDir)
+	}
+	if dryRun {
+		return bytes + diskUsage(w.Dir, w.trash()), nil
+	}
 	if w.present {
+		bytes += diskUsage(w.trash())
 		if err := disk.RemoveAll(w.trash()); err != nil {
-			return err
+			return 0, err
 		}
 		if err := os.Rename(w.Dir, w.trash()); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	// The trash outlasts the registration, and tells the next clean that all of it was saved.
 	if err := errors.Join(disk.MkdirAll(w.trash()), disk.SyncDir(filepath.Dir(w.Dir))); err != nil {
-		return err
+		return 0, err
 	}
 	if err := w.Unregister(ctx); err != nil {
-		return err
+		return 0, err
 	}
-	return disk.RemoveAll(w.trash())
+	if w.present {
+		spare.Give(ctx, w.trash())
+	}
+	bytes += diskUsage(w.trash())
+	return bytes, disk.RemoveAll(w.trash())
 }
 
 // listKept notes what the folder holds that the report does not have as removed.

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 // WorkDir returns an empty folder for checkouts of a contract's result, which is the caller's alone
 // until release. A lock of its own says so, and the folder of a holder that died is reclaimed.
+// On release, a checkout that is named after its repository goes to the pool.
 func WorkDir(c *site.Site, s *state.State) (dir string, release func(), err error) {
 	root, err := workRoot(c, s)
 	if err != nil {
@@ -37,6 +39,9 @@ func WorkDir(c *site.Site, s *state.State) (dir string, release func(), err erro
 		}
 		return dir, func() {
 			defer lock.Release()
+			for _, name := range s.RepoNames() {
+				Of(c, s, name).Give(context.Background(), filepath.Join(dir, name))
+			}
 			_ = disk.RemoveAll(dir) // What stays is reclaimed later.
 			_ = os.Remove(root)     // Unless another holder is in it.
 		}, nil
