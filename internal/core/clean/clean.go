@@ -98,11 +98,11 @@ func cleanOne(ctx context.Context, c *site.Site, take Take, id string, named, dr
 			return nil, err
 		}
 		defer custody.Release()
-		release, err := c.HoldScratch(ctx, s) // A check that began before the contract was closed.
+		scratch, err := disk.Acquire(ctx, c.Runtime("locks", "scratch", id)) // A check that began before the contract was closed.
 		if err != nil {
 			return nil, err
 		}
-		defer release()
+		defer scratch.Release()
 		if left, err = remainsOf(ctx, c, s); err != nil {
 			return nil, err
 		}
@@ -113,13 +113,29 @@ func cleanOne(ctx context.Context, c *site.Site, take Take, id string, named, dr
 		return report, fmt.Errorf("nothing was removed, because its work could not be saved: %w", err)
 	}
 	if !dryRun {
-		report.Notes = setup.Teardown(ctx, c, s, left.present())
+		if report.Notes, err = tearDown(ctx, c, s, left.present()); err != nil {
+			return nil, err
+		}
 	}
 	if left.foreign != "" {
 		report.Notes = append(report.Notes, left.foreign)
 	}
 	err = left.remove(ctx, c, s, report, dryRun)
 	return report, errors.Join(err, left.listKept(report))
+}
+
+// tearDown is the only part of a clean that takes a turn under `serial_checks`, so no check waits for the rest.
+func tearDown(ctx context.Context, c *site.Site, s *state.State, dirs map[string]string) (notes []string, err error) {
+	for _, name := range c.Config.RepoNames() { // Checks take them in this order too.
+		if repo := c.Config.Repos[name]; repo.SerialChecks && repo.Teardown != "" && dirs[name] != "" {
+			turn, err := disk.Acquire(ctx, c.SerialLock(name))
+			if err != nil {
+				return nil, err
+			}
+			defer turn.Release()
+		}
+	}
+	return setup.Teardown(ctx, c, s, dirs), nil
 }
 
 // remains is what a closed contract still has on disk.

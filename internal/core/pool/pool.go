@@ -18,12 +18,11 @@ import (
 	"github.com/runagent/runagent/internal/disk"
 )
 
-const (
-	// slots is how many checkouts of one repository are kept: a candidate, a scratch checkout and a result.
-	slots = 3
-	// fewestFiles is the size below which a fresh checkout is quicker than proving a used one.
-	fewestFiles = 500
-)
+// slots is how many checkouts of one repository are kept: a candidate, a scratch checkout and a result.
+const slots = 3
+
+// fewestFiles is the size below which a fresh checkout is as quick as proving a used one. Tests lower it.
+var fewestFiles = 500
 
 var errEmpty = errors.New("the pool has no checkout")
 

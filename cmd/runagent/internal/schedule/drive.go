@@ -50,6 +50,8 @@ type driver struct {
 	// notifying lets one notify command run at a time, and notices waits for all.
 	notifying sync.Mutex
 	notices   sync.WaitGroup
+	// cleaner's cleans are among the notices too.
+	cleaner cleaner
 	// interrupt ends only when the caller gives up, so the last notices go out after the loop.
 	interrupt context.Context
 }
@@ -143,6 +145,7 @@ func (d *driver) loop(ctx context.Context) error {
 		for _, task := range next.start {
 			d.start(ctx, task)
 		}
+		d.cleanPromoted()
 		for _, still := range next.still {
 			d.tell(ctx, still)
 		}
