@@ -1,12 +1,14 @@
 package campaign
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
 	"slices"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/linemerge"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/ledger"
@@ -36,7 +38,8 @@ func (c *Campaign) badRecords(id, problem string) error {
 }
 
 // Audit recomputes everything that a contract's records cite: its digest, prompts, configurations,
-// the manifests and bindings of every source, and logs. Reading the state has checked the chain.
+// the manifests and bindings of every source, merges by lines, and logs.
+// Reading the state has checked the chain.
 func (c *Campaign) Audit(s *State) error {
 	var found schema.Findings
 	found.Take(audit(c, s))
@@ -66,8 +69,24 @@ func audit(from archive, s *State) error {
 	for _, ref := range sources {
 		found.Take(auditSource(from, ref))
 	}
-	return found.Err()
+	if err := found.Err(); err != nil || s.Promotion == nil {
+		return err
+	}
+	wrong, err := linemerge.Repeat(context.Background(), archiveObjects{from}, s.Promotion)
+	if len(wrong) > 0 {
+		return from.badRecords(s.ID, "merging "+state.SomeOf(wrong)+" again does not lead from the reviewed file to the one that landed")
+	}
+	return err
 }
+
+// archiveObjects lets other packages read an archive, whose own exported methods would be public.
+type archiveObjects struct{ archive }
+
+func (o archiveObjects) Object(digest string) ([]byte, error) { return o.object(digest) }
+
+func (o archiveObjects) Source(ref SourceRef) (evidence.Source, error) { return o.source(ref) }
+
+func (o archiveObjects) Base(digest string) (evidence.Manifest, error) { return o.base(digest) }
 
 func auditSource(from archive, ref SourceRef) error {
 	src, err := from.source(ref)

@@ -65,7 +65,7 @@ func unpack(file string, packed *evidence.Bundle) (*Bundle, error) {
 	if packed.Env != nil {
 		state.SetEnv(b.State, *packed.Env)
 	}
-	site.CompareBaselines(bundleObjects{b}, b.State)
+	site.CompareBaselines(archiveObjects{b}, b.State)
 	return b, nil
 }
 
@@ -181,9 +181,3 @@ func (b *Bundle) badObject(digest string, err error) error {
 }
 
 func (b *Bundle) badRecords(_, problem string) error { return b.damaged("%s", problem) }
-
-// bundleObjects lets package site read a bundle, whose own exported methods would be public.
-type bundleObjects struct{ bundle *Bundle }
-
-func (o bundleObjects) Source(ref SourceRef) (evidence.Source, error) { return o.bundle.source(ref) }
-func (o bundleObjects) Base(digest string) (evidence.Manifest, error) { return o.bundle.base(digest) }

@@ -43,6 +43,10 @@ type Status struct {
 	StartToken bool     `json:"start_token,omitempty"`
 	Verdict    *Verdict `json:"verdict,omitempty"`
 	Offer      *Offer   `json:"offer,omitempty"`
+	// Checking says that its checks are running now.
+	Checking bool `json:"checking,omitempty"`
+	// QueuePosition is its place, from 1, in the queue of the drive that is at work. [Campaign.StatusOf] leaves it 0.
+	QueuePosition int `json:"queue_position,omitempty"`
 	// Step is nil once the contract is closed.
 	Step *Step `json:"step,omitempty"`
 }
@@ -53,7 +57,11 @@ func (c *Campaign) Status(ctx context.Context, id string) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.StatusOf(ctx, s)
+	status, err := c.StatusOf(ctx, s)
+	if err == nil && c.queued(s, status) {
+		status.QueuePosition = c.queuePosition(id)
+	}
+	return status, err
 }
 
 // StatusOf reports on a state that is already read. It writes nothing.
@@ -116,6 +124,7 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 		maps.DeleteFunc(status.Worktrees, func(_, dir string) bool { return disk.Gone(dir) })
 		return status, nil
 	}
+	status.Checking = c.site.Checking(s.ID)
 	if step := status.Step; step.NeedsPerson && step.Automatic && state.Held(s) == nil && c.Driven() {
 		step.NeedsPerson = false
 	} else if step.Automatic && state.Held(s) != nil { // A person may have mended it since, which leaves no record.
@@ -132,6 +141,7 @@ func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 	}
 	all := []*Status{}
 	var found schema.Findings
+	var queue []*State
 	for _, id := range ids {
 		var status *Status
 		s, err := c.Settle(ctx, id)
@@ -140,9 +150,15 @@ func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 		}
 		if err == nil {
 			all = append(all, status)
+			if c.queued(s, status) {
+				queue = append(queue, s)
+			}
 		} else if c.site.Exists(id) { // A submission that died before its first record left nothing.
 			found.Take(err)
 		}
+	}
+	for _, status := range all {
+		status.QueuePosition = positionIn(queue, status.ID)
 	}
 	found.Take(c.findUndone(ctx, all...))
 	return all, found.Err()

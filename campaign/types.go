@@ -96,6 +96,8 @@ type (
 	Promotion = state.Promotion
 	// Landing moves one branch.
 	Landing = state.Landing
+	// MergedFile is a file that landed merged by lines.
+	MergedFile = state.MergedFile
 	// Snapshot is a source that was just read from disk, byte by byte.
 	Snapshot = state.Snapshot
 	// Spend is what some runs cost.

@@ -102,6 +102,10 @@ func (l *launcher) briefOnCandidate(ctx context.Context) (roles.Briefing, error)
 		return l.briefOnContract(ctx, l.c.Config.RepoNames(), l.inCandidate)
 	}
 	b, err := l.briefOnContract(ctx, l.s.RepoNames(), l.inCandidate)
+	if err != nil {
+		return b, err
+	}
+	b.Approved, err = l.approvedBefore(ctx)
 	restore, allowed := state.ToRestore(l.c.Config, candidate.Unfolded(site.Of(l.c), l.s), l.snap.Source)
 	b.Restore = listed(restore)
 	b.Allowed = listed(allowed)

@@ -137,6 +137,7 @@ func (r *report) promoted(s *campaign.State, evaluation *state.Evaluation) {
 	if p.Reviewed.Binding != p.Landed.Binding {
 		r.note("the tree that landed is the reviewed work committed over the target's tip; that whole tree was not reviewed")
 	}
+	r.merges(p)
 	if p.Integrated {
 		r.claim(nil, "%s was promoted by %s as merged by hand", s.ID, p.By)
 		r.note("what landed is the canonical checkouts as they stood, with any uncommitted files, which a clone may lack")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/linemerge"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -48,6 +49,7 @@ func (r *report) sources(ctx context.Context, b *campaign.Bundle, req BundleRequ
 			r.note("these paths of %s are excluded, and were not compared: %s", tree.Name, strings.Join(tree.Exclude, ", "))
 		}
 		all = all && err == nil
+		r.mergedTips(ctx, b.State.Promotion, tree.Name, dir)
 	}
 	for _, f := range b.State.Inputs {
 		r.file(ctx, req, "input", f, b.Home, manifests)
@@ -56,6 +58,30 @@ func (r *report) sources(ctx context.Context, b *campaign.Bundle, req BundleRequ
 		r.file(ctx, req, "artifact", f, cmp.Or(f.Repo, b.Home), manifests)
 	}
 	return all
+}
+
+// mergedTips compares the tip's side of each merge by lines with the commit that was the tip. The
+// bundle alone shows only that the merge is right for the text which it gives as the tip's.
+func (r *report) mergedTips(ctx context.Context, p *campaign.Promotion, repo, dir string) {
+	if p == nil {
+		return
+	}
+	for _, l := range p.Repos {
+		if l.Repo != repo || len(l.Merged) == 0 {
+			continue
+		}
+		checkout := git.Repo{Dir: dir}
+		if !checkout.HasCommit(ctx, l.From) {
+			r.note("the tip's side of the merged files of %s was not checked: %s lacks the commit %.12s", repo, dir, l.From)
+			continue
+		}
+		wrong, err := linemerge.OtherOnTip(ctx, checkout, l)
+		if len(wrong) > 0 {
+			err = schema.Refuse(campaign.About(schema.Because(schema.SourceChanged, campaign.Command("git", "-C", dir, "show", l.To),
+				"these files were merged onto another text than the commit %.12s has", l.From), wrong))
+		}
+		r.claim(err, "the files of %s were merged onto those of the commit %.12s", repo, l.From)
+	}
 }
 
 func repoNames(trees []evidence.Tree) string {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -85,6 +86,11 @@ type checker struct {
 	// origins are for the scratch checkout, and may be nil.
 	origins map[string]origin
 	record  func(campaign.Evidence) error
+	// ahead says that the tree holds others' work which is yet to land. A failure may then be theirs,
+	// so it ends the checks and is not recorded.
+	ahead bool
+	// begun is the log of the last command that was started.
+	begun string
 	// results are those recorded on this machine, and failures word the ones that did not pass.
 	results  []campaign.Evidence
 	failures schema.Findings
@@ -107,6 +113,7 @@ func (checks *checker) check(ctx context.Context) error {
 		return err
 	}
 	defer release()
+	defer checks.dropUncitedLog()
 	if err := checks.recordHere(ctx); err != nil {
 		return err
 	}
@@ -139,7 +146,15 @@ func (checks *checker) recordHere(ctx context.Context) error {
 	return err
 }
 
+// dropUncitedLog removes the log of a command that failed or was ended while it ran ahead.
+func (checks *checker) dropUncitedLog() {
+	if checks.ahead && checks.begun == checks.s.NextLog() {
+		_ = os.Remove(checks.c.LogFile(checks.begun)) // One that stays is set aside by the next check.
+	}
+}
+
 func (checks *checker) announce(criterion campaign.Criterion) {
+	checks.begun = checks.s.NextLog()
 	if checks.req.OnCheck != nil {
 		checks.req.OnCheck(criterion)
 	}
@@ -177,7 +192,7 @@ func (checks *checker) blameWork(ctx context.Context, place *scratch, criterion 
 		setup := checks.c.Config.Repos[tree.Name].Setup
 		return setup != "" && project.InstallsFrom(setup, place.dirs[tree.Name], evidence.Strings(checks.snap.ChangedPaths(tree.Name)))
 	})
-	if !blamed || why.Code != schema.CheckFailed || checks.snap.Integrated {
+	if !blamed || why.Code != schema.CheckFailed || checks.snap.Integrated || checks.ahead {
 		return nil
 	}
 	log, err := checks.c.CreateLog(checks.s.NextLog())
@@ -199,6 +214,9 @@ func (checks *checker) finish(ctx context.Context, e campaign.Evidence) (err err
 	e.Log = checks.s.NextLog()
 	e.Passed = passed(e)
 	e.Altered = remedy.Brief(e.Altered)
+	if checks.ahead && !e.Passed {
+		return schema.Refuse(e.Failure())
+	}
 	if e.LogDigest, err = checks.c.SealLog(e.Log); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/site"
@@ -83,7 +84,12 @@ func (p *promoter) commit(ctx context.Context, d draft, result *campaign.Snapsho
 func (p *promoter) origins(repos []campaign.Landing) map[string]origin {
 	origins := map[string]origin{}
 	for _, l := range repos {
-		origins[l.Repo] = origin{commit: l.From, changed: p.snap.ChangedPaths(l.Repo)}
+		changed := p.snap.ChangedPaths(l.Repo)
+		for _, file := range l.Merged {
+			changed = append(changed, file.Path)
+		}
+		slices.Sort(changed)
+		origins[l.Repo] = origin{commit: l.From, changed: slices.Compact(changed)}
 	}
 	return origins
 }

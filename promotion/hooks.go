@@ -48,7 +48,8 @@ func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text 
 		return "", err
 	}
 	defer release()
-	k := &checker{c: p.c, s: p.s, snap: p.snap, req: p.Request}
+	k := &checker{c: p.c, s: p.s, snap: p.snap, req: p.Request, ahead: p.ahead()}
+	defer k.dropUncitedLog()
 	if err := k.recordHere(ctx); err != nil {
 		return "", err
 	}

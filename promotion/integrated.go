@@ -16,7 +16,7 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// integrated promotes what a person merged by hand. It commits nothing, and notes which files
+// integrated prepares the promotion of what a person merged by hand. It commits nothing, and notes which files
 // are not committed yet, so that dependants can wait for them.
 func (p *promoter) integrated(ctx context.Context, work string) (*campaign.Promotion, error) {
 	var repos []campaign.Landing
@@ -27,11 +27,7 @@ func (p *promoter) integrated(ctx context.Context, work string) (*campaign.Promo
 		}
 		repos = append(repos, l)
 	}
-	promotion, err := p.promotion(p.snap, repos)
-	if err != nil || p.preview {
-		return promotion, err
-	}
-	return promotion, p.land(ctx, *promotion, p.snap.Subject)
+	return p.promotion(p.snap, repos)
 }
 
 // uncommitted describes one canonical checkout, and keeps the approved bytes that HEAD lacks.

@@ -9,6 +9,8 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/landed"
+	"github.com/runagent/runagent/internal/core/linemerge"
+	"github.com/runagent/runagent/internal/core/queue"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
@@ -38,14 +40,17 @@ func promote(ctx context.Context, c *campaign.Campaign, req Request, preview boo
 	if req.By.Person == "" || req.By.Kind != "" {
 		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "only a person promotes"))
 	}
-	custody, err := c.Take(ctx, req.Contract)
+	place := queue.PlaceIn(ctx)
+	if place != nil {
+		if promotion, err := promoteAhead(ctx, c, req, place); !errors.Is(err, errFirst) {
+			return promotion, err
+		}
+	}
+	custody, err := takeCustody(ctx, c, req)
 	if err != nil {
 		return nil, err
 	}
 	defer custody.Release()
-	if err := c.AdmitAutomatic(req.By, custody.State, "", campaign.ToPromote); err != nil {
-		return nil, err
-	}
 	for range attempts {
 		s, err := c.State(req.Contract)
 		if err != nil {
@@ -57,7 +62,7 @@ func promote(ctx context.Context, c *campaign.Campaign, req Request, preview boo
 		if err := schema.Refuse(s.WhileOffered()...); err != nil && !req.Integrated {
 			return nil, err
 		}
-		p := &promoter{Request: req, c: c, s: s, preview: preview}
+		p := &promoter{Request: req, c: c, s: s, preview: preview, place: place}
 		if result, err := p.attempt(ctx); !errors.Is(err, errTipMoved) {
 			return result, err
 		}
@@ -66,7 +71,20 @@ func promote(ctx context.Context, c *campaign.Campaign, req Request, preview boo
 		"the target branch moved %d times while the result was being checked", attempts))
 }
 
-// promoter is one attempt to land on the tips as they are now.
+// takeCustody takes a contract that the caller may promote now.
+func takeCustody(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Custody, error) {
+	custody, err := c.Take(ctx, req.Contract)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.AdmitAutomatic(req.By, custody.State, "", campaign.ToPromote); err != nil {
+		custody.Release()
+		return nil, err
+	}
+	return custody, nil
+}
+
+// promoter is one attempt to land on the tips as they are now, or as they are expected to be.
 type promoter struct {
 	Request
 	c       *campaign.Campaign
@@ -77,6 +95,11 @@ type promoter struct {
 	snap   *campaign.Snapshot
 	// publisher is set where the work is offered, and no branch here moves.
 	publisher Publisher
+	// merges holds, by repository, the merge by lines of files that the tip has changed too.
+	merges map[string]*linemerge.Merge
+	// place is nil outside drive's queue. forecast is nil unless others are ahead in it.
+	place    *queue.Place
+	forecast queue.Tips
 }
 
 // survey gathers the facts for the gate, and returns the tips that the work would land on.
@@ -102,6 +125,15 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 			return nil, err
 		}
 	}
+	promotion, err := p.prepare(ctx)
+	if err != nil || p.preview {
+		return promotion, err
+	}
+	return promotion, p.land(ctx, *promotion)
+}
+
+// prepare passes the gate, makes the commits and checks their trees. It moves no branch.
+func (p *promoter) prepare(ctx context.Context) (*campaign.Promotion, error) {
 	facts, repos := p.survey(ctx)
 	if err := facts.gate(); err != nil {
 		return nil, err
@@ -127,10 +159,8 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 	if err != nil || p.preview {
 		return promotion, err
 	}
-	if err := p.checkResult(ctx, result, repos); err != nil {
-		return nil, err
-	}
-	return promotion, p.land(ctx, *promotion, result.Subject)
+	p.expect(ctx, repos)
+	return promotion, p.checkResult(ctx, result, repos)
 }
 
 func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing) (out *campaign.Promotion, err error) {
@@ -148,10 +178,18 @@ func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing
 
 // checkResult tests the tree that will land, unless evidence for exactly those bytes exists.
 func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot, repos []campaign.Landing) error {
-	if p.s.LackOfEvidence(result.Subject) == nil {
+	lacking := p.s.LackOfEvidence(result.Subject)
+	if lacking == nil {
 		return nil
 	}
-	err := (&checker{c: p.c, s: p.s, snap: result, req: p.Request, origins: p.origins(repos)}).check(ctx)
+	// What sent the work to the back of the queue is not run again on the same tree.
+	err := schema.Refuse(slices.DeleteFunc(lacking, func(r schema.Reason) bool { return r.Code != schema.CheckFailed })...)
+	if err == nil || !p.By.Automatic || !state.Requeued(p.s) {
+		err = (&checker{c: p.c, s: p.s, snap: result, req: p.Request, origins: p.origins(repos), ahead: p.ahead()}).check(ctx)
+	}
+	if p.ahead() {
+		return err
+	}
 	// With no tip moved, the result differs only as git stores it, and a rebase would change nothing.
 	where, next := "on a fresh checkout of this work, ", remedy.Run(p.s.WorkCommand(p.c.Config))
 	if slices.ContainsFunc(repos, func(l campaign.Landing) bool { return l.From != p.s.Baselines[l.Repo].Commit }) {
@@ -169,7 +207,7 @@ func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot, r
 }
 
 // land runs the gate again under the lock, and compares every tip before any branch moves.
-func (p *promoter) land(ctx context.Context, promotion campaign.Promotion, result campaign.Subject) error {
+func (p *promoter) land(ctx context.Context, promotion campaign.Promotion) error {
 	again := func(s *campaign.State) error {
 		if s.Digest != p.s.Digest && p.publisher != nil {
 			return schema.Refuse(s.Busy())
@@ -177,7 +215,7 @@ func (p *promoter) land(ctx context.Context, promotion campaign.Promotion, resul
 			return errTipMoved
 		}
 		facts := surveyForGate(ctx, p.c, s, p.Integrated)
-		facts.Landing = result.Binding
+		facts.Landing = promotion.Landed.Binding
 		if facts.Disk != nil {
 			facts.note(state.TargetsClear, p.ready(ctx, s, promotion, facts.Disk))
 		}

@@ -1,12 +1,15 @@
 package promotion
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/linemerge"
+	"github.com/runagent/runagent/internal/core/queue"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
@@ -18,11 +21,13 @@ import (
 func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Landing, err error) {
 	var found schema.Findings
 	var moving []campaign.Landing
+	p.merges = map[string]*linemerge.Merge{}
 	for _, name := range p.s.RepoNames() {
 		l := campaign.Landing{Repo: name}
 		if l.Branch, l.From, err = p.c.Target(ctx, p.s, name); err != nil {
 			return nil, err
 		}
+		l.From = cmp.Or(p.forecast[queue.Branch{Repo: name, Name: l.Branch}], l.From)
 		l.To = l.From
 		repos = append(repos, l)
 		if _, done := p.landed[name]; done {
@@ -40,7 +45,7 @@ func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Lan
 			moving = append(moving, l)
 		}
 	}
-	if p.publisher == nil && (last || found.Err() != nil) {
+	if p.publisher == nil && !p.ahead() && (last || found.Err() != nil) {
 		for _, l := range moving {
 			found.Take(p.overlap(ctx, p.begun(l)))
 		}
@@ -48,7 +53,8 @@ func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Lan
 	return repos, found.Err()
 }
 
-// conflicts refuses to merge within a file: nobody would have reviewed the merged bytes.
+// conflicts refuses the files that the tip has changed too, since nobody has reviewed a merge of
+// them. With `merge: lines` it refuses only those that do not merge cleanly, and notes the merge.
 func (p *promoter) conflicts(ctx context.Context, l campaign.Landing) error {
 	baseline, paths := p.s.Baselines[l.Repo].Commit, p.snap.ChangedPaths(l.Repo)
 	if baseline == l.From || len(paths) == 0 {
@@ -68,9 +74,17 @@ func (p *promoter) conflicts(ctx context.Context, l campaign.Landing) error {
 	if err != nil {
 		return err
 	}
-	if files := candidate.Overlapping(l.Repo, paths, moved); len(files) > 0 {
+	files, how := candidate.Overlapping(l.Repo, paths, moved), ""
+	if len(files) > 0 && p.c.Config.Merge == linemerge.Mode {
+		work := linemerge.Work{Site: site.Of(p.c), State: p.s, Snapshot: p.snap, Repo: l.Repo, Tip: l.From, Moved: moved}
+		if p.merges[l.Repo], files, err = linemerge.Plan(ctx, work); err != nil {
+			return err
+		}
+		how = ", and they do not merge cleanly by lines"
+	}
+	if len(files) > 0 {
 		return schema.Refuse(campaign.About(rebase.Because(schema.Conflict,
-			"%s of %s has changed, moved or deleted these files since the baseline", l.Branch, l.Repo), files))
+			"%s of %s has changed, moved or deleted these files since the baseline%s", l.Branch, l.Repo, how), files))
 	}
 	return nil
 }
@@ -104,11 +118,9 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 			dirs[l.Repo], manifests[l.Repo] = p.snap.Dirs[l.Repo], p.snap.Manifests[l.Repo]
 			continue
 		}
-		tree, err := l.From, error(nil)
-		if len(paths) > 0 {
-			if tree, err = candidate.Lay(ctx, site.Of(p.c), p.s, p.snap, l.Repo, l.From, paths); err != nil {
-				return nil, err
-			}
+		tree, err := p.treeToLand(ctx, l, paths)
+		if err != nil {
+			return nil, err
 		}
 		dir, m, err := exportBeside(ctx, p.c, p.snap, l.Repo, tree, filepath.Join(work, l.Repo))
 		if err != nil {
@@ -116,7 +128,12 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 		}
 		dirs[l.Repo] = dir
 		manifests[l.Repo] = m.Without(p.c.Config.Exclude[l.Repo])
-		if len(paths) > 0 {
+		if merge := p.merges[l.Repo]; merge != nil {
+			if repos[i].Merged, err = merge.Record(manifests[l.Repo], !p.preview); err != nil {
+				return nil, err
+			}
+		}
+		if tree != l.From {
 			drafts = append(drafts, draft{&repos[i], tree, workOf(p.s, p.snap, m.Digest())})
 		}
 	}
@@ -130,6 +147,17 @@ func (p *promoter) build(ctx context.Context, repos []campaign.Landing, work str
 		}
 	}
 	return result, err
+}
+
+// treeToLand returns the tip with the paths as the work has them, or merged. Where there is nothing
+// to commit, it returns the tip's commit.
+func (p *promoter) treeToLand(ctx context.Context, l campaign.Landing, paths []evidence.Path) (string, error) {
+	if merge := p.merges[l.Repo]; merge != nil {
+		return merge.Tree(ctx)
+	} else if len(paths) == 0 {
+		return l.From, nil
+	}
+	return candidate.Lay(ctx, site.Of(p.c), p.s, p.snap, l.Repo, l.From, paths)
 }
 
 // checkoutOf returns a canonical checkout to run git in.

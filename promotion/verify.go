@@ -48,7 +48,11 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 	}
 	var r report
 	r.claim(nil, "the chain of %d records is intact", s.Records)
-	r.claim(c.Audit(s), "every prompt, configuration, manifest and log is the one recorded")
+	audit := c.Audit(s)
+	r.claim(audit, "every prompt, configuration, manifest and log is the one recorded")
+	if audit == nil && s.Promotion != nil {
+		r.merges(s.Promotion)
+	}
 	facts := newSurvey(c, s)
 	switch {
 	case s.Promotion != nil:
@@ -76,6 +80,22 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 	}
 	r.proof(evaluation, req.OnProof)
 	return r.claims, r.Err()
+}
+
+// merges names the files that were merged by lines. The audit has repeated each merge.
+func (r *report) merges(p *campaign.Promotion) {
+	for _, l := range p.Repos {
+		for _, file := range l.Merged {
+			how := "by lines"
+			if file.Union {
+				how = "as a union of added lines"
+			}
+			r.claim(nil, "merging the reviewed %q %s onto the tip's gives the file that landed", file.Path.In(l.Repo), how)
+		}
+		if len(l.Merged) > 0 {
+			r.note("the merged files of %s (%d) were reviewed before that merge, and not after it", l.Repo, len(l.Merged))
+		}
+	}
 }
 
 // stillLanded compares a promoted contract with its branches, and with its artifacts.

@@ -18,6 +18,9 @@ type Briefing struct {
 	// Surprises are the open ones, with their ids as titles.
 	Surprises, Decisions, FailedChecks, Rejections []Note
 
+	// Approved tells a reviewer what was approved before, and what differs from that now.
+	Approved []Note
+
 	// Restore, Allowed and Conflicts name files as "repo/path".
 	Restore, Allowed, Conflicts []string
 

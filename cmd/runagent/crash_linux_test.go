@@ -38,9 +38,10 @@ const (
 	crashCheck  = `runagent check fix;`
 	crashReview = `runagent launch --role reviewer --contract fix;`
 	crashLand   = `runagent promote fix;`
-	// Moved tips make promote check the result, and a shared file makes rebase merge.
+	// Moved tips make promote check the result, and a shared file makes it and rebase merge.
 	crashMoveTips = `for r in . ../engine; do echo new > $r/new.txt; git -C $r add new.txt; git -C $r commit -qm New; done;`
 	crashMoveBoth = `printf '%s\n' 1 2 3 4 tip > ../engine/src/both.txt; git -C ../engine commit -qm Tip src/both.txt;`
+	crashByLines  = `echo 'merge: lines' >> campaign/campaign.yaml;`
 	// crashLanded prints each branch's tree and length, and how the user's files differ from it.
 	crashLanded = `for r in . ../engine; do git -C $r ls-tree -r main; git -C $r rev-list --count main; git -C $r status --porcelain; git -C $r diff; done`
 )
@@ -55,9 +56,10 @@ type crashJob struct {
 }
 
 var crashJobs = []crashJob{
-	{"promote", crashSubmit + crashAccept + crashWork + crashCheck + crashReview + crashMoveTips, "promote fix", "", "promoted", 8, 30},
+	{"promote", crashSubmit + crashAccept + crashWork + crashCheck + crashReview + crashMoveTips + crashMoveBoth + crashByLines,
+		"promote fix", "", "promoted", 8, 30},
 	{"rebase", crashSubmit + crashAccept + crashWork + crashMoveTips + crashMoveBoth, "rebase fix",
-		`runagent checkpoint --contract fix --summary Rebased.;` + crashCheck + crashReview + crashLand, "pinned", 6, 30},
+		crashCheck + crashReview + crashLand, "pinned", 6, 30},
 	{"launch", crashSubmit + crashAccept, "launch --role worker --contract fix", crashCheck + crashReview + crashLand, "run-ended", 10, 10},
 	{"check", crashSubmit + crashAccept + crashWork, "check fix", crashReview + crashLand, "evidence", 2, 3},
 	{"submit", "", "contract submit ../fix.yaml", crashAccept + crashWork + crashCheck + crashReview + crashLand, "submitted", 4, 1},

@@ -100,10 +100,11 @@ func (r Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, erro
 }
 
 // Diff writes a unified diff of two commits or trees, with paths shown as a/PREFIX/path.
-// It runs no external diff or textconv program.
-func (r Repo) Diff(ctx context.Context, from, to string, w io.Writer, prefix string) error {
+// With paths, it shows only those. It runs no external diff or textconv program.
+func (r Repo) Diff(ctx context.Context, from, to string, w io.Writer, prefix string, paths ...string) error {
 	cmd := r.whole(ctx, "diff-tree", "-r", "-p", "--no-renames", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", "--no-color",
 		"--src-prefix="+path.Join("a", prefix)+"/", "--dst-prefix="+path.Join("b", prefix)+"/", "--end-of-options", from, to, "--")
+	cmd.Args = append(cmd.Args, paths...)
 	_, err := execute(cmd, nil, w)
 	return err
 }

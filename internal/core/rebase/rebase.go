@@ -236,7 +236,7 @@ func (j *job) finish(ctx context.Context, inputs []evidence.File) error {
 	if err != nil {
 		return err
 	}
-	identity, err := j.rebased(plan, snap, written)
+	identity, edited, err := j.rebased(plan, snap, written)
 	if err != nil {
 		return err
 	}
@@ -246,6 +246,7 @@ func (j *job) finish(ctx context.Context, inputs []evidence.File) error {
 	}
 	return candidate.RecordPin(ctx, j.site, j.custody, state.PinnedRecord{
 		By: plan.By, Folder: state.Folder(next), Baselines: next.Baselines, Inputs: inputs, Identity: identity,
+		Clean: len(identity.Conflicts) == 0 && !edited,
 	})
 }
 
@@ -270,15 +271,15 @@ func (j *job) moveWorktrees(ctx context.Context, s *state.State, plan *state.Reb
 }
 
 // rebased is the identity of the merged source. A file that changed since the plan, and that the
-// rebase did not write, is the work of the person who finishes it.
-func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written map[string][]string) (state.Identity, error) {
+// rebase did not write, is the work of the person who finishes it; edited says that there is one.
+func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written map[string][]string) (_ state.Identity, edited bool, err error) {
 	ref, err := j.site.Keep(snap)
 	if err != nil {
-		return state.Identity{}, err
+		return state.Identity{}, false, err
 	}
 	before, err := j.site.Source(plan.Identity.Source)
 	if err != nil {
-		return state.Identity{}, err
+		return state.Identity{}, false, err
 	}
 	identity := candidate.Advance(plan.Identity, ref, snap, nil, false)
 	for name, paths := range written {
@@ -288,9 +289,11 @@ func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written 
 			file := change.Path.In(name)
 			earlier, changed := before.Change(file)
 			if _, own := slices.BinarySearch(merged, file); !own && (!changed || earlier != change.State) {
+				edited = true
 				identity.ByHand = append(identity.ByHand, state.MarksFor([]evidence.Path{file}, j.by, before, snap.Source)...)
 			}
 		}
 	}
-	return candidate.Folded(j.site, identity, snap.Source)
+	identity, err = candidate.Folded(j.site, identity, snap.Source)
+	return identity, edited, err
 }

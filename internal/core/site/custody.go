@@ -34,7 +34,7 @@ func (c *Site) HoldScratch(ctx context.Context, s *state.State) (release func(),
 	if err := c.Store.Prepare(); err != nil {
 		return nil, err
 	}
-	paths := []string{c.Runtime("locks", "scratch", cmp.Or(s.ID, "_campaign"))}
+	paths := []string{c.scratchLock(s.ID)}
 	names := c.Config.RepoNames()
 	for _, name := range names { // All take them in this order, so none waits for another for ever.
 		repo := c.Config.Repos[name]
@@ -64,6 +64,13 @@ func (c *Site) HoldScratch(ctx context.Context, s *state.State) (release func(),
 	}
 	s.Evidence = now.Evidence
 	return release, nil
+}
+
+// Checking reports whether an open contract's checks are running, or wait for `serial_checks`.
+func (c *Site) Checking(id string) bool { return disk.Held(c.scratchLock(id)) }
+
+func (c *Site) scratchLock(id string) string {
+	return c.Runtime("locks", "scratch", cmp.Or(id, "_campaign"))
 }
 
 // SerialLock is the file of the lock that a repository with `serial_checks` is used under.

@@ -11,10 +11,11 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// touch gives the contract its attempts anew, if a person acted.
+// touch gives the contract its attempts anew, if a person acted. The queue does not wait for a person.
 func (s *State) touch(by Caller) {
 	if by.Run == "" && !by.Automatic {
 		s.untried, s.stopped = len(s.Runs), ""
+		s.queue.turn = time.Time{}
 	}
 }
 

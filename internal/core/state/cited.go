@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 )
 
@@ -18,10 +19,17 @@ func (s *State) Logs() map[string]string {
 	return logs
 }
 
-// Cited lists, once each, the prompts and configurations, and the sources, that the records cite.
+// Cited lists, once each, the prompts, configurations and merged texts, and the sources, that the records cite.
 func Cited(s *State) (digests []string, sources []SourceRef) {
 	for _, run := range s.Runs {
 		digests = append(digests, run.PromptDigest, run.RolePromptDigest, run.ConfigDigest)
+	}
+	if p := cmp.Or(s.Promotion, s.Landing); p != nil {
+		for _, l := range p.Repos {
+			for _, file := range l.Merged {
+				digests = append(digests, file.Baseline, file.Reviewed, file.Tip)
+			}
+		}
 	}
 	slices.Sort(digests)
 	seen := map[SourceRef]bool{}

@@ -22,6 +22,7 @@ func Apply(s *State, r ledger.Record, data Record) {
 func (s *State) handOff(k Checkpoint) {
 	s.handoffs = append(s.handoffs, k)
 	s.reopened = len(s.openSurprises()) > 0
+	s.queue.requeued = nil
 	s.refusedCommit = nil
 }
 
@@ -58,12 +59,19 @@ func (CancelledRecord) apply(s *State, _ time.Time) { s.cancelled = true }
 
 func (r HeldRecord) apply(s *State, _ time.Time) { s.held = r.Reasons }
 
-func (r RebasingRecord) apply(s *State, _ time.Time) {
+func (r RebasingRecord) apply(s *State, at time.Time) {
 	s.touch(r.By)
 	if s.displaced == nil { // Approved work that another landed before has not failed.
 		s.untried = len(s.Runs)
+		if r.By.Automatic {
+			s.queue.turn = at
+		}
 	}
 	s.rebasing = &r
+	if s.savedWork == nil {
+		s.savedWork = map[string]*RebasingRecord{}
+	}
+	s.savedWork[r.Identity.Source.Binding] = &r
 }
 
 func (r AmendedRecord) apply(s *State, _ time.Time) {
@@ -76,12 +84,17 @@ func (r AmendedRecord) apply(s *State, _ time.Time) {
 	s.reopened = s.reopened || s.Digest != DigestOf(same)
 	s.Contract, s.Digest = r.Contract, r.Digest
 	s.refusedCommit = nil
+	s.queue.requeued = nil
 	s.pinInputs(r.Inputs)
 }
 
 func (r PinnedRecord) apply(s *State, _ time.Time) {
+	if r.Clean && s.rebasing != nil {
+		s.carryHandoff(s.rebasing.Identity.Source, r.Identity.Source)
+	}
 	s.displaced = nil
 	s.refusedCommit = nil
+	s.queue.requeued = nil
 	s.folder, s.Baselines, s.rebasing, s.Landing = r.Folder, r.Baselines, nil, nil
 	if s.Branches == nil {
 		s.Branches = map[string]string{}
@@ -105,6 +118,7 @@ func (r RunEndedRecord) apply(s *State, at time.Time) {
 		return
 	}
 	run.RunResult, run.Ended, s.displaced = r.RunResult, at, nil
+	s.queue.joined = at
 	if r.Stopped {
 		s.stopped = r.Run
 	}
@@ -135,6 +149,7 @@ func (r CheckpointRecord) apply(s *State, at time.Time) {
 		return
 	}
 	s.handOff(r.Checkpoint)
+	s.queue.joined = at
 	s.pinInputs(r.Inputs)
 	s.record(*r.Identity)
 	if r.Integrated {
@@ -171,6 +186,7 @@ func (r Verdict) apply(s *State, at time.Time) {
 	r.Time = at
 	s.touch(r.By)
 	r.given = s.now()
+	s.queue.joined = at
 	s.Verdicts = append(s.Verdicts, r)
 	s.reopened = s.reopened && r.Verdict != Approve
 	s.sources = append(s.sources, r.Source)

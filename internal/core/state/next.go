@@ -203,6 +203,9 @@ func (e *Evaluation) nextOnFinishedWork() *Step {
 	case s.Offer != nil: // Landing here would land it twice.
 		promote.Automatic = false
 		promote.Reason.Next = of.Command("promote", s.ID, "--pr")
+	case s.queue.requeued != nil:
+		promote.Reason.Message = "approved, and waits for its turn in the queue: " + s.queue.requeued.Message
+		promote.Reason.Paths = s.queue.requeued.Paths
 	case cfg.ManualPromotion && cfg.Forge.Builder.TokenEnv != "":
 		promote.Reason.Message += " here, or with --pr to be offered as a pull request"
 	}

@@ -19,6 +19,14 @@ func InFolder(s *State, folder string) *State {
 // Rebasing returns the rebase that has begun and not ended, or nil.
 func Rebasing(s *State) *RebasingRecord { return s.rebasing }
 
+// SavedWork returns, by repository, the commits in which a rebase saved the source with this binding, if one did.
+func SavedWork(s *State, binding string) map[string]Merge {
+	if rebase := s.savedWork[binding]; rebase != nil {
+		return rebase.Repos
+	}
+	return nil
+}
+
 // Held returns why an automatic step was not taken, if nothing has been recorded since.
 func Held(s *State) []schema.Reason { return s.held }
 

@@ -13,6 +13,7 @@ var Journal = ledger.Journal[Record]{
 	"accepted":        reflect.TypeFor[AcceptedRecord](),
 	"cancelled":       reflect.TypeFor[CancelledRecord](),
 	"held":            reflect.TypeFor[HeldRecord](),
+	"requeued":        reflect.TypeFor[RequeuedRecord](),
 	"pinned":          reflect.TypeFor[PinnedRecord](),
 	"rebasing":        reflect.TypeFor[RebasingRecord](),
 	"run-started":     reflect.TypeFor[RunStart](),

@@ -46,6 +46,12 @@ type HeldRecord struct {
 	Reasons []schema.Reason `json:"reasons"`
 }
 
+// RequeuedRecord sends approved work that could not land as it is to the back of the queue.
+type RequeuedRecord struct {
+	By     Caller        `json:"by"`
+	Reason schema.Reason `json:"reason"`
+}
+
 // Baseline is the pinned starting point of one repository's worktree.
 type Baseline struct {
 	Branch string `json:"branch"`
@@ -68,6 +74,8 @@ type PinnedRecord struct {
 	Baselines map[string]Baseline `json:"baselines"`
 	Inputs    []evidence.File     `json:"inputs,omitempty"`
 	Identity  Identity            `json:"identity"`
+	// Clean says that it ends a rebase which left no conflict, and took in no edit on its way.
+	Clean bool `json:"clean,omitempty"`
 }
 
 // RebasingRecord is written before a rebase touches a worktree, so that it can be finished.
@@ -296,6 +304,21 @@ type Landing struct {
 	// Uncommitted are the files of an integrated promotion that To lacks; Tree holds them.
 	Uncommitted []evidence.Path `json:"uncommitted,omitempty"`
 	Tree        string          `json:"tree,omitempty"`
+	// Merged are the files that From had changed too, and that were merged by lines.
+	Merged []MergedFile `json:"merged,omitempty"`
+}
+
+// MergedFile is a file that landed as the three-way merge of the reviewed change and the tip's.
+type MergedFile struct {
+	Path evidence.Path `json:"path"`
+	// RenamedFrom is its path at the baseline, if one of the two sides moved it.
+	RenamedFrom evidence.Path `json:"renamed_from,omitempty"`
+	// Union says that both sides added lines at one place, and that both additions were kept.
+	Union bool `json:"union,omitempty"`
+	// Baseline, Reviewed and Tip are the digests of stored objects: the three texts as git holds them.
+	Baseline string `json:"baseline"`
+	Reviewed string `json:"reviewed"`
+	Tip      string `json:"tip"`
 }
 
 type (

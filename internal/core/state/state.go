@@ -59,6 +59,9 @@ type State struct {
 	displaced *schema.Reason
 	// refusedCommit is the hook that refused the work, until the next handoff, amendment or rebase.
 	refusedCommit *Evidence
+	queue         queueing
+	// savedWork has, by binding, the rebase that saved that source in git.
+	savedWork map[string]*RebasingRecord
 	// env is the campaign's `env` as evidence records it. It is nil where no campaign is at hand.
 	env *[]string
 	// held is why an automatic step was not taken, until the next record.

@@ -39,6 +39,21 @@ func (s *State) Handoff(of Subject) *Checkpoint {
 	return nil
 }
 
+// carryHandoff gives the source after a clean rebase the handoff of the source before it, with its
+// age. Work that a reviewer or a hook has refused gets none: it still needs its worker.
+func (s *State) carryHandoff(before, after SourceRef) {
+	of := Subject{Binding: before.Binding}
+	handoff := s.Handoff(of)
+	objected := slices.ContainsFunc(s.weighVerdicts(of), func(w WeighedVerdict) bool { return w.Counts && w.Verdict.Verdict != Approve })
+	refused := s.refusedCommit != nil && s.refusedCommit.Source.Binding == before.Binding
+	if handoff == nil || objected || refused || before.Binding == after.Binding || s.Recorded().Integrated {
+		return
+	}
+	carried := *handoff
+	carried.Source = after
+	s.handoffs = append(s.handoffs, carried)
+}
+
 // LackOfHandoff refuses unless the subject has a handoff younger than maxAge.
 func (s *State) LackOfHandoff(of Subject, maxAge config.Duration, now time.Time) []schema.Reason {
 	switch handoff := s.Handoff(of); {

@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -82,11 +83,11 @@ func (r *reader) read(ctx context.Context) *snapshot {
 		if read.State == nil && read.Step.Reason.Code == schema.InvalidInput {
 			continue // No record of it is left. The index says so below.
 		}
-		shown := describe(read, last.byID[read.ID], s.Now)
+		shown := describe(read, last.byID[read.ID], read.Step != nil && site.Of(r.Campaign).Checking(read.ID), s.Now)
 		s.byID[read.ID] = shown
 		s.Contracts = append(s.Contracts, shown)
 	}
-	s.loose = describe(r.Contract(""), last.loose, s.Now)
+	s.loose = describe(r.Contract(""), last.loose, false, s.Now)
 	if len(s.byID) != len(last.byID) || r.last == nil || r.unlisted != nil {
 		r.unlisted = r.Campaign.AuditIndex(nil)
 	}

@@ -70,6 +70,8 @@ func (c *contract) Doing() string {
 		return "damaged"
 	case c.read.Dead != nil:
 		return "abandoned"
+	case c.Phase == working && len(c.State.Live()) == 0:
+		return "a check is running"
 	case c.Phase == working:
 		return c.State.Live()[0].Role + " is working"
 	case c.Action == campaign.ToClose:
@@ -82,8 +84,9 @@ func (c *contract) Doing() string {
 	return c.Phase.Label()
 }
 
-// describe says how a contract stands. It returns known, which may be nil, if that still holds.
-func describe(read *follow.Contract, known *contract, now time.Time) *contract {
+// describe says how a contract stands; checking says that its checks are running.
+// It returns known, which may be nil, if that still holds.
+func describe(read *follow.Contract, known *contract, checking bool, now time.Time) *contract {
 	shown := &contract{ID: cmp.Or(read.ID, looseID), State: read.State, Damaged: read.State == nil, read: read}
 	if shown.Damaged {
 		shown.State = &campaign.State{ID: read.ID}
@@ -107,6 +110,8 @@ func describe(read *follow.Contract, known *contract, now time.Time) *contract {
 		shown.Phase = person
 		shown.Reason = schema.Because(schema.Abandoned, campaign.Command("runagent", "status", read.ID),
 			"the launcher of run %s died: this closes the run and keeps its work", read.Dead[0])
+	case checking:
+		shown.Phase = working
 	case read.Step.NeedsPerson:
 		shown.Phase = person
 	case len(shown.State.Live()) > 0:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -16,6 +17,7 @@ var sections = []struct {
 }{
 	{"summary", summaryOf},
 	{"needs", needsOf},
+	{"queue", queueOf},
 	{"graph", graphOf},
 	{"timeline", timelineOf},
 	{"spend", spendOf},
@@ -100,6 +102,25 @@ func needsOf(s *snapshot) any {
 	slices.SortStableFunc(all, func(a, b need) int { return cmp.Compare(rank(a), rank(b)) })
 	shown := min(len(all), shownNeeds)
 	return needs{all[:shown], len(all), len(all) - shown}
+}
+
+// place is one contract in drive's queue.
+type place struct {
+	*contract
+	Position int
+}
+
+// queueOf is empty unless a drive is at work.
+func queueOf(s *snapshot) any {
+	queue := slices.DeleteFunc(slices.Clone(s.Contracts), func(k *contract) bool {
+		return !s.Driven || !k.Open() || k.Phase == person || !state.InQueue(k.State, k.read.Step)
+	})
+	slices.SortStableFunc(queue, func(a, b *contract) int { return state.CompareInQueue(a.State, b.State) })
+	var places []place
+	for i, k := range queue {
+		places = append(places, place{k, i + 1})
+	}
+	return places
 }
 
 func contractsOf(s *snapshot) any { return byInterest(s.Contracts) }

@@ -50,6 +50,8 @@ func (w *driveWatcher) Ended(e schedule.Ended) {
 	}
 	if len(e.Reasons) > 0 && e.Run != nil {
 		what = yellow.of("%s: %s", what.text, e.Reasons[0].Message)
+	} else if e.Action == schedule.Requeue {
+		what = yellow.of("goes to the back of the queue: %s", e.Reasons[0].Message)
 	} else if len(e.Reasons) > 0 {
 		what = yellow.of("%s: %s", e.Action, e.Reasons[0].Message)
 	}

@@ -109,6 +109,9 @@ func (a *app) printPromotion(p *campaign.Promotion) {
 		default:
 			a.out.line("  %s: %s %s -> %s", l.Repo, l.Branch, short(l.From), short(l.To))
 		}
+		for _, file := range l.Merged {
+			a.out.line("    merged by lines: %s", file.Path)
+		}
 	}
 }
 

@@ -37,10 +37,14 @@ func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
 		a.out.line("There are no contracts yet. Write one (`runagent init` puts an example in campaign/contracts), or launch a pilot to propose some.")
 		a.out.next("runagent contract submit --help")
 	}
-	a.printSteps("Needs a person", all, func(step *campaign.Step) bool { return step.NeedsPerson })
-	a.printSteps("Can go on", all, func(step *campaign.Step) bool { return !step.NeedsPerson && !step.Action.Waits() })
-	a.printSteps("Working or waiting", all, func(step *campaign.Step) bool { return !step.NeedsPerson && step.Action == campaign.ToWait })
-	a.printSteps("Reviewed, and open until their pull requests close", all, func(step *campaign.Step) bool { return step.Action == campaign.ToClose })
+	working := func(s *campaign.Status) bool {
+		return s.Checking || !s.Step.NeedsPerson && s.Step.Action == campaign.ToWait
+	}
+	a.printSteps("Needs a person", all, func(s *campaign.Status) bool { return s.Step.NeedsPerson && !working(s) })
+	a.printQueue(all)
+	a.printSteps("Can go on", all, func(s *campaign.Status) bool { return !s.Step.NeedsPerson && !s.Step.Action.Waits() && !working(s) })
+	a.printSteps("Working or waiting", all, working)
+	a.printSteps("Reviewed, and open until their pull requests close", all, func(s *campaign.Status) bool { return s.Step.Action == campaign.ToClose })
 	for _, run := range loose {
 		if run.Outcome == campaign.Running {
 			a.printRun(run)
@@ -73,17 +77,43 @@ func (a *app) printUndone(status *campaign.Status) {
 	}
 }
 
-func (a *app) printSteps(title string, all []*campaign.Status, wanted func(*campaign.Step) bool) {
-	chosen := slices.DeleteFunc(slices.Clone(all), func(s *campaign.Status) bool { return s.Step == nil || !wanted(s.Step) })
+// printSteps lists the wanted ones of the open contracts that are not in the queue.
+func (a *app) printSteps(title string, all []*campaign.Status, wanted func(*campaign.Status) bool) {
+	chosen := slices.DeleteFunc(slices.Clone(all), func(s *campaign.Status) bool { return s.Step == nil || s.QueuePosition > 0 || !wanted(s) })
 	if len(chosen) == 0 {
 		return
 	}
 	a.out.line("%s", bold.of("%s", title))
 	for _, status := range chosen {
-		a.out.line("  %s (%s): %s", bold.of("%s", status.ID), status.State, status.Step.Reason.Message)
-		a.out.paths(status.Step.Reason)
-		a.out.line("      %s", status.Step.Reason.Next)
+		a.out.line("  %s (%s): %s", bold.of("%s", status.ID), status.State, standing(status))
+		if !status.Checking {
+			a.out.paths(status.Step.Reason)
+			a.out.line("      %s", status.Step.Reason.Next)
+		}
 	}
+}
+
+func (a *app) printQueue(all []*campaign.Status) {
+	queue := slices.DeleteFunc(slices.Clone(all), func(s *campaign.Status) bool { return s.QueuePosition == 0 })
+	if len(queue) == 0 {
+		return
+	}
+	slices.SortFunc(queue, func(a, b *campaign.Status) int { return cmp.Compare(a.QueuePosition, b.QueuePosition) })
+	a.out.line("%s", bold.of("In the queue to land"))
+	for _, status := range queue {
+		a.out.line("  %d. %s: %s", status.QueuePosition, bold.of("%s", status.ID), standing(status))
+	}
+}
+
+// standing says in a sentence what an open contract is doing, or lacks.
+func standing(status *campaign.Status) string {
+	switch {
+	case status.Checking && status.Step.Action == campaign.ToWait:
+		return status.Step.Reason.Message + ", and a check is running"
+	case status.Checking:
+		return "a check is running"
+	}
+	return status.Step.Reason.Message
 }
 
 func (a *app) printContract(status *campaign.Status) {
@@ -92,9 +122,14 @@ func (a *app) printContract(status *campaign.Status) {
 		a.printTerms(status)
 	}
 	if step := status.Step; step != nil {
-		a.out.line("%s", yellow.of("%s", step.Reason.Message))
-		a.out.paths(step.Reason)
-		a.printStep(status)
+		if status.QueuePosition > 0 {
+			a.out.line("it is number %d in the queue to land", status.QueuePosition)
+		}
+		a.out.line("%s", yellow.of("%s", standing(status)))
+		if !status.Checking || step.Action == campaign.ToWait {
+			a.out.paths(step.Reason)
+			a.printStep(status)
+		}
 	}
 	if p := status.Pull; p != nil {
 		from := p.Branch

@@ -9,6 +9,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
+	"github.com/runagent/runagent/internal/core/queue"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -34,6 +36,8 @@ type driver struct {
 	Options
 	follow.Follower
 	running map[string]Task
+	// queue holds the promotions that are running.
+	queue queue.Queue
 	// contracts and roles are paused by refusals that this drive has met.
 	contracts map[string]refusal
 	roles     map[string]pause
@@ -219,6 +223,10 @@ func (d *driver) start(ctx context.Context, task Task) {
 	row := &Row{Task: task, Started: time.Now()}
 	onEvent := func(e launch.Event) { d.events <- func() { d.progress(row, e) } }
 	j := &job{Task: task, person: operations(d.Campaign, d.By, onEvent), step: *d.Contract(task.Contract).Step}
+	if task.Action == campaign.ToPromote {
+		j.place = d.queue.Join()
+		j.requeued = state.Requeued(d.Contract(task.Contract).State)
+	}
 	d.running[task.Contract] = task
 	d.rows[task.Contract] = row
 	go func() {

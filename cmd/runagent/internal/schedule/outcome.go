@@ -21,7 +21,7 @@ func (d *driver) end(ctx context.Context, j *job) {
 	interrupted := ctx.Err() != nil
 	ctx = context.WithoutCancel(ctx)
 	contract := d.Read(ctx, j.Contract)
-	moved := j.run != nil || j.Action == campaign.ToRebase && j.err == nil
+	moved := j.run != nil || j.Action == Requeue || j.Action == campaign.ToRebase && j.err == nil
 	if !moved && contract.Step != nil && taskOf(contract) == planned {
 		if !interrupted {
 			d.refused(ctx, contract, j.err)

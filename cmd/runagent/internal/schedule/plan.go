@@ -9,6 +9,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -57,6 +58,7 @@ type decision struct {
 	still []standing
 	// patient says that something will change without a person, so drive must not exit.
 	patient bool
+	line    *line
 }
 
 // longestWait is how long drive stays up for a rate limit alone.
@@ -66,6 +68,7 @@ const longestWait = 12 * time.Hour
 func plan(f facts) (d decision) {
 	var ready []*follow.Contract
 	roles := parked(f)
+	d.line = newLine(f)
 	for _, contract := range f.open {
 		if _, busy := f.running[contract.ID]; busy {
 			continue
@@ -84,7 +87,7 @@ func plan(f facts) (d decision) {
 			ready = append(ready, contract)
 		}
 	}
-	slices.SortStableFunc(ready, func(a, b *follow.Contract) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(ready, compareReady)
 	d.fill(f, ready)
 	return d
 }
@@ -94,16 +97,30 @@ func (p pause) lasts(now time.Time) bool { return p.until.IsZero() || now.Before
 func (d *decision) keep(contract *follow.Contract, p pause) {
 	d.still = append(d.still, standing{Contract: contract, reasons: p.reasons, person: !p.passing})
 	d.patient = d.patient || p.passing
+	d.line.pause(contract, p)
 }
 
-// fresh is the rank of a contract that has no candidate yet.
-const fresh = 6
+// The ranks of a contract in the queue, and of one that has no candidate yet.
+const (
+	queued = -1
+	fresh  = 5
+)
+
+// compareReady puts the queue first, in its order, and then the later steps.
+func compareReady(a, b *follow.Contract) int {
+	if rank(a) == queued && rank(b) == queued {
+		return state.CompareInQueue(a.State, b.State)
+	}
+	return cmp.Compare(rank(a), rank(b))
+}
 
 func rank(contract *follow.Contract) int {
 	if !contract.State.Pinned() {
 		return fresh
+	} else if state.InQueue(contract.State, contract.Step) {
+		return queued
 	}
-	return slices.Index([]campaign.Action{campaign.ToPromote, campaign.ToRebase, campaign.ToReview, campaign.ToCheck, campaign.ToResolve, campaign.ToWork}, contract.Step.Action)
+	return slices.Index([]campaign.Action{campaign.ToRebase, campaign.ToReview, campaign.ToCheck, campaign.ToResolve, campaign.ToWork}, contract.Step.Action)
 }
 
 // parked returns the roles that must not start now.
@@ -127,22 +144,18 @@ func parked(f facts) map[string]pause {
 	return roles
 }
 
-// fill takes ready steps while jobs are free. One promotion runs at a time, so that each is
-// tested on the true tip, and no new contract starts while a job's worth of them queues.
+// fill takes ready steps while jobs are free. No new contract starts while a job's worth of them queues.
 func (d *decision) fill(f facts, ready []*follow.Contract) {
 	shared := campaign.Budget{USD: f.config.BudgetUSD, Runs: slices.Clone(f.runs)}
-	promoting, queued := false, 0
-	for _, task := range f.running {
-		promoting = promoting || task.Action == campaign.ToPromote
-	}
+	waiting := 0
 	refused := map[string]error{}
 	for _, contract := range ready {
 		task := taskOf(contract)
 		switch {
-		case len(f.running)+len(d.start) >= f.jobs || rank(contract) == fresh && queued >= f.jobs:
+		case len(f.running)+len(d.start) >= f.jobs || rank(contract) == fresh && waiting >= f.jobs:
 			return
-		case task.Action == campaign.ToPromote && promoting:
-			queued++
+		case task.Action == campaign.ToPromote && !d.line.admit(contract):
+			waiting++
 			continue
 		case task.Role != "":
 			if refused[task.Role] == nil {
@@ -155,7 +168,6 @@ func (d *decision) fill(f facts, ready []*follow.Contract) {
 			}
 			shared.Runs = append(shared.Runs, expected(task))
 		}
-		promoting = promoting || task.Action == campaign.ToPromote
 		d.start = append(d.start, task)
 	}
 }

@@ -2,10 +2,12 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/core/queue"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
@@ -16,6 +18,9 @@ type job struct {
 	Task
 	person call.Person
 	step   campaign.Step
+	// place and requeued are for a promotion. requeued says that it has been to the back of the queue.
+	place    *queue.Place
+	requeued bool
 
 	run *campaign.Run
 	err error
@@ -38,16 +43,30 @@ func (j *job) do(ctx context.Context) {
 	case campaign.ToCheck:
 		j.err = j.person.Do(ctx, call.Request{Op: call.Check, Contract: j.Contract}).Err()
 	case campaign.ToPromote:
-		_, _, j.err = j.person.Promote(ctx, call.Promotion{Contract: j.Contract})
-		if !j.curedByRebase() {
-			return
-		}
-		j.Action = campaign.ToRebase
-		fallthrough
+		j.promote(ctx)
 	case campaign.ToRebase:
 		_, _, j.err = j.person.Rebase(ctx, j.Contract)
 	default:
 		j.run, j.err = j.person.Launch(ctx, launch.Request{Role: j.Role, Contract: j.Contract, Prompt: j.request()})
+	}
+}
+
+// promote sends work that cannot land as it is to the back of the queue, so that all that needs no
+// agent lands first. When it is tried again its turn has come, and it is rebased.
+func (j *job) promote(ctx context.Context) {
+	_, _, j.err = j.person.Promote(queue.With(ctx, j.place), call.Promotion{Contract: j.Contract})
+	j.place.Leave(j.err == nil)
+	switch curable := j.curedByRebase(); {
+	case ctx.Err() != nil:
+	case errors.Is(j.err, queue.ErrFailedAhead) || curable && !j.requeued:
+		if err := requeue(ctx, j.person, j.Contract, j.err); err != nil {
+			j.err = err
+		} else {
+			j.Action = Requeue
+		}
+	case curable:
+		j.Action = campaign.ToRebase
+		_, _, j.err = j.person.Rebase(ctx, j.Contract)
 	}
 }
 
