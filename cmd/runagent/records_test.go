@@ -59,6 +59,13 @@ exec runagent checkpoint --contract merged --integrated --summary Merged.
 exec runagent launch --role reviewer --contract merged --integrated
 exec runagent promote merged --integrated
 
+# Approved work that conflicts with the tip goes to the back of drive's queue.
+exec git -C ../engine commit -qam Merged
+exec sh -c 'runagent contract submit ../late.yaml && runagent contract accept late && runagent rebase late'
+exec sh -c 'echo tip > ../engine/src/round.txt && git -C ../engine commit -qam Tip'
+agent worker 'echo late > src/round.txt' 'runagent checkpoint --summary Done.'
+exec runagent drive
+
 exec runagent contract submit ../spare.yaml
 exec runagent contract accept spare
 exec runagent rebase spare
@@ -70,6 +77,8 @@ validate-records
 
 -- merged.yaml --
 {id: merged, goal: Merge by hand., write: {engine: [README.md]}, criteria: [{id: clear, text: It is clear.}]}
+-- late.yaml --
+{id: late, goal: Come late., write: {engine: [src]}, criteria: [{id: clear, text: It is clear.}]}
 -- spare.yaml --
 {id: spare, goal: Nothing., write: {}, criteria: [{id: none, text: Nothing changed.}]}
 `
