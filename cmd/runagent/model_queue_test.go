@@ -72,7 +72,7 @@ func (w *world) driveDisturbed(random *rand.Rand, n int) (commits int) {
 			default:
 				killed = true
 				_ = drive.Process.Kill() // It may have ended by itself.
-				<-ended
+				w.Logf("killed: %v", <-ended)
 			}
 		}
 	}
