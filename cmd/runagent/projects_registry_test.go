@@ -4,6 +4,8 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha512"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -115,7 +117,10 @@ func serveRegistry(t testing.TB, p *npmPackages) string {
 	t.Cleanup(server.Close)
 	for name, versions := range p.manifests {
 		for version, manifest := range versions {
-			manifest["dist"] = fmt.Appendf(nil, `{"tarball": "%s/%s/-/%s.tgz"}`, server.URL, name, version)
+			tarball := name + "/-/" + version + ".tgz"
+			sum := sha512.Sum512(p.tarballs[tarball])
+			integrity := "sha512-" + base64.StdEncoding.EncodeToString(sum[:])
+			manifest["dist"] = fmt.Appendf(nil, `{"tarball": "%s/%s", "integrity": %q}`, server.URL, tarball, integrity)
 		}
 	}
 	return server.URL

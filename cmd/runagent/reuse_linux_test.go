@@ -98,7 +98,7 @@ func TestSetupRunsThreeTimesForAnyNumberOfContracts(t *testing.T) {
 }
 
 func TestSetupRunsAgainWhenWhatShapesItChanges(t *testing.T) {
-	r := newReuser(t, `mkdir deps; echo $(cat deps.pin local.o) $FLAVOUR > deps/lib; test ! -e a.patch || cp a.patch deps`, ", copy: [local.o]")
+	r := newReuser(t, `mkdir -p deps; echo $(cat deps.pin local.o) $FLAVOUR > deps/lib; test ! -e a.patch || cp a.patch deps`, ", copy: [local.o]")
 	r.Write("engine/local.o", "mine")
 	for i, step := range []struct {
 		change, flavour, want string
@@ -106,7 +106,8 @@ func TestSetupRunsAgainWhenWhatShapesItChanges(t *testing.T) {
 	}{
 		{"true", "", "one mine", 2},
 		{"echo more >> src/round.txt", "", "one mine", 0},
-		{"echo two > deps.pin", "", "two mine", 2},
+		{"mkdir deps; touch deps/a; git add -f deps", "", "one mine", 1},
+		{"git rm -qr deps; echo two > deps.pin", "", "two mine", 2},
 		{"echo yours > local.o", "", "two yours", 2},
 		{"true", "sweet", "two yours sweet", 2},
 		{"echo patch > a.patch", "sweet", "patch\ntwo yours sweet", 1},
@@ -137,8 +138,8 @@ func TestSetupThatNeedsMoreRunsEachTime(t *testing.T) {
 		"writes outside":      {script: `touch deps; echo > "$WORK/out/database"`, why: fails},
 		"installs a hook":     {script: `touch deps "$(git rev-parse --git-dir)/hooks/pre-commit"`, why: "it writes in .git"},
 		"makes nothing":       {script: "true", why: "it makes no files"},
-		"has a port":          {script: "touch deps; : $RUNAGENT_PORT", why: "a service"},
 		"has a teardown":      {script: "touch deps", keys: `, teardown: "true"`, why: "it has a teardown"},
+		"touches source":      {script: "touch deps; touch -c README.md", why: "it changes README.md"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newReuser(t, c.script, c.keys)
