@@ -8,7 +8,6 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/pool"
 	"github.com/runagent/runagent/internal/core/site"
-	"github.com/runagent/runagent/internal/git"
 )
 
 // workDir is an empty folder for checkouts of the result, which is the caller's alone until release.
@@ -17,8 +16,14 @@ func workDir(c *campaign.Campaign, s *campaign.State) (dir string, release func(
 	return pool.WorkDir(site.Of(c), s)
 }
 
-// exportBeside is [export] for a result of the snapshot. If that is known to have just the snapshot's
-// files, nothing is checked out, and the folder that it returns is the snapshot's.
+// export fills dir as a fresh checkout of a tree would, and returns what `runagent manifest` would find there.
+func export(ctx context.Context, c *campaign.Campaign, repo, tree, dir string) (evidence.Manifest, error) {
+	_, m, err := exportBeside(ctx, c, nil, repo, tree, dir)
+	return m, err
+}
+
+// exportBeside is [export], and returns the folder that has the files. If the tree is known to have just
+// those of snap, which may be nil, nothing is checked out and that folder is the snapshot's.
 func exportBeside(ctx context.Context, c *campaign.Campaign, snap *campaign.Snapshot,
 	repo, tree, dir string) (string, evidence.Manifest, error) {
 	checkout, err := checkoutOf(ctx, c, repo)
@@ -27,38 +32,19 @@ func exportBeside(ctx context.Context, c *campaign.Campaign, snap *campaign.Snap
 	}
 	if known := pool.Shared(site.Of(c), repo).Open(ctx, checkout, tree); known != nil {
 		defer known.Close()
-		m, err := known.Manifest(ctx)
-		if err == nil && slices.Equal(m.Without(c.Config.Exclude[repo]), snap.Manifests[repo]) {
-			return snap.Dirs[repo], m, nil
+		if snap != nil {
+			if m, err := known.Manifest(ctx); err == nil && slices.Equal(m.Without(c.Config.Exclude[repo]), snap.Manifests[repo]) {
+				return snap.Dirs[repo], m, nil
+			}
 		}
-		if m, err = known.CheckOut(ctx, dir); err == nil {
+		if m, err := known.CheckOut(ctx, dir); err == nil {
 			return dir, m, nil
 		}
 	}
-	m, err := exportAfresh(ctx, checkout, tree, dir)
-	return dir, m, err
-}
-
-// export fills dir as a fresh checkout of a tree would, and returns what `runagent manifest` would find there.
-func export(ctx context.Context, c *campaign.Campaign, repo, tree, dir string) (evidence.Manifest, error) {
-	checkout, err := checkoutOf(ctx, c, repo)
-	if err != nil {
-		return nil, err
-	}
-	if known := pool.Shared(site.Of(c), repo).Open(ctx, checkout, tree); known != nil {
-		defer known.Close()
-		if m, err := known.CheckOut(ctx, dir); err == nil {
-			return m, nil
-		}
-	}
-	return exportAfresh(ctx, checkout, tree, dir)
-}
-
-func exportAfresh(ctx context.Context, checkout git.Repo, tree, dir string) (evidence.Manifest, error) {
 	names, err := checkout.Export(ctx, tree, dir)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	m, err := evidence.Hash(ctx, dir, evidence.Paths(names))
-	return m.Without([]string{"campaign/runtime"}), err
+	return dir, m.Without([]string{"campaign/runtime"}), err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/pool"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
@@ -49,7 +50,10 @@ func ProveChecks(ctx context.Context, c *campaign.Campaign, report func(Claim)) 
 	if err != nil {
 		return err
 	}
-	defer func() { _ = disk.RemoveAll(scratchDir) }()
+	defer func() {
+		pool.GiveAll(ctx, site.Of(c), p.s, scratchDir)
+		_ = disk.RemoveAll(scratchDir)
+	}()
 	work, releaseWork, err := workDir(c, p.s)
 	if err != nil {
 		return err

@@ -8,8 +8,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,10 +25,15 @@ func writeIndex(dir, gitDir string, entries map[string]treeEntry, idSize int, ov
 	const assumeValid, longestName = 0x8000, 0xfff
 	slices.Sort(overlooked)
 	data := binary.BigEndian.AppendUint32([]byte("DIRC\x00\x00\x00\x02"), uint32(len(entries)))
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		var stat unix.Stat_t
+	names := slices.Sorted(maps.Keys(entries))
+	stats, err := lstatAll(dir, names)
+	if err != nil {
+		return err
+	}
+	for i, name := range names {
+		stat := &stats[i]
 		flags := uint16(min(len(name), longestName))
-		if _, found := slices.BinarySearch(overlooked, name); unix.Lstat(filepath.Join(dir, name), &stat) != nil || found {
+		if _, found := slices.BinarySearch(overlooked, name); stat.Mode == 0 || found {
 			flags |= assumeValid
 		}
 		mode, err := strconv.ParseInt(entries[name].mode, 8, 64)
@@ -52,4 +59,24 @@ func writeIndex(dir, gitDir string, entries map[string]treeEntry, idSize int, ov
 	}
 	hash.Write(data)
 	return os.WriteFile(filepath.Join(gitDir, "index"), hash.Sum(data), 0o666)
+}
+
+// lstatAll describes the named files in dir, on every core. One that is absent gets the zero value.
+func lstatAll(dir string, names []string) ([]unix.Stat_t, error) {
+	root, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: dir, Err: err}
+	}
+	stats := make([]unix.Stat_t, len(names))
+	share := max(len(names)/runtime.GOMAXPROCS(0)+1, 1000)
+	var workers sync.WaitGroup
+	for first := 0; first < len(names); first += share {
+		workers.Go(func() {
+			for i := first; i < min(first+share, len(names)); i++ {
+				_ = unix.Fstatat(root, names[i], &stats[i], unix.AT_SYMLINK_NOFOLLOW)
+			}
+		})
+	}
+	workers.Wait()
+	return stats, unix.Close(root)
 }

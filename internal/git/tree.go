@@ -43,11 +43,12 @@ func (r Repo) readEntries(ctx context.Context, tree string, flags ...string) (ma
 
 // parseEntries reads the output of [listTree], less the folders.
 func parseEntries(out string) map[string]treeEntry {
-	entries := map[string]treeEntry{}
-	for _, line := range splitNUL(out) {
+	entries := make(map[string]treeEntry, strings.Count(out, "\x00"))
+	for line := range strings.SplitSeq(out, "\x00") {
 		about, name, _ := strings.Cut(line, "\t")
-		if fields := strings.Fields(about); len(fields) == 3 && fields[1] != "tree" {
-			entries[name] = treeEntry{fields[0], fields[2]}
+		mode, about, _ := strings.Cut(about, " ")
+		if kind, id, found := strings.Cut(about, " "); found && kind != "tree" {
+			entries[name] = treeEntry{mode, id}
 		}
 	}
 	return entries

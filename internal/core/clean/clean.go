@@ -98,7 +98,7 @@ func cleanOne(ctx context.Context, c *site.Site, take Take, id string, named, dr
 			return nil, err
 		}
 		defer custody.Release()
-		scratch, err := disk.Acquire(ctx, c.Runtime("locks", "scratch", id)) // A check that began before the contract was closed.
+		scratch, err := disk.Acquire(ctx, c.ScratchLock(id)) // A check that began before the contract was closed.
 		if err != nil {
 			return nil, err
 		}
@@ -262,9 +262,7 @@ func dispose(ctx context.Context, c *site.Site, s *state.State, dir string, dryR
 		bytes := diskUsage(dir)
 		return bytes, pool.ReclaimWorkDirs(c, s)
 	case filepath.Base(dir) == "scratch":
-		for _, name := range s.RepoNames() {
-			pool.Of(c, s, name).Give(ctx, filepath.Join(dir, name))
-		}
+		pool.GiveAll(ctx, c, s, dir)
 	}
 	bytes := diskUsage(dir)
 	return bytes, disk.RemoveAll(dir)

@@ -26,6 +26,14 @@ type record struct {
 
 func (p Pool) recordFile() string { return filepath.Join(p.dir, "known.json") }
 
+// lastRecord returns the zero record, which has no files, if none can be read.
+func (p Pool) lastRecord() (last record) {
+	if data, err := os.ReadFile(p.recordFile()); err != nil || json.Unmarshal(data, &last) != nil || last.Version != 1 {
+		return record{}
+	}
+	return last
+}
+
 // Known is a tree of which it is known, for most files, what a fresh checkout would give.
 type Known struct {
 	pool Pool
@@ -40,10 +48,7 @@ func (p Pool) Open(ctx context.Context, repo git.Repo, tree string) *Known {
 	if p.dir == "" {
 		return nil
 	}
-	var last record
-	if data, err := os.ReadFile(p.recordFile()); err != nil || json.Unmarshal(data, &last) != nil || last.Version != 1 {
-		return nil
-	}
+	last := p.lastRecord()
 	files, err := p.c.Base(last.Manifest)
 	if err != nil || len(files) == 0 {
 		return nil

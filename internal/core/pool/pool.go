@@ -6,6 +6,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -32,7 +33,7 @@ type Pool struct {
 	repo string
 	// dir has a folder for each slot. It lies beside the contracts' folders, where every sandbox hides it.
 	dir string
-	// baseline is the digest of the manifest whose paths [Pool.Give] keeps.
+	// baseline is the digest of the manifest whose paths [Pool.Give] keeps, or "" for the last that was recorded.
 	baseline string
 }
 
@@ -96,7 +97,7 @@ func (p Pool) Give(ctx context.Context, dir string) {
 	if p.dir == "" || !disk.IsFolder(dir) {
 		return
 	}
-	keep, err := p.c.Base(p.baseline)
+	keep, err := p.c.Base(cmp.Or(p.baseline, p.lastRecord().Manifest))
 	if err != nil || len(keep) < fewestFiles {
 		return
 	}
@@ -120,6 +121,13 @@ func (p Pool) Give(ctx context.Context, dir string) {
 	}
 	if _, err := (&sieve{want: keep, trash: dir}).sift(ctx, files); err == nil {
 		_ = os.Rename(files, s.ready)
+	}
+}
+
+// GiveAll is [Pool.Give] for each checkout in dir that is named after its repository.
+func GiveAll(ctx context.Context, c *site.Site, s *state.State, dir string) {
+	for _, name := range c.Config.RepoNames() {
+		Of(c, s, name).Give(ctx, filepath.Join(dir, name))
 	}
 }
 

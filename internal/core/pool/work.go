@@ -39,9 +39,7 @@ func WorkDir(c *site.Site, s *state.State) (dir string, release func(), err erro
 		}
 		return dir, func() {
 			defer lock.Release()
-			for _, name := range s.RepoNames() {
-				Of(c, s, name).Give(context.Background(), filepath.Join(dir, name))
-			}
+			GiveAll(context.Background(), c, s, dir)
 			_ = disk.RemoveAll(dir) // What stays is reclaimed later.
 			_ = os.Remove(root)     // Unless another holder is in it.
 		}, nil

@@ -34,7 +34,7 @@ func (c *Site) HoldScratch(ctx context.Context, s *state.State) (release func(),
 	if err := c.Store.Prepare(); err != nil {
 		return nil, err
 	}
-	paths := []string{c.scratchLock(s.ID)}
+	paths := []string{c.ScratchLock(s.ID)}
 	names := c.Config.RepoNames()
 	for _, name := range names { // All take them in this order, so none waits for another for ever.
 		repo := c.Config.Repos[name]
@@ -67,9 +67,10 @@ func (c *Site) HoldScratch(ctx context.Context, s *state.State) (release func(),
 }
 
 // Checking reports whether an open contract's checks are running, or wait for `serial_checks`.
-func (c *Site) Checking(id string) bool { return disk.Held(c.scratchLock(id)) }
+func (c *Site) Checking(id string) bool { return disk.Held(c.ScratchLock(id)) }
 
-func (c *Site) scratchLock(id string) string {
+// ScratchLock is the file of the lock on a contract's scratch checkout.
+func (c *Site) ScratchLock(id string) string {
 	return c.Runtime("locks", "scratch", cmp.Or(id, "_campaign"))
 }
 
