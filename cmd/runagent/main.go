@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/cli"
+	_ "github.com/runagent/runagent/cmd/runagent/internal/heap"
 )
 
 func main() { os.Exit(cli.Main()) }

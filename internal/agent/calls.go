@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 const (
@@ -13,7 +15,7 @@ const (
 )
 
 // kernelDenial matches what a failed command prints when the sandbox refused it.
-var kernelDenial = lazyRegexp(`(?i)permission denied|operation not permitted|read-only file system`)
+var kernelDenial = lazy.Regexp(`(?i)permission denied|operation not permitted|read-only file system`)
 
 // short redacts a text before cutting it, so that the cut leaves no half of a secret.
 func (t *tally) short(text string, limit int) string {

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // claudeConfig is the part of Claude Code's settings that a role may give. The CLI drops a
@@ -52,10 +54,10 @@ type claudePermissions struct {
 
 var (
 	// claudeRule matches the rules that the CLI enforces. It never consults Write(PATH), for one.
-	claudeRule = lazyRegexp(`^(?:[A-Z][A-Za-z]*|mcp__[\w*-]+|(?:Bash|Read|Edit)\(.+\)|WebFetch\(domain:[^/()]+\))$`)
+	claudeRule = lazy.Regexp(`^(?:[A-Z][A-Za-z]*|mcp__[\w*-]+|(?:Bash|Read|Edit)\(.+\)|WebFetch\(domain:[^/()]+\))$`)
 	// claudeStrayPrefix matches a prefix mark that follows nothing, or does not end the rule.
-	claudeStrayPrefix = lazyRegexp(`^Bash\((?::\*|.*:\*.+\)$)`)
-	claudeVariable    = lazyRegexp(`^[A-Za-z_]\w*$`)
+	claudeStrayPrefix = lazy.Regexp(`^Bash\((?::\*|.*:\*.+\)$)`)
+	claudeVariable    = lazy.Regexp(`^[A-Za-z_]\w*$`)
 )
 
 // claudeToolNames are the tools of a run, and then others that a user's own rules commonly deny.

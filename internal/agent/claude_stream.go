@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // claudeMaxKept bounds each thing that the decoder remembers.
@@ -136,7 +138,7 @@ func (d *claudeDecoder) stdout(line []byte) bool {
 	return true
 }
 
-var claudeToken = lazyRegexp(`sk-ant-o[ar]t\d\d-[\w-]{6,200}`)
+var claudeToken = lazy.Regexp(`sk-ant-o[ar]t\d\d-[\w-]{6,200}`)
 
 // hideTokens knows a login's tokens by their form, because they change during a run.
 func (d *claudeDecoder) hideTokens(line []byte) {
@@ -200,7 +202,7 @@ func (d *claudeDecoder) assistant(e claudeEvent) {
 }
 
 // claudeRefusal matches the denials that have no event: a removed tool, and a denied path.
-var claudeRefusal = lazyRegexp(`^"<tool_use_error>(Error: No such tool available|File is [^"]* your permission settings)`)
+var claudeRefusal = lazy.Regexp(`^"<tool_use_error>(Error: No such tool available|File is [^"]* your permission settings)`)
 
 func (d *claudeDecoder) toolResults(blocks []claudeBlock) {
 	for _, b := range blocks {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 type codexEvent struct {
@@ -138,9 +140,9 @@ func (d *codexDecoder) step(kind, text string) {
 }
 
 // codexUnauthorized also matches a login that could not be refreshed after a 401.
-var codexUnauthorized = lazyRegexp(`(?i)status:? 401|access token could not be refreshed`)
+var codexUnauthorized = lazy.Regexp(`(?i)status:? 401|access token could not be refreshed`)
 
-var codexRateLimit = lazyRegexp(`(?i)status:? 429|rate limit|usage limit`)
+var codexRateLimit = lazy.Regexp(`(?i)status:? 429|rate limit|usage limit`)
 
 func (d *codexDecoder) failure(message string) {
 	if message != "" && message == d.failed {
@@ -157,7 +159,7 @@ func (d *codexDecoder) failure(message string) {
 	d.fail(message)
 }
 
-var codexTryAgain = lazyRegexp(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
+var codexTryAgain = lazy.Regexp(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
 
 // codexRetryAt reads when a usage limit ends. Codex gives local time, without the seconds, and
 // without the date if that is today's.
@@ -175,7 +177,7 @@ func codexRetryAt(message string, now time.Time) *time.Time {
 }
 
 // codexRejection matches a call that Codex turned down, of which stdout says nothing.
-var codexRejection = lazyRegexp(`^\S+ ERROR codex_core::tools::router: error=(unsupported .*|patch rejected.*|approval policy .*|(?:failed to parse|apply_patch verification failed).*)`)
+var codexRejection = lazy.Regexp(`^\S+ ERROR codex_core::tools::router: error=(unsupported .*|patch rejected.*|approval policy .*|(?:failed to parse|apply_patch verification failed).*)`)
 
 func (d *codexDecoder) stderr(line []byte) {
 	text := strings.TrimSpace(string(line))

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 const (
@@ -61,7 +63,7 @@ type abridger struct {
 	tail     []byte
 }
 
-var errorType = lazyRegexp(`"type"\s*:\s*"error"`)
+var errorType = lazy.Regexp(`"type"\s*:\s*"error"`)
 
 func (a *abridger) add(part []byte) {
 	const overlap = 32

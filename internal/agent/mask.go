@@ -3,21 +3,23 @@ package agent
 import (
 	"regexp"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 const secretWords = `(?:key|token|secret|password|passwd|passphrase|credentials?|auth|authorization|cookie)`
 
 var (
 	// secretName matches a setting that holds a secret, or a table that is likely to.
-	secretName = lazyRegexp(`(?i)` + secretWords + `$|headers$|^env(ironment)?$`)
-	secretFlag = lazyRegexp(`(?i)^--[\w-]*` + secretWords + `$`)
+	secretName = lazy.Regexp(`(?i)` + secretWords + `$|headers$|^env(ironment)?$`)
+	secretFlag = lazy.Regexp(`(?i)^--[\w-]*` + secretWords + `$`)
 	// secretParts find a secret inside a text: NAME=value, and the user's part of an address.
 	secretParts = []func() *regexp.Regexp{
-		lazyRegexp(`(?i)((?:^|[?&])[\w-]*` + secretWords + `=)([^&\s]+)()`),
-		lazyRegexp(`(://)([^/@\s]+)(@)`),
+		lazy.Regexp(`(?i)((?:^|[?&])[\w-]*` + secretWords + `=)([^&\s]+)()`),
+		lazy.Regexp(`(://)([^/@\s]+)(@)`),
 	}
 	// envReference is a value that only names a variable.
-	envReference = lazyRegexp(`^(?:Bearer )?\{env:[^}]+\}$`)
+	envReference = lazy.Regexp(`^(?:Bearer )?\{env:[^}]+\}$`)
 )
 
 // masker copies configuration without the secrets that are written out in it, and collects them.

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 func withoutProvider(model string) string { return model[strings.LastIndex(model, "/")+1:] }
@@ -28,7 +30,7 @@ func checkClaudeModel(model string, env []string) error {
 		model, strings.ReplaceAll(withoutProvider(model), ".", "-"))
 }
 
-var claudeUnknownModel = lazyRegexp(`doesn't recognize the model|\[claude-code:unrecognized_model\]`)
+var claudeUnknownModel = lazy.Regexp(`doesn't recognize the model|\[claude-code:unrecognized_model\]`)
 
 // resolve gives Claude Code a prompt that it answers by itself, and looks for its warning.
 func (c claudeCode) resolve(ctx context.Context, s Spec) error {
@@ -91,4 +93,4 @@ func (c codex) resolve(ctx context.Context, s Spec) error {
 		"and with settings.openai_base_url any name is taken", s.Model, didYouMean(s.Model, known))
 }
 
-var snapshotDate = lazyRegexp(`-\d{4}-\d\d-\d\d$`)
+var snapshotDate = lazy.Regexp(`-\d{4}-\d\d-\d\d$`)

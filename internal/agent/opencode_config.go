@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // openCodeConfig is the role's settings with our rules laid over them.
@@ -17,7 +19,7 @@ type openCodeConfig struct {
 	agent settings // our agent's part of top
 }
 
-var expansion = lazyRegexp(`\{(env|file):([^}]*)\}`)
+var expansion = lazy.Regexp(`\{(env|file):([^}]*)\}`)
 
 func newOpenCodeConfig(s Spec) (c openCodeConfig, err error) {
 	if provider, id, _ := strings.Cut(s.Model, "/"); provider == "" || id == "" {
@@ -178,7 +180,7 @@ func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	return ps
 }
 
-var unsafeInToolName = lazyRegexp(`[^a-zA-Z0-9_-]`)
+var unsafeInToolName = lazy.Regexp(`[^a-zA-Z0-9_-]`)
 
 func (ps *permissions) addDenials(s settings) {
 	tools, given := s.table("tools"), s.table("permission")

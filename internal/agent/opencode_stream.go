@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // maxUnfinished is how many answers in a row may lack a finish marker. OpenCode asks again after
@@ -92,7 +94,7 @@ func (d *openCodeDecoder) stdout(line []byte) bool {
 }
 
 // openCodeDenial matches OpenCode's words for a denied call, which has no status of its own.
-var openCodeDenial = lazyRegexp(`^The user (has specified a rule|rejected permission)|tried to call unavailable tool`)
+var openCodeDenial = lazy.Regexp(`^The user (has specified a rule|rejected permission)|tried to call unavailable tool`)
 
 func (d *openCodeDecoder) toolUse(p openCodePart) {
 	in := p.State.Input.known
@@ -157,7 +159,7 @@ func retryAt(header string, received time.Time) *time.Time {
 	return nil
 }
 
-var colour = lazyRegexp("\x1b\\[[0-9;]*m")
+var colour = lazy.Regexp("\x1b\\[[0-9;]*m")
 
 func (d *openCodeDecoder) stderr(line []byte) {
 	if text := bytes.TrimSpace(colour().ReplaceAll(line, nil)); len(text) > 0 {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/internal/gateway"
+	"github.com/runagent/runagent/internal/lazy"
 	"github.com/runagent/runagent/internal/sandbox"
 )
 
@@ -92,9 +93,9 @@ func (w *swap) needsKey(cli string, names ...string) error {
 
 var (
 	// secretKey matches a setting's name by its end, and a variable's by any word.
-	secretKey = lazyRegexp(`(?i:` + secretWords + `$)|(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PWD|PAT|DSN|AUTH|CREDENTIALS?|HEADERS|WEBHOOK)(_|$)`)
+	secretKey = lazy.Regexp(`(?i:` + secretWords + `$)|(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PWD|PAT|DSN|AUTH|CREDENTIALS?|HEADERS|WEBHOOK)(_|$)`)
 	// secretValue matches a login or a key in an address or after a name, and the best known kinds of token.
-	secretValue = lazyRegexp(`://[^/@\s]+@|(?i:` + secretWords + `=[^&\s{])|\b(?:Bearer [^{\s]|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|AKIA)[\w-]{16})|PRIVATE KEY-----`)
+	secretValue = lazy.Regexp(`://[^/@\s]+@|(?i:` + secretWords + `=[^&\s{])|\b(?:Bearer [^{\s]|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|AKIA)[\w-]{16})|PRIVATE KEY-----`)
 )
 
 // checkRest refuses what still looks like a secret once the keys are swapped.

@@ -10,9 +10,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Laid describes a call of [Repo.Lay] and its result.
@@ -160,7 +161,7 @@ func (t roundTrip) laidFiles(ctx context.Context, files []string, applied map[st
 			if err != nil {
 				return nil, err
 			}
-			if identText.Match(withoutIdentHashes(text)) {
+			if identText().Match(withoutIdentHashes(text)) {
 				distorted = append(distorted, file)
 			}
 		}
@@ -242,12 +243,14 @@ func (t roundTrip) differing(ctx context.Context, want string, files []string) (
 }
 
 var (
-	identHash  = regexp.MustCompile(`\$Id: [0-9a-f]{40}([0-9a-f]{24})? \$`)
-	identText  = regexp.MustCompile(`\$Id:[^$\n]*\$`)
-	lineEnding = regexp.MustCompile(`\r+\n`)
+	identHash  = lazy.Regexp(`\$Id: [0-9a-f]{40}([0-9a-f]{24})? \$`)
+	identText  = lazy.Regexp(`\$Id:[^$\n]*\$`)
+	lineEnding = lazy.Regexp(`\r+\n`)
 )
 
-func withoutIdentHashes(text []byte) []byte { return identHash.ReplaceAllLiteral(text, []byte("$Id$")) }
+func withoutIdentHashes(text []byte) []byte {
+	return identHash().ReplaceAllLiteral(text, []byte("$Id$"))
+}
 
 // sameContent reports whether the file got gives back the file want. Only unequal files are read whole.
 func sameContent(want, got string) (bool, error) {
@@ -270,7 +273,9 @@ func sameContent(want, got string) (bool, error) {
 	if err != nil || bytes.IndexByte(wantText, 0) >= 0 { // A binary file has no lines.
 		return false, err
 	}
-	plain := func(text []byte) []byte { return withoutIdentHashes(lineEnding.ReplaceAllLiteral(text, []byte("\n"))) }
+	plain := func(text []byte) []byte {
+		return withoutIdentHashes(lineEnding().ReplaceAllLiteral(text, []byte("\n")))
+	}
 	return bytes.Equal(plain(wantText), plain(gotText)), nil
 }
 

@@ -3,10 +3,11 @@ package git
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Span leads from one commit to another.
@@ -148,7 +149,7 @@ type Revert struct {
 	Of string
 }
 
-var revertLine = regexp.MustCompile(`(?m)^This reverts commit ([0-9a-f]{7,64})`)
+var revertLine = lazy.Regexp(`(?m)^This reverts commit ([0-9a-f]{7,64})`)
 
 // Reverts lists those that tip has after the oldest of the commits, newest first.
 func (r Repo) Reverts(ctx context.Context, tip string, commits []string) (reverts []Revert, err error) {
@@ -161,7 +162,7 @@ func (r Repo) Reverts(ctx context.Context, tip string, commits []string) (revert
 	out, err := r.line(ctx, append(args, "--")...)
 	for entry := range strings.SplitSeq(out, "\x00") {
 		ids, message, _ := strings.Cut(entry, "\n")
-		for _, match := range revertLine.FindAllStringSubmatch(message, -1) {
+		for _, match := range revertLine().FindAllStringSubmatch(message, -1) {
 			commits := strings.Fields(ids)
 			reverts = append(reverts, Revert{Span{From: commits[1], To: commits[0]}, match[1]})
 		}

@@ -11,12 +11,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Repo is a working tree. With GitDir set, the .git entry inside Dir is not consulted,
@@ -132,11 +133,11 @@ func (e *commandError) Error() string {
 
 func (e *commandError) Unwrap() error { return e.cause }
 
-var damagedIndex = regexp.MustCompile(`index file (corrupt|smaller than expected)|unknown index entry format|malformed name field in the index`)
+var damagedIndex = lazy.Regexp(`index file (corrupt|smaller than expected)|unknown index entry format|malformed name field in the index`)
 
 // Next returns a command that mends the cause, or "". A new index changes no file, but has nothing staged.
 func (e *commandError) Next() string {
-	if !damagedIndex.MatchString(e.stderr) {
+	if !damagedIndex().MatchString(e.stderr) {
 		return ""
 	}
 	git := shellquote.Join("git", "-C", e.dir)

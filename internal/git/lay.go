@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Lay returns base's tree with each of the paths as it is in the folder from, which need hold
@@ -97,10 +98,10 @@ func (x tempIndex) add(ctx context.Context, paths, options []string, refused *Un
 // aboutFile tells git's refusal of a file from a fault, such as a repository that cannot be written.
 func aboutFile(err error) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
-	return errors.Is(err, errReservedName) || ok && exit.Exited() && !storageFault.MatchString(err.Error())
+	return errors.Is(err, errReservedName) || ok && exit.Exited() && !storageFault().MatchString(err.Error())
 }
 
-var storageFault = regexp.MustCompile(`(?i)insufficient permission|unable to (create|write)|failed to insert|permission denied|read-only file system|quota exceeded`)
+var storageFault = lazy.Regexp(`(?i)insufficient permission|unable to (create|write)|failed to insert|permission denied|read-only file system|quota exceeded`)
 
 // sortOut divides paths into those to store and those to delete. A folder is no file, so it counts
 // as absent unless it stands for a submodule.

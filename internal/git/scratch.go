@@ -8,11 +8,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Scratch asks for a repository of its own around a copy of some work. It reads the user's
@@ -189,7 +190,7 @@ var (
 	// scratchKeys say how files are compared, and who the user is.
 	scratchKeys = strings.Fields("core.autocrlf core.eol core.whitespace user.name user.email")
 	// notForHooks matches the keys that lead out of the repository, run a program or may hold a login.
-	notForHooks = regexp.MustCompile(`^(?:branch|commit|core|credential|diff|extensions|filter|gpg|hook|http|imap|include|includeif|index|lfs|` +
+	notForHooks = lazy.Regexp(`^(?:branch|commit|core|credential|diff|extensions|filter|gpg|hook|http|imap|include|includeif|index|lfs|` +
 		`maintenance|merge|remote|sendemail|submodule|tag|url|user)\.|(?:token|pass|password|secret|key)$`)
 )
 
@@ -205,7 +206,7 @@ func (all settings) forScratch(forHooks bool) []byte {
 	}
 	for _, s := range all {
 		own := s.scope == "local" || s.scope == "worktree"
-		if slices.Contains(scratchKeys, s.key) || forHooks && own && !notForHooks.MatchString(s.key) {
+		if slices.Contains(scratchKeys, s.key) || forHooks && own && !notForHooks().MatchString(s.key) {
 			first, last := strings.IndexByte(s.key, '.'), strings.LastIndexByte(s.key, '.')
 			config.AddOption(s.key[:first], s.key[min(first+1, last):last], s.key[last+1:], s.value)
 		}

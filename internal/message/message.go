@@ -7,11 +7,12 @@ package message
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Work is what a message tells of.
@@ -26,17 +27,17 @@ type Work struct {
 const maxSubject, maxLine = 72, 100
 
 var (
-	placeholder = regexp.MustCompile(`\{\s*\w+\s*\}`)
+	placeholder = lazy.Regexp(`\{\s*\w+\s*\}`)
 	// conventionalPrefix is the "type(scope)!: " of Conventional Commits.
-	conventionalPrefix = regexp.MustCompile(`^(?:build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^()]*\))?!?: `)
+	conventionalPrefix = lazy.Regexp(`^(?:build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^()]*\))?!?: `)
 	// readByGit matches the start of a trailer, a comment, or the patch that ends a message.
-	readByGit = regexp.MustCompile(`^(?:[\w-]+ ?:|BREAKING CHANGE:|---|#)`)
-	trailer   = regexp.MustCompile(`^[\w-]+: `)
+	readByGit = lazy.Regexp(`^(?:[\w-]+ ?:|BREAKING CHANGE:|---|#)`)
+	trailer   = lazy.Regexp(`^[\w-]+: `)
 )
 
 // Check refuses a template with a placeholder that Write does not know.
 func Check(template string) error {
-	for _, found := range placeholder.FindAllString(template, -1) {
+	for _, found := range placeholder().FindAllString(template, -1) {
 		if !slices.Contains([]string{"{id}", "{goal}", "{title}", "{summary}"}, found) {
 			return fmt.Errorf("the message has the unknown placeholder %s: use {id}, {goal}, {title} or {summary}", found)
 		}
@@ -63,9 +64,9 @@ func Write(template string, w Work) string {
 		switch {
 		case filled == "" && lines[len(lines)-1] == "":
 			continue
-		case filled != line && readByGit.MatchString(filled) && !readByGit.MatchString(line):
+		case filled != line && readByGit().MatchString(filled) && !readByGit().MatchString(line):
 			filled = wrap("> " + filled)
-		case filled != line && !trailer.MatchString(line):
+		case filled != line && !trailer().MatchString(line):
 			filled = wrap(filled)
 		}
 		lines = append(lines, filled)
@@ -78,11 +79,11 @@ func Write(template string, w Work) string {
 func WithTrailers(text string, w Work) string {
 	own := []string{"Runagent-Contract: " + w.ID, "Runagent-Digest: " + w.Digest, "Runagent-Reviewed: " + w.Reviewed}
 	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
-		return slices.ContainsFunc(own, func(t string) bool { return strings.HasPrefix(line, trailer.FindString(t)) })
+		return slices.ContainsFunc(own, func(t string) bool { return strings.HasPrefix(line, trailer().FindString(t)) })
 	})
 	text = strings.TrimRight(strings.Join(lines, "\n"), " \n")
 	last := strings.LastIndex(text, "\n\n")
-	if last < 0 || slices.ContainsFunc(strings.Split(text[last+2:], "\n"), func(line string) bool { return !trailer.MatchString(line) }) {
+	if last < 0 || slices.ContainsFunc(strings.Split(text[last+2:], "\n"), func(line string) bool { return !trailer().MatchString(line) }) {
 		text += "\n"
 	}
 	return text + "\n" + strings.Join(own, "\n") + "\n"
@@ -119,8 +120,8 @@ func titled(subject string, w Work) (template, title string) {
 	if title == "" {
 		title, _, _ = strings.Cut(w.Goal, ". ")
 	}
-	prefix := conventionalPrefix.FindString(subject)
-	if own := conventionalPrefix.FindString(title); own != "" && prefix != "" && strings.Contains(subject, "{title}") {
+	prefix := conventionalPrefix().FindString(subject)
+	if own := conventionalPrefix().FindString(title); own != "" && prefix != "" && strings.Contains(subject, "{title}") {
 		subject = own + strings.TrimPrefix(subject, prefix)
 		title = strings.TrimPrefix(title, own)
 	}
@@ -174,7 +175,7 @@ func wrap(line string) string {
 			end = maxLine + rest
 		}
 		lines = append(lines, line[:end])
-		if line = line[end+1:]; readByGit.MatchString(line) {
+		if line = line[end+1:]; readByGit().MatchString(line) {
 			line = "> " + line
 		}
 	}

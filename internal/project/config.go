@@ -4,11 +4,12 @@ import (
 	"bytes"
 	_ "embed"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"text/template"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Config is the configuration of a new campaign.
@@ -35,7 +36,7 @@ type Repo struct {
 // Criterion is a standing criterion that runs one project's tests.
 type Criterion struct{ ID, Text, Repo, Run string }
 
-var unsafeInID = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+var unsafeInID = lazy.Regexp(`[^A-Za-z0-9_]+`)
 
 // Criteria returns one criterion for each project with tests. Where there is only one, its id is "tests".
 func (c Config) Criteria() (criteria []Criterion) {
@@ -51,7 +52,7 @@ func (c Config) Criteria() (criteria []Criterion) {
 			if len(c.Repos) > 1 {
 				label = repo.Name + " " + label
 			}
-			id := unsafeInID.ReplaceAllString("tests-"+label, "-")
+			id := unsafeInID().ReplaceAllString("tests-"+label, "-")
 			id = strings.TrimSuffix(id[:min(len(id), 56)], "-")
 			if slices.ContainsFunc(criteria, func(other Criterion) bool { return other.ID == id }) {
 				id += "-" + strconv.Itoa(len(criteria)+1)

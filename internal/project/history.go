@@ -1,16 +1,17 @@
 package project
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // ConventionalTemplate is a `commit.message` that Conventional Commits accepts.
 const ConventionalTemplate = "chore: {title}\n\n{summary}"
 
 // conventionalSubject takes only the usual types, so that Go's "package: change" does not match.
-var conventionalSubject = regexp.MustCompile(`^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\([^)]+\))?!?: \S`)
+var conventionalSubject = lazy.Regexp(`^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\([^)]+\))?!?: \S`)
 
 // Conventional reports whether a repository follows Conventional Commits: by its configuration,
 // or by two thirds of its recent commit messages, merges aside.
@@ -22,7 +23,7 @@ func Conventional(tree Tree, messages []string) bool {
 	}
 	var following, all int
 	for _, message := range messages {
-		if conventionalSubject.MatchString(message) {
+		if conventionalSubject().MatchString(message) {
 			following++
 		}
 		if !strings.HasPrefix(message, "Merge ") {

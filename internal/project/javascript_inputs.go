@@ -2,16 +2,17 @@ package project
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // installScripts are the scripts of a project's own packages that an install runs.
 var installScripts = strings.Fields("preinstall install postinstall prepublish preprepare prepare postprepare dependencies")
 
 // readsNoSource matches the usual install scripts that build nothing.
-var readsNoSource = regexp.MustCompile(`^(npx )?(husky( install)?|only-allow \w+)( \|\| (true|exit 0))?$`)
+var readsNoSource = lazy.Regexp(`^(npx )?(husky( install)?|only-allow \w+)( \|\| (true|exit 0))?$`)
 
 // nodeInputs returns the globs of what an install reads. There are none where it is not pinned, where
 // it may build the source, and for pnpm and yarn 2, which write the checkout's path or the time into their files.
@@ -29,7 +30,7 @@ func (d *detector) nodeInputs(manager nodeManager, root nodePackage, members []n
 	}
 	for _, p := range append([]nodePackage{root}, members...) {
 		builds := slices.ContainsFunc(installScripts, func(name string) bool {
-			return p.hasScript(name) && !readsNoSource.MatchString(strings.TrimSpace(p.Scripts[name]))
+			return p.hasScript(name) && !readsNoSource().MatchString(strings.TrimSpace(p.Scripts[name]))
 		})
 		if builds || d.has(p.dir, "binding.gyp") {
 			return nil

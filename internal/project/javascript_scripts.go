@@ -2,19 +2,20 @@ package project
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 var (
 	// watchFlag matches a flag that keeps a runner waiting even where CI is set.
-	watchFlag = regexp.MustCompile(`(?:^|\s)(--watch(?:All)?)(?:=true)?(?:\s|$)`)
+	watchFlag = lazy.Regexp(`(?:^|\s)(--watch(?:All)?)(?:=true)?(?:\s|$)`)
 	// runsJest and runsAngular match a script whose last command takes such a flag with "=false".
-	runsJest    = regexp.MustCompile(`\b(jest|react-scripts)\b[^&|;]*$`)
-	runsAngular = regexp.MustCompile(`\bng test\b[^&|;=]*$`)
+	runsJest    = lazy.Regexp(`\b(jest|react-scripts)\b[^&|;]*$`)
+	runsAngular = lazy.Regexp(`\bng test\b[^&|;=]*$`)
 	// buildsItself matches a test script that builds first, or leaves that to a task runner.
-	buildsItself = regexp.MustCompile(`\b(build|turbo|nx)\b`)
+	buildsItself = lazy.Regexp(`\b(build|turbo|nx)\b`)
 )
 
 // nodeTest returns the command that tests a package or, if it has no tests of its own, its members.
@@ -39,7 +40,7 @@ func (d *detector) nodeTest(m nodeManager, root nodePackage, members []nodePacka
 // testScript returns the command that runs one package's tests once, or "".
 func (d *detector) testScript(m nodeManager, p nodePackage) string {
 	for _, name := range []string{"test", "test:ci", "test:run", "test:unit"} {
-		if p.hasScript(name) && !watchFlag.MatchString(p.Scripts[name]) && !runsAngular.MatchString(p.Scripts[name]) {
+		if p.hasScript(name) && !watchFlag().MatchString(p.Scripts[name]) && !runsAngular().MatchString(p.Scripts[name]) {
 			return m.command + " " + strings.Replace(name, "test:", "run test:", 1)
 		}
 	}
@@ -51,10 +52,10 @@ func (d *detector) testScript(m nodeManager, p nodePackage) string {
 		command += "-- "
 	}
 	switch {
-	case runsAngular.MatchString(script):
+	case runsAngular().MatchString(script):
 		return command + "--watch=false"
-	case runsJest.MatchString(script):
-		return command + watchFlag.FindStringSubmatch(script)[1] + "=false"
+	case runsJest().MatchString(script):
+		return command + watchFlag().FindStringSubmatch(script)[1] + "=false"
 	}
 	d.note("The test script in %s waits for changes and would never end, so it is not run.", path.Join(p.dir, "package.json"))
 	return ""
@@ -96,7 +97,7 @@ func (d *detector) testMembers(m nodeManager, root nodePackage, members []nodePa
 func (d *detector) nodeBuild(m nodeManager, root nodePackage, members []nodePackage) string {
 	unbuilt := slices.DeleteFunc(slices.Clone(members), func(p nodePackage) bool { return !d.needsBuild(p) })
 	switch {
-	case buildsItself.MatchString(root.Scripts["pretest"] + " " + root.Scripts["test"]):
+	case buildsItself().MatchString(root.Scripts["pretest"] + " " + root.Scripts["test"]):
 		return ""
 	case root.hasScript("build") && (len(unbuilt) > 0 || d.needsBuild(root)):
 		return m.command + " run build"

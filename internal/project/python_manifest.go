@@ -2,8 +2,9 @@ package project
 
 import (
 	"maps"
-	"regexp"
 	"slices"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // pyproject is a pyproject.toml. A table that is missing is nil.
@@ -78,7 +79,7 @@ func forTests(names []string) []string {
 	return nil
 }
 
-var pytestRequirement = regexp.MustCompile(`^pytest\b`)
+var pytestRequirement = lazy.Regexp(`^pytest\b`)
 
 // requiresPytest reports whether the dependencies, with those extras and groups, are sure to bring pytest.
 func (p pyproject) requiresPytest(extras, groups []string) bool {
@@ -99,5 +100,5 @@ func (p pyproject) requiresPytest(extras, groups []string) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(required, pytestRequirement.MatchString)
+	return slices.ContainsFunc(required, pytestRequirement().MatchString)
 }

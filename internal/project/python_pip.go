@@ -2,11 +2,12 @@ package project
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // borrowingVenv makes a venv that also sees the packages of the user's python3, so that it works
@@ -53,13 +54,13 @@ func (d *detector) pipSetup(dir string, manifest pyproject, needsPytest bool) []
 }
 
 // testRequirements matches the names of the requirements files that tests need.
-var testRequirements = regexp.MustCompile(`^(tests?/requirements|requirements[-_./](base|dev|tests?|testing)|(dev|tests?)[-_]requirements|requirements)\.txt$`)
+var testRequirements = lazy.Regexp(`^(tests?/requirements|requirements[-_./](base|dev|tests?|testing)|(dev|tests?)[-_]requirements|requirements)\.txt$`)
 
 // requirementFiles lists those files or, where there is none, the first with another name.
 func (d *detector) requirementFiles(dir string) (files []string) {
 	other := ""
 	for _, file := range d.beneath(dir) {
-		if testRequirements.MatchString(file) {
+		if testRequirements().MatchString(file) {
 			files = append(files, file)
 		} else if other == "" && path.Dir(file) == "." && named(file, "requirements*.txt") {
 			other = file
@@ -72,14 +73,14 @@ func (d *detector) requirementFiles(dir string) (files []string) {
 }
 
 // extraKey matches what may be a key of extras_require, in setup.py or setup.cfg.
-var extraKey = regexp.MustCompile(`\b(dev|tests?|testing)["']?\s*[:=]`)
+var extraKey = lazy.Regexp(`\b(dev|tests?|testing)["']?\s*[:=]`)
 
 // setuptoolsExtras guesses from the text, since setup.py is a program. pip only warns of a wrong guess.
 func (d *detector) setuptoolsExtras(dir string) []string {
 	var names []string
 	for _, file := range []string{"setup.py", "setup.cfg"} {
 		if text, _ := d.text(dir, file); strings.Contains(text, "extras_require") {
-			for _, match := range extraKey.FindAllStringSubmatch(text, -1) {
+			for _, match := range extraKey().FindAllStringSubmatch(text, -1) {
 				names = append(names, match[1])
 			}
 		}

@@ -1,19 +1,20 @@
 package project
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
-var plainScalar = regexp.MustCompile(`^(\.|(\.\.?/|[A-Za-z/])([\w./= -]*[\w./])?)$`)
+var plainScalar = lazy.Regexp(`^(\.|(\.\.?/|[A-Za-z/])([\w./= -]*[\w./])?)$`)
 
 // Scalar spells text on one line of YAML. It adds quotes unless YAML is sure to read the bare text as that string.
 func Scalar(text string) string {
 	quoted := strconv.Quote(text) // Go's escapes are valid YAML.
 	switch {
-	case plainScalar.MatchString(text) && !slices.Contains([]string{"true", "false", "null"}, strings.ToLower(text)):
+	case plainScalar().MatchString(text) && !slices.Contains([]string{"true", "false", "null"}, strings.ToLower(text)):
 		return text
 	case strings.Contains(text, `"`) && quoted[1:len(quoted)-1] == strings.ReplaceAll(text, `"`, `\"`):
 		return "'" + strings.ReplaceAll(text, "'", "''") + "'"

@@ -4,18 +4,19 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 var (
 	// word matches what may be a path or a glob in a script.
-	word = regexp.MustCompile(`[\w.*@+/-]+`)
+	word = lazy.Regexp(`[\w.*@+/-]+`)
 	// started matches a script that a shell command starts, by its path or through an interpreter.
-	started = regexp.MustCompile(`(?:(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:(?:\.|source|exec)\s+)?|\b(?:sh|bash|python[\d.]*|node|tsx|ruby|perl)(?:\s+-[^cm\s]\S*)*\s+)["']?([\w./-]*[./][\w./-]+)`)
+	started = lazy.Regexp(`(?:(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:(?:\.|source|exec)\s+)?|\b(?:sh|bash|python[\d.]*|node|tsx|ruby|perl)(?:\s+-[^cm\s]\S*)*\s+)["']?([\w./-]*[./][\w./-]+)`)
 )
 
 // recipes gives the files that a task runner reads without being told.
@@ -39,7 +40,7 @@ func InstallsFrom(setup, dir string, files []string) bool {
 // DependsOn returns the test that [InstallsFrom] makes of each file.
 func DependsOn(setup, dir string) func(file string) bool {
 	scripts, texts := follow(setup, dir)
-	words := append(word.FindAllString(strings.Join(texts, "\n"), -1), scripts...)
+	words := append(word().FindAllString(strings.Join(texts, "\n"), -1), scripts...)
 	slices.Sort(words)
 	words = slices.Compact(words)
 	return func(file string) bool {
@@ -51,14 +52,14 @@ func DependsOn(setup, dir string) func(file string) bool {
 }
 
 // outside matches what suggests that a script starts a service, or fills a database.
-var outside = regexp.MustCompile(`RUNAGENT_(PORT|INPUTS)|` +
+var outside = lazy.Regexp(`RUNAGENT_(PORT|INPUTS)|` +
 	`\b(docker|podman|kubectl|systemctl|systemd-run|psql|createdb|dropdb|mysql|mariadb|mongosh|redis-cli)\b`)
 
 // ActsOutside reports whether a setup command that runs in dir, or a script that it starts, seems to
 // deal with more than the files of its checkout.
 func ActsOutside(setup, dir string) bool {
 	_, texts := follow(setup, dir)
-	return slices.ContainsFunc(texts, outside.MatchString)
+	return slices.ContainsFunc(texts, outside().MatchString)
 }
 
 // names reports whether a word of a script stands for a file, or a folder that holds it. The script
@@ -90,10 +91,10 @@ func follow(command, dir string) (files, texts []string) {
 	defer func() { _ = root.Close() }()
 	for i := 0; i < len(texts) && i < mostScripts; i++ {
 		var found []string
-		for _, match := range started.FindAllStringSubmatch(texts[i], -1) {
+		for _, match := range started().FindAllStringSubmatch(texts[i], -1) {
 			found = append(found, path.Clean(match[1]))
 		}
-		for _, w := range word.FindAllString(texts[i], -1) {
+		for _, w := range word().FindAllString(texts[i], -1) {
 			found = append(found, recipes[w]...)
 		}
 		for _, file := range found {

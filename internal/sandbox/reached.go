@@ -7,13 +7,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 var (
 	// failedToRead matches how programs say that they could not read a file or load a module.
-	failedToRead = regexp.MustCompile(`(?i)permission denied|EACCES|no such file|ENOENT|not found|(can't|cannot|could not) (find|open|read|resolve)|no module named`)
-	pythonModule = regexp.MustCompile(`No module named '(\w+)'`)
-	pathEnd      = regexp.MustCompile("[\\s'\"`:,;)]|$")
+	failedToRead = lazy.Regexp(`(?i)permission denied|EACCES|no such file|ENOENT|not found|(can't|cannot|could not) (find|open|read|resolve)|no module named`)
+	pythonModule = lazy.Regexp(`No module named '(\w+)'`)
+	pathEnd      = lazy.Regexp("[\\s'\"`:,;)]|$")
 )
 
 // Reached returns a path of Source that a failed command tried to read, going by its output, or "".
@@ -24,7 +26,7 @@ func (p *Policy) Reached(output, dir string) string {
 	}
 	var complaints string
 	for line := range strings.Lines(output) {
-		if failedToRead.MatchString(line) {
+		if failedToRead().MatchString(line) {
 			complaints += line
 		}
 	}
@@ -60,7 +62,7 @@ func deepest(trees []string, path string) (length int) {
 func (p *Policy) sourceIn(text string) (paths []string) {
 	for _, tree := range p.Source {
 		for _, rest := range strings.Split(text, tree)[1:] {
-			if path := Resolve(tree + rest[:pathEnd.FindStringIndex(rest)[0]]); p.isSource(path) {
+			if path := Resolve(tree + rest[:pathEnd().FindStringIndex(rest)[0]]); p.isSource(path) {
 				paths = append(paths, path)
 			}
 		}
@@ -94,7 +96,7 @@ func (p *Policy) linkedSource(complaints, dir string, seen map[string]bool) (fou
 // editableSource returns the source of a missing Python module, if an editable install leads there.
 // In the sealed sandbox that source is absent, so Python names no path.
 func (p *Policy) editableSource(complaints, dir string) string {
-	module := pythonModule.FindStringSubmatch(complaints)
+	module := pythonModule().FindStringSubmatch(complaints)
 	if module == nil || !p.Sealed() {
 		return ""
 	}

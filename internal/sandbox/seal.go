@@ -8,11 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"sync"
 
+	"github.com/runagent/runagent/internal/lazy"
 	"github.com/runagent/runagent/internal/sandbox/supervisor"
 )
 
@@ -84,7 +84,7 @@ func CanSeal(ctx context.Context) error {
 }
 
 // login is the user's part of an address, such as GOPROXY may have.
-var login = regexp.MustCompile(`://[^/@\s]+@`)
+var login = lazy.Regexp(`://[^/@\s]+@`)
 
 // seal returns bubblewrap's command for c, whose program is at path. It keeps Seal.Files in dir.
 func seal(c Command, path, dir string) (Command, error) {
@@ -111,7 +111,7 @@ func seal(c Command, path, dir string) (Command, error) {
 		[]string{"--ro-bind", self, insideProgram, "--remount-ro", "/", "--chdir", start, "--", insideProgram, c.Label, supervisor.Inside, path}, c.Args)
 	c.Env = slices.Clone(c.Env)
 	for i, variable := range c.Env {
-		c.Env[i] = login.ReplaceAllString(variable, "://")
+		c.Env[i] = login().ReplaceAllString(variable, "://")
 	}
 	return c, nil
 }

@@ -110,6 +110,9 @@ func otherWorktrees(c *site.Site, checkout site.Checkout) (tops []string) {
 
 // harmless leaves out the ignored paths that would open what is hidden, or stand in for the source.
 func harmless(ignored []string, policy *sandbox.Policy) []string {
+	if len(ignored) == 0 {
+		return nil
+	}
 	var secrets []string
 	for _, path := range policy.Hidden {
 		secrets = append(secrets, sandbox.Resolve(path))

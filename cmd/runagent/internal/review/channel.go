@@ -3,11 +3,11 @@ package review
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // channel is where a repository's merges go. Its name is "" if it neither declares nor suggests one.
@@ -17,16 +17,16 @@ type channel struct {
 }
 
 var (
-	channelForm = regexp.MustCompile(`^#?[\w.-]+$`)
-	channelID   = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
+	channelForm = lazy.Regexp(`^#?[\w.-]+$`)
+	channelID   = lazy.Regexp(`^[CG][A-Z0-9]+$`)
 )
 
 func validChannel(text string) bool {
-	return len(strings.TrimPrefix(text, "#")) <= 80 && channelForm.MatchString(text)
+	return len(strings.TrimPrefix(text, "#")) <= 80 && channelForm().MatchString(text)
 }
 
 func channelName(text string) string {
-	if len(text) >= 9 && channelID.MatchString(text) {
+	if len(text) >= 9 && channelID().MatchString(text) {
 		return text
 	}
 	return "#" + strings.ToLower(strings.TrimPrefix(text, "#"))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/lazy"
 	"github.com/runagent/runagent/internal/slack"
 	"github.com/runagent/runagent/schema"
 )
@@ -212,11 +212,11 @@ func (e *Engine) stood(ctx context.Context, ref forge.Ref, id int64) (bool, erro
 	return stands, err
 }
 
-var pageForm = regexp.MustCompile(`^https?://[\w.:/~-]+$`)
+var pageForm = lazy.Regexp(`^https?://[\w.:/~-]+$`)
 
 func digestLine(ref forge.Ref, v sight) string {
 	name := ref.String()
-	if pageForm.MatchString(v.URL) {
+	if pageForm().MatchString(v.URL) {
 		name = "<" + v.URL + "|" + name + ">"
 	}
 	return fmt.Sprintf("• %s at %.12s: %s", name, v.Head, slack.Escape(v.Title))

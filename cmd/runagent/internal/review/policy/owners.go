@@ -8,6 +8,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // OwnersFiles are where each kind of forge looks for CODEOWNERS, in order.
@@ -17,13 +18,13 @@ var OwnersFiles = map[string][]string{
 }
 
 // field is a word of a line, in which a backslash escapes a space.
-var field = regexp.MustCompile(`(?:\\.|\S)+`)
+var field = lazy.Regexp(`(?:\\.|\S)+`)
 
 // Owners returns the people and teams who own a file. On GitHub patterns are globs, and the last
 // that matches counts. On Gitea they are regular expressions, and all count; a glob is understood there too.
 func Owners(kind, codeowners, file string) (owners []string) {
 	for line := range strings.Lines(codeowners) {
-		fields := field.FindAllString(line, -1)
+		fields := field().FindAllString(line, -1)
 		if i := slices.IndexFunc(fields, func(f string) bool { return f[0] == '#' }); i >= 0 {
 			fields = fields[:i]
 		}
@@ -39,11 +40,11 @@ func Owners(kind, codeowners, file string) (owners []string) {
 	return slices.Compact(owners)
 }
 
-var team = regexp.MustCompile(`(?m)^[^#\n]*?[ \t]@[\w.-]+/([\w.-]+)`)
+var team = lazy.Regexp(`(?m)^[^#\n]*?[ \t]@[\w.-]+/([\w.-]+)`)
 
 // FirstTeam returns the name, without its organisation, of the first team that owns anything, or "".
 func FirstTeam(codeowners string) string {
-	if found := team.FindStringSubmatch(codeowners); found != nil {
+	if found := team().FindStringSubmatch(codeowners); found != nil {
 		return found[1]
 	}
 	return ""

@@ -2,12 +2,13 @@ package policy
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // category is a kind of file that only a person may approve. A path is in it by a whole word of any
@@ -40,11 +41,11 @@ var categories = []category{
 }
 
 // hump finds where a word of camel case begins, as in parseJWT and JWTParser.
-var hump = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
+var hump = lazy.Regexp(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 
 // words gives those of a path with and without their digits, so that both oauth2 and k8s are found.
 func words(file string) []string {
-	text := strings.ToLower(file + "/" + hump.ReplaceAllString(file, "$1$3 $2$4"))
+	text := strings.ToLower(file + "/" + hump().ReplaceAllString(file, "$1$3 $2$4"))
 	return slices.Concat(
 		strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }),
 		strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && (r < '0' || r > '9') }),
@@ -82,14 +83,14 @@ func (p *Policy) denied(file string) string {
 	return ""
 }
 
-var javaTest = regexp.MustCompile(`[a-z0-9]Tests?\.(java|kt|cs|swift|php|scala)$`)
+var javaTest = lazy.Regexp(`[a-z0-9]Tests?\.(java|kt|cs|swift|php|scala)$`)
 
 // light reports whether a file is prose, a test or a snapshot. Code in a docs folder is none of them.
 func (p *Policy) light(file string) bool {
 	folders, name := strings.Split(path.Dir(file), "/"), path.Base(file)
 	prose := anySegment("*.md *.markdown *.rst *.adoc readme readme.txt changelog changelog.txt", name) ||
 		anySegment("*.txt *.mdx", name) && anySegment("doc docs documentation", folders...)
-	test := anySegment("test tests testdata __tests__ __snapshots__", folders...) || javaTest.MatchString(name) ||
+	test := anySegment("test tests testdata __tests__ __snapshots__", folders...) || javaTest().MatchString(name) ||
 		anySegment("*_test.* test_*.py *.test.* *.spec.[jt]s *.spec.[jt]sx *_spec.rb *.snap *.ambr *.golden", name)
 	return prose || test || matches(p.Prose, file) || matches(p.Tests, file)
 }
