@@ -238,6 +238,9 @@ func TestABaselineIsWhatAFreshCheckoutGives(t *testing.T) {
 		{"a filter", "git rm -q --cached sub; git config filter.f.smudge 'cat ~/text'; echo 1 > ~/text; echo 'run filter=f' >> .git/info/attributes", false},
 		{"the filter's answer", "echo 2 > ~/text", false},
 	} {
+		for _, older := range f.spares() {
+			f.check(os.RemoveAll(older))
+		}
 		f.pool().Give(t.Context(), worktree.Dir)
 		f.sh(f.repo.Dir, step.script+"\ngit commit -q --allow-empty -m step")
 		var pooled evidence.Manifest
