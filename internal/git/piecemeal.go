@@ -35,8 +35,8 @@ type Piecemeal struct {
 
 // CountFiles returns the number of a tree's files and submodules.
 func (r Repo) CountFiles(ctx context.Context, tree string) (int, error) {
-	out, err := r.about(ctx, []string{tree}, listTree(tree)...)
-	return strings.Count(out, "\x00"), err
+	entries, err := r.treeEntries(ctx, tree)
+	return len(entries), err
 }
 
 // Piecemeal prepares a tree, or fails with [ErrOnlyWhole] if it has a submodule or a filter, whose
