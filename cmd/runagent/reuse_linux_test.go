@@ -98,7 +98,9 @@ func TestSetupRunsThreeTimesForAnyNumberOfContracts(t *testing.T) {
 }
 
 func TestSetupRunsAgainWhenWhatShapesItChanges(t *testing.T) {
-	r := newReuser(t, `mkdir -p deps; echo $(cat deps.pin local.o) $FLAVOUR > deps/lib; test ! -e a.patch || cp a.patch deps`, ", copy: [local.o]")
+	// Like `npm ci`, the command does not spell out the folder that it fills.
+	const script = `to=de''ps; mkdir -p $to; echo $(cat deps.pin local.o) $FLAVOUR > $to/lib; test ! -e a.patch || cp a.patch $to`
+	r := newReuser(t, script, ", copy: [local.o]")
 	r.Write("engine/local.o", "mine")
 	for i, step := range []struct {
 		change, flavour, want string
