@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ import (
 // mostCompared bounds the files whose differences a reviewer is shown.
 const mostCompared = 200
 
-// approvedBefore tells a reviewer of the last approval of other files, and what differs from those.
+// approvedBefore tells a reviewer of the last approval, if the files or their baseline have changed since, and how.
 func (l *launcher) approvedBefore(ctx context.Context) ([]roles.Note, error) {
 	var approval *campaign.Verdict
 	for i, verdict := range l.s.Verdicts {
@@ -30,7 +31,7 @@ func (l *launcher) approvedBefore(ctx context.Context) ([]roles.Note, error) {
 			approval = &l.s.Verdicts[i]
 		}
 	}
-	if l.role.Kind != roles.Reviewer || l.s.Pull != nil || approval == nil || approval.Source.Binding == l.snap.Binding {
+	if l.role.Kind != roles.Reviewer || l.s.Pull != nil || approval == nil {
 		return nil, nil
 	}
 	approved, err := l.c.Source(approval.Source)
@@ -41,26 +42,49 @@ func (l *launcher) approvedBefore(ctx context.Context) ([]roles.Note, error) {
 	if err != nil {
 		return nil, err
 	}
+	moved, err := l.movedSince(approved)
+	if err != nil || len(differing)+len(moved) == 0 {
+		return nil, err
+	}
 	// What the target branch changed in other files is no part of the work.
-	differing = slices.DeleteFunc(differing, func(file evidence.Path) bool {
+	othersFile := func(file evidence.Path) bool {
 		_, then := approved.Change(file)
 		_, now := l.snap.Source.Change(file)
 		return !then && !now
-	})
+	}
+	differing = slices.DeleteFunc(differing, othersFile)
+	moved = slices.DeleteFunc(moved, othersFile)
 	notes := []roles.Note{
 		{Title: "approved by " + approval.By.String(), Text: approval.Reason},
 		{Title: "the files that the approved work changed", Text: namesOrNone(approved.Changed())},
 		{Title: "the files of the work that differ from the approved ones now", Text: namesOrNone(differing)},
+		{Title: "the files of the work that the target branch has changed since; see that those changes are kept", Text: namesOrNone(moved)},
 	}
+	compared := slices.Compact(slices.Sorted(slices.Values(slices.Concat(differing, moved))))
 	saved := state.SavedWork(l.s, approval.Source.Binding)
 	for _, repo := range slices.Sorted(maps.Keys(saved)) {
-		patches, err := l.patchesSince(ctx, repo, saved[repo].Work, differing)
+		patches, err := l.patchesSince(ctx, repo, saved[repo].Work, compared)
 		if err != nil {
 			return nil, fmt.Errorf("compare %s with what was approved: %w", repo, err)
 		}
 		notes = append(notes, patches...)
 	}
 	return notes, nil
+}
+
+// movedSince lists the files in which the baseline differs from the one that a source stood on.
+func (l *launcher) movedSince(source evidence.Source) (files []evidence.Path, err error) {
+	for _, tree := range source.Repos {
+		then, thenErr := l.c.Base(tree.Base)
+		now, nowErr := l.c.Base(l.s.Baselines[tree.Name].Manifest)
+		if err := errors.Join(thenErr, nowErr); err != nil {
+			return nil, err
+		}
+		for _, change := range then.Changes(now) {
+			files = append(files, change.Path.In(tree.Name))
+		}
+	}
+	return files, nil
 }
 
 func namesOrNone(files []evidence.Path) string {
@@ -70,9 +94,10 @@ func namesOrNone(files []evidence.Path) string {
 	return strings.Join(listed(files), "\n")
 }
 
-// patchesSince shows, for those of the files that are in one repository, the change that was
-// approved, and how the files differ from that now. approved is the commit in which a rebase saved it.
-func (l *launcher) patchesSince(ctx context.Context, repo, approved string, files []evidence.Path) ([]roles.Note, error) {
+// patchesSince shows, for those of the files that are in one repository, the change that was approved,
+// the target's, and how the files differ from the approved ones now.
+// approved is the commit in which a rebase saved it.
+func (l *launcher) patchesSince(ctx context.Context, repo, approved string, files []evidence.Path) (notes []roles.Note, err error) {
 	var paths []string
 	for _, file := range files {
 		if in, path := file.Split(); in == repo && len(paths) < mostCompared {
@@ -106,10 +131,16 @@ func (l *launcher) patchesSince(ctx context.Context, repo, approved string, file
 	} else if err != nil {
 		return nil, err
 	}
-	var then, since strings.Builder
-	err = errors.Join(borrowed.Diff(ctx, approved+"^", approved, &then, repo, paths...), borrowed.Diff(ctx, approved, now, &since, repo, paths...))
-	return []roles.Note{
-		{Title: "the approved change to those files of " + repo + ", on its own baseline", Text: then.String()},
-		{Title: "from the approved files of " + repo + " to the present ones, the target branch's changes included", Text: since.String()},
-	}, err
+	for _, patch := range []struct{ title, from, to string }{
+		{"the approved change to those files of " + repo + ", on its own baseline", approved + "^", approved},
+		{"what the target branch has changed in them since", approved + "^", baseline},
+		{"from the approved files to the present ones", approved, now},
+	} {
+		var text strings.Builder
+		if err := borrowed.Diff(ctx, patch.from, patch.to, &text, repo, paths...); err != nil {
+			return nil, err
+		}
+		notes = append(notes, roles.Note{Title: patch.title, Text: cmp.Or(text.String(), "(no difference)")})
+	}
+	return notes, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/queue"
+	"github.com/runagent/runagent/schema"
 )
 
 // errFirst means that nothing is ahead in the queue any more, and that the work is yet to be tried on the tips.
@@ -51,7 +52,9 @@ func (p *promoter) attemptAhead(ctx context.Context) (_ *campaign.Promotion, err
 	if err := p.place.AwaitTurn(ctx); err != nil {
 		return nil, err
 	} else if failure != nil {
-		return nil, fmt.Errorf("%w: %w", queue.ErrFailedAhead, failure)
+		reason := schema.Reasons(failure)[0]
+		reason.Message = "with the work of those ahead of it, " + reason.Message
+		return nil, fmt.Errorf("%w: %w", queue.ErrAwaitsTurn, schema.Refuse(reason))
 	}
 	custody, err := takeCustody(ctx, p.c, p.Request)
 	if err != nil {

@@ -86,9 +86,9 @@ type checker struct {
 	// origins are for the scratch checkout, and may be nil.
 	origins map[string]origin
 	record  func(campaign.Evidence) error
-	// ahead says that the tree holds others' work which is yet to land. A failure may then be theirs,
-	// so it ends the checks and is not recorded.
-	ahead bool
+	// tentative says that a failure ends the checks and is not recorded, since the work will be tried
+	// again in its turn. The tree may hold others' work, and the failure be theirs.
+	tentative bool
 	// begun is the log of the last command that was started.
 	begun string
 	// results are those recorded on this machine, and failures word the ones that did not pass.
@@ -146,9 +146,9 @@ func (checks *checker) recordHere(ctx context.Context) error {
 	return err
 }
 
-// dropUncitedLog removes the log of a command that failed or was ended while it ran ahead.
+// dropUncitedLog removes the log of a command that was tentative, and failed or was ended.
 func (checks *checker) dropUncitedLog() {
-	if checks.ahead && checks.begun == checks.s.NextLog() {
+	if checks.tentative && checks.begun == checks.s.NextLog() {
 		_ = os.Remove(checks.c.LogFile(checks.begun)) // One that stays is set aside by the next check.
 	}
 }
@@ -190,9 +190,13 @@ func (checks *checker) runHere(ctx context.Context, in campaign.Confinement) (er
 func (checks *checker) blameWork(ctx context.Context, place *scratch, criterion campaign.Criterion, why schema.Reason) error {
 	blamed := slices.ContainsFunc(checks.snap.Source.Repos, func(tree evidence.Tree) bool {
 		setup := checks.c.Config.Repos[tree.Name].Setup
-		return setup != "" && project.InstallsFrom(setup, place.dirs[tree.Name], evidence.Strings(checks.snap.ChangedPaths(tree.Name)))
+		changed := checks.snap.ChangedPaths(tree.Name)
+		if from, given := checks.origins[tree.Name]; given { // The snapshot has the tip's changes too.
+			changed = from.changed
+		}
+		return setup != "" && project.InstallsFrom(setup, place.dirs[tree.Name], evidence.Strings(changed))
 	})
-	if !blamed || why.Code != schema.CheckFailed || checks.snap.Integrated || checks.ahead {
+	if !blamed || why.Code != schema.CheckFailed || checks.snap.Integrated || checks.tentative {
 		return nil
 	}
 	log, err := checks.c.CreateLog(checks.s.NextLog())
@@ -214,7 +218,7 @@ func (checks *checker) finish(ctx context.Context, e campaign.Evidence) (err err
 	e.Log = checks.s.NextLog()
 	e.Passed = passed(e)
 	e.Altered = remedy.Brief(e.Altered)
-	if checks.ahead && !e.Passed {
+	if checks.tentative && !e.Passed {
 		return schema.Refuse(e.Failure())
 	}
 	if e.LogDigest, err = checks.c.SealLog(e.Log); err != nil {

@@ -14,8 +14,11 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/queue"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/message"
@@ -48,7 +51,7 @@ func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text 
 		return "", err
 	}
 	defer release()
-	k := &checker{c: p.c, s: p.s, snap: p.snap, req: p.Request, ahead: p.ahead()}
+	k := &checker{c: p.c, s: p.s, snap: p.snap, req: p.Request, tentative: p.place != nil && !state.Requeued(p.s)}
 	defer k.dropUncitedLog()
 	if err := k.recordHere(ctx); err != nil {
 		return "", err
@@ -66,7 +69,7 @@ func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text 
 			return fmt.Errorf("put the hooks of %s in the scratch checkout: %w", name, err)
 		}
 		for _, hook := range hooks.Runnable {
-			if err := k.runHook(ctx, place, name, hook); err != nil {
+			if err := k.runHook(ctx, place, name, hook, p.tipMoved()); err != nil {
 				return err
 			} else if result := k.results[len(k.results)-1]; !result.Passed {
 				return p.sendBack(result)
@@ -75,10 +78,14 @@ func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text 
 		text = cmp.Or(editedMessage(root), text)
 		return nil
 	})
+	if _, refused := errors.AsType[schema.Refusal](err); refused && k.tentative {
+		err = fmt.Errorf("%w: %w", queue.ErrAwaitsTurn, err)
+	}
 	return message.WithTrailers(text, d.work), err
 }
 
-// sendBack leads from a hook's refusal to the worker, and shows the end of what the hook printed.
+// sendBack leads from a hook's refusal to the worker, or to the rebase that comes first,
+// and shows the end of what the hook printed.
 func (p *promoter) sendBack(result campaign.Evidence) error {
 	reason := result.Failure()
 	if reason.Message += " (see " + reason.Next + ")"; len(result.Altered) == 0 {
@@ -88,7 +95,9 @@ func (p *promoter) sendBack(result campaign.Evidence) error {
 	if err != nil {
 		return err
 	}
-	if step := s.Next(p.c.Config, nil, time.Now()); step != nil && step.Action == campaign.ToWork {
+	if step := s.Next(p.c.Config, nil, time.Now()); step != nil && step.Action == campaign.ToRebase {
+		reason = remedy.Rebase(p.Contract).For(reason)
+	} else if step != nil && step.Action == campaign.ToWork {
 		reason.Next = step.Reason.Next
 	}
 	return schema.Refuse(reason)
@@ -107,7 +116,7 @@ func hookScripts(hooks git.Hooks, dir string) []string {
 }
 
 // runHook runs one hook and records the result. Staging another tree counts as an edit.
-func (k *checker) runHook(ctx context.Context, place *scratch, name string, hook git.Hook) error {
+func (k *checker) runHook(ctx context.Context, place *scratch, name string, hook git.Hook, tipMoved bool) error {
 	args := hook.Args
 	if hook.Name == git.CommitMsg {
 		args = append(slices.Clone(args), messageFile)
@@ -122,6 +131,7 @@ func (k *checker) runHook(ctx context.Context, place *scratch, name string, hook
 		return err
 	}
 	e.Hook = true
+	e.TipMoved = tipMoved && hook.Name != git.CommitMsg
 	tree := place.origins[name].staged
 	var staged strings.Builder
 	exit, _, err := setup.Shell(ctx, site.Of(k.c), place.in, place.dirs[name], "git diff-index --cached --name-only -z "+tree+" 2> /dev/null", &staged)

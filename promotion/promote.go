@@ -11,7 +11,6 @@ import (
 	"github.com/runagent/runagent/internal/core/landed"
 	"github.com/runagent/runagent/internal/core/linemerge"
 	"github.com/runagent/runagent/internal/core/queue"
-	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
@@ -92,7 +91,9 @@ type promoter struct {
 	preview bool
 	// landed holds the repositories that an interrupted promotion has already moved.
 	landed map[string]campaign.Landing
-	snap   *campaign.Snapshot
+	// tips are those that the attempt builds on, by repository.
+	tips map[string]string
+	snap *campaign.Snapshot
 	// publisher is set where the work is offered, and no branch here moves.
 	publisher Publisher
 	// merges holds, by repository, the merge by lines of files that the tip has changed too.
@@ -160,7 +161,10 @@ func (p *promoter) prepare(ctx context.Context) (*campaign.Promotion, error) {
 		return promotion, err
 	}
 	p.expect(ctx, repos)
-	return promotion, p.checkResult(ctx, result, repos)
+	if err := p.checkResult(ctx, result, p.origins(repos)); err != nil {
+		return nil, err
+	}
+	return promotion, p.checkBesideLanded(ctx, result, repos, work)
 }
 
 func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing) (out *campaign.Promotion, err error) {
@@ -174,36 +178,6 @@ func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing
 	}
 	out.Landed, err = p.c.Keep(result)
 	return out, err
-}
-
-// checkResult tests the tree that will land, unless evidence for exactly those bytes exists.
-func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot, repos []campaign.Landing) error {
-	lacking := p.s.LackOfEvidence(result.Subject)
-	if lacking == nil {
-		return nil
-	}
-	// What sent the work to the back of the queue is not run again on the same tree.
-	err := schema.Refuse(slices.DeleteFunc(lacking, func(r schema.Reason) bool { return r.Code != schema.CheckFailed })...)
-	if err == nil || !p.By.Automatic || !state.Requeued(p.s) {
-		err = (&checker{c: p.c, s: p.s, snap: result, req: p.Request, origins: p.origins(repos), ahead: p.ahead()}).check(ctx)
-	}
-	if p.ahead() {
-		return err
-	}
-	// With no tip moved, the result differs only as git stores it, and a rebase would change nothing.
-	where, next := "on a fresh checkout of this work, ", remedy.Run(p.s.WorkCommand(p.c.Config))
-	if slices.ContainsFunc(repos, func(l campaign.Landing) bool { return l.From != p.s.Baselines[l.Repo].Commit }) {
-		where, next = "on the tip with this work laid over it, ", remedy.Rebase(p.Contract)
-	}
-	if refusal, ok := errors.AsType[schema.Refusal](err); ok {
-		for i, reason := range refusal {
-			if reason.Code == schema.CheckFailed {
-				reason.Message = where + reason.Message + " (see " + reason.Next + ")"
-				refusal[i] = next.For(reason)
-			}
-		}
-	}
-	return err
 }
 
 // land runs the gate again under the lock, and compares every tip before any branch moves.
@@ -237,21 +211,30 @@ func (p *promoter) ready(ctx context.Context, s *campaign.State, promotion campa
 	}
 	var found schema.Findings
 	for _, l := range promotion.Repos {
-		if _, done := p.landed[l.Repo]; done {
+		_, done := p.landed[l.Repo]
+		if done && !p.movesAny(promotion.Repos) {
 			continue
 		}
 		_, tip, err := p.c.Target(ctx, p.s, l.Repo)
 		if err != nil {
 			return err
 		}
-		if tip != l.From {
+		if tip != p.tips[l.Repo] {
 			return errTipMoved
 		}
-		if l.From != l.To {
+		if l.From != l.To && !done {
 			found.Take(p.overlap(ctx, l))
 		}
 	}
 	return found.Err()
+}
+
+// movesAny reports whether any of the branches is still to move.
+func (p *promoter) movesAny(repos []campaign.Landing) bool {
+	return slices.ContainsFunc(repos, func(l campaign.Landing) bool {
+		_, done := p.landed[l.Repo]
+		return moves(l) && !done
+	})
 }
 
 // move fast-forwards the branches. Once it has begun, Ctrl-C waits.

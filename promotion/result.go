@@ -21,6 +21,7 @@ import (
 func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Landing, err error) {
 	var found schema.Findings
 	var moving []campaign.Landing
+	p.tips = map[string]string{}
 	p.merges = map[string]*linemerge.Merge{}
 	for _, name := range p.s.RepoNames() {
 		l := campaign.Landing{Repo: name}
@@ -29,6 +30,7 @@ func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Lan
 		}
 		l.From = cmp.Or(p.forecast[queue.Branch{Repo: name, Name: l.Branch}], l.From)
 		l.To = l.From
+		p.tips[name] = l.From
 		repos = append(repos, l)
 		if _, done := p.landed[name]; done {
 			// Only the very bytes that landed may be passed over.

@@ -65,7 +65,7 @@ func TestQueuePaysOnce(t *testing.T) {
 			}
 			if c.runs(n) > 2*n {
 				l.Holds(l.Sh("cat ../out/reviewer.prompt"), "## Approved before", "approved by reviewer", "on its own baseline",
-					"to the present ones", "+++ b/engine/src/shared.txt", "+work ")
+					"the target branch has changed in them", "to the present ones", "+++ b/engine/src/shared.txt", "+work ")
 			}
 		})
 	}
@@ -167,4 +167,30 @@ func TestSerialChecksDoNotRunAhead(t *testing.T) {
 	wait()
 	_, err := os.Stat(filepath.Join(l.Work, "out", "running.2"))
 	l.Check(err)
+}
+
+// Two contracts pass a hook alone and fail it merged. The worker can only mend that after a rebase.
+func TestHookThatFailsOnTheTip(t *testing.T) {
+	t.Parallel()
+	l := queueOf(t, 2, "merge: lines\nmax_attempts: 1",
+		`if grep -q twice src/shared.txt; then new="work $N"; else new=twice; fi; sed -i "${N}0s/.*/$new/" src/shared.txt`, "true")
+	l.Sh(`sed -i 's|engine: ../engine|engine: {path: ../engine, commit: {hooks: true}}|' campaign/campaign.yaml
+		mkdir -p ../engine/.git/hooks; cd ../engine/.git/hooks
+		printf '#!/bin/sh\n[ $(grep -c twice src/shared.txt) -lt 2 ]\n' > pre-commit; chmod +x pre-commit`)
+	if runs := l.Run("drive").Get("launched").Int(); runs != 6 {
+		t.Errorf("it took %d runs", runs)
+	}
+}
+
+// A rebase would void the approval, and mend nothing.
+func TestSetupThatFailsCostsNoApproval(t *testing.T) {
+	t.Parallel()
+	l := queueOf(t, 1, "", "echo new > src/q$N", "true")
+	l.approveInOrder(1)
+	l.Sh(`sed -i "s|engine: ../engine|engine: {path: ../engine, setup: test -e $1/out/online}|" campaign/campaign.yaml`, l.Work)
+	l.Holds(l.Try("drive").Get("reasons").Raw, "the setup of engine failed")
+	l.Write("out/online", "")
+	if runs := l.Run("drive").Get("launched").Int(); runs != 0 {
+		t.Errorf("it took %d more runs", runs)
+	}
 }

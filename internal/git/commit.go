@@ -150,6 +150,7 @@ func (r Repo) SaveCommit(ctx context.Context, ref, tree, parent, message string)
 
 // Merge merges two commits with exactly that base, whatever their history. Conflicts are left in
 // the tree with markers: git's own, or else those of a note that offers both sides. It needs git 2.38.
+// No configured merge driver runs, since one may drop either side's change and still report success.
 func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (tree string, conflicts []string, err error) {
 	// Both sides become children of base, under refs that merge-tree then uses as labels.
 	folder := "runagent/merge-" + strings.ToLower(rand.Text()[:8])
@@ -163,9 +164,20 @@ func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (tree string
 			return "", nil, err
 		}
 	}
+	config, err := r.config(ctx)
+	if err != nil {
+		return "", nil, err
+	}
 	// A new file stays where it was put, even if the other side moved its folder.
-	out, err := output(r.whole(ctx, "-c", "merge.directoryRenames=false",
-		"merge-tree", "--write-tree", "-z", "--no-messages", left, right), nil)
+	options := []string{"-c", "merge.directoryRenames=false"}
+	for _, s := range config {
+		if strings.HasPrefix(s.key, "merge.") && strings.HasSuffix(s.key, ".driver") {
+			options = append(options, "--config-env="+s.key+"=RUNAGENT_PLAIN_MERGE")
+		}
+	}
+	merge := r.whole(ctx, append(options, "merge-tree", "--write-tree", "-z", "--no-messages", left, right)...)
+	merge.Env = append(merge.Env, "RUNAGENT_PLAIN_MERGE=git merge-file --marker-size=%L -L "+left+" -L base -L "+right+" %A %O %B || exit 1")
+	out, err := output(merge, nil)
 	fields := splitNUL(out)
 	if err == nil && len(fields) == 1 {
 		return fields[0], nil, nil

@@ -37,8 +37,10 @@ func (r Repo) ReadBlob(ctx context.Context, id string, limit int) (text []byte, 
 }
 
 // Renames returns the new path of each file that git takes for moved between two commits or trees, by its old one.
+// As in git's own merge, empty files are never paired: all of them are alike.
 func (r Repo) Renames(ctx context.Context, from, to string) (map[string]string, error) {
-	diff := r.writing(ctx, "diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R", "--end-of-options", from, to, "--")
+	diff := r.writing(ctx, "diff-tree", "-r", "-z", "--name-status", "--find-renames", "--no-rename-empty", "--diff-filter=R",
+		"--end-of-options", from, to, "--")
 	out, err := output(diff, nil)
 	renames := map[string]string{}
 	for fields := splitNUL(out); len(fields) >= 3; fields = fields[3:] {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -39,12 +40,17 @@ type sides struct {
 	byWork, byTip       map[string]string
 }
 
+// newPaths lists where either side has moved a file to.
+func (s sides) newPaths() []string {
+	return slices.AppendSeq(slices.Collect(maps.Values(s.byWork)), maps.Values(s.byTip))
+}
+
 // planner makes one [Merge].
 type planner struct {
 	Work
 	sides
 	repo git.Repo
-	// attributes has the baseline's `merge` attribute of each path that both sides changed.
+	// attributes has the baseline's `merge` attribute of each path that both sides changed, and of the new paths.
 	attributes map[string]string
 	room       int
 	merge      *Merge
@@ -74,7 +80,7 @@ func Plan(ctx context.Context, work Work) (merge *Merge, conflicts []evidence.Pa
 	} else if err != nil {
 		return nil, nil, err
 	}
-	if p.attributes, err = checkout.MergeAttributes(ctx, p.baselineCommit(), evidence.Strings(contested)); err != nil {
+	if p.attributes, err = checkout.MergeAttributes(ctx, p.baselineCommit(), append(evidence.Strings(contested), p.newPaths()...)); err != nil {
 		return nil, nil, fmt.Errorf("read the attributes of the baseline: %w", err)
 	}
 	slices.Sort(p.Moved)
@@ -140,12 +146,14 @@ func (p *planner) settle(ctx context.Context, file string) (bool, error) {
 
 // mergeFile merges the file that the baseline has at from, to land at to.
 func (p *planner) mergeFile(ctx context.Context, from, to string, work, tip git.Blob) (clean bool, err error) {
-	baseline, attribute := p.baseline(from), p.attributes[from]
-	addedByBoth := baseline.ID == "" && attribute == "union" && work.Mode == tip.Mode
+	baseline := p.baseline(from)
+	union := p.attributes[from] == "union" && p.attributes[to] == "union"
+	addedByBoth := baseline.ID == "" && union && work.Mode == tip.Mode && !slices.Contains(p.newPaths(), from)
+	neverByLines := func(file string) bool { return p.attributes[file] == "unset" || p.attributes[file] == "binary" }
 	switch {
 	case !work.IsFile() || !tip.IsFile() || !baseline.IsFile() && !addedByBoth:
 		return false, nil
-	case attribute == "unset" || attribute == "binary":
+	case neverByLines(from) || neverByLines(to):
 		return false, nil
 	case strings.EqualFold(path.Base(to), ".gitattributes"): // It decides how other files land, and is tested only as reviewed.
 		return false, nil
@@ -166,7 +174,7 @@ func (p *planner) mergeFile(ctx context.Context, from, to string, work, tip git.
 	} else if err != nil {
 		return false, err
 	}
-	if merged.result, clean, err = merged.merge(ctx, false); err == nil && !clean && attribute == "union" {
+	if merged.result, clean, err = merged.merge(ctx, false); err == nil && !clean && union {
 		merged.Union = true
 		merged.result, clean, err = merged.merge(ctx, true)
 	}

@@ -24,7 +24,38 @@ func (t texts) merge(ctx context.Context, union bool) (merged []byte, clean bool
 	baseline, reviewed, tip, all := lines(t.baseline), lines(t.reviewed), lines(t.tip), lines(merged)
 	onlyAdded := holdsInOrder(reviewed, baseline) && holdsInOrder(tip, baseline)
 	keptBoth := holdsInOrder(all, reviewed) && holdsInOrder(all, tip) && len(all) <= len(reviewed)+len(tip)-len(baseline)
-	return merged, onlyAdded && keptBoth, nil
+	return merged, onlyAdded && keptBoth && !tearsApart(all, tip, reviewed, baseline), nil
+}
+
+// tearsApart reports whether a union has parted a line that only the first side added from the next,
+// which both added. Git keeps one copy of a common ending, so the first side's entry would lose its own.
+func tearsApart(union, first, second, baseline []string) bool {
+	addedByFirst, addedBySecond := added(first, baseline), added(second, baseline)
+	adjacent := map[[2]string]bool{}
+	for i := 1; i < len(union); i++ {
+		adjacent[[2]string{union[i-1], union[i]}] = true
+	}
+	for i := 1; i < len(first); i++ {
+		line, next := first[i-1], first[i]
+		own := addedByFirst[line] > 0 && addedBySecond[line] <= 0
+		common := addedByFirst[next] > 0 && addedBySecond[next] > 0 && strings.TrimSpace(next) != ""
+		if own && common && !adjacent[[2]string{line, next}] {
+			return true
+		}
+	}
+	return false
+}
+
+// added counts how many more of each line a side has than the baseline.
+func added(side, baseline []string) map[string]int {
+	counts := map[string]int{}
+	for _, line := range side {
+		counts[line]++
+	}
+	for _, line := range baseline {
+		counts[line]--
+	}
+	return counts
 }
 
 // lines leaves the line ends out, so that adding to a file with no final one only adds lines.

@@ -15,8 +15,8 @@ import (
 var (
 	// ErrOutdated is the cause with which a forecast's context ends once the forecast is wrong.
 	ErrOutdated = errors.New("a contract ahead in the queue will not land as expected")
-	// ErrFailedAhead marks what went wrong on a forecast, and so is yet to be tried on the true tip.
-	ErrFailedAhead = errors.New("it failed on the tree that was to follow those ahead in the queue")
+	// ErrAwaitsTurn marks a failure that was not recorded, because the work is to be tried again in its turn.
+	ErrAwaitsTurn = errors.New("it cannot land before its turn")
 )
 
 // Branch is a target branch of one of the campaign's repositories.

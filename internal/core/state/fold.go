@@ -177,6 +177,9 @@ func (r Evidence) apply(s *State, at time.Time) {
 		s.refusedCommit = nil
 		if !r.Passed && !r.misconfigured() {
 			s.refusedCommit = &r
+			if r.By.Automatic {
+				s.queue.turn = at
+			}
 		}
 	}
 	s.sources = append(s.sources, r.Source)

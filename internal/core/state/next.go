@@ -97,6 +97,10 @@ func (e *Evaluation) need() *Step {
 	case s.displaced != nil:
 		return &Step{Action: ToRebase, Automatic: true, Reason: *s.displaced}
 	}
+	// The worker must see the tree that the hook refused.
+	if hook := s.refusedCommit; hook != nil && hook.TipMoved && hook.Source.Binding == e.Subject.Binding {
+		return &Step{Action: ToRebase, Automatic: true, Reason: remedy.Rebase(s.ID).For(hook.Failure())}
+	}
 	if reason, needed := e.workNeeded(); needed {
 		return e.work(reason)
 	}

@@ -13,7 +13,7 @@ type queueing struct {
 	joined time.Time
 	// requeued is why it went to the back, until the work or its baseline changes.
 	requeued *schema.Reason
-	// turn is when drive rebased it for a repair or a new review. It is zero again once a person acts.
+	// turn is when drive began its repair or its new review. It is zero again once a person acts.
 	turn time.Time
 }
 

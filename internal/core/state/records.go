@@ -264,6 +264,8 @@ type Evidence struct {
 	ReachedCandidate bool   `json:"reached_candidate,omitempty"`
 	// Hook marks the result of a git hook on the commit that was to land. Criterion is then REPO:NAME.
 	Hook bool `json:"hook,omitempty"`
+	// TipMoved says that the hook judged files that the target has changed since the baseline, too.
+	TipMoved bool `json:"tip_moved,omitempty"`
 	// Machine is where it ran, if not here.
 	Machine string `json:"machine,omitempty"`
 	// Log names the output for campaign.Campaign.LogFile.

@@ -1,15 +1,14 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
-	"github.com/runagent/runagent/internal/core/queue"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
@@ -30,8 +29,6 @@ type line struct {
 	serial bool
 	// turns are the contracts whose turn has begun and that can go on. The first is the one that counts.
 	turns []*follow.Contract
-	// parked says that another's turn waits out a long rate limit. Others may land, but no turn begins.
-	parked bool
 	// promoting holds the promotions that run or are about to.
 	promoting map[string]bool
 	// closed says that a contract further ahead is about to have its turn.
@@ -63,7 +60,6 @@ func newLine(f facts) *line {
 func (l *line) pause(contract *follow.Contract, p pause) {
 	if i := slices.Index(l.turns, contract); i >= 0 && (!p.passing || p.until.Sub(l.now) > longestHold) {
 		l.turns = slices.Delete(l.turns, i, i+1)
-		l.parked = l.parked || p.passing
 	}
 }
 
@@ -71,7 +67,7 @@ func (l *line) pause(contract *follow.Contract, p pause) {
 func (l *line) admit(contract *follow.Contract) bool {
 	othersTurn := len(l.turns) > 0 && l.turns[0] != contract && !l.promoting[l.turns[0].ID] && contract.State.Landing == nil
 	requeued := state.Requeued(contract.State)
-	if l.closed || othersTurn || requeued && l.parked {
+	if l.closed || othersTurn {
 		return false
 	}
 	l.closed = requeued
@@ -82,13 +78,30 @@ func (l *line) admit(contract *follow.Contract) bool {
 	return true
 }
 
+// againstTurn returns what would stop a requeued contract's worker or reviewer. Its turn must not
+// begin then: others would overtake it, and the rebase would have cost its approval for nothing.
+func againstTurn(f facts, roles map[string]pause, contract *follow.Contract) (p pause, stopped bool) {
+	s := contract.State
+	if contract.Step.Action != campaign.ToPromote || !state.Requeued(s) || s.Landing != nil {
+		return p, false
+	}
+	for _, role := range []string{s.Worker(f.config), s.Reviewer(f.config)} {
+		if p, stopped = roles[role]; stopped {
+			return p, true
+		}
+		_, shared := campaign.Budget{USD: f.config.BudgetUSD, Runs: f.runs}.Allowance(f.config, role)
+		_, own := s.Budget().Allowance(f.config, role)
+		if reasons := schema.Reasons(cmp.Or(own, shared)); len(reasons) > 0 && !has(reasons, schema.RunActive) {
+			return pause{reasons: reasons}, true
+		}
+	}
+	return p, false
+}
+
 // requeue records why a contract goes to the back of the queue, unless it has left the queue meanwhile.
 func requeue(ctx context.Context, person call.Person, id string, cause error) error {
 	c := person.Campaign
 	reason := remedy.Run(campaign.Command("runagent", "promote", id)).For(schema.Reasons(cause)[0])
-	if errors.Is(cause, queue.ErrFailedAhead) {
-		reason.Message = "with the work of those ahead of it, " + reason.Message
-	}
 	return site.Of(c).Update(ctx, id, func(s *state.State) (state.Record, error) {
 		if c.AdmitAutomatic(person.By, s, "", campaign.ToPromote) != nil {
 			return nil, site.ErrUnchanged

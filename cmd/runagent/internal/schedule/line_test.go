@@ -28,7 +28,9 @@ func TestWhichPromotionsStart(t *testing.T) {
 		{"its promotion leads the others", "a c,turn", "c a"},
 		{"a turn that needs a person holds up nobody", "a,requeued c,turn,review,refused", "a"},
 		{"a short rate limit keeps it", "a c,turn,review,minute", ""},
-		{"a long one lets work land, and begins no other turn", "a,requeued b c,turn,review,hour", "b"},
+		{"a long one lets work land", "a c,turn,review,hour", "a"},
+		{"no turn begins while its reviewer cannot", "a,requeued,no-reviewer b", "b"},
+		{"or with its budget spent", "a,requeued,spent b", "b"},
 	} {
 		now := time.Unix(1e9, 0)
 		f := facts{now: now, jobs: 8, running: map[string]Task{}, contracts: map[string]pause{}}
@@ -54,6 +56,12 @@ func TestWhichPromotionsStart(t *testing.T) {
 					record(pinned)
 				case "review":
 					k.Step.Action = campaign.ToReview
+				case "no-reviewer":
+					k.State.Contract.Roles.Reviewer = "reviewer"
+					f.roles = map[string]pause{"reviewer": {}}
+				case "spent":
+					k.State.Contract.BudgetUSD = 1
+					k.State.Runs = []*campaign.Run{{RunResult: campaign.RunResult{Outcome: campaign.Complete, CostUSD: new(2.0)}}}
 				case "refused":
 					f.contracts[id] = pause{}
 				case "minute":

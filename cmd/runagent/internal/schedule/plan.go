@@ -77,6 +77,9 @@ func plan(f facts) (d decision) {
 		if paused = paused && p.lasts(f.now); !paused {
 			p, paused = roles[contract.Step.Role]
 		}
+		if !paused {
+			p, paused = againstTurn(f, roles, contract)
+		}
 		switch {
 		case !contract.Step.Automatic:
 			d.still = append(d.still, standing{contract, []schema.Reason{contract.Step.Reason}, contract.Step.NeedsPerson || !contract.Step.Action.Waits(), true})

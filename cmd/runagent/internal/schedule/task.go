@@ -58,7 +58,7 @@ func (j *job) promote(ctx context.Context) {
 	j.place.Leave(j.err == nil)
 	switch curable := j.curedByRebase(); {
 	case ctx.Err() != nil:
-	case errors.Is(j.err, queue.ErrFailedAhead) || curable && !j.requeued:
+	case errors.Is(j.err, queue.ErrAwaitsTurn) || curable && !j.requeued:
 		if err := requeue(ctx, j.person, j.Contract, j.err); err != nil {
 			j.err = err
 		} else {
