@@ -65,8 +65,18 @@ func (r *reuser) archives() []string {
 
 const install = "mkdir -p deps/empty; cp deps.pin deps/lib; chmod 755 deps/lib; ln -sf lib deps/link; git config core.hooksPath deps"
 
+// Neither a file with the time in it nor a log outside the checkout is in the way.
+func TestSetupThatVariesIsReused(t *testing.T) {
+	r := newReuser(t, install+`; date +%s%N > deps/stamp; echo ran >> "$WORK/out/log"`, "")
+	r.candidate("first", "true")
+	r.ran(3, "in the first candidate, and twice apart")
+	r.candidate("second", "test -s deps/stamp")
+	r.Run("check", "second")
+	r.ran(0, "for the second contract, and the first check")
+}
+
 func TestSetupRunsThreeTimesForAnyNumberOfContracts(t *testing.T) {
-	r := newReuser(t, install, "")
+	r := newReuser(t, install+`; mkdir -p "$XDG_CACHE_HOME"; touch "$XDG_CACHE_HOME/download"`, "")
 	// Each check spoils what it got, and tries to reach the kept copy.
 	const check = `test "$(cat deps/link) $(git config core.hooksPath)" = "one deps" && test -x deps/lib -a -d deps/empty && ` +
 		`echo spoiled > deps/lib && for f in ../../../_cache/setup/*/*/*.zip; do test -e "$f" && ! cat "$f" && ! : | tee "$f" || exit; done`
@@ -137,7 +147,8 @@ func TestSetupThatNeedsMoreRunsEachTime(t *testing.T) {
 		"holds its path":      {script: "pwd > deps", why: differs},
 		"reads the checkout":  {script: `cat "$WORK"/engine/.git/objects/*/* > /dev/null; touch deps`, why: fails},
 		"reads what runs can": {script: `cat "$WORK/out/.keep" > deps`, why: fails},
-		"writes outside":      {script: `touch deps; echo > "$WORK/out/database"`, why: fails},
+		"path and time":       {script: "{ pwd; date +%s%N; } > deps", why: differs},
+		"source beside time":  {script: "mkdir deps; date +%s%N > deps/a; cat */round.* > deps/b || true", why: differs},
 		"installs a hook":     {script: `touch deps "$(git rev-parse --git-dir)/hooks/pre-commit"`, why: "it writes in .git"},
 		"makes nothing":       {script: "true", why: "it makes no files"},
 		"has a teardown":      {script: "touch deps", keys: `, teardown: "true"`, why: "it has a teardown"},

@@ -71,10 +71,17 @@ func ruleset(p Policy) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	access := map[string]uint64{}
 	for _, g := range p.grants() {
-		if err := allow(fd, g.path, rights[g.level]&uint64(config.HandledAccessFS)); err != nil {
+		access[g.path] |= rights[g.level]
+	}
+	for _, path := range p.writeOnly() {
+		access[path] |= rights[write] &^ (readRights | ll.AccessFSRefer | ll.AccessFSResolveUnix)
+	}
+	for path, granted := range access {
+		if err := allow(fd, path, granted&uint64(config.HandledAccessFS)); err != nil {
 			_ = unix.Close(fd)
-			return nil, fmt.Errorf("allow %s: %w", g.path, err)
+			return nil, fmt.Errorf("allow %s: %w", path, err)
 		}
 	}
 	return os.NewFile(uintptr(fd), "ruleset"), nil

@@ -17,6 +17,8 @@ import (
 type Policy struct {
 	Write  []string // files and folders
 	Hidden []string // their content cannot be read, but names can be listed
+	// WriteOnly paths can be written as those of Write, and gain no right to be read. A sealed command gets none.
+	WriteOnly []string
 	// ReadOnly paths can be read even beneath Hidden, and cannot be written even beneath Write.
 	ReadOnly []string
 	// Source lists trees that are hidden as well, but for the paths in BesideSource. A sealed
@@ -82,6 +84,20 @@ func (p Policy) grants() []grant {
 	root.name(write, devices, seen)
 	root.name(write, p.Write, seen)
 	return root.grants("/", read)
+}
+
+// writeOnly returns the trees that WriteOnly opens, less what the policy protects in them.
+func (p Policy) writeOnly() (trees []string) {
+	if len(p.WriteOnly) == 0 {
+		return nil
+	}
+	p.Write = p.WriteOnly
+	for _, g := range p.grants() {
+		if g.level == write {
+			trees = append(trees, g.path)
+		}
+	}
+	return trees
 }
 
 func (n *node) name(l level, paths []string, seen places) {

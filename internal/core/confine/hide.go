@@ -53,26 +53,28 @@ func hideSource(ctx context.Context, c *site.Site, work Work, folder string, pol
 }
 
 // Apart returns the sandbox of a `setup` that is to see no more of the project than what lies in the
-// folder that it is given beneath top. Its caches are beneath top too, and it can write nothing outside,
-// nor read what runs and checks can write.
-func Apart(ctx context.Context, c *site.Site, top string) (in Confinement, folder string, err error) {
+// folder that it is given beneath top. Its caches are beneath top too, and are returned as caches.
+// It can write the `writable` paths, but cannot read what runs and checks can write.
+func Apart(ctx context.Context, c *site.Site, top string) (in Confinement, folder, caches string, err error) {
 	work := Work{Folder: filepath.Join(top, "work")}
 	if in, err = WithCaches(ctx, c, work, "", CheckCaches); err != nil {
-		return in, "", err
+		return in, "", "", err
 	}
 	policy := sandbox.PolicyOf(in)
 	if policy == nil {
-		return in, "", errors.New("without a sandbox, the source cannot be hidden")
+		return in, "", "", errors.New("without a sandbox, the source cannot be hidden")
 	}
 	// What a check may read beside the source includes git's objects, and the user's builds.
 	policy.Source = slices.Concat(policy.Source, policy.BesideSource, []string{c.Home, c.Store.Dir}, everWritable(c))
 	policy.BesideSource = nil
-	policy.Write = []string{cacheSet(work.Folder, CheckCaches)}
+	caches = cacheSet(work.Folder, CheckCaches)
+	policy.WriteOnly = slices.DeleteFunc(policy.Write, func(path string) bool { return path == caches })
+	policy.Write = []string{caches}
 	policy.Create = slices.Clone(policy.Write)
 	if policy.Sealed() {
 		policy.Seal.Read = nil
 	}
-	return in, filepath.Join(work.Folder, "scratch"), nil
+	return in, filepath.Join(work.Folder, "scratch"), caches, nil
 }
 
 // untrackedInstalls lists the environments and packages in a checkout that git neither tracks nor

@@ -1,11 +1,14 @@
 package setup
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
@@ -13,60 +16,90 @@ import (
 	"github.com/runagent/runagent/internal/disk"
 )
 
-// buildApart runs `setup` where there are only its inputs, and puts what it makes on the shelf.
-func (r *reuse) buildApart(ctx context.Context) error {
+// build is what `setup` made in a folder that held only its inputs.
+type build struct {
+	dir  string
+	made listing
+	label
+}
+
+// buildApart runs `setup` where there are only its inputs. What it made stays until the next build, or the shelf's trim.
+func (r *reuse) buildApart(ctx context.Context) (b build, err error) {
 	top := r.shelf.workshop()
 	if err := disk.RemoveAll(top); err != nil {
-		return err
+		return b, err
 	}
-	defer func() { _ = disk.RemoveAll(top) }()
-	in, folder, err := confine.Apart(ctx, r.site, top)
+	in, folder, caches, err := confine.Apart(ctx, r.site, top)
 	if err != nil {
-		return err
+		return b, err
 	}
-	dir := filepath.Join(folder, r.repo)
-	gitDir := filepath.Join(dir, ".git")
-	if err := evidence.Mirror(ctx, r.dir(), dir, r.inputs); err != nil {
-		return err
+	b.dir = filepath.Join(folder, r.repo)
+	gitDir := filepath.Join(b.dir, ".git")
+	if err := evidence.Mirror(ctx, r.dir(), b.dir, r.inputs); err != nil {
+		return b, err
 	}
 	if err := emptyRepository(gitDir); err != nil {
-		return err
+		return b, err
 	}
-	inputs, err := list(dir)
-	if err != nil {
-		return err
-	}
-	gitFiles, err := list(gitDir)
-	if err != nil {
-		return err
+	inputs, inputsErr := list(b.dir)
+	gitFiles, gitErr := list(gitDir)
+	if err := errors.Join(inputsErr, gitErr); err != nil {
+		return b, err
 	}
 	log, err := r.site.CreateLog(r.logID + "-apart")
 	if err != nil {
-		return err
+		return b, err
 	}
-	confine.LendPackages(in, dir)
-	exit, timedOut, err := Shell(ctx, r.site, in.Writing(dir), dir, r.script, log)
+	confine.LendPackages(in, b.dir)
+	exit, timedOut, err := Shell(ctx, r.site, in.Writing(b.dir), b.dir, r.script, log)
 	if err := errors.Join(err, log.Close()); err != nil {
-		return err
+		return b, err
 	} else if exit != 0 || timedOut {
-		return fmt.Errorf("it fails with only its setup_inputs: see %s", log.Name())
+		return b, fmt.Errorf("it fails with only its setup_inputs: see %s", log.Name())
 	}
-	made, err := inputs.added(dir)
+	if b.made, err = inputs.added(b.dir); err != nil {
+		return b, err
+	}
+	cached, err := list(caches)
+	b.FillsCaches = err != nil || slices.ContainsFunc(slices.Collect(maps.Values(cached)), func(s status) bool { return s.mode.IsRegular() })
+	b.GitConfig, err = gitSettings(gitDir, gitFiles)
+	return b, err
+}
+
+// shelve builds the result, and puts it on the shelf.
+func (r *reuse) shelve(ctx context.Context) error {
+	b, err := r.buildApart(ctx)
 	if err != nil {
 		return err
 	}
-	config, err := gitSettings(gitDir, gitFiles)
-	if err != nil {
-		return err
-	}
-	packed := filepath.Join(top, archiveName)
-	if err := pack(packed, dir, made, config); err != nil {
+	packed := filepath.Join(r.shelf.workshop(), archiveName)
+	if err := pack(packed, b); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(r.entry, 0o700); err != nil {
 		return err
 	}
 	return os.Rename(packed, filepath.Join(r.entry, archiveName))
+}
+
+// unexplained returns one of the differing files of which chance is not the cause, or "". It builds
+// the result again to find out: a file with the time in it differs between any two builds.
+func (r *reuse) unexplained(ctx context.Context, kept *archive, differing []string) (string, error) {
+	again, err := r.buildApart(ctx)
+	if err != nil {
+		return "", err
+	}
+	varying, _ := kept.differences(again.dir, nil, again.made)
+	for _, name := range differing {
+		if !slices.Contains(varying, name) || !again.made[name].mode.IsRegular() {
+			return name, nil
+		}
+		// What holds the path of this folder is right in no checkout.
+		if text, err := os.ReadFile(filepath.Join(again.dir, name)); err != nil || bytes.Contains(text, []byte(r.shelf.workshop())) {
+			return name, err
+		}
+	}
+	return "", nil
 }
 
 // emptyRepository makes the least that git takes for one. A script that installs hooks does nothing without it.

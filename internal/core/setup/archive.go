@@ -41,6 +41,8 @@ type label struct {
 	ID string `json:"id"`
 	// GitConfig is what `setup` added to .git/config.
 	GitConfig string `json:"git_config"`
+	// FillsCaches says that `setup` also left files in the build caches, which the archive lacks.
+	FillsCaches bool `json:"fills_caches"`
 }
 
 func openArchive(entry string) (*archive, error) {
@@ -58,29 +60,30 @@ func openArchive(entry string) (*archive, error) {
 
 func (a *archive) close() { _ = a.Close() }
 
-// pack writes an archive of some files of dir, each after its folder.
-func pack(path, dir string, files listing, gitConfig string) error {
+// pack writes an archive of what a build made, each file after its folder.
+func pack(path string, b build) error {
 	out, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = out.Close() }()
 	packer := zip.NewWriter(out)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	for _, name := range slices.Sorted(maps.Keys(b.made)) {
 		header := &zip.FileHeader{Name: name}
-		header.SetMode(files[name].mode)
-		if files[name].mode.IsDir() {
+		header.SetMode(b.made[name].mode)
+		if b.made[name].mode.IsDir() {
 			header.Name += "/"
 		}
 		to, err := packer.CreateHeader(header)
 		if err == nil {
-			err = writeContent(to, filepath.Join(dir, name), files[name].mode)
+			err = writeContent(to, filepath.Join(b.dir, name), b.made[name].mode)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	comment, err := json.Marshal(label{rand.Text(), gitConfig})
+	b.ID = rand.Text()
+	comment, err := json.Marshal(b.label)
 	return errors.Join(err, packer.SetComment(string(comment)), packer.Close(), out.Sync())
 }
 
@@ -106,23 +109,23 @@ func writeContent(to io.Writer, path string, mode fs.FileMode) error {
 	return fmt.Errorf("it makes the special file %s", filepath.Base(path))
 }
 
-// difference returns a path at which unpacking over found would not give what was made in dir, or "".
-func (a *archive) difference(dir string, found, made listing) string {
+// differences lists where unpacking over found would not give what was made in dir: the files with
+// other content, and the paths that one side lacks or has as another kind.
+func (a *archive) differences(dir string, found, made listing) (content, shape []string) {
 	left := maps.Clone(made)
 	for _, file := range a.File {
 		name := strings.TrimSuffix(file.Name, "/")
 		if file.Mode().IsDir() && found[name].mode.IsDir() {
 			continue
 		}
-		if got, ok := made[name]; !ok || got.mode != file.Mode() || !sameContent(file, filepath.Join(dir, name)) {
-			return name
+		if got, ok := made[name]; !ok || got.mode != file.Mode() {
+			shape = append(shape, name)
+		} else if !sameContent(file, filepath.Join(dir, name)) {
+			content = append(content, name)
 		}
 		delete(left, name)
 	}
-	if len(left) > 0 {
-		return slices.Min(slices.Collect(maps.Keys(left)))
-	}
-	return ""
+	return content, append(shape, slices.Sorted(maps.Keys(left))...)
 }
 
 func sameContent(file *zip.File, path string) bool {

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,8 @@ import (
 //
 // What is kept is built apart, from the inputs alone, so it cannot hold source. That alone does not
 // make it right: a script may quietly do less without the source, or leave part of its work in a cache.
-// So it is given out only after a trial, in which `setup` made the very same files in a whole
-// checkout, with the same set of caches.
+// So it is given out only after a trial, in which `setup` made the same files in a whole checkout.
+// One that fills caches has a trial for each set of them.
 type reuse struct {
 	job
 	shelf shelf
@@ -154,7 +155,7 @@ func digestOf(values ...any) string {
 }
 
 // trialMarks names the two files that say that a result has passed its trial in a checkout like this
-// one. The first is on the shelf. The second goes when somebody empties the set of caches.
+// one. The first is on the shelf. The second, for a `setup` that fills caches, goes when somebody empties their set.
 func (r *reuse) trialMarks(kept *archive) (onShelf, inSet string) {
 	var present []string
 	for _, file := range kept.File {
@@ -162,7 +163,11 @@ func (r *reuse) trialMarks(kept *archive) (onShelf, inSet string) {
 			present = append(present, file.Name)
 		}
 	}
-	name := "tried-" + digestOf(r.entry, kept.ID, r.set, r.related, present)
+	set := ""
+	if kept.FillsCaches {
+		set = r.set
+	}
+	name := "tried-" + digestOf(r.entry, kept.ID, set, r.related, present)
 	return filepath.Join(r.entry, name), filepath.Join(r.set, "setup", name)
 }
 
@@ -170,7 +175,7 @@ func (r *reuse) tried(kept *archive) bool {
 	onShelf, inSet := r.trialMarks(kept)
 	_, missingOnShelf := os.Lstat(onShelf)
 	_, missingInSet := os.Lstat(inSet)
-	return missingOnShelf == nil && missingInSet == nil
+	return missingOnShelf == nil && (missingInSet == nil || !kept.FillsCaches)
 }
 
 // ready reports whether there is a result for this checkout.
@@ -256,7 +261,7 @@ func (r *reuse) compare(ctx context.Context, before map[string]listing) error {
 	}
 	kept, err := openArchive(r.entry)
 	if err != nil {
-		if err := r.buildApart(ctx); err != nil {
+		if err := r.shelve(ctx); err != nil {
 			return err
 		}
 		if kept, err = openArchive(r.entry); err != nil {
@@ -264,10 +269,20 @@ func (r *reuse) compare(ctx context.Context, before map[string]listing) error {
 		}
 	}
 	defer kept.close()
-	if name := kept.difference(r.dir(), r.found, made); name != "" {
+	content, shape := kept.differences(r.dir(), r.found, made)
+	name := cmp.Or(shape...)
+	if name == "" && len(content) > 0 {
+		if name, err = r.unexplained(ctx, kept, content); err != nil {
+			return err
+		}
+	}
+	if name != "" {
 		return fmt.Errorf("in another folder that holds only its setup_inputs, it makes %s otherwise or not at all", name)
 	}
 	onShelf, inSet := r.trialMarks(kept)
+	if !kept.FillsCaches {
+		return os.WriteFile(onShelf, nil, 0o600)
+	}
 	set, err := os.OpenRoot(r.set) // Commands could have left links that lead out.
 	if err != nil {
 		return err
