@@ -1,4 +1,4 @@
-// Package heap, once imported, lets a small heap grow further between two collections than Go would.
+// Package heap lets a small heap grow further between two collections than Go would. Importing it is enough.
 //
 // The libraries' initialisers alone fill Go's first 4 MiB, so every command would begin with a collection, and
 // `drive` would make one every few milliseconds. A large heap is left to Go's own rule, as is all if GOGC is set.
