@@ -65,12 +65,12 @@ func (r *reuser) archives() []string {
 
 const install = "mkdir -p deps/empty; cp deps.pin deps/lib; chmod 755 deps/lib; ln -sf lib deps/link; git config core.hooksPath deps"
 
-// Neither a file with the time in it nor a log outside the checkout is in the way.
+// Neither a file with the time in it nor a log outside the checkout is in the way. A time that `setup` chose is kept.
 func TestSetupThatVariesIsReused(t *testing.T) {
-	r := newReuser(t, install+`; date +%s%N > deps/stamp; echo ran >> "$WORK/out/log"`, "")
+	r := newReuser(t, install+`; date +%s%N > deps/stamp; touch -d 2020-01-01 deps/old; echo ran >> "$WORK/out/log"`, "")
 	r.candidate("first", "true")
 	r.ran(3, "in the first candidate, and twice apart")
-	r.candidate("second", "test -s deps/stamp")
+	r.candidate("second", "test -s deps/stamp -a deps/old -ot README.md")
 	r.Run("check", "second")
 	r.ran(0, "for the second contract, and the first check")
 }
@@ -122,6 +122,9 @@ func TestSetupRunsAgainWhenWhatShapesItChanges(t *testing.T) {
 		{"git rm -qr deps; echo two > deps.pin", "", "two mine", 2},
 		{"echo yours > local.o", "", "two yours", 2},
 		{"true", "sweet", "two yours sweet", 2},
+		{`mkdir tool; echo '{"bin": {"t": "t.js"}}' > tool/package.json`, "sweet", "two yours sweet", 1},
+		{"touch tool/t.js", "sweet", "two yours sweet", 1},
+		{"touch binding.gyp", "sweet", "two yours sweet", 1},
 		{"echo patch > a.patch", "sweet", "patch\ntwo yours sweet", 1},
 	} {
 		r.Sh("cd ../engine; " + step.change + "; git add -A; git commit -q --allow-empty -m Change")

@@ -19,7 +19,7 @@ var DefaultTests = strings.Fields(`
 // installFiles are the names of the files that package managers install from.
 var installFiles = strings.Fields(`
 	*.lock *.lockb *-lock.* *.lockfile package.json npm-shrinkwrap.json pnpm-workspace.yaml .npmrc .yarnrc* .pnpmfile.* *.patch *.prisma
-	pyproject.toml setup.py setup.cfg requirements*.txt *requirements.txt requirements*.in constraints*.txt Pipfile uv.toml environment.y*ml
+	binding.gyp pyproject.toml setup.py setup.cfg requirements*.txt *requirements.txt requirements*.in constraints*.txt Pipfile uv.toml environment.y*ml
 	go.mod go.sum go.work go.work.sum Cargo.toml rust-toolchain* Gemfile *.gemspec composer.json mix.exs pom.xml *.gradle *.gradle.kts *.csproj
 	.nvmrc .node-version .python-version .tool-versions mise.toml .gitmodules campaign.y*ml campaign.json`)
 

@@ -108,14 +108,9 @@ func cleanOne(ctx context.Context, c *site.Site, take Take, id string, named, dr
 		}
 	}
 	report := &Cleaning{Contract: id, State: s.Stage(), Removed: []string{}}
-	if report.Saved, err = saveRemains(ctx, c, s, left.worktrees, dryRun); err != nil {
+	if err := saveAndTearDown(ctx, c, s, left, report, dryRun); err != nil {
 		report.Kept = []string{left.folder}
 		return report, fmt.Errorf("nothing was removed, because its work could not be saved: %w", err)
-	}
-	if !dryRun {
-		if report.Notes, err = tearDown(ctx, c, s, left.present()); err != nil {
-			return nil, err
-		}
 	}
 	if left.foreign != "" {
 		report.Notes = append(report.Notes, left.foreign)
@@ -124,18 +119,23 @@ func cleanOne(ctx context.Context, c *site.Site, take Take, id string, named, dr
 	return report, errors.Join(err, left.listKept(report))
 }
 
-// tearDown is the only part of a clean that takes a turn under `serial_checks`, so no check waits for the rest.
-func tearDown(ctx context.Context, c *site.Site, s *state.State, dirs map[string]string) (notes []string, err error) {
+// saveAndTearDown waits for its turn under `serial_checks` first, so that no edit made during that
+// wait goes unsaved. It gives the turn up before the removal, for which no check need wait.
+func saveAndTearDown(ctx context.Context, c *site.Site, s *state.State, left *remains, report *Cleaning, dryRun bool) (err error) {
+	dirs := left.present()
 	for _, name := range c.Config.RepoNames() { // Checks take them in this order too.
-		if repo := c.Config.Repos[name]; repo.SerialChecks && repo.Teardown != "" && dirs[name] != "" {
+		if repo := c.Config.Repos[name]; repo.SerialChecks && repo.Teardown != "" && dirs[name] != "" && !dryRun {
 			turn, err := disk.Acquire(ctx, c.SerialLock(name))
 			if err != nil {
-				return nil, err
+				return err
 			}
 			defer turn.Release()
 		}
 	}
-	return setup.Teardown(ctx, c, s, dirs), nil
+	if report.Saved, err = saveRemains(ctx, c, s, left.worktrees, dryRun); err == nil && !dryRun {
+		report.Notes = setup.Teardown(ctx, c, s, dirs)
+	}
+	return err
 }
 
 // remains is what a closed contract still has on disk.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"io/fs"
 	"net/url"
 	"os"
@@ -94,7 +95,7 @@ func runsCanWrite(c *site.Site, folder string) bool {
 
 var (
 	npmCacheSetting = regexp.MustCompile(`(?m)^\s*cache\s*=\s*"?([^"\r\n]*[^"\s])`)
-	npmIntegrity    = regexp.MustCompile(`"sha512-([A-Za-z0-9+/]{86}==)"`)
+	npmIntegrity    = regexp.MustCompile(`sha512-([A-Za-z0-9+/]{86}==)`)
 )
 
 // LendPackages links into a command's npm cache those packages of the user's that the lock files near
@@ -138,11 +139,30 @@ func lockedPackages(dir string) (names []string) {
 				continue
 			}
 			text, _ := os.ReadFile(filepath.Join(dir, lock))
-			for _, match := range npmIntegrity.FindAllSubmatch(text, -1) {
-				sum, _ := base64.StdEncoding.DecodeString(string(match[1])) // The expression admits nothing else.
-				digits := hex.EncodeToString(sum)
-				names = append(names, path.Join("_cacache/content-v2/sha512", digits[:2], digits[2:4], digits[4:]))
-			}
+			var top lockFile
+			_ = json.Unmarshal(text, &top) // npm reports a lock file that it cannot read.
+			names = slices.Concat(names, cachePaths(top.Packages), cachePaths(top.Dependencies))
+		}
+	}
+	return names
+}
+
+// lockFile is npm's, or one package in it. Its first version has Dependencies, and the later ones Packages.
+// There a package's Dependencies are only strings, which are passed over.
+type lockFile struct {
+	Version, Resolved, Integrity string
+	Packages, Dependencies       map[string]lockFile
+}
+
+// cachePaths leaves out a package that is a file of the project. A cached copy would hide that the work has changed or deleted it.
+func cachePaths(packages map[string]lockFile) (names []string) {
+	for _, entry := range packages {
+		names = append(names, cachePaths(entry.Dependencies)...)
+		match := npmIntegrity.FindStringSubmatch(entry.Integrity)
+		if match != nil && !strings.HasPrefix(entry.Resolved, "file:") && !strings.HasPrefix(entry.Version, "file:") {
+			sum, _ := base64.StdEncoding.DecodeString(match[1]) // The expression admits nothing else.
+			digits := hex.EncodeToString(sum)
+			names = append(names, path.Join("_cacache/content-v2/sha512", digits[:2], digits[2:4], digits[4:]))
 		}
 	}
 	return names

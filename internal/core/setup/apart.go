@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/confine"
@@ -20,11 +21,14 @@ import (
 type build struct {
 	dir  string
 	made listing
+	// began is a moment before the folder was made.
+	began time.Time
 	label
 }
 
 // buildApart runs `setup` where there are only its inputs. What it made stays until the next build, or the shelf's trim.
 func (r *reuse) buildApart(ctx context.Context) (b build, err error) {
+	b.began = time.Now().Add(-time.Second) // The clock of files is coarse.
 	top := r.shelf.workshop()
 	if err := disk.RemoveAll(top); err != nil {
 		return b, err

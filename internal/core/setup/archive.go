@@ -16,9 +16,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/zeebo/blake3"
 )
@@ -73,6 +75,9 @@ func pack(path string, b build) error {
 		header.SetMode(b.made[name].mode)
 		if b.made[name].mode.IsDir() {
 			header.Name += "/"
+		} else if written := b.made[name].written; written < b.began.UnixNano() {
+			// `setup` chose this time, as tar does. With a new one, make would take a prebuilt file for newer than the work.
+			header.Comment = strconv.FormatInt(written, 10)
 		}
 		to, err := packer.CreateHeader(header)
 		if err == nil {
@@ -201,5 +206,9 @@ func unpackFile(file *zip.File, path string, buffer []byte) error {
 	}
 	out := os.NewFile(uintptr(fd), path)
 	_, err = io.CopyBuffer(struct{ io.Writer }{out}, packed, buffer) // The file's own ReadFrom would not use the buffer.
-	return errors.Join(err, out.Chmod(file.Mode()), out.Close())
+	err = errors.Join(err, out.Chmod(file.Mode()), out.Close())
+	if written, unset := strconv.ParseInt(file.Comment, 10, 64); unset == nil && err == nil {
+		return os.Chtimes(path, time.Time{}, time.Unix(0, written))
+	}
+	return err
 }

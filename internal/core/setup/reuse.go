@@ -103,6 +103,7 @@ func (j job) newReuse(ctx context.Context) (r *reuse, why string, err error) {
 	}
 	repo := j.site.Config.Repos[j.repo]
 	dependsOn := project.DependsOn(j.script, j.dir())
+	linked := project.LinkedPrograms(j.dir(), maps.Keys(r.found))
 	var inputs, related []evidence.Path
 	for _, name := range slices.Sorted(maps.Keys(r.found)) {
 		mode := r.found[name].mode
@@ -110,7 +111,7 @@ func (j job) newReuse(ctx context.Context) (r *reuse, why string, err error) {
 		switch {
 		case mode.IsDir():
 		case !copied && !evidence.Match(repo.SetupInputs, evidence.Path(name)):
-			if dependsOn(name) {
+			if dependsOn(name) || linked(name) {
 				related = append(related, evidence.Path(name))
 			}
 		case mode.IsRegular():
@@ -216,7 +217,7 @@ func (r *reuse) unpack(ctx context.Context) (done bool, err error) {
 		}
 	}
 	markUsed(r.entry)
-	r.note("setup did not run: its setup_inputs are as before, so its files were reused")
+	r.note("setup did not run here: it has run on the same setup_inputs, so its files were reused")
 	return true, nil
 }
 

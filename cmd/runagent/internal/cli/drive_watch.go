@@ -10,6 +10,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/state"
 )
 
 // driveWatcher prints a line for each thing that happens and, on a terminal, a live table below them.
@@ -52,6 +54,9 @@ func (w *driveWatcher) Ended(e schedule.Ended) {
 		what = yellow.of("%s: %s", what.text, e.Reasons[0].Message)
 	} else if e.Action == schedule.Requeue {
 		what = yellow.of("goes to the back of the queue: %s", e.Reasons[0].Message)
+		if files := evidence.Paths(e.Reasons[0].Paths); len(files) > 0 {
+			what = yellow.of("%s: %s", what.text, state.SomeOf(files))
+		}
 	} else if len(e.Reasons) > 0 {
 		what = yellow.of("%s: %s", e.Action, e.Reasons[0].Message)
 	}

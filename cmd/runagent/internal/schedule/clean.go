@@ -39,6 +39,11 @@ func (d *driver) cleanPromoted() {
 		if folder, err := c.Folder(contract.State); err == nil && disk.Gone(folder) {
 			continue
 		}
+		if hasLargeArtifacts(contract.State) {
+			d.Watcher.Warn(fmt.Errorf("%s is not cleaned, because its candidate holds large artifacts. `%s` saves them in git",
+				contract.ID, campaign.Command("runagent", "clean", contract.ID)))
+			continue
+		}
 		d.notices.Go(func() {
 			d.cleaner.turn.Lock()
 			defer d.cleaner.turn.Unlock()
@@ -47,6 +52,17 @@ func (d *driver) cleanPromoted() {
 			}
 		})
 	}
+}
+
+// hasLargeArtifacts reports whether a clean might copy more into the user's repository than it should unasked.
+func hasLargeArtifacts(s *campaign.State) bool {
+	var size int64
+	for _, artifact := range s.Identity.Artifacts {
+		if artifact.Repo != "" {
+			size += artifact.Size
+		}
+	}
+	return size > 64<<20
 }
 
 // clean cleans one contract, and returns what a person should hear of that.
