@@ -85,7 +85,10 @@ func TestNothingIsLostOrLandsTwice(t *testing.T) {
 	w.startTemporal()
 	machines := w.join(2, "m1", "m2", "m3")
 	drive := w.drive("--jobs", "6")
-	w.Eventually("each machine is at work", func() bool { return w.exists("out/at-*-m1") && w.exists("out/at-*-m2") && w.exists("out/at-*-m3") })
+	w.Eventually("each machine's two agents are at work", func() bool {
+		begun, _ := filepath.Glob(w.Work + "/out/at-*")
+		return len(begun) == 6
+	})
 
 	// The frozen machine's agents go on, and are ready to checkpoint when it wakes.
 	machines[0].kill()
