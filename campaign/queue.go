@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -13,18 +12,17 @@ func (c *Campaign) queuePosition(id string) int {
 	open, _ := c.unclosed("", func(s *State) bool { // A contract that cannot be read is in no queue.
 		return !s.Closed() && state.Held(s) == nil && state.InQueue(s, s.Next(c.Config, nil, time.Now()))
 	})
-	return positionIn(open, id)
+	return positionsIn(open)[id]
 }
 
-// positionIn counts, from 1, where a contract stands among those in the queue. It is 0 if it is not among them.
-func positionIn(queue []*State, id string) (position int) {
-	i := slices.IndexFunc(queue, func(s *State) bool { return s.ID == id })
-	for j, other := range queue {
-		if i >= 0 && cmp.Or(state.CompareInQueue(other, queue[i]), j-i) <= 0 {
-			position++
-		}
+// positionsIn sorts the contracts that are in the queue, and returns the place of each, from 1, by its id.
+func positionsIn(queue []*State) map[string]int {
+	slices.SortStableFunc(queue, state.CompareInQueue)
+	positions := map[string]int{}
+	for i, s := range queue {
+		positions[s.ID] = i + 1
 	}
-	return position
+	return positions
 }
 
 // queued reports whether a drive is at work, and has a place in its queue for the contract.

@@ -157,8 +157,9 @@ func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 			found.Take(err)
 		}
 	}
+	positions := positionsIn(queue)
 	for _, status := range all {
-		status.QueuePosition = positionIn(queue, status.ID)
+		status.QueuePosition = positions[status.ID]
 	}
 	found.Take(c.findUndone(ctx, all...))
 	return all, found.Err()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
-	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/roles"
 )
@@ -112,15 +110,11 @@ func (l *launcher) patchesSince(ctx context.Context, repo, approved string, file
 	if err != nil || !checkout.HasCommit(ctx, approved) {
 		return nil, err
 	}
-	store, err := os.MkdirTemp("", "runagent-store-")
+	borrowed, remove, err := checkout.Throwaway()
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = disk.RemoveAll(store) }()
-	borrowed, err := checkout.Borrow(checkout.CommonDir, store)
-	if err != nil {
-		return nil, err
-	}
+	defer remove()
 	changed, err := candidate.OutsideSubmodules(ctx, c, repo, baseline, l.snap.ChangedPaths(repo))
 	if err != nil {
 		return nil, err

@@ -74,7 +74,7 @@ func (p *promoter) ahead() bool { return p.forecast != nil }
 func (p *promoter) expect(ctx context.Context, repos []campaign.Landing) {
 	tips := queue.Tips{}
 	for _, l := range repos {
-		if _, done := p.landed[l.Repo]; moves(l) && !done {
+		if p.stillToMove(l) {
 			tips[queue.Branch{Repo: l.Repo, Name: l.Branch}] = l.To
 		}
 	}

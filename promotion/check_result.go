@@ -67,11 +67,14 @@ func (p *promoter) tipMoved() bool {
 // checkBesideLanded also tests the rest of a half-landed contract with the commits that have
 // followed the half that landed, since that is how the branches will stand. work is a folder for checkouts.
 func (p *promoter) checkBesideLanded(ctx context.Context, result *campaign.Snapshot, repos []campaign.Landing, work string) error {
+	if len(p.landed) == 0 || !slices.ContainsFunc(repos, p.stillToMove) {
+		return nil
+	}
 	dirs, manifests, origins := maps.Clone(result.Dirs), maps.Clone(result.Manifests), p.origins(repos)
 	followed := false
 	for repo, earlier := range p.landed {
 		tip := p.tips[repo]
-		if tip == earlier.To || !p.movesAny(repos) {
+		if tip == earlier.To {
 			continue
 		}
 		followed = true

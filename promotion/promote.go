@@ -211,8 +211,7 @@ func (p *promoter) ready(ctx context.Context, s *campaign.State, promotion campa
 	}
 	var found schema.Findings
 	for _, l := range promotion.Repos {
-		_, done := p.landed[l.Repo]
-		if done && !p.movesAny(promotion.Repos) {
+		if _, done := p.landed[l.Repo]; done && !slices.ContainsFunc(promotion.Repos, p.stillToMove) {
 			continue
 		}
 		_, tip, err := p.c.Target(ctx, p.s, l.Repo)
@@ -222,26 +221,24 @@ func (p *promoter) ready(ctx context.Context, s *campaign.State, promotion campa
 		if tip != p.tips[l.Repo] {
 			return errTipMoved
 		}
-		if l.From != l.To && !done {
+		if p.stillToMove(l) {
 			found.Take(p.overlap(ctx, l))
 		}
 	}
 	return found.Err()
 }
 
-// movesAny reports whether any of the branches is still to move.
-func (p *promoter) movesAny(repos []campaign.Landing) bool {
-	return slices.ContainsFunc(repos, func(l campaign.Landing) bool {
-		_, done := p.landed[l.Repo]
-		return moves(l) && !done
-	})
+// stillToMove reports whether a branch is to move, and an interrupted promotion has not moved it.
+func (p *promoter) stillToMove(l campaign.Landing) bool {
+	_, done := p.landed[l.Repo]
+	return moves(l) && !done
 }
 
 // move fast-forwards the branches. Once it has begun, Ctrl-C waits.
 func (p *promoter) move(ctx context.Context, repos []campaign.Landing) error {
 	ctx = context.WithoutCancel(ctx)
 	for _, l := range repos {
-		if _, done := p.landed[l.Repo]; done || l.From == l.To {
+		if !p.stillToMove(l) {
 			continue
 		}
 		checkout, err := checkoutOf(ctx, p.c, l.Repo)

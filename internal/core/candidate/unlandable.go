@@ -14,7 +14,6 @@ import (
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
-	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -63,15 +62,11 @@ func tryStoring(ctx context.Context, c *site.Site, s *state.State, snap *state.S
 	if err != nil {
 		return err
 	}
-	store, err := os.MkdirTemp("", "runagent-store-")
+	borrowed, remove, err := checkout.Throwaway()
 	if err != nil {
 		return fmt.Errorf("try to store the changes to %s: %w", tree.Name, err)
 	}
-	defer func() { _ = disk.RemoveAll(store) }()
-	borrowed, err := checkout.Borrow(checkout.CommonDir, store)
-	if err != nil {
-		return fmt.Errorf("try to store the changes to %s: %w", tree.Name, err)
-	}
+	defer remove()
 	next := s.WorkCommand(*c.Config)
 	laid, distorted, err := layFaithfully(ctx, c, borrowed, s, snap, tree.Name, baseline, paths)
 	if err != nil {

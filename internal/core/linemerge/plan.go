@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
-	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/roles"
 )
@@ -63,15 +61,12 @@ func Plan(ctx context.Context, work Work) (merge *Merge, conflicts []evidence.Pa
 	if err != nil {
 		return nil, nil, err
 	}
-	store, err := os.MkdirTemp("", "runagent-store-")
+	repo, remove, err := checkout.Throwaway()
 	if err != nil {
 		return nil, nil, err
 	}
-	defer func() { _ = disk.RemoveAll(store) }()
-	p := &planner{Work: work, room: roomForTexts, merge: &Merge{work: work, settled: map[evidence.Path]bool{}}}
-	if p.repo, err = checkout.Borrow(checkout.CommonDir, store); err != nil {
-		return nil, nil, err
-	}
+	defer remove()
+	p := &planner{Work: work, repo: repo, room: roomForTexts, merge: &Merge{work: work, settled: map[evidence.Path]bool{}}}
 	changed, moved := work.Snapshot.ChangedPaths(work.Repo), candidate.Overlaps(work.Moved)
 	contested := slices.DeleteFunc(slices.Clone(changed), func(file evidence.Path) bool { return !moved(file) })
 	err = p.readSides(ctx, changed)

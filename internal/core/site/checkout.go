@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -14,6 +16,21 @@ import (
 type Checkout struct {
 	git.Repo
 	CommonDir string
+}
+
+// Throwaway returns the repository with its new objects going to a temporary folder, so that a look
+// adds nothing to the user's. remove deletes that folder.
+func (checkout Checkout) Throwaway() (repo git.Repo, remove func(), err error) {
+	store, err := os.MkdirTemp("", "runagent-store-")
+	if err != nil {
+		return repo, nil, err
+	}
+	remove = func() { _ = disk.RemoveAll(store) }
+	if repo, err = checkout.Borrow(checkout.CommonDir, store); err != nil {
+		remove()
+		return repo, nil, err
+	}
+	return repo, remove, nil
 }
 
 // Checkout finds the canonical checkout of a repository, or refuses if it is none.
