@@ -74,6 +74,8 @@ type Config struct {
 	// Merge is "lines" if changes to different lines of one file may land with no new review.
 	// "files" and "" mean that they may not.
 	Merge string `json:"merge"`
+	// Land is "pull-request" if work is offered on the forge. "branch" and "" mean that it lands on branches here.
+	Land string `json:"land"`
 	// Forge is for `runagent review`.
 	Forge Forge `json:"forge"`
 	// Watches are for `runagent watch`, and Digest is for `runagent digest`.

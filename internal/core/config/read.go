@@ -74,6 +74,7 @@ func (c *reader) check() error {
 		c.checkDurations(),
 		c.resolveRepos(),
 		c.checkForge(),
+		c.checkLand(),
 		c.checkEnv(),
 		CheckCriteria(c.Config, c.document, c.Config.Criteria),
 		CheckGlobs(c.Config, c.document, "tests", c.Config.Tests),

@@ -46,6 +46,9 @@ const (
 type OfferedRecord Offer
 
 func (r OfferedRecord) apply(s *State, _ time.Time) {
+	if s.Offer == nil || s.Offer.Promotion.Reviewed != r.Promotion.Reviewed || s.Offer.Promotion.ContractDigest != r.Promotion.ContractDigest {
+		s.verdictsAtOffer = len(s.Verdicts)
+	}
 	s.Offer = (*Offer)(&r)
 	s.sources = append(s.sources, r.Promotion.Reviewed, r.Promotion.Landed)
 	for _, pull := range r.Pulls {

@@ -51,8 +51,10 @@ type State struct {
 	cancelled bool
 	closed    bool
 	relinked  relinked
-	rebasing  *RebasingRecord
-	handoffs  []Checkpoint
+	// verdictsAtOffer counts the verdicts from before the present commits were offered.
+	verdictsAtOffer int
+	rebasing        *RebasingRecord
+	handoffs        []Checkpoint
 	// reopened is set from a surprise or an amendment until the next handoff with no surprise open.
 	reopened bool
 	// displaced is the reason why the last run left a worktree off its baseline, until a rebase.
