@@ -76,6 +76,9 @@ func decide(reason schema.Reason) *Step {
 // need is the next step, whatever it has cost so far.
 func (e *Evaluation) need() *Step {
 	s, cfg := e.facts.State, e.facts.Config
+	if step := s.nextAfterMerge(cfg); step != nil {
+		return step
+	}
 	switch {
 	case s.Stage() == Proposed:
 		return &Step{Action: ToAccept, NeedsPerson: true, Reason: e.Against(IsAccepted)[0]}

@@ -119,7 +119,7 @@ func (s *State) Offered() bool {
 	return s.Offer != nil && s.Offer.Promotion.ContractDigest == s.Digest && s.Offer.Promotion.Reviewed.Binding == s.Identity.Source.Binding
 }
 
-func (s *State) nextOnOffer(cfg config.Config) *Step {
+func (s *State) nextOnOffer(_ config.Config) *Step {
 	again, open := remedy.Command("runagent", "promote", s.ID, "--pr"), ""
 	person := func(next, format string, args ...any) *Step {
 		return &Step{Action: ToDecide, NeedsPerson: true, Reason: schema.Because(schema.ManualStartRequired, next, format, args...)}
@@ -130,10 +130,6 @@ func (s *State) nextOnOffer(cfg config.Config) *Step {
 			return person(again, "the pull request for %s is not open yet", pull.Repo)
 		case pull.Ending == ClosedUnmerged:
 			return person(again, "%s was closed without being merged: offer the work again, promote it here, or cancel the contract", pull.Name)
-		case pull.Ending == MergedOtherwise:
-			_, l := s.Offer.Part(pull.Repo)
-			return person(PullCommand(cfg.Repos[pull.Repo].Dir(), l.Branch)+" && "+remedy.Command("runagent", "checkpoint", "--contract", s.ID, "--integrated", "--summary", "merged on the forge"),
-				"%s was merged with another head than the one that passed the gate: pull it and prove it as integrated work, or cancel the contract", pull.Name)
 		case pull.Ending == "" && pull.Pushed != "":
 			return person(again, "someone pushed %.12s to %s, which did not pass the gate: merging that will not promote the contract", pull.Pushed, pull.Name)
 		case pull.Ending == "":

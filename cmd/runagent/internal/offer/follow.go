@@ -20,7 +20,7 @@ func Follow(ctx context.Context, c *campaign.Campaign) (promoted []string, err e
 	offers, err := c.Offers()
 	errs := []error{err}
 	for _, s := range offers {
-		errs = append(errs, follow(ctx, c, gate, s))
+		errs = append(errs, follow(ctx, c, gate, s), conclude(ctx, c, campaign.Caller{Person: "runagent", Automatic: true}, s.ID))
 		if now, err := c.State(s.ID); err == nil && now.Promotion != nil {
 			promoted = append(promoted, s.ID)
 		}
@@ -36,8 +36,13 @@ func follow(ctx context.Context, c *campaign.Campaign, a account.Account, s *cam
 			if err != nil {
 				return err
 			}
-			_, l := s.Offer.Part(pull.Repo)
-			if pull.Ending, pull.Pushed = ending(p, l), ""; !slices.Contains(s.Pushed, p.Head) {
+			if p.Merged {
+				if err := noteMerge(ctx, c, a, s, pull, p); err != nil {
+					return err
+				}
+				continue
+			}
+			if pull.Ending, pull.Pushed = ending(p), ""; !slices.Contains(s.Pushed, p.Head) {
 				pull.Pushed = p.Head
 			}
 		}
@@ -48,13 +53,8 @@ func follow(ctx context.Context, c *campaign.Campaign, a account.Account, s *cam
 	return nil
 }
 
-func ending(p forge.Pull, l campaign.Landing) campaign.Ending {
-	switch {
-	case p.Merged && p.Head == l.To && p.Base == l.Branch:
-		return campaign.Merged
-	case p.Merged:
-		return campaign.MergedOtherwise
-	case !p.Open:
+func ending(p forge.Pull) campaign.Ending {
+	if !p.Open {
 		return campaign.ClosedUnmerged
 	}
 	return ""
