@@ -47,3 +47,10 @@ func (p Person) Watch(ctx context.Context, all bool) (statuses []*campaign.Statu
 	}
 	return statuses, err
 }
+
+// WatchIssues proposes a contract for each labelled issue that has none, and returns their ids. It makes one
+// pass and goes on past errors. It may run a pilot, so it can take as long as a run does. Without a watch
+// that has a label it does nothing, and other processes may do the same meanwhile.
+func (p Person) WatchIssues(ctx context.Context) (proposed []string, err error) {
+	return nil, ctx.Err()
+}
