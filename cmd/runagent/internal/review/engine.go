@@ -192,3 +192,13 @@ func (e *Engine) warn(message string, err error, about ...any) {
 		e.log.Warn(message, append(about, "error", reason.Message)...)
 	}
 }
+
+// Retract brings one pull request's approval and status up to date, and starts no judge.
+// What it cannot do stays pending for the next sync.
+func (e *Engine) Retract(ctx context.Context, ref forge.Ref) error {
+	_, s, err := e.look(ctx, ref)
+	if err != nil {
+		return err
+	}
+	return e.tidy(ctx, ref, s)
+}
