@@ -24,7 +24,15 @@ func (e *statusError) Error() string {
 }
 
 func (e *statusError) Is(target error) bool {
-	return target == ErrNotFound && e.status == http.StatusNotFound || target == ErrUnauthorized && e.status == http.StatusUnauthorized
+	switch e.status {
+	case http.StatusUnauthorized:
+		return target == ErrUnauthorized
+	case http.StatusForbidden:
+		return target == ErrForbidden
+	case http.StatusNotFound:
+		return target == ErrNotFound
+	}
+	return false
 }
 
 // statusOf returns the status of the refusal that err wraps, or 0. A rate limit is no refusal.

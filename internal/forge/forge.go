@@ -62,13 +62,31 @@ type Forge interface {
 	Approve(ctx context.Context, ref Ref, head, body string) (Review, error)
 	// Dismiss succeeds only if the review no longer stands, also if it was dismissed or deleted before.
 	Dismiss(ctx context.Context, ref Ref, id int64, message string) error
+	// DismissedAsStale reports whether the forge itself dismissed a review, because the head or the merge base
+	// had changed. It is false for a person's dismissal, and for ours.
+	DismissedAsStale(ctx context.Context, ref Ref, id int64) (bool, error)
 
 	// Comments lists those on the conversation, oldest first.
 	Comments(ctx context.Context, ref Ref) ([]Comment, error)
 	// Comment replaces the text of a comment, or with id 0 adds one. It returns the id.
 	Comment(ctx context.Context, ref Ref, id int64, body string) (int64, error)
 	// Reactions lists those on the pull request itself.
+	// On GitHub that takes a permission of its own, so expect ErrForbidden.
 	Reactions(ctx context.Context, ref Ref) ([]Reaction, error)
+	// LineComments lists those of submitted reviews, oldest first.
+	LineComments(ctx context.Context, ref Ref) ([]LineComment, error)
+
+	// Checks lists the newest check of each name on a commit, by name: its statuses, and GitHub's check runs.
+	// If we may read only one of those kinds, it wraps ErrForbidden and lists neither.
+	Checks(ctx context.Context, repo, commit string) ([]Check, error)
+	// CheckLog returns the end of the log of a check that Checks listed: printable text of at most
+	// MaxCheckLog bytes, or "" where the forge gives us none.
+	CheckLog(ctx context.Context, repo string, check Check) (string, error)
+	// SetStatus reports the Name, State, Description and URL of status on a commit. A long description is cut.
+	// GitHub takes 1,000 reports of one name on a commit, so do not repeat what stands.
+	SetStatus(ctx context.Context, repo, commit string, status Check) error
+	// Protection reads as much of a branch's rules as we may.
+	Protection(ctx context.Context, repo, branch string) (Protection, error)
 }
 
 // Errors wrap these.
@@ -77,6 +95,10 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrUnauthorized is for a token that the forge does not know.
 	ErrUnauthorized = errors.New("unauthorized")
+	// ErrForbidden is for something that the token, or its user, may not do.
+	ErrForbidden = errors.New("forbidden")
+	// ErrRateLimited is for a request that met a rate limit. The error's text says until when that lasts.
+	ErrRateLimited = errors.New("rate limit exceeded")
 	// ErrUnreachable is for a request that could not be sent, or whose answer broke off.
 	ErrUnreachable = errors.New("the connection to the forge failed")
 )
@@ -149,6 +171,8 @@ type Pull struct {
 	// Head is a commit, and Base the name of a branch. Once it is merged or closed, Head as Pull gives it
 	// no longer follows the branch. Where Gitea has lost which head it merged, it is the commit that the merge made.
 	Head, Base string
+	// MergeCommit is the base branch's commit that the merge made, and "" until then. After a merge by rebase it is the last of several.
+	MergeCommit string
 	// HeadRepo is in lower case, and equals Repo only for the repository's own branches. It is "" once
 	// a fork is deleted. HeadBranch is the name there. Both are "" for a push to Gitea's refs/for/ (AGit).
 	HeadRepo, HeadBranch string
@@ -190,6 +214,18 @@ type Comment struct {
 	ID     int64
 	Author User
 	Body   string
+}
+
+// LineComment is a comment on a line of a pull request's diff, or a reply to one.
+type LineComment struct {
+	ID, Review int64
+	Author     User
+	// Path and Line are where it was written, in the diff of Commit. Line is 0 for a comment on a whole file.
+	Path         string
+	Line         int
+	Body, Commit string
+	// Resolved says that someone has marked its conversation as settled.
+	Resolved bool
 }
 
 // Reaction is an emoji by its name, such as "eyes".

@@ -566,3 +566,13 @@ func TestForgeDeliveries(t *testing.T) {
 		expect("reopened", "reopened", func(p forge.Pull) bool { return p.Open })
 	})
 }
+
+// await waits for what a forge does in the background.
+func (s *scene) await(what string, done func() bool) {
+	s.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.t.Fatalf("waited in vain for %s", what)
+		}
+	}
+}

@@ -15,11 +15,12 @@ import (
 type giteaForge struct {
 	url, token string
 	client     *http.Client
+	logs       logReader
 	reviewers  []string
 }
 
 func newGitea(o Options, client *http.Client) Forge {
-	return &giteaForge{strings.TrimSuffix(strings.TrimRight(o.URL, "/"), "/api/v1"), o.Token, client, o.Reviewers}
+	return &giteaForge{strings.TrimSuffix(strings.TrimRight(o.URL, "/"), "/api/v1"), o.Token, client, newLogReader(o.Timeout), o.Reviewers}
 }
 
 func (g *giteaForge) Installed(context.Context) ([]string, error) { return nil, nil }
@@ -286,6 +287,9 @@ func giteaPull(repo string, p *gitea.PullRequest) Pull {
 		URL: p.HTMLURL, Title: p.Title, Body: p.Body, Author: giteaUser(p.Poster),
 		Open: p.State == gitea.StateOpen, Draft: p.Draft, Merged: p.HasMerged,
 		MaintainersMayPush: p.AllowMaintainerEdit, Mergeable: ConflictedOrChecking,
+	}
+	if p.HasMerged && p.MergedCommitID != nil {
+		pull.MergeCommit = *p.MergedCommitID
 	}
 	if p.Mergeable {
 		pull.Mergeable = Clean

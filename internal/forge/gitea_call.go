@@ -2,18 +2,23 @@ package forge
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
 	"code.gitea.io/sdk/gitea"
+	"github.com/tidwall/gjson"
 )
 
 // giteaCall is a client for one call about one repository, as the SDK keeps the context in its client.
 type giteaCall struct {
 	*gitea.Client
+	forge       *giteaForge
 	ctx         context.Context
 	owner, name string
 }
@@ -26,12 +31,36 @@ func (g *giteaForge) call(ctx context.Context, repo string) (giteaCall, error) {
 	// With no version, the SDK does not ask the server for one.
 	client, err := gitea.NewClient(g.url, gitea.SetGiteaVersion(""), gitea.SetHTTPClient(g.client),
 		gitea.SetToken(g.token), gitea.SetUserAgent("runagent"), gitea.SetContext(ctx))
-	return giteaCall{client, ctx, owner, name}, err
+	return giteaCall{client, g, ctx, owner, name}, err
 }
 
 func (c giteaCall) repository() (*gitea.Repository, error) {
 	r, resp, err := c.GetRepo(c.owner, c.name)
 	return r, c.failed("read "+c.owner+"/"+c.name, resp, err)
+}
+
+// address is that of a path beneath the repository, in the API.
+func (c giteaCall) address(path string) string {
+	return fmt.Sprintf("%s/api/v1/repos/%s/%s/%s", c.forge.url, c.owner, c.name, path)
+}
+
+// get reads a path beneath the repository into answer, where the SDK lacks a parameter or a field.
+func (c giteaCall) get(path string, answer any) (*gitea.Response, error) {
+	request, err := http.NewRequestWithContext(c.ctx, http.MethodGet, c.address(path), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{"Authorization": {"token " + c.forge.token}, "User-Agent": {"runagent"}}
+	resp, err := c.forge.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, _ := io.ReadAll(resp.Body) // It is in memory.
+	if resp.StatusCode != http.StatusOK {
+		return &gitea.Response{Response: resp}, errors.New(gjson.GetBytes(body, "message").String())
+	}
+	return &gitea.Response{Response: resp}, json.Unmarshal(body, answer)
 }
 
 // failed says in one line what could not be done, or is nil if err is.

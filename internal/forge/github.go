@@ -16,6 +16,7 @@ import (
 type gitHub struct {
 	web, api string
 	http     *http.Client
+	logs     logReader
 	// Either token and user are set, or app.
 	token string
 	user  *github.Client
@@ -25,7 +26,7 @@ type gitHub struct {
 var fullPage = github.ListOptions{PerPage: 100}
 
 func newGitHub(o Options, client *http.Client) (Forge, error) {
-	g := &gitHub{http: client, token: o.Token}
+	g := &gitHub{http: client, logs: newLogReader(o.Timeout), token: o.Token}
 	var err error
 	if g.web, g.api, err = gitHubURLs(o.URL); err != nil {
 		return nil, err
@@ -169,6 +170,9 @@ func gitHubPull(repo string, p *github.PullRequest) Pull {
 		Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: p.GetMerged(),
 		Head: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(), HeadRepo: strings.ToLower(p.GetHead().GetRepo().GetFullName()),
 		HeadBranch: p.GetHead().GetRef(), MaintainersMayPush: p.GetMaintainerCanModify(), Updated: p.GetUpdatedAt().Time,
+	}
+	if pull.Merged { // Until then it names a trial merge.
+		pull.MergeCommit = p.GetMergeCommitSHA()
 	}
 	// A renamed repository answers under its old name, and its own branches are still no fork.
 	if pull.HeadRepo != "" && strings.EqualFold(pull.HeadRepo, p.GetBase().GetRepo().GetFullName()) {
@@ -326,7 +330,7 @@ func (g *gitHub) Reactions(ctx context.Context, ref Ref) (reactions []Reaction, 
 		reactions, err = collect(pages, func(r *github.Reaction) (Reaction, bool) {
 			return Reaction{Author: gitHubUser(r.GetUser()), Content: r.GetContent(), Created: r.GetCreatedAt().Time}, true
 		})
-		return err
+		return needs(err, "Issues: Read")
 	})
 	return reactions, err
 }

@@ -166,6 +166,8 @@ type branchRule struct {
 			Enabled bool        `json:"enabled"`
 			Allowed []ruleActor `json:"allowed_actors"`
 		} `json:"dismissal_restriction"`
+		Checks   []github.RuleStatusCheck `json:"required_status_checks"`
+		UpToDate bool                     `json:"strict_required_status_checks_policy"`
 	} `json:"parameters"`
 }
 

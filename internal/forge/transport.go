@@ -156,6 +156,8 @@ func (e *limitError) Error() string {
 	return fmt.Sprintf("the forge answered %d: rate limit exceeded until %s", e.status, e.at.Add(e.wait).UTC().Format(time.RFC3339))
 }
 
+func (e *limitError) Is(target error) bool { return target == ErrRateLimited }
+
 // rateLimit tells a limit from a refusal: GitHub answers 403 to both, and sends its reset time with every answer.
 func rateLimit(answer *http.Response, body []byte) *limitError {
 	status, header := answer.StatusCode, answer.Header

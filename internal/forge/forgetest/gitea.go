@@ -104,8 +104,15 @@ func (w *giteaWorld) advance(repo, target, login, branch, parent string, files m
 	w.t.Helper()
 	id := w.commit(repo, login, parent, files)
 	w.push(repo, login, id, branch, target)
+	w.awaitHead(repo, target, branch, id)
+	return id
+}
+
+// awaitHead waits until the open pull requests from a branch of target are listed with the head id.
+// The list is the last to show a new head.
+func (w *giteaWorld) awaitHead(repo, target, branch, id string) {
+	w.t.Helper()
 	owner, name := giteaNames(repo)
-	// The list is the last to show a new head.
 	w.await("the new head of "+branch, func() bool {
 		pulls := giteaAll(w, func(page gitea.ListOptions) ([]*gitea.PullRequest, *gitea.Response, error) {
 			return w.as(giteaAdmin).ListRepoPullRequests(owner, name, gitea.ListPullRequestsOptions{ListOptions: page, State: gitea.StateOpen})
@@ -117,7 +124,6 @@ func (w *giteaWorld) advance(repo, target, login, branch, parent string, files m
 		}
 		return true
 	})
-	return id
 }
 
 func (w *giteaWorld) Open(repo, author, branch, base, title, body string) forge.Ref {
@@ -173,10 +179,8 @@ func (w *giteaWorld) Merge(ref forge.Ref, squash bool) {
 	w.t.Helper()
 	owner, name, number := giteaPlace(ref)
 	pull := w.pull(ref)
-	how := gitea.MergePullRequestOption{Style: gitea.MergeStyleMerge, DeleteBranchAfterMerge: new(pull.Head.RepoID == pull.Base.RepoID)}
-	if squash {
-		how.Style = gitea.MergeStyleSquash
-	}
+	how := giteaMerge(pull, squash)
+	how.ForceMerge = true
 	w.await(ref.String()+" as mergeable", func() bool {
 		merged, resp, err := w.as("owner").MergePullRequest(owner, name, number, how)
 		w.must(err)
@@ -187,6 +191,14 @@ func (w *giteaWorld) Merge(ref forge.Ref, squash bool) {
 		return merged
 	})
 	w.await(ref.String()+" as merged", func() bool { return w.pull(ref).HasMerged })
+}
+
+func giteaMerge(pull *gitea.PullRequest, squash bool) gitea.MergePullRequestOption {
+	how := gitea.MergePullRequestOption{Style: gitea.MergeStyleMerge, DeleteBranchAfterMerge: new(pull.Head.RepoID == pull.Base.RepoID)}
+	if squash {
+		how.Style = gitea.MergeStyleSquash
+	}
+	return how
 }
 
 func (w *giteaWorld) RequestReview(ref forge.Ref, login string, on bool) {

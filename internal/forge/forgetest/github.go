@@ -33,6 +33,7 @@ type FakeGitHub struct {
 	serial       int64
 	users        map[string]int64 // Their ids. A deleted user is missing.
 	tokens       map[string]*hubToken
+	permissions  map[string]map[string]string // Of each login's tokens, where a test has set any.
 	repos        map[string]*hubRepo
 	installation int64         // The App's, on acme; 0 if there is none.
 	delivered    chan struct{} // Closed once the latest delivery is over.
@@ -44,7 +45,7 @@ type Quirks struct {
 	MergeableLater bool
 	// MovingCommit moves the commit_id of approvals to the new head at a push.
 	MovingCommit bool
-	// DismissStale dismisses approvals at a push.
+	// DismissStale dismisses approvals at a push, and when the merge base changes, whatever the branch's Rule.
 	DismissStale bool
 	// DismissIgnored answers 200 to a dismissal, and leaves the review as it is.
 	DismissIgnored bool
@@ -52,7 +53,7 @@ type Quirks struct {
 	NullCommit bool
 	// JobMayNotApprove is the setting that keeps GitHub Actions from approving.
 	JobMayNotApprove bool
-	// Scopes replaces the scope "repo" that users' tokens report. With FineGrained they report none.
+	// Scopes replaces the scopes "repo" and "workflow" that users' tokens report. With FineGrained they report none.
 	Scopes      string
 	FineGrained bool
 	// AppPulls and AppContents replace the App's permission "write".
@@ -69,6 +70,9 @@ type hubRepo struct {
 	branches map[string]string
 	pulls    []*hubPull
 	hooks    []hubHook
+	rules    map[string]Rule
+	statuses []*hubStatus
+	runs     []*hubCheckRun
 	// dismissers may dismiss on main, besides admins. nil is no restriction.
 	dismissers []string
 	byRuleset  bool
@@ -85,6 +89,7 @@ type hubPull struct {
 	forkTip                   string // Of the fork's branch, once that was pushed to.
 	forkDeleted, open, draft  bool
 	merged                    bool
+	mergeCommit               string
 	labels, reviewers         []string
 	lastLabel, lastBase       string // For deliveries, as is lastReviewer.
 	lastReviewer              string
@@ -92,6 +97,8 @@ type hubPull struct {
 	checked                   [2]string // The base and head that mergeable is about.
 	mergeable                 bool
 	reviews, comments, emojis []*hubNote
+	lineComments              []*hubLineComment
+	dismissals                []hubDismissal
 }
 
 // hubNote is a review, a comment or a reaction.
@@ -123,6 +130,7 @@ func GitHub(t testing.TB) *FakeGitHub {
 	g := &FakeGitHub{
 		t: t, spec: spec, traffic: &Traffic{}, root: t.TempDir(), git: git,
 		users: map[string]int64{}, tokens: map[string]*hubToken{}, repos: map[string]*hubRepo{}, delivered: make(chan struct{}),
+		permissions: map[string]map[string]string{},
 	}
 	close(g.delivered)
 	for _, login := range []string{"acme", "ghost", hubAppLogin, JobLogin, "owner", "gate", "dev", "builder", "rabbit", "outsider"} {

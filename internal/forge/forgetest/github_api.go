@@ -77,6 +77,13 @@ func (g *FakeGitHub) handler() http.Handler {
 	add("GET", repo+"/installation", g.getInstallation)
 	add("GET", repo+"/collaborators/{username}/permission", g.getPermission)
 	add("GET", repo+"/branches/{branch}/protection", g.getProtection)
+	add("GET", repo+"/branches/{branch}", g.getBranch)
+	add("GET", repo+"/commits/{ref}/statuses", g.listStatuses)
+	add("POST", repo+"/statuses/{sha}", g.createStatus)
+	add("GET", repo+"/commits/{ref}/check-runs", g.listCheckRuns)
+	add("GET", repo+"/actions/jobs/{job_id}/logs", g.getJobLog)
+	add("GET", pull+"/comments", g.listLineComments)
+	add("GET", issue+"/events", g.listEvents)
 	add("GET", repo+"/rules/branches/{branch}", g.listRules)
 	add("GET", repo+"/pulls", g.listPulls)
 	add("POST", repo+"/pulls", g.createPull)
@@ -113,6 +120,10 @@ func (g *FakeGitHub) serveAPI(route *routers.Route, handle hubHandler, w http.Re
 		value = json.RawMessage(fmt.Sprintf(`{"message":"Validation Failed","errors":[{"field":%q,"code":"invalid"}]}`, string(field)))
 	} else if err != nil {
 		return err
+	}
+	if c.status == http.StatusFound && route.Operation.Responses.Status(c.status) != nil {
+		w.WriteHeader(c.status)
+		return nil
 	}
 	schema, err := answerSchema(route, c.status)
 	if err == nil {
@@ -158,8 +169,8 @@ func (g *FakeGitHub) call(path string, handle hubHandler, c *hubCall) (any, erro
 	} else if c.login = g.bearer(secret); c.login == "" {
 		return nil, hubRefusal{http.StatusUnauthorized, "Bad credentials"}
 	}
-	if !isBot(c.login) && !g.quirks.FineGrained {
-		c.answer.Set("X-Oauth-Scopes", cmp.Or(g.quirks.Scopes, "read:org, repo"))
+	if scopes, classic := g.scopes(c.login); classic {
+		c.answer.Set("X-Oauth-Scopes", scopes)
 	}
 	if owner := c.PathValue("owner"); owner != "" {
 		c.repo = g.repos[strings.ToLower(owner+"/"+c.PathValue("repo"))]
@@ -168,6 +179,9 @@ func (g *FakeGitHub) call(path string, handle hubHandler, c *hubCall) (any, erro
 		}
 		if c.Method != http.MethodGet && isBot(c.login) && !g.canWrite(c.repo, c.login) {
 			return nil, errHubIntegration
+		}
+		if err := g.checkPermission(path, c); err != nil {
+			return nil, err
 		}
 	}
 	if strings.Contains(path, "_number}") {
@@ -364,12 +378,16 @@ func (g *FakeGitHub) review(p *hubPull, login, state, body, commit string) (*hub
 	}
 	review := g.note(login, body)
 	review.state, review.commit = state, commit
+	g.addReview(p, review)
+	return review, nil
+}
+
+func (g *FakeGitHub) addReview(p *hubPull, review *hubNote) {
 	p.reviews = append(p.reviews, review)
-	if state != "PENDING" {
-		p.reviewers = slices.DeleteFunc(p.reviewers, func(asked string) bool { return asked == login })
+	if review.state != "PENDING" {
+		p.reviewers = slices.DeleteFunc(p.reviewers, func(asked string) bool { return asked == review.author })
 		g.reviewed(p, "submitted", review)
 	}
-	return review, nil
 }
 
 func (g *FakeGitHub) dismissReview(c *hubCall) (any, error) {
@@ -381,18 +399,23 @@ func (g *FakeGitHub) dismissReview(c *hubCall) (any, error) {
 	case restricted && !slices.Contains(c.repo.dismissers, c.login):
 		return nil, unprocessable("Branch protections do not permit dismissing this review")
 	case !g.quirks.DismissIgnored:
-		if err := g.dismiss(c.pull, review); err != nil {
+		var in github.PullRequestReviewDismissalRequest
+		if err := json.Unmarshal(c.body, &in); err != nil {
+			return nil, err
+		}
+		if err := g.dismiss(c.pull, review, c.login, in.GetMessage()); err != nil {
 			return nil, err
 		}
 	}
 	return g.showReview(review), nil
 }
 
-func (g *FakeGitHub) dismiss(p *hubPull, review *hubNote) error {
+func (g *FakeGitHub) dismiss(p *hubPull, review *hubNote, login, message string) error {
 	if review.state != "APPROVED" && review.state != "CHANGES_REQUESTED" {
 		return unprocessable("Can not dismiss a " + strings.ToLower(review.state) + " pull request review")
 	}
 	review.state = "DISMISSED"
+	p.dismissals = append(p.dismissals, hubDismissal{id: g.nextID(), review: review.id, actor: login, message: message})
 	g.reviewed(p, "dismissed", review)
 	return nil
 }

@@ -126,10 +126,17 @@ func (g *FakeGitHub) showApp() *github.App {
 func (g *FakeGitHub) getApp(*hubCall) (any, error) { return g.showApp(), nil }
 
 func (g *FakeGitHub) showInstallation() *github.Installation {
+	level := func(permission string) *string {
+		if level := g.level(hubAppLogin, permission); level != "none" {
+			return &level
+		}
+		return nil
+	}
 	return &github.Installation{
 		ID: new(g.installation), AppID: new(int64(hubAppID)), AppSlug: new(hubAppSlug), Account: g.showUser("acme"),
 		Permissions: &github.InstallationPermissions{
-			Metadata: new("read"), PullRequests: new(cmp.Or(g.quirks.AppPulls, "write")), Contents: new(cmp.Or(g.quirks.AppContents, "write")),
+			Metadata: new("read"), PullRequests: level("pull_requests"), Contents: level("contents"), Issues: level("issues"),
+			Statuses: level("statuses"), Checks: level("checks"), Actions: level("actions"), Workflows: level("workflows"),
 		},
 	}
 }
@@ -182,60 +189,4 @@ func (g *FakeGitHub) getPermission(c *hubCall) (any, error) {
 		right = "none"
 	}
 	return github.RepositoryPermissionLevel{Permission: &right, RoleName: &right, User: g.showUser(login)}, nil
-}
-
-func (g *FakeGitHub) getProtection(c *hubCall) (any, error) {
-	switch admin := g.right(c.repo, c.login) == "admin"; {
-	case !admin && isBot(c.login):
-		return nil, errHubIntegration
-	case !admin:
-		return nil, errHubNotFound
-	case c.repo.dismissers == nil || c.repo.byRuleset || c.PathValue("branch") != "main":
-		return nil, hubRefusal{http.StatusNotFound, "Branch not protected"}
-	}
-	allowed := &github.DismissalRestrictions{Users: []*github.User{}, Teams: []*github.Team{}, Apps: []*github.App{}}
-	for _, login := range c.repo.dismissers {
-		if login == hubAppLogin {
-			allowed.Apps = append(allowed.Apps, g.showApp())
-		} else {
-			allowed.Users = append(allowed.Users, g.showUser(login))
-		}
-	}
-	return struct {
-		Reviews github.PullRequestReviewsEnforcement `json:"required_pull_request_reviews"`
-	}{github.PullRequestReviewsEnforcement{DismissalRestrictions: allowed}}, nil
-}
-
-// listRules puts the restriction behind a full page of other rules.
-func (g *FakeGitHub) listRules(c *hubCall) (any, error) {
-	type actor struct {
-		ID   int64  `json:"id"`
-		Type string `json:"type"`
-	}
-	type parameters struct {
-		github.PullRequestRuleParameters
-		Dismissal struct {
-			Enabled bool    `json:"enabled"`
-			Allowed []actor `json:"allowed_actors,omitempty"`
-		} `json:"dismissal_restriction"`
-	}
-	type rule struct {
-		Type       string      `json:"type"`
-		RulesetID  int64       `json:"ruleset_id"`
-		Parameters *parameters `json:"parameters,omitempty"`
-	}
-	if !c.repo.byRuleset || c.PathValue("branch") != "main" {
-		return []rule{}, nil
-	}
-	var p parameters
-	p.Dismissal.Enabled = true
-	for _, login := range c.repo.dismissers {
-		allowed := actor{g.users[login], "User"}
-		if login == hubAppLogin {
-			allowed = actor{g.installation, "IntegrationInstallation"}
-		}
-		p.Dismissal.Allowed = append(p.Dismissal.Allowed, allowed)
-	}
-	rules := append(slices.Repeat([]rule{{Type: "creation", RulesetID: 2}}, 100), rule{"pull_request", 1, &p})
-	return hubPage(c, rules, func(r rule) rule { return r }), nil
 }

@@ -151,6 +151,20 @@ func (h *hubGit) contains(tip, commit string) bool {
 	return found
 }
 
+// mergeBase is "" if there is none.
+func (h *hubGit) mergeBase(a, b string) string {
+	find := exec.Command(h.program, "--git-dir", h.dir, "merge-base", a, b)
+	find.Env = hubGitEnv
+	out, _ := find.Output()
+	return strings.TrimSpace(string(out))
+}
+
+// signed reports whether a commit carries a signature, whoever made it.
+func (h *hubGit) signed(commit string) bool {
+	c, err := object.GetCommit(h.store, plumbing.NewHash(commit))
+	return err == nil && c.PGPSignature != ""
+}
+
 func (h *hubGit) merges(base, head string) (bool, error) {
 	if h.contains(head, base) {
 		return true, nil

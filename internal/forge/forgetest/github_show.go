@@ -54,7 +54,9 @@ func (g *FakeGitHub) showPull(p *hubPull) *github.PullRequest {
 	}
 	shown.Merged, shown.MaintainerCanModify = new(p.merged), new(p.open && p.fork != "")
 	if p.merged {
-		shown.MergedAt = shown.UpdatedAt
+		shown.MergedAt, shown.MergeCommitSHA = shown.UpdatedAt, new(p.mergeCommit)
+	} else {
+		shown.MergeCommitSHA = new(fmt.Sprintf("%040x", p.id)) // A trial merge, which is on no branch.
 	}
 	for _, login := range p.reviewers {
 		if user := g.showUser(login); user != nil {

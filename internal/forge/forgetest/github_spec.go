@@ -72,7 +72,11 @@ func answerSchema(route *routers.Route, status int) (*openapi3.Schema, error) {
 	if answer := route.Operation.Responses.Status(status); answer != nil && answer.Value.Content.Get("application/json") != nil {
 		return answer.Value.Content.Get("application/json").Schema.Value, nil
 	}
-	if status >= 400 && route.Operation.Responses.Status(status) != nil || status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound {
+	general := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}
+	if route.Operation.OperationID == "repos/create-commit-status" { // Its prose tells of a validation error.
+		general = append(general, http.StatusUnprocessableEntity)
+	}
+	if status >= 400 && route.Operation.Responses.Status(status) != nil || slices.Contains(general, status) {
 		return route.Spec.Components.Schemas["basic-error"].Value, nil
 	}
 	return nil, fmt.Errorf("status %d is not described", status)

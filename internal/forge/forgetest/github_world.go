@@ -16,6 +16,7 @@ import (
 func (g *FakeGitHub) NewRepo(files map[string]string) string {
 	defer g.lock()()
 	repo := &hubRepo{id: g.nextID(), name: fmt.Sprintf("acme/repo%d", len(g.repos)+1), rights: map[string]string{}, branches: map[string]string{}}
+	repo.rules = map[string]Rule{}
 	var err error
 	repo.git, err = newHubGit(g.git, g.root, repo.name)
 	g.must(err)
@@ -46,20 +47,56 @@ func (g *FakeGitHub) Push(ref forge.Ref, files map[string]string) string {
 	p := g.pull(ref)
 	commit, err := p.repo.git.commit(cmp.Or(p.forkTip, p.head), p.author, g.nextID(), files)
 	g.must(err)
+	g.pushTo(p, commit)
+	return commit
+}
+
+// pushTo moves the branch that a pull request comes from.
+func (g *FakeGitHub) pushTo(p *hubPull, commit string) {
 	if p.fork == "" {
 		g.must(g.moveBranch(p.repo, p.branch, commit))
 	} else if p.forkTip = commit; p.open {
 		g.must(g.moveHead(p, commit))
 		g.changed(p, "synchronize")
 	}
-	return commit
+}
+
+// UpdateBranch implements World.
+func (g *FakeGitHub) UpdateBranch(ref forge.Ref) {
+	defer g.lock()()
+	p := g.pull(ref)
+	tip := g.tip(p.repo, p.base)
+	if !p.open || p.repo.git.contains(p.head, tip) {
+		g.t.Fatalf("%s is closed or up to date", ref)
+	}
+	commit, err := p.repo.git.merge(p.head, tip, fmt.Sprintf("Merge branch '%s' into %s\n", p.base, p.branch), false)
+	g.must(err)
+	g.pushTo(p, commit)
+}
+
+// Rewind implements World.
+func (g *FakeGitHub) Rewind(repo, branch, commit string) {
+	defer g.lock()()
+	r := g.repo(repo)
+	if !r.git.contains(commit, commit) {
+		g.t.Fatalf("%s has no commit %s", repo, commit)
+	}
+	g.must(g.moveBranch(r, branch, commit))
+}
+
+// Head implements World.
+func (g *FakeGitHub) Head(ref forge.Ref) string {
+	defer g.lock()()
+	return g.pull(ref).head
 }
 
 func (g *FakeGitHub) moveBranch(repo *hubRepo, branch, commit string) error {
 	if err := repo.git.setRef("refs/heads/"+branch, commit); err != nil {
 		return err
 	}
+	before := repo.branches[branch]
 	repo.branches[branch] = commit
+	g.baseMoved(repo, branch, before)
 	for _, p := range repo.pulls {
 		if p.open && p.fork == "" && p.branch == branch && p.head != commit {
 			if err := g.moveHead(p, commit); err != nil {
@@ -73,10 +110,9 @@ func (g *FakeGitHub) moveBranch(repo *hubRepo, branch, commit string) error {
 
 func (g *FakeGitHub) moveHead(p *hubPull, commit string) error {
 	p.before, p.head = p.head, commit
+	g.dismissStale(p, hubDismissal{actor: "dev", commit: commit})
 	for _, review := range p.reviews {
-		if review.state == "APPROVED" && g.quirks.DismissStale {
-			review.state = "DISMISSED"
-		} else if review.state == "APPROVED" && g.quirks.MovingCommit {
+		if review.state == "APPROVED" && g.quirks.MovingCommit {
 			review.commit = commit
 		}
 	}
@@ -125,16 +161,21 @@ func (g *FakeGitHub) open(p *hubPull, head string) error {
 	return err
 }
 
-// Merge implements World. Pull requests against the deleted branch take its base, as on GitHub.
+// Merge implements World.
 func (g *FakeGitHub) Merge(ref forge.Ref, squash bool) {
 	defer g.lock()()
 	p := g.pull(ref)
 	if !p.open || p.draft {
 		g.t.Fatalf("%s is closed or a draft", ref)
 	}
+	g.merge(p, squash)
+}
+
+// merge also gives its base to the pull requests against the deleted branch, as GitHub does.
+func (g *FakeGitHub) merge(p *hubPull, squash bool) {
 	commit, err := p.repo.git.merge(g.tip(p.repo, p.base), p.head, fmt.Sprintf("%s (#%d)\n", p.title, p.number), squash)
 	g.must(err)
-	p.open, p.merged = false, true
+	p.open, p.merged, p.mergeCommit = false, true, commit
 	g.must(g.moveBranch(p.repo, p.base, commit))
 	g.changed(p, "closed")
 	if p.fork != "" {
@@ -287,7 +328,7 @@ func (g *FakeGitHub) Dismiss(ref forge.Ref, id int64) {
 	if review == nil {
 		g.t.Fatalf("%s has no review %d", ref, id)
 	}
-	g.must(g.dismiss(p, review))
+	g.must(g.dismiss(p, review, "owner", "Dismissed by the owner."))
 }
 
 // React implements World.

@@ -2,6 +2,7 @@
 package forgetest
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/runagent/runagent/internal/forge"
@@ -46,7 +47,20 @@ type World interface {
 	// SetOpen reopens or closes it.
 	SetOpen(ref forge.Ref, open bool)
 	// Merge merges it as owner, with a merge commit or squashed, and deletes its branch unless that is a fork's.
+	// As an admin, owner overrides protection.
 	Merge(ref forge.Ref, squash bool)
+	// TryMerge is Merge by rabbit, whom protection binds. It reports false if the forge refuses.
+	TryMerge(ref forge.Ref, squash bool) bool
+	// UpdateBranch merges its base into its branch, as owner with the forge's button.
+	UpdateBranch(ref forge.Ref)
+	// Rewind forces a branch to a commit that the repository has, as dev.
+	Rewind(repo, branch, commit string)
+	// Protect replaces the rule for merges into a branch. Commit and Rewind still work there.
+	Protect(repo, branch string, rule Rule)
+	// SetStatus reports a commit status.
+	SetStatus(repo, commit, login, name string, state forge.CheckState, description string)
+	// CommentOnLine submits a review of the head that has no text, and one comment on a line of a changed file.
+	CommentOnLine(ref forge.Ref, login, path string, line int, body string)
 	// RequestReview asks a user for a review, or withdraws that, as owner.
 	RequestReview(ref forge.Ref, login string, on bool)
 	// SetLabel adds or removes a label, which need not exist yet.
@@ -67,6 +81,10 @@ type World interface {
 	Approvals(ref forge.Ref, login string) []forge.Review
 	// Comments lists the texts of a user's comments on the conversation, oldest first.
 	Comments(ref forge.Ref, login string) []string
+	// Status is the newest commit status of a name. Its state is "" if there is none.
+	Status(repo, commit, name string) (state forge.CheckState, description string)
+	// Head is its head commit.
+	Head(ref forge.Ref) string
 	// Body is its description.
 	Body(ref forge.Ref) string
 	// Labels lists the names of its labels.
@@ -74,6 +92,35 @@ type World interface {
 
 	// Traffic is what passes through URL.
 	Traffic() *Traffic
+}
+
+// Rule is the protection of a branch.
+type Rule struct {
+	// Approvals is how many writers must approve. With any, a writer's request for changes blocks.
+	Approvals int
+	// Checks must pass on the head. Gitea takes patterns, and takes a list that is empty but not nil for all checks.
+	Checks []string
+	// DismissStale has the forge dismiss approvals at a push, and GitHub also when the merge base changes.
+	DismissStale bool
+	// UpToDate demands that the head contains the branch's tip. GitHub minds it only along with Checks.
+	UpToDate      bool
+	SignedCommits bool
+	// Ruleset makes it one of GitHub's rulesets. Gitea has only one kind of rule.
+	Ruleset bool
+}
+
+// statusWord is what both forges call a state.
+func statusWord(t testing.TB, state forge.CheckState) string {
+	t.Helper()
+	word := map[forge.CheckState]string{forge.CheckPending: "pending", forge.CheckPassed: "success", forge.CheckFailed: "failure"}[state]
+	if word == "" {
+		t.Fatalf("a status cannot be %q", state)
+	}
+	return word
+}
+
+func checkState(word string) forge.CheckState {
+	return cmp.Or(map[string]forge.CheckState{"pending": forge.CheckPending, "success": forge.CheckPassed}[word], forge.CheckFailed)
 }
 
 // Each runs a test on each kind of forge, as the subtests "github" and "gitea".

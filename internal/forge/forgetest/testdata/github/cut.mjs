@@ -16,6 +16,8 @@ const operations = [
   `put ${pull}/reviews/{review_id}/dismissals`, `get ${issue}/comments`,
   `post ${issue}/comments`, `patch ${repo}/issues/comments/{comment_id}`, `delete ${issue}/labels/{name}`,
   `get ${issue}/reactions`, `post ${repo}/pulls`, `patch ${pull}`, `post ${pull}/requested_reviewers`,
+  `get ${repo}/branches/{branch}`, `get ${repo}/commits/{ref}/statuses`, `post ${repo}/statuses/{sha}`,
+  `get ${repo}/commits/{ref}/check-runs`, `get ${repo}/actions/jobs/{job_id}/logs`, `get ${pull}/comments`, `get ${issue}/events`,
 ];
 const webhooks = [
   "opened", "reopened", "synchronize", "edited", "closed", "labeled", "unlabeled", "ready-for-review", "converted-to-draft",

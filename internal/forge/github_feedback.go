@@ -1,0 +1,58 @@
+package forge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/google/go-github/v88/github"
+)
+
+func (g *gitHub) LineComments(ctx context.Context, ref Ref) (comments []LineComment, err error) {
+	err = g.in(ctx, ref.Repo, "list the line comments of "+ref.String(), func(c *github.Client, owner, name string) error {
+		options := &github.PullRequestListCommentsOptions{ListOptions: fullPage}
+		comments, err = collect(c.PullRequests.ListCommentsIter(ctx, owner, name, ref.Number, options), gitHubLineComment)
+		if err != nil || len(comments) == 0 {
+			return err
+		}
+		submitted, err := collect(c.PullRequests.ListReviewsIter(ctx, owner, name, ref.Number, &fullPage), gitHubReview)
+		comments = slices.DeleteFunc(comments, func(comment LineComment) bool {
+			return comment.Review != 0 && !slices.ContainsFunc(submitted, func(r Review) bool { return r.ID == comment.Review })
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return comments, nil
+}
+
+// gitHubLineComment takes the place at which it was written. GitHub moves "line" and "commit_id" along with the head.
+func gitHubLineComment(c *github.PullRequestComment) (LineComment, bool) {
+	return LineComment{
+		ID: c.GetID(), Review: c.GetPullRequestReviewID(), Author: gitHubUser(c.GetUser()), Body: c.GetBody(),
+		Path: c.GetPath(), Line: cmp.Or(c.GetOriginalLine(), c.GetLine()), Commit: c.GetOriginalCommitID(),
+	}, true
+}
+
+// mergeBaseChanged is what GitHub gives as the reason when it dismisses a review although the head is the same.
+const mergeBaseChanged = "The merge-base changed after approval."
+
+// DismissedAsStale cannot go by the event's actor: that is whoever pushed or merged.
+func (g *gitHub) DismissedAsStale(ctx context.Context, ref Ref, id int64) (stale bool, err error) {
+	err = g.in(ctx, ref.Repo, fmt.Sprintf("read why review %d of %s was dismissed", id, ref), func(c *github.Client, owner, name string) error {
+		for event, err := range c.Issues.ListIssueEventsIter(ctx, owner, name, ref.Number, &fullPage) {
+			if err != nil {
+				return err
+			}
+			if why := event.GetDismissedReview(); event.GetEvent() == "review_dismissed" && why.GetReviewID() == id {
+				// A person must give a message.
+				stale = why.GetDismissalCommitID() != "" || why.GetDismissalMessage() == "" || why.GetDismissalMessage() == mergeBaseChanged
+				return nil
+			}
+		}
+		return nil
+	})
+	return stale, err
+}
