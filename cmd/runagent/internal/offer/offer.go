@@ -4,7 +4,6 @@ package offer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,34 +105,6 @@ func (p *publisher) accepts(ctx context.Context, l campaign.Landing) error {
 	}
 	return schema.Refuse(schema.Because(schema.BaselineMoved, at.push(ctx, l.Branch),
 		"%s of %s has commits that %s lacks, and they would go into the pull request unreviewed: push them first", l.Branch, l.Repo, at.name))
-}
-
-func mayPush(ctx context.Context, c *campaign.Campaign, builder account.Account, repo string) error {
-	settings := c.Config.Forge.Builder
-	if access, err := builder.Access(ctx, repo); err != nil {
-		return err
-	} else if access.Login != "" && !strings.EqualFold(access.Login, settings.Login) {
-		return schema.Refuse(c.Invalid([]string{"forge", "builder"}, "%s belongs to %s, but the builder's login is set to %s: correct one of them", settings.TokenEnv, access.Login, settings.Login))
-	}
-	// A forge may refuse to say, and then the push tells.
-	if may, err := builder.CanWrite(ctx, repo, settings.Login); err == nil && !may {
-		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent doctor", "the builder %s may not write to %s: give it that right on the forge", settings.Login, repo))
-	}
-	return nil
-}
-
-// Check refuses unless the builder could push to each of the campaign's repositories on the forge.
-func Check(ctx context.Context, c *campaign.Campaign) error {
-	builder, err := account.Builder(c)
-	if err != nil {
-		return err
-	}
-	for _, name := range c.Config.RepoNames() {
-		if repo := c.Config.ForgeRepo(name); repo != "" {
-			err = errors.Join(err, mayPush(ctx, c, builder, repo))
-		}
-	}
-	return builder.Failed(err)
 }
 
 // push is the command by which the person would push, with their own remote and login.
