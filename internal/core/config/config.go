@@ -22,10 +22,11 @@ func (r Repo) Prepared() bool { return r.Setup != "" || len(r.Copy) > 0 }
 
 // ClusterSettings say where Temporal is, and where machines find the coordinator. Address is "" if there is no cluster.
 type ClusterSettings struct {
-	Address   string      `json:"address"`
-	Namespace string      `json:"namespace"`
-	TLS       *ClusterTLS `json:"tls"`
-	APIKeyEnv string      `json:"api_key_env"`
+	Address    string      `json:"address"`
+	Namespace  string      `json:"namespace"`
+	TLS        *ClusterTLS `json:"tls"`
+	APIKeyEnv  string      `json:"api_key_env"`
+	APIKeyFile string      `json:"api_key_file,omitempty"`
 	// Listen is the address of drive's endpoint; that of review serve has the next port.
 	Listen string `json:"listen"`
 	// Host is the name by which machines reach the coordinator, if that is not Listen's.

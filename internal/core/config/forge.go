@@ -16,14 +16,16 @@ import (
 
 // Forge is where the pull-request gate works, and as whom. Its Kind is "" if there is none.
 type Forge struct {
-	Kind     string   `json:"kind"`
-	URL      string   `json:"url,omitempty"`
-	TokenEnv string   `json:"token_env,omitempty"`
-	App      ForgeApp `json:"app,omitzero"`
+	Kind      string   `json:"kind"`
+	URL       string   `json:"url,omitempty"`
+	TokenEnv  string   `json:"token_env,omitempty"`
+	TokenFile string   `json:"token_file,omitempty"`
+	App       ForgeApp `json:"app,omitzero"`
 	// Login is the only author whose approvals are taken for ours.
-	Login            string  `json:"login,omitempty"`
-	WebhookSecretEnv string  `json:"webhook_secret_env,omitempty"`
-	Builder          Builder `json:"builder,omitzero"`
+	Login             string  `json:"login,omitempty"`
+	WebhookSecretEnv  string  `json:"webhook_secret_env,omitempty"`
+	WebhookSecretFile string  `json:"webhook_secret_file,omitempty"`
+	Builder           Builder `json:"builder,omitzero"`
 	// Reviewer names the role that judges.
 	Reviewer string `json:"reviewer,omitempty"`
 	// Repos are the enabled repositories, by OWNER/NAME.
@@ -42,8 +44,9 @@ type ForgeApp struct {
 
 // Builder is the account that opens the campaign's pull requests. It counts as a bot.
 type Builder struct {
-	Login    string `json:"login"`
-	TokenEnv string `json:"token_env,omitempty"`
+	Login     string `json:"login"`
+	TokenEnv  string `json:"token_env,omitempty"`
+	TokenFile string `json:"token_file,omitempty"`
 }
 
 // ForgeRepo says which pull requests of a repository are reviewed.
@@ -64,11 +67,12 @@ type Watch struct {
 	Role string `json:"role"`
 }
 
-// DigestSettings say how approved merges are told to Slack. TokenEnv is "" if they are not.
+// DigestSettings say how approved merges are told to Slack. They have no token if they are not.
 type DigestSettings struct {
-	TokenEnv string   `json:"token_env"`
-	URL      string   `json:"url"`
-	Every    Duration `json:"every"`
+	TokenEnv  string   `json:"token_env"`
+	TokenFile string   `json:"token_file,omitempty"`
+	URL       string   `json:"url"`
+	Every     Duration `json:"every"`
 }
 
 // LocalRepo returns the campaign's name for a repository of the forge, or "". Unless forge.repos
@@ -97,11 +101,6 @@ func (cfg Config) ForgeRepo(name string) string {
 	return ""
 }
 
-// Secrets names the variables that hold the gate's secrets.
-func (cfg Config) Secrets() []string {
-	return []string{cfg.Forge.TokenEnv, cfg.Forge.WebhookSecretEnv, cfg.Forge.Builder.TokenEnv, cfg.Digest.TokenEnv, cfg.Cluster.APIKeyEnv}
-}
-
 // Judge names the role that judges pull requests and local branches, or returns "".
 func (cfg Config) Judge() string { return cmp.Or(cfg.Forge.Reviewer, RoleOf(cfg, roles.Reviewer)) }
 
@@ -109,7 +108,7 @@ func (c *reader) checkForge() (reasons []schema.Reason) {
 	f := c.Config.Forge
 	if f.Kind == "" && len(c.Config.Watches) > 0 {
 		return []schema.Reason{c.invalid([]string{"watches"}, "watches need `forge`: add it")}
-	} else if f.Kind == "" && c.Config.Digest.TokenEnv != "" {
+	} else if f.Kind == "" && SlackToken(c.Config).Given() {
 		return []schema.Reason{c.invalid([]string{"digest"}, "the digest needs `forge`: add it")}
 	} else if f.Kind == "" {
 		return nil
@@ -120,7 +119,7 @@ func (c *reader) checkForge() (reasons []schema.Reason) {
 		}
 	}
 	unless(f.URL != "" || f.Kind == forgename.GitHub, nil, "Gitea needs its url, such as https://gitea.example.com")
-	unless((f.TokenEnv != "") != (f.App.ID != 0), nil, "the forge needs one identity: token_env, or on GitHub an app")
+	unless(ForgeToken(c.Config).Given() != (f.App.ID != 0), nil, "the forge needs one identity: token_env or token_file, or on GitHub an app")
 	unless(f.App.ID == 0 || f.Kind == forgename.GitHub, []string{"app"}, "only GitHub has Apps: use token_env")
 	unless(f.Login == "" || !strings.EqualFold(f.Login, f.Builder.Login), []string{"builder"}, "the builder and the approver must differ: nobody may approve their own pull request")
 	if role, known := c.Config.Roles[f.Reviewer]; f.Reviewer != "" {

@@ -74,6 +74,7 @@ func (c *reader) check() error {
 		c.checkDurations(),
 		c.resolveRepos(),
 		c.checkForge(),
+		c.checkSecrets(),
 		c.checkLand(),
 		c.checkEnv(),
 		CheckCriteria(c.Config, c.document, c.Config.Criteria),

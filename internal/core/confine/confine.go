@@ -171,8 +171,14 @@ func protect(ctx context.Context, c *site.Site, folder string) (*sandbox.Policy,
 	return policy, nil
 }
 
-// KeyFiles are the private keys that the configuration names. No run can read them.
-func KeyFiles(c *site.Site) (files []string) {
+// KeyFiles are the files that hold runagent's own keys and tokens. No run can read them.
+func KeyFiles(c *site.Site) []string {
+	files := slices.Clone(c.SecretFiles)
+	for _, secret := range config.AllSecrets(*c.Config) {
+		if filepath.IsAbs(secret.File) {
+			files = append(files, secret.File)
+		}
+	}
 	for _, key := range []string{c.Config.Forge.App.KeyFile, cmp.Or(c.Config.Cluster.TLS, &config.ClusterTLS{}).KeyFile} {
 		if key != "" {
 			files = append(files, config.Path(*c.Config, key))

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/sandbox"
 )
 
@@ -46,12 +48,19 @@ func credentials() (paths []string) {
 			}
 		}
 	}
-	paths = append(paths, namedCredentials(credentialFiles)...)
+	paths = slices.Concat(paths, namedCredentials(credentialFiles), serviceCredentials())
 	// Without a login in it, .npmrc is needed: it names the registry.
 	if data, _ := os.ReadFile(npmrc()); npmLogin.Match(data) {
 		paths = append(paths, npmrc())
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) || path == os.DevNull })
+}
+
+// serviceCredentials lists the folders in which systemd gives services their credentials. Those of
+// another unit of the same user can be as readable as this one's.
+func serviceCredentials() []string {
+	folders := []string{os.Getenv(config.CredentialsVariable), "/run/credentials", filepath.Join(os.Getenv("XDG_RUNTIME_DIR"), "credentials")}
+	return slices.DeleteFunc(folders, disk.Gone)
 }
 
 // namedCredentials lists the secrets that these variables lead to. A role that is passed such a
@@ -82,8 +91,8 @@ func credentialVariables(policy *sandbox.Policy) []string {
 // withheld empties the variables of runagent's own tokens, where their names are such that any
 // command would inherit them.
 func withheld(c *site.Site) (env []string) {
-	f, inherited := c.Config.Forge, sandbox.Environ("", nil)
-	for _, name := range []string{f.TokenEnv, f.WebhookSecretEnv, f.Builder.TokenEnv, c.Config.Digest.TokenEnv} {
+	inherited := sandbox.Environ("", nil)
+	for _, name := range c.Config.Secrets() {
 		if _, ok := sandbox.Getenv(inherited, name); ok {
 			env = append(env, name+"=")
 		}

@@ -23,6 +23,8 @@ type Site struct {
 	Store    ledger.Store
 	// Standalone marks a configuration that is in no file.
 	Standalone bool
+	// SecretFiles are kept from runs and checks, beside those that the configuration names.
+	SecretFiles []string
 	// Progress hears how far the hashing of an input or artifact has come.
 	Progress func(path string, done, total int64)
 	// Guard sets aside what would otherwise be lost, and tells the user.

@@ -213,7 +213,7 @@ func (e *Evaluation) nextOnFinishedWork() *Step {
 	case s.queue.requeued != nil:
 		promote.Reason.Message = "approved, and waits for its turn in the queue: " + s.queue.requeued.Message
 		promote.Reason.Paths = s.queue.requeued.Paths
-	case cfg.ManualPromotion && cfg.Forge.Builder.TokenEnv != "":
+	case cfg.ManualPromotion && config.BuilderToken(cfg).Given():
 		promote.Reason.Message += " here, or with --pr to be offered as a pull request"
 	}
 	return promote

@@ -14,6 +14,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/cmd/runagent/internal/watch"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -96,7 +97,7 @@ func chores(engine *review.Engine, o review.Options) []review.Chore {
 		}},
 		{Name: "the watch", Do: watching(look), Then: watching(startReviews)},
 	}
-	if o.Campaign.Config.Digest.TokenEnv == "" {
+	if !config.SlackToken(o.Campaign.Config).Given() {
 		return all
 	}
 	return append(all, review.Chore{Name: "the digest", Do: func(ctx context.Context) error {

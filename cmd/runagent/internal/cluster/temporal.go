@@ -13,6 +13,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -33,9 +34,9 @@ func (s server) dial(ctx context.Context, certFile, keyFile string) (client.Clie
 	}
 	o := client.Options{HostPort: s.Address, Namespace: s.Namespace, Identity: "runagent", Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}
 	if s.TLS || s.APIKeyEnv != "" || certFile != "" {
-		config := &tls.Config{MinVersion: tls.VersionTLS12}
+		secure := &tls.Config{MinVersion: tls.VersionTLS12}
 		if s.CA != nil {
-			if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(s.CA) {
+			if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(s.CA) {
 				return refuse("cluster.tls.ca_file holds no certificate in PEM")
 			}
 		}
@@ -44,12 +45,12 @@ func (s server) dial(ctx context.Context, certFile, keyFile string) (client.Clie
 			if err != nil {
 				return refuse("cannot read the client certificate for Temporal: %v", err)
 			}
-			config.Certificates = []tls.Certificate{pair}
+			secure.Certificates = []tls.Certificate{pair}
 		}
-		o.ConnectionOptions.TLS = config
+		o.ConnectionOptions.TLS = secure
 	}
 	if s.APIKeyEnv != "" {
-		key, err := account.Secret(s.APIKeyEnv, "Temporal's API key")
+		key, err := account.Secret(config.Secret{What: "Temporal's API key", Env: s.APIKeyEnv})
 		if err != nil {
 			return nil, err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/confine"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/git"
@@ -73,6 +74,7 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), check
 		e.sealed(ctx, c)
 	}
 	e.forge(ctx, c)
+	e.secretFiles(c)
 	if checks && whole && err == nil {
 		e.Take(promotion.ProveChecks(ctx, c, func(claim promotion.Claim) {
 			report(launch.Finding{Subject: "checks", OK: claim.OK && !claim.Note, Note: claim.Note, Detail: claim.Text})
@@ -115,12 +117,24 @@ func (e *exam) forge(ctx context.Context, c *campaign.Campaign) {
 	if c.Config.Forge.Kind != "" {
 		e.Take(review.Diagnose(ctx, review.Options{Campaign: c}, e.report))
 	}
-	if builder := c.Config.Forge.Builder; builder.TokenEnv != "" {
+	if builder := c.Config.Forge.Builder; config.BuilderToken(c.Config).Given() {
 		e.probe("builder", builder.Login+" may push", offer.Check(ctx, c))
 	}
-	if variable := c.Config.Digest.TokenEnv; variable != "" {
-		_, err := account.Secret(variable, "the token of a Slack bot")
-		e.probe("digest", variable+" is set; Slack is not asked", err)
+	if token := config.SlackToken(c.Config); token.Given() {
+		_, err := account.Secret(token)
+		e.probe("digest", token.Source()+" is set; Slack is not asked", err)
+	}
+}
+
+// secretFiles warns where agents or checks can read runagent's own keys and tokens.
+func (e *exam) secretFiles(c *campaign.Campaign) {
+	files := confine.KeyFiles(site.Of(c))
+	unconfined := c.Config.Sandbox == confine.NoSandbox
+	for _, role := range c.Config.Roles {
+		unconfined = unconfined || role.Sandbox == confine.NoSandbox
+	}
+	if unconfined && len(files) > 0 {
+		e.report(launch.Finding{Subject: "secrets", Note: true, Detail: "whatever runs with `sandbox: none` can read " + strings.Join(files, ", ")})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -15,7 +16,7 @@ func mayPush(ctx context.Context, c *campaign.Campaign, builder account.Account,
 	if access, err := builder.Access(ctx, repo); err != nil {
 		return err
 	} else if access.Login != "" && !strings.EqualFold(access.Login, settings.Login) {
-		return schema.Refuse(c.Invalid([]string{"forge", "builder"}, "%s belongs to %s, but the builder's login is set to %s: correct one of them", settings.TokenEnv, access.Login, settings.Login))
+		return schema.Refuse(c.Invalid([]string{"forge", "builder"}, "%s belongs to %s, but the builder's login is set to %s: correct one of them", config.BuilderToken(c.Config).Source(), access.Login, settings.Login))
 	}
 	// A forge may refuse to say, and then the push tells.
 	if may, err := builder.CanWrite(ctx, repo, settings.Login); err == nil && !may {

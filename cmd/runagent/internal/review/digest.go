@@ -10,6 +10,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/internal/lazy"
@@ -76,11 +77,11 @@ const maxMerges = 10
 // Digest tells each repository's channel of the merges that stood on our approval and are not told yet.
 func (e *Engine) Digest(ctx context.Context, o DigestOptions) (messages []Message, err error) {
 	c := e.assessor.Campaign
-	settings, client := c.Config.Digest, slack.Client{URL: c.Config.Digest.URL}
-	if settings.TokenEnv == "" {
+	client := slack.Client{URL: c.Config.Digest.URL}
+	if !config.SlackToken(c.Config).Given() {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent digest --help", "the campaign has no digest: add `digest: {token_env: SLACK_TOKEN}` to campaign/campaign.yaml"))
 	}
-	if client.Token, err = account.Secret(settings.TokenEnv, "the token of a Slack bot"); err != nil && !o.DryRun {
+	if client.Token, err = account.Secret(config.SlackToken(c.Config)); err != nil && !o.DryRun {
 		return nil, err
 	}
 	release, err := e.journal.hold("digest")

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -30,8 +31,10 @@ func Diagnose(ctx context.Context, o Options, report func(launch.Finding)) error
 		err = schema.Refuse(c.Invalid([]string{"forge"}, "the forge has no login, so an approval that a crash kept out of the ledger would never be dismissed: add it"))
 	}
 	detail := strings.Join([]string{e.settings.Kind, "at", e.account.Address, "as", e.settings.Login}, " ")
-	if variable := e.settings.WebhookSecretEnv; variable != "" && os.Getenv(variable) == "" {
-		detail += "; " + variable + " is not set, which `review serve` needs"
+	if secret := config.WebhookSecret(c.Config); secret.Given() {
+		if _, err := account.Secret(secret); err != nil {
+			detail += "; `review serve` would not start, as " + schema.Reasons(err)[0].Message
+		}
 	}
 	say("forge", detail, err)
 	for _, repo := range e.repoNames() {

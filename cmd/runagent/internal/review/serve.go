@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -37,13 +38,14 @@ type health struct {
 
 // NewServer refuses unless deliveries can be verified, and the judge can run sealed.
 func NewServer(ctx context.Context, e *Engine, chores ...Chore) (*Server, error) {
-	if e.settings.WebhookSecretEnv == "" {
+	c := e.assessor.Campaign
+	secret := config.WebhookSecret(c.Config)
+	if !secret.Given() {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --help",
-			"only signed webhooks are taken: name the secret's variable as forge.webhook_secret_env in campaign/campaign.yaml"))
+			"only signed webhooks are taken: give forge.webhook_secret_env or forge.webhook_secret_file in campaign/campaign.yaml"))
 	}
 	var found schema.Findings
-	c := e.assessor.Campaign
-	key, err := account.Secret(e.settings.WebhookSecretEnv, "the webhook's secret")
+	key, err := account.Secret(secret)
 	found.Take(err)
 	if c.Cluster == nil { // Otherwise each machine refuses for itself.
 		found.Take(launch.CheckSealed(ctx, c, c.Config.Judge()))
