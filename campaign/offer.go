@@ -51,7 +51,7 @@ func (c *Campaign) MakeOffer(ctx context.Context, id string, p Promotion, gate f
 		offer := state.OfferedRecord{Promotion: p, Pulls: []OfferedPull{}}
 		for _, l := range p.Repos {
 			if l.From != l.To {
-				offer.Pulls = append(offer.Pulls, OfferedPull{Repo: l.Repo, Head: l.To})
+				offer.Pulls = append(offer.Pulls, state.NextPull(s, l))
 			}
 		}
 		return offer, gate(s)

@@ -16,7 +16,7 @@ func (c *Campaign) Rebase(ctx context.Context, by Caller, id string) (*State, er
 		return nil, err
 	}
 	defer custody.Release()
-	return rebase.Run(ctx, c.site, by, custody, c.AdmitAutomatic(by, custody.State, "", ToRebase, ToPromote))
+	return rebase.Run(ctx, c.site, by, custody, c.AdmitAutomatic(by, custody.State, "", ToRebase, ToPromote, ToOffer))
 }
 
 // FollowPull moves a review contract's candidate to the pull request's head, if it is not there.

@@ -126,6 +126,7 @@ const (
 	ToReview  = state.ToReview
 	ToRebase  = state.ToRebase
 	ToPromote = state.ToPromote
+	ToOffer   = state.ToOffer
 	ToMerge   = state.ToMerge
 	ToClose   = state.ToClose
 	ToDecide  = state.ToDecide

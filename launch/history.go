@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 )
@@ -14,6 +15,7 @@ import (
 // history adds what earlier runs and people left for this one.
 func (l *launcher) history(b *roles.Briefing) {
 	b.Checkpoint = l.lastCheckpoint()
+	b.Feedback, l.start.Feedback = feedbackOn(l.s)
 	for _, u := range l.s.Surprises {
 		if u.Resolved {
 			b.Decisions = append(b.Decisions, roles.Note{Title: u.ID, Text: fmt.Sprintf("Surprise: %s\nDecision: %s", u.Summary, u.Decision)})
@@ -45,4 +47,26 @@ func (l *launcher) history(b *roles.Briefing) {
 		}
 		b.Rejections = append(b.Rejections, roles.Note{Title: title, Text: objection.Reason})
 	}
+}
+
+// feedbackOn gives what the work's pull requests ask for, and the count for the run's record.
+func feedbackOn(s *campaign.State) (notes []roles.Note, count int) {
+	shown, count := state.ToShow(s)
+	for _, heard := range shown {
+		title := heard.Title()
+		if heard.Handoff != nil {
+			title += " (an earlier run has seen this)"
+		}
+		notes = append(notes, roles.Note{Title: title, Text: strings.TrimSpace(heard.About + "\n" + heard.Text)})
+	}
+	for _, repo := range s.RepoNames() {
+		if _, shared := state.Included(s, repo); shared && len(s.Identity.ByHand) > 0 {
+			var files []evidence.Path
+			for _, mark := range s.Identity.ByHand {
+				files = append(files, mark.File)
+			}
+			return append(notes, roles.Note{Title: "a person has changed these files: keep their changes", Text: strings.Join(listed(files), "\n")}), count
+		}
+	}
+	return notes, count
 }

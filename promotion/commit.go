@@ -38,6 +38,10 @@ func (p *promoter) commit(ctx context.Context, d draft, result *campaign.Snapsho
 	if err != nil {
 		return err
 	}
+	commit := git.UserCommit{Tree: d.tree, Parent: l.From, Message: message.Write(settings.Message, d.work), Fallback: p.By.Person}
+	if l.To, err = p.placeOnOffer(ctx, checkout, *l, &commit); l.To != "" || err != nil {
+		return err
+	}
 	// Settings can depend on the working tree and on its branch.
 	if holder, checkedOut, err := checkout.CheckedOut(ctx, l.Branch); err != nil {
 		return err
@@ -51,7 +55,6 @@ func (p *promoter) commit(ctx context.Context, d draft, result *campaign.Snapsho
 	for _, sentence := range hooks.NotRun(settings.Hooks) {
 		p.note(l.Repo + ": " + sentence)
 	}
-	commit := git.UserCommit{Tree: d.tree, Parent: l.From, Message: message.Write(settings.Message, d.work), Fallback: p.By.Person}
 	if !p.preview && settings.Hooks && len(hooks.Runnable) > 0 {
 		if err := site.Of(p.c).KeepInGit(ctx, l.Repo, d.tree); err != nil {
 			return err

@@ -76,7 +76,7 @@ func takeCustody(ctx context.Context, c *campaign.Campaign, req Request) (*campa
 	if err != nil {
 		return nil, err
 	}
-	if err := c.AdmitAutomatic(req.By, custody.State, "", campaign.ToPromote); err != nil {
+	if err := c.AdmitAutomatic(req.By, custody.State, "", campaign.ToPromote, campaign.ToOffer); err != nil {
 		custody.Release()
 		return nil, err
 	}
@@ -139,6 +139,9 @@ func (p *promoter) prepare(ctx context.Context) (*campaign.Promotion, error) {
 	if err := facts.gate(); err != nil {
 		return nil, err
 	}
+	if err := p.requireRightWay(); err != nil {
+		return nil, err
+	}
 	work, release, err := workDir(p.c, p.s)
 	if err != nil {
 		return nil, err
@@ -183,7 +186,7 @@ func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing
 // land runs the gate again under the lock, and compares every tip before any branch moves.
 func (p *promoter) land(ctx context.Context, promotion campaign.Promotion) error {
 	again := func(s *campaign.State) error {
-		if s.Digest != p.s.Digest && p.publisher != nil {
+		if p.publisher != nil && (s.Digest != p.s.Digest || p.branchMoved(s)) {
 			return schema.Refuse(s.Busy())
 		} else if s.Digest != p.s.Digest {
 			return errTipMoved

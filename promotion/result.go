@@ -29,6 +29,9 @@ func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Lan
 			return nil, err
 		}
 		l.From = cmp.Or(p.forecast[queue.Branch{Repo: name, Name: l.Branch}], l.From)
+		if l.From, err = p.offerBase(ctx, l); err != nil {
+			return nil, err
+		}
 		l.To = l.From
 		p.tips[name] = l.From
 		repos = append(repos, l)
@@ -47,7 +50,7 @@ func (p *promoter) targets(ctx context.Context, last bool) (repos []campaign.Lan
 			moving = append(moving, l)
 		}
 	}
-	if p.publisher == nil && !p.ahead() && (last || found.Err() != nil) {
+	if p.publisher == nil && !p.ahead() && len(p.changedOnForge()) == 0 && (last || found.Err() != nil) {
 		for _, l := range moving {
 			found.Take(p.overlap(ctx, p.begun(l)))
 		}

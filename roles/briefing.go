@@ -18,6 +18,9 @@ type Briefing struct {
 	// Surprises are the open ones, with their ids as titles.
 	Surprises, Decisions, FailedChecks, Rejections []Note
 
+	// Feedback is what the work's pull request asks for. All of it is shown.
+	Feedback []Note
+
 	// Approved tells a reviewer what was approved before, and what differs from that now.
 	Approved []Note
 

@@ -133,7 +133,9 @@ func validateRecords(ts *testscript.TestScript, _ bool, _ []string) {
 		}
 	})
 	// These need a forge, and its tests hold them against the schema.
-	seen["type offered"], seen["type linked"], seen["type closed"] = true, true, true
+	for _, typ := range []string{"offered", "feedback", "replied", "linked", "closed"} {
+		seen["type "+typ] = true
+	}
 	want := []string{"head", "source", "configuration"}
 	for _, typ := range published("record").Get("properties.type.enum").Array() {
 		want = append(want, "type "+typ.String())

@@ -71,6 +71,8 @@ func (r Repo) Signs(ctx context.Context) (bool, error) {
 type UserCommit struct {
 	// An empty Parent makes a root commit.
 	Tree, Parent, Message string
+	// Merges, if set, is a second parent.
+	Merges string
 	// Fallback, as "Name <email>", stands in where the repository has no identity.
 	Fallback string
 	Sign     bool
@@ -79,10 +81,10 @@ type UserCommit struct {
 // CommitAsUser stores a commit with this repository's own author and committer. It moves no ref.
 // A signature that cannot be made is a *SignError.
 func (r Repo) CommitAsUser(ctx context.Context, c UserCommit) (string, error) {
-	id, err := r.commitTree(ctx, c, nil, c.Parent)
+	id, err := r.commitTree(ctx, c, nil, c.Parent, c.Merges)
 	if errors.Is(err, ErrNoIdentity) && c.Fallback != "" {
 		name, email, _ := strings.Cut(strings.TrimSuffix(c.Fallback, ">"), " <")
-		id, err = r.commitTree(ctx, c, identity(name, email), c.Parent)
+		id, err = r.commitTree(ctx, c, identity(name, email), c.Parent, c.Merges)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() && c.Sign {
 		// Git's words differ by version and format, so the same commit without a signature tells.

@@ -105,3 +105,13 @@ func (r Repo) Tag(ctx context.Context, name string) error {
 	_, err := output(r.asRunagent(ctx, "tag", "--annotate", "--no-sign", "--message", name, "--", name), nil)
 	return err
 }
+
+// Author returns a commit's author, as "Name <email>".
+func (r Repo) Author(ctx context.Context, commit string) (string, error) {
+	return r.line(ctx, "show", "--no-patch", "--no-show-signature", "--format=%an <%ae>", "--end-of-options", commit)
+}
+
+// TreeOf returns the id of a commit's tree.
+func (r Repo) TreeOf(ctx context.Context, commit string) (string, error) {
+	return r.line(ctx, "rev-parse", "--verify", "--end-of-options", commit+"^{tree}")
+}

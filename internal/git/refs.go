@@ -80,17 +80,27 @@ func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
 	if current, tip := r.plainHead(); tip != "" && current == branch {
 		return tip, nil
 	}
-	ref := "refs/heads/" + branch
-	out, err := r.line(ctx, "for-each-ref", "--format=%(objectname) %(refname)", ref)
-	if err != nil {
-		return "", err
-	}
-	for line := range strings.SplitSeq(out, "\n") {
-		if id, name, _ := strings.Cut(line, " "); name == ref {
-			return id, nil
-		}
+	if tip, err := r.RefTip(ctx, "refs/heads/"+branch); tip != "" || err != nil {
+		return tip, err
 	}
 	return "", fmt.Errorf("branch %q of %s: %w", branch, r.Dir, ErrNoCommit)
+}
+
+// RefTip returns the commit of the ref with exactly this full name, or "" if there is none.
+func (r Repo) RefTip(ctx context.Context, ref string) (string, error) {
+	out, err := r.line(ctx, "for-each-ref", "--format=%(objectname) %(refname)", ref)
+	for line := range strings.SplitSeq(out, "\n") {
+		if id, name, _ := strings.Cut(line, " "); name == ref {
+			return id, err
+		}
+	}
+	return "", err
+}
+
+// Link makes one ref stand for another.
+func (r Repo) Link(ctx context.Context, ref, target string) error {
+	_, err := output(r.asRunagent(ctx, "symbolic-ref", "--", ref, target), nil)
+	return err
 }
 
 // CheckedOut returns the working tree, main or linked, that has the branch checked out.

@@ -175,7 +175,11 @@ func (j *job) mergeRepo(ctx context.Context, s *state.State, name string) (merge
 	if err != nil {
 		return merge, nil, err
 	}
-	if merge.Tree, conflicts, err = checkout.Merge(ctx, s.Baselines[name].Commit, merge.Work, merge.Tip); err != nil {
+	if pushed := state.ToTakeUp(s, name); pushed != nil {
+		if conflicts, err = j.takeUp(ctx, s, name, *pushed, &merge); err != nil {
+			return merge, nil, err
+		}
+	} else if merge.Tree, conflicts, err = checkout.Merge(ctx, s.Baselines[name].Commit, merge.Work, merge.Tip); err != nil {
 		return merge, nil, fmt.Errorf("merge the work in %s onto %s: %w", name, merge.Branch, err)
 	}
 	// The work and the old baseline stay in the history of the ref that they were saved under.
@@ -272,6 +276,7 @@ func (j *job) moveWorktrees(ctx context.Context, s *state.State, plan *state.Reb
 
 // rebased is the identity of the merged source. A file that changed since the plan, and that the
 // rebase did not write, is the work of the person who finishes it; edited says that there is one.
+// What it took up from a pull request is the work of that commit's author.
 func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written map[string][]string) (_ state.Identity, edited bool, err error) {
 	ref, err := j.site.Keep(snap)
 	if err != nil {
@@ -288,9 +293,14 @@ func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written 
 		for _, change := range snap.Source.Tree(name).Changes {
 			file := change.Path.In(name)
 			earlier, changed := before.Change(file)
-			if _, own := slices.BinarySearch(merged, file); !own && (!changed || earlier != change.State) {
-				edited = true
-				identity.ByHand = append(identity.ByHand, state.MarksFor([]evidence.Path{file}, j.by, before, snap.Source)...)
+			_, own := slices.BinarySearch(merged, file)
+			editor := state.Caller{Person: plan.Repos[name].PushedBy}
+			if !own {
+				editor = j.by
+			}
+			if (!own || editor.Person != "") && (!changed || earlier != change.State) {
+				edited = edited || !own
+				identity.ByHand = append(identity.ByHand, state.MarksFor([]evidence.Path{file}, editor, before, snap.Source)...)
 			}
 		}
 	}

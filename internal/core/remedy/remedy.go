@@ -12,10 +12,11 @@ import (
 
 // The kinds of remedy on which runagent itself acts. Package schema gives KindEdit to a problem in a file.
 const (
-	KindRebase schema.Remedy = "rebase"
-	KindWait   schema.Remedy = "wait"
-	KindInit   schema.Remedy = "init"
-	KindEdit   schema.Remedy = "edit"
+	KindRebase  schema.Remedy = "rebase"
+	KindWait    schema.Remedy = "wait"
+	KindPromote schema.Remedy = "promote"
+	KindInit    schema.Remedy = "init"
+	KindEdit    schema.Remedy = "edit"
 )
 
 // Remedy is a way out of a refusal. Programs act on its kind, and people read its command line.
@@ -26,6 +27,9 @@ type Remedy struct {
 
 // Rebase moves a contract's candidate onto the tips.
 func Rebase(id string) Remedy { return Remedy{KindRebase, Command("runagent", "rebase", id)} }
+
+// Promote lands here the work that has nothing to offer on the forge.
+func Promote(id string) Remedy { return Remedy{KindPromote, Command("runagent", "promote", id)} }
 
 // Wait lets another contract finish, which needs no person.
 func Wait(id string) Remedy { return Remedy{KindWait, Command("runagent", "status", id)} }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
@@ -22,16 +23,21 @@ func (c *Site) NewTarget(ctx context.Context, name string) (branch, tip string, 
 	if branch, err = c.usualBranch(ctx, checkout, name); err != nil {
 		return "", "", err
 	}
-	if tip, err = checkout.Tip(ctx, branch); errors.Is(err, git.ErrNoCommit) {
+	if tip, err = c.tip(ctx, checkout, name, branch); errors.Is(err, git.ErrNoCommit) {
 		return c.renamedInConfig(ctx, checkout, name, branch)
 	}
 	return branch, tip, err
 }
 
-// usualBranch is the configured branch, or else the one that is checked out.
+// usualBranch is the configured branch, or else the forge's default where work is offered, or else the one that is checked out.
 func (c *Site) usualBranch(ctx context.Context, checkout Checkout, name string) (string, error) {
 	if branch := c.Config.Repos[name].Branch; branch != "" {
 		return branch, nil
+	}
+	if config.OnForge(*c.Config, name) {
+		if branch, err := c.forgeDefault(ctx, checkout, name); branch != "" || err != nil {
+			return branch, err
+		}
 	}
 	// A branch that lacks the campaign is only being looked at, and is no target.
 	if checkout.Dir == c.Home {
@@ -64,7 +70,7 @@ func (c *Site) Target(ctx context.Context, s *state.State, name string) (branch,
 			return "", "", err
 		}
 	}
-	if tip, err = checkout.Tip(ctx, branch); !errors.Is(err, git.ErrNoCommit) {
+	if tip, err = c.tip(ctx, checkout, name, branch); !errors.Is(err, git.ErrNoCommit) {
 		return branch, tip, err
 	}
 	successor, err := c.successor(ctx, checkout, name, branch)
@@ -111,7 +117,7 @@ func (c *Site) Retarget(ctx context.Context, s *state.State) (map[string]string,
 		if err != nil {
 			return nil, err
 		}
-		if _, err := checkout.Tip(ctx, branch); !errors.Is(err, git.ErrNoCommit) {
+		if _, err := c.tip(ctx, checkout, name, branch); !errors.Is(err, git.ErrNoCommit) {
 			continue // Target reports a fault.
 		}
 		successor, err := c.successor(ctx, checkout, name, branch)
@@ -131,7 +137,7 @@ func (c *Site) BranchNow(ctx context.Context, name, recorded string) (branch, ti
 	if err != nil {
 		return "", "", err
 	}
-	if tip, err = checkout.Tip(ctx, recorded); !errors.Is(err, git.ErrNoCommit) {
+	if tip, err = c.tip(ctx, checkout, name, recorded); !errors.Is(err, git.ErrNoCommit) {
 		return recorded, tip, err
 	}
 	if branch, err = c.successor(ctx, checkout, name, recorded); err != nil || branch == "" {

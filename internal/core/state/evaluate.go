@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -140,7 +141,11 @@ func (e *Evaluation) test(name Name) Condition {
 	case IsApproved:
 		reasons, looked = e.missingApproval(), true
 	case HandedOff:
-		reasons, looked = s.LackOfHandoff(e.Subject, cfg.HandoffMaxAge, e.facts.Now), true
+		maxAge := cfg.HandoffMaxAge
+		if len(s.openPulls()) > 0 { // That shows the work to be still wanted, however long its review takes.
+			maxAge = math.MaxInt64
+		}
+		reasons, looked = s.LackOfHandoff(e.Subject, maxAge, e.facts.Now), true
 	default:
 		reasons = found
 	}

@@ -21,6 +21,7 @@ func Apply(s *State, r ledger.Record, data Record) {
 
 func (s *State) handOff(k Checkpoint) {
 	s.handoffs = append(s.handoffs, k)
+	s.repair(k)
 	s.reopened = len(s.openSurprises()) > 0
 	s.queue.requeued = nil
 	s.refusedCommit = nil
@@ -63,7 +64,7 @@ func (r RebasingRecord) apply(s *State, at time.Time) {
 	s.touch(r.By)
 	if s.displaced == nil { // Approved work that another landed before has not failed.
 		s.untried = len(s.Runs)
-		if r.By.Automatic {
+		if r.By.Automatic && s.Offer == nil {
 			s.queue.turn = at
 		}
 	}
@@ -81,6 +82,9 @@ func (r AmendedRecord) apply(s *State, _ time.Time) {
 	same.BudgetUSD = s.Contract.BudgetUSD
 	same.Roles = s.Contract.Roles
 	same.Title = s.Contract.Title
+	if s.hasPushToTakeUp() { // Nor does the scope that someone's commit needs.
+		same.Write = s.Contract.Write
+	}
 	s.reopened = s.reopened || s.Digest != DigestOf(same)
 	s.Contract, s.Digest = r.Contract, r.Digest
 	s.refusedCommit = nil
@@ -91,6 +95,9 @@ func (r AmendedRecord) apply(s *State, _ time.Time) {
 func (r PinnedRecord) apply(s *State, _ time.Time) {
 	if r.Clean && s.rebasing != nil {
 		s.carryHandoff(s.rebasing.Identity.Source, r.Identity.Source)
+	}
+	if s.rebasing != nil {
+		s.noteRebase(s.rebasing)
 	}
 	s.displaced = nil
 	s.refusedCommit = nil

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	ToReview  Action = "review"
 	ToRebase  Action = "rebase"
 	ToPromote Action = "promote"
+	// ToOffer takes the place of ToPromote with `land: pull-request`.
+	ToOffer Action = "offer"
 	// ToMerge waits for pull requests to be merged, and ToClose, in a review contract with a verdict, for its own to close.
 	ToMerge Action = "merge"
 	ToClose Action = "close"
@@ -95,10 +98,13 @@ func (e *Evaluation) need() *Step {
 		return waitFor(e.Against(DependenciesLanded))
 	case s.Pull != nil:
 		return s.nextOnPull(cfg, e.PullVerdict())
-	case s.Offered() && !e.Subject.Integrated:
-		return s.nextOnOffer(cfg)
 	case s.displaced != nil:
 		return &Step{Action: ToRebase, Automatic: true, Reason: *s.displaced}
+	}
+	if s.Offer != nil && !e.Subject.Integrated {
+		if step := cmp.Or(s.rebaseForOffer(cfg), e.repairForOffer()); step != nil {
+			return step
+		}
 	}
 	// The worker must see the tree that the hook refused.
 	if hook := s.refusedCommit; hook != nil && hook.TipMoved && hook.Source.Binding == e.Subject.Binding {
@@ -201,15 +207,15 @@ func (e *Evaluation) nextOnFinishedWork() *Step {
 			return decide(condition.Reasons[0])
 		}
 	}
+	if (s.Offer != nil || LandsByPull(s, cfg)) && s.Landing == nil && !of.Integrated { // Landing here would land it twice.
+		return s.nextOnOffer(cfg)
+	}
 	promote := &Step{Action: ToPromote, NeedsPerson: true, Automatic: !cfg.ManualPromotion}
 	promote.Reason = schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "ready to land")
 	switch {
 	case s.Landing != nil:
 		promote.Reason = s.WhileLanding()[0]
 	case of.Integrated:
-	case s.Offer != nil: // Landing here would land it twice.
-		promote.Automatic = false
-		promote.Reason.Next = of.Command("promote", s.ID, "--pr")
 	case s.queue.requeued != nil:
 		promote.Reason.Message = "approved, and waits for its turn in the queue: " + s.queue.requeued.Message
 		promote.Reason.Paths = s.queue.requeued.Paths

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/schema"
 )
@@ -28,9 +27,30 @@ type OfferedPull struct {
 	URL  string `json:"url,omitempty"`
 	// Pushed is the pull request's head, if someone has made that another commit.
 	Pushed string `json:"pushed,omitempty"`
+	// PushedOn is where that commit left the target branch. OnlyUpdated says that it is the offered change
+	// and no more, on a newer base.
+	PushedOn    string `json:"pushed_on,omitempty"`
+	OnlyUpdated bool   `json:"only_updated,omitempty"`
+	// Shared says that Head has someone else's commits in its history, so that later ones go on top of it.
+	Shared bool `json:"shared,omitempty"`
+	// Unpublished says that Head is still to be pushed and described, or a review of it to be asked for.
+	Unpublished bool `json:"unpublished,omitempty"`
+	// Obstacle is what kept it from being merged at the last look, and Detail says that in words.
+	Obstacle Obstacle `json:"obstacle,omitempty"`
+	Detail   string   `json:"detail,omitempty"`
 	// Ending is "" while it is open.
 	Ending Ending `json:"ending,omitempty"`
 }
+
+// Obstacle is the kind of thing that keeps an open pull request from being merged. The set may grow.
+type Obstacle string
+
+// A rebase ends Conflicting, time ends ChecksRunning, and HeldUp is all else.
+const (
+	Conflicting   Obstacle = "conflict"
+	ChecksRunning Obstacle = "checks-running"
+	HeldUp        Obstacle = "held-up"
+)
 
 // Ending is how an offered pull request ended.
 type Ending string
@@ -49,7 +69,9 @@ func (r OfferedRecord) apply(s *State, _ time.Time) {
 	if s.Offer == nil || s.Offer.Promotion.Reviewed != r.Promotion.Reviewed || s.Offer.Promotion.ContractDigest != r.Promotion.ContractDigest {
 		s.verdictsAtOffer = len(s.Verdicts)
 	}
+	s.noteOffer((*Offer)(&r))
 	s.Offer = (*Offer)(&r)
+	s.queue = queueing{}
 	s.sources = append(s.sources, r.Promotion.Reviewed, r.Promotion.Landed)
 	for _, pull := range r.Pulls {
 		s.Pushed = append(s.Pushed, pull.Head)
@@ -67,14 +89,9 @@ func (o *Offer) Part(repo string) (*OfferedPull, Landing) {
 
 // WhileOffered refuses to land here what an open pull request would land again.
 func (s *State) WhileOffered() (reasons []schema.Reason) {
-	if s.Offer == nil {
-		return nil
-	}
-	for _, pull := range s.Offer.Pulls {
-		if pull.Name != "" && pull.Ending == "" {
-			reasons = append(reasons, schema.Because(schema.Blocked, "runagent review sync",
-				"%s is on offer as %s: merge that, or close it to land the work here, and then sync", s.ID, pull.URL))
-		}
+	for _, pull := range s.openPulls() {
+		reasons = append(reasons, schema.Because(schema.Blocked, "runagent review sync",
+			"%s is on offer as %s: merge that, or close it to land the work here, and then sync", s.ID, pull.URL))
 	}
 	return reasons
 }
@@ -117,27 +134,6 @@ func (s *State) Provenance() []string {
 // Offered reports whether the offer is about the contract and the candidate as they are now.
 func (s *State) Offered() bool {
 	return s.Offer != nil && s.Offer.Promotion.ContractDigest == s.Digest && s.Offer.Promotion.Reviewed.Binding == s.Identity.Source.Binding
-}
-
-func (s *State) nextOnOffer(_ config.Config) *Step {
-	again, open := remedy.Command("runagent", "promote", s.ID, "--pr"), ""
-	person := func(next, format string, args ...any) *Step {
-		return &Step{Action: ToDecide, NeedsPerson: true, Reason: schema.Because(schema.ManualStartRequired, next, format, args...)}
-	}
-	for _, pull := range s.Offer.Pulls {
-		switch {
-		case pull.Name == "":
-			return person(again, "the pull request for %s is not open yet", pull.Repo)
-		case pull.Ending == ClosedUnmerged:
-			return person(again, "%s was closed without being merged: offer the work again, promote it here, or cancel the contract", pull.Name)
-		case pull.Ending == "" && pull.Pushed != "":
-			return person(again, "someone pushed %.12s to %s, which did not pass the gate: merging that will not promote the contract", pull.Pushed, pull.Name)
-		case pull.Ending == "":
-			open += " " + pull.URL
-		}
-	}
-	return &Step{Action: ToMerge, NeedsPerson: true, Reason: schema.Because(schema.ManualStartRequired, "runagent review sync",
-		"it waits for a merge, and the next sync then promotes it:%s", open)}
 }
 
 // PullCommand brings a local branch up to date with its remote.

@@ -28,6 +28,8 @@ var Journal = ledger.Journal[Record]{
 	"linked":          reflect.TypeFor[LinkedRecord](),
 	"closed":          reflect.TypeFor[ClosedRecord](),
 	"offered":         reflect.TypeFor[OfferedRecord](),
+	"feedback":        reflect.TypeFor[FeedbackRecord](),
+	"replied":         reflect.TypeFor[RepliedRecord](),
 	"promoted":        reflect.TypeFor[PromotedRecord](),
 }
 

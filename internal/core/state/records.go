@@ -92,6 +92,11 @@ type Merge struct {
 	// Work is a commit of the candidate before the rebase, and Tree is that merged onto Tip.
 	Work string `json:"work"`
 	Tree string `json:"tree"`
+	// Pushed is someone's commit on the offer's branch, which Tree takes up. PushedOn is where it left
+	// the target branch, and PushedBy its author.
+	Pushed   string `json:"pushed,omitempty"`
+	PushedOn string `json:"pushed_on,omitempty"`
+	PushedBy string `json:"pushed_by,omitempty"`
 }
 
 // SourceRef names a stored [evidence.Source] and its binding.
@@ -156,6 +161,8 @@ type RunStart struct {
 	Job     string `json:"job,omitempty"`
 	// AllowanceUSD is what the budgets of the contract and the campaign left for it; 0 is no cap.
 	AllowanceUSD float64 `json:"allowance_usd,omitempty"`
+	// Feedback counts the entries of feedback from the forge that its prompt covers, from the contract's first.
+	Feedback int `json:"feedback,omitempty"`
 	// Tag marks the run's processes.
 	Tag  string    `json:"tag,omitempty"`
 	From SourceRef `json:"from,omitzero"`

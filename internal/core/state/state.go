@@ -53,6 +53,8 @@ type State struct {
 	relinked  relinked
 	// verdictsAtOffer counts the verdicts from before the present commits were offered.
 	verdictsAtOffer int
+	offering        offering
+	feedback        []Heard
 	rebasing        *RebasingRecord
 	handoffs        []Checkpoint
 	// reopened is set from a surprise or an amendment until the next handoff with no surprise open.

@@ -109,7 +109,7 @@ func (r *reader) read(ctx context.Context) *snapshot {
 func ages(known *follow.Contract) bool {
 	action := known.Step.Action
 	dependent := len(known.State.Contract.DependsOn) > 0 && action != campaign.ToWait
-	return action == campaign.ToPromote || action == campaign.ToDecide || dependent
+	return action == campaign.ToPromote || action == campaign.ToOffer || action == campaign.ToDecide || dependent
 }
 
 func sameReasons(a, b []schema.Reason) bool {

@@ -2,9 +2,12 @@ package call
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/glob"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -15,6 +18,8 @@ type Change struct {
 	BudgetUSD        float64  `json:"budget_usd,omitempty"`
 	DropInputs       []string `json:"drop_inputs,omitempty"`
 	DropDependencies []string `json:"drop_dependencies,omitempty"`
+	// AddWrite holds files or folders, each as REPO/PATH, to add to the scope.
+	AddWrite []string `json:"add_write,omitempty"`
 }
 
 func (s Session) amendStored(ctx context.Context, id string, change Change) error {
@@ -39,7 +44,34 @@ func (s Session) amendStored(ctx context.Context, id string, change Change) erro
 	if contract.DependsOn, err = without(id, "dependency", contract.DependsOn, change.DropDependencies); err != nil {
 		return err
 	}
+	if contract.Write, err = s.withWrite(contract, change.AddWrite); err != nil {
+		return err
+	}
 	return s.Campaign.Amend(ctx, s.By, contract)
+}
+
+// literal makes a path a glob that matches it.
+var literal = strings.NewReplacer("[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "?", `\?`, "*", "[*]")
+
+// withWrite returns a contract's scope with some more files.
+func (s Session) withWrite(contract campaign.Contract, files []string) (map[string][]string, error) {
+	if len(files) == 0 {
+		return contract.Write, nil
+	}
+	write := map[string][]string{}
+	maps.Copy(write, contract.Write)
+	for _, file := range files {
+		repo, path, _ := strings.Cut(file, "/")
+		pattern := literal.Replace(strings.TrimSuffix(path, "/"))
+		if _, known := s.Campaign.Config.Repos[repo]; !known || pattern == "" || glob.Check(pattern) != nil {
+			return nil, schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "status", contract.ID),
+				"%q is not a file of the campaign: write REPO/PATH, where REPO is one of %q", file, s.Campaign.Config.RepoNames()))
+		}
+		if !slices.Contains(write[repo], pattern) {
+			write[repo] = append(slices.Clone(write[repo]), pattern)
+		}
+	}
+	return write, nil
 }
 
 // without returns one of a contract's lists less the dropped entries, which must all be in it.

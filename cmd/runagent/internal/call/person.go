@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/watch"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/promotion"
@@ -28,6 +27,11 @@ func (p Person) Launch(ctx context.Context, req launch.Request) (*campaign.Run, 
 	if req.Contract != "" {
 		if err := watch.Refresh(ctx, p.Campaign, p.By, req.Contract); err != nil {
 			p.note("the pull request may have moved on: " + schema.Reasons(err)[0].Message)
+		}
+	}
+	if s, err := p.Campaign.State(req.Contract); err == nil && s.Stage() == campaign.Accepted && !s.Pinned() && !req.Integrated {
+		if err := p.refresh(ctx, s); err != nil {
+			return nil, err
 		}
 	}
 	req.By = p.By
@@ -65,18 +69,16 @@ func (p Person) Promote(ctx context.Context, req Promotion) (landed *campaign.Pr
 	return landed, notes, err
 }
 
-// Offer opens work that passes the gate as pull requests, and asks the reviewers for a review.
-func (p Person) Offer(ctx context.Context, contract string, reviewers []string) (status *campaign.Status, notes []string, err error) {
-	if err = offer.Make(ctx, p.Campaign, p.work(contract, false, &notes), reviewers); err == nil {
-		status, err = p.Campaign.Status(ctx, contract)
-	}
-	return status, notes, err
-}
-
 // Rebase merges the candidate onto the tips of its branches. A setup that fails there stops
 // nothing, and is a note.
 func (p Person) Rebase(ctx context.Context, contract string) (status *campaign.Status, notes []string, err error) {
-	state, err := p.Campaign.Rebase(ctx, p.By, contract)
+	state, err := p.Campaign.State(contract)
+	if err == nil {
+		err = p.refresh(ctx, state)
+	}
+	if err == nil {
+		state, err = p.Campaign.Rebase(ctx, p.By, contract)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -79,7 +79,7 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 	case Accept:
 		return s.thenStatus(ctx, req.Contract, reply, c.Accept(ctx, s.By, req.Contract))
 	case Cancel:
-		return s.thenStatus(ctx, req.Contract, reply, c.Cancel(ctx, s.By, req.Contract))
+		return s.thenStatus(ctx, req.Contract, reply, s.thenRetract(ctx, req.Contract, reply, c.Cancel(ctx, s.By, req.Contract)))
 	case Checkpoint:
 		checkpoint, err := c.Checkpoint(ctx, s.By, req.Contract, campaign.Note{
 			Summary: req.Text, Next: req.Next, Artifacts: req.Artifacts, Dir: req.Dir, Integrated: req.Integrated, OnNote: work.OnNote,
@@ -93,7 +93,7 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 	case Verdict:
 		verdict, err := c.Judge(ctx, s.By, req.Contract, req.Verdict, req.Text, req.Integrated)
 		reply.Verdict = unlessFailed(verdict, err)
-		return err
+		return s.thenRetract(ctx, req.Contract, reply, err)
 	case Check:
 		reply.Evidence, err = promotion.Check(ctx, c, work)
 		reply.Output = map[string]string{}

@@ -72,6 +72,7 @@ func (a *app) amendCommand() *cobra.Command {
 	flags.Float64Var(&change.BudgetUSD, "budget-usd", 0, "let the runs of the contract ID have this `COST` together")
 	flags.StringArrayVar(&change.DropInputs, "drop-input", nil, "take this `PATH` out of the inputs of the contract ID; may be repeated")
 	flags.StringArrayVar(&change.DropDependencies, "drop-dependency", nil, "let the contract ID no longer wait for the contract `OTHER`; may be repeated")
+	flags.StringArrayVar(&change.AddWrite, "add-write", nil, "let the contract ID change this file or folder, given as `REPO/PATH`; may be repeated")
 	fromFile := cmd.RunE
 	stored := a.run(func(ctx context.Context, args []string) error {
 		if budget := change.BudgetUSD; flags.Changed("budget-usd") && !(budget > 0 && budget < math.Inf(1)) {
@@ -85,7 +86,7 @@ func (a *app) amendCommand() *cobra.Command {
 		return err
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if flags.Changed("budget-usd") || flags.Changed("drop-input") || flags.Changed("drop-dependency") {
+		if flags.Changed("budget-usd") || flags.Changed("drop-input") || flags.Changed("drop-dependency") || flags.Changed("add-write") {
 			return stored(cmd, args)
 		}
 		return fromFile(cmd, args)

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +29,9 @@ func (a *app) driveCommand() *cobra.Command {
 			"Ctrl-C ends the runs and keeps their work; the next drive goes on from there.",
 		Example: "  runagent drive --dry-run\n  runagent drive --jobs 8 --follow",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
+			if opts.Sync < time.Second {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent drive --help", "--sync takes a second or more"))
+			}
 			c, by, err := a.openAsPerson(ctx)
 			if err != nil {
 				return err
@@ -55,6 +59,7 @@ func (a *app) driveCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&opts.Follow, "follow", false, "wait for new work until interrupted")
+	cmd.Flags().DurationVar(&opts.Sync, "sync", 10*time.Second, "look at the forge after each `DURATION`, where work lands through it or issues are watched")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would start first, and start nothing")
 	return jobsFlag(cmd, &opts.Jobs, 4, "work on at most `N` contracts at once")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -43,6 +44,10 @@ func (a *app) promoteCommand() *cobra.Command {
 					"--pr goes with neither --dry-run nor --integrated: a dry run without it passes the same gate"))
 			case asPull:
 				return a.offer(ctx, person, id, reviewers)
+			case !dryRun && !t.integrated && isToBeOffered(person.Campaign, id):
+				if err := a.offer(ctx, person, id, reviewers); !call.LandsHere(err) {
+					return err
+				}
 			case len(reviewers) > 0:
 				return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(id, reviewers...), "--reviewer goes with --pr"))
 			}
@@ -53,6 +58,12 @@ func (a *app) promoteCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asPull, "pr", false, "open a pull request as the builder, and move no branch here")
 	cmd.Flags().StringSliceVar(&reviewers, "reviewer", nil, "with --pr, ask `LOGIN` for a review; the gate judges it if they are in forge.opted_in")
 	return t.integratedFlag(t.argument(cmd))
+}
+
+// isToBeOffered reports whether `promote` means `promote --pr` for a contract.
+func isToBeOffered(c *campaign.Campaign, id string) bool {
+	s, err := c.State(id)
+	return err == nil && !s.Closed() && s.Landing == nil && state.LandsByPull(s, c.Config)
 }
 
 func (a *app) promote(ctx context.Context, person call.Person, req call.Promotion) error {

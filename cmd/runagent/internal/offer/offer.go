@@ -11,8 +11,9 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/forge"
-	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -25,19 +26,28 @@ func Make(ctx context.Context, c *campaign.Campaign, req promotion.Request, revi
 		return err
 	}
 	s, err := c.State(req.Contract)
-	if err == nil && s.Offer != nil && !s.Closed() {
-		err = follow(ctx, c, builder, s) // What is merged must not be offered again.
+	if err == nil {
+		err = Refresh(ctx, c, s) // What is merged must not be offered again, nor what was pushed be overwritten.
 	}
 	if err != nil {
-		return builder.Failed(err)
+		return err
 	}
+	reviewers = Reviewers(c, reviewers)
 	return promotion.Offer(ctx, c, req, &publisher{c: c, builder: builder, contract: req.Contract, reviewers: reviewers})
+}
+
+// Reviewers returns those whom an offer asks: the ones that were named or else, with `land: pull-request`, all who opted in.
+func Reviewers(c *campaign.Campaign, named []string) []string {
+	if len(named) == 0 && fetches(c) {
+		return c.Config.Forge.OptedIn
+	}
+	return named
 }
 
 // Unasked names someone whom an offer must ask for the gate to judge it, or "" if these reviewers will do.
 func Unasked(c *campaign.Campaign, reviewers []string) string {
 	optedIn := c.Config.Forge.OptedIn
-	if len(optedIn) == 0 || slices.ContainsFunc(optedIn, forge.Pull{Reviewers: reviewers}.Asks) {
+	if len(optedIn) == 0 || slices.ContainsFunc(optedIn, forge.Pull{Reviewers: Reviewers(c, reviewers)}.Asks) {
 		return ""
 	}
 	return optedIn[0]
@@ -59,33 +69,12 @@ type publisher struct {
 	reviewers []string
 }
 
-// place is one repository, here and on the forge.
-type place struct {
-	git.Repo
-	name   string
-	remote git.Remote
-}
-
-func (p *publisher) place(ctx context.Context, repo string) (at place, err error) {
-	if at.name = p.c.Config.ForgeRepo(repo); at.name == "" {
-		return at, schema.Refuse(p.c.Invalid([]string{"forge", "repos"}, "the work changes %s, which is not on the forge: add `OWNER/NAME: {repo: %[1]s}` to forge.repos", repo))
-	}
-	checkout, err := p.c.Checkout(ctx, repo)
-	if err != nil {
-		return at, err
-	}
-	at.Dir = checkout.Dir
-	remote, err := p.builder.Remote(ctx, at.name)
-	at.remote = remote.Remote
-	return at, err
-}
-
 func (p *publisher) Accepts(ctx context.Context, l campaign.Landing) error {
 	return p.builder.Failed(p.accepts(ctx, l))
 }
 
 func (p *publisher) accepts(ctx context.Context, l campaign.Landing) error {
-	at, err := p.place(ctx, l.Repo)
+	at, err := placeOf(ctx, p.c, p.builder, l.Repo)
 	if err != nil {
 		return err
 	}
@@ -94,7 +83,7 @@ func (p *publisher) accepts(ctx context.Context, l campaign.Landing) error {
 	}
 	tip, err := at.RemoteTip(ctx, at.remote, l.Branch)
 	if err == nil && tip != "" {
-		tip, err = at.Fetch(ctx, at.remote, "refs/heads/"+l.Branch, "refs/runagent/offered-on/"+p.contract)
+		tip, err = at.fetchTarget(ctx, l.Branch)
 	}
 	on := false
 	if err == nil && tip != "" {
@@ -103,8 +92,13 @@ func (p *publisher) accepts(ctx context.Context, l campaign.Landing) error {
 	if err != nil || on {
 		return err
 	}
-	return schema.Refuse(schema.Because(schema.BaselineMoved, at.push(ctx, l.Branch),
-		"%s of %s has commits that %s lacks, and they would go into the pull request unreviewed: push them first", l.Branch, l.Repo, at.name))
+	if fetches(p.c) {
+		return schema.Refuse(schema.Because(schema.BaselineMoved, campaign.Command("runagent", "rebase", p.contract),
+			"%s of %s is gone or was rewritten, and no longer holds %.12s", l.Branch, at.name, l.From))
+	}
+	return schema.Refuse(schema.Because(schema.BaselineMoved, p.c.Config.EditCommand(),
+		"%s of %s has commits that %s lacks, and they would go into the pull request unreviewed. Set `land: pull-request` in the "+
+			"configuration, which builds on the forge's branch. Or, if you may push there, run `%s`", l.Branch, l.Repo, at.name, at.push(ctx, l.Branch)))
 }
 
 // push is the command by which the person would push, with their own remote and login.
@@ -112,38 +106,72 @@ func (at place) push(ctx context.Context, args ...string) string {
 	return campaign.Command(append([]string{"git", "-C", at.Dir, "push", cmp.Or(at.RemoteFor(ctx, at.name), at.remote.URL)}, args...)...)
 }
 
+// Publish pushes and opens every pull request, and then describes each, since each names the others.
 func (p *publisher) Publish(ctx context.Context, s *campaign.State) error {
 	pulls := s.Offer.Pulls
 	for i, pull := range pulls {
-		if pull.Ending == campaign.Merged || pull.Ending == campaign.MergedOtherwise {
+		if pull.Ending != "" && pull.Ending != campaign.ClosedUnmerged {
 			continue
 		}
 		opened, err := p.open(ctx, s, pull)
 		if err == nil {
-			pulls[i].Name, pulls[i].URL, pulls[i].Ending, pulls[i].Pushed = opened.String(), opened.URL, "", ""
+			pulls[i].Name, pulls[i].URL, pulls[i].Ending = opened.String(), opened.URL, ""
+			pulls[i].Unpublished = pull.Unpublished || pull.Ending != ""
 			err = p.c.NotePull(ctx, s.ID, pulls[i])
 		}
 		if err != nil {
 			return p.unfinished(err)
 		}
 	}
-	// Only now does each know of the others.
 	for _, pull := range pulls {
-		ref, _ := forge.ParseRef(pull.Name)
 		if pull.Ending != "" {
 			continue
 		}
-		err := p.builder.Describe(ctx, ref, p.body(s, pull))
-		if err == nil && len(p.reviewers) > 0 {
-			if err = p.builder.RequestReview(ctx, ref, p.reviewers); err != nil {
-				err = fmt.Errorf("%s is open, but could not %w", pull.URL, err)
-			}
-		}
-		if err != nil {
+		if err := p.present(ctx, s, pull); err != nil {
 			return p.unfinished(err)
 		}
 	}
-	return nil
+	return p.unfinished(p.reply(ctx, s))
+}
+
+// present describes a pull request, asks for its review, and records that it is published.
+func (p *publisher) present(ctx context.Context, s *campaign.State, pull campaign.OfferedPull) error {
+	ref, _ := forge.ParseRef(pull.Name)
+	if err := p.builder.Describe(ctx, ref, p.body(s, pull)); err != nil {
+		return err
+	}
+	if err := p.ask(ctx, ref, pull.Head); err != nil {
+		return fmt.Errorf("%s is open, but could not %w", pull.URL, err)
+	}
+	return site.Of(p.c).Update(ctx, s.ID, func(now *campaign.State) (state.Record, error) {
+		offer := state.OfferedRecord{Promotion: now.Offer.Promotion, Pulls: slices.Clone(now.Offer.Pulls)}
+		i := slices.IndexFunc(offer.Pulls, func(other campaign.OfferedPull) bool { return other.Name == pull.Name && other.Unpublished })
+		if i < 0 || now.Closed() {
+			return nil, site.ErrUnchanged
+		}
+		offer.Pulls[i].Unpublished = false
+		return offer, nil
+	})
+}
+
+// ask spares those who have approved this head: on Gitea, a new request would void their approval.
+func (p *publisher) ask(ctx context.Context, ref forge.Ref, head string) error {
+	if len(p.reviewers) == 0 {
+		return nil
+	}
+	reviews, err := p.builder.Reviews(ctx, ref)
+	if err != nil {
+		return err
+	}
+	asked := slices.DeleteFunc(slices.Clone(p.reviewers), func(login string) bool {
+		return slices.ContainsFunc(reviews, func(r forge.Review) bool {
+			return r.State == forge.Approved && r.Commit == head && strings.EqualFold(r.Author.Login, login)
+		})
+	})
+	if len(asked) == 0 {
+		return nil
+	}
+	return p.builder.RequestReview(ctx, ref, asked)
 }
 
 func (p *publisher) unfinished(err error) error {
@@ -158,16 +186,15 @@ func (p *publisher) unfinished(err error) error {
 
 // open pushes over nothing but our own commits, and finds or opens the branch's pull request.
 func (p *publisher) open(ctx context.Context, s *campaign.State, pull campaign.OfferedPull) (none forge.Pull, err error) {
-	at, err := p.place(ctx, pull.Repo)
+	at, err := placeOf(ctx, p.c, p.builder, pull.Repo)
 	if err != nil {
 		return none, err
 	}
 	was, err := at.RemoteTip(ctx, at.remote, s.PullBranch)
-	if err == nil && was != "" && !slices.Contains(s.Pushed, was) {
-		discard := at.push(ctx, "--force", pull.Head+":refs/heads/"+s.PullBranch)
-		err = schema.Refuse(schema.Because(schema.Conflict, discard, "someone pushed %.12s to the contract's branch in %s: runagent does not push over it, but you may", was, at.name))
-	} else if err == nil && was != pull.Head {
-		err = at.Push(ctx, at.remote, pull.Head, s.PullBranch, was)
+	if err == nil && was != pull.Head {
+		if err = mayReplace(ctx, at, s, pull, was); err == nil {
+			err = at.Push(ctx, at.remote, pull.Head, s.PullBranch, was)
+		}
 	}
 	if err != nil {
 		return none, err
@@ -183,4 +210,21 @@ func (p *publisher) open(ctx context.Context, s *campaign.State, pull campaign.O
 		}
 	}
 	return p.builder.Propose(ctx, at.name, s.PullBranch, l.Branch, post.Title(p.builder.Scrub(s.ID+": "+s.Contract.Goal)), p.body(s, pull))
+}
+
+// mayReplace refuses unless the branch's present commit, was, is runagent's own or stays in the history.
+func mayReplace(ctx context.Context, at place, s *campaign.State, pull campaign.OfferedPull, was string) (err error) {
+	may := was == "" || !pull.Shared && slices.Contains(s.Pushed, was)
+	if !may && at.HasCommit(ctx, was) {
+		may, err = at.IsAncestor(ctx, was, pull.Head)
+	}
+	if may || err != nil {
+		return err
+	}
+	next, advice := campaign.Command("runagent", "rebase", s.ID), "a rebase takes it into the work"
+	if pull.Name == "" {
+		next, advice = at.push(ctx, "--force", pull.Head+":refs/heads/"+s.PullBranch), "you may"
+	}
+	return schema.Refuse(schema.Because(schema.Conflict, next,
+		"someone pushed %.12s to the contract's branch in %s: runagent does not push over it, but %s", was, at.name, advice))
 }

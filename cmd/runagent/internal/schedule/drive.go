@@ -22,6 +22,9 @@ type Options struct {
 	Jobs int
 	// Follow waits for new work until the context ends.
 	Follow bool
+	// Sync is the time between two looks at the forge. OnForge, if set, hears how each went.
+	Sync    time.Duration
+	OnForge func(error)
 	// Watcher hears what happens, from one goroutine.
 	Watcher Watcher
 	// Coordinate, if set, gives the campaign a cluster once this is its only drive. say is for any goroutine.
@@ -56,6 +59,7 @@ type driver struct {
 	notices   sync.WaitGroup
 	// cleaner's cleans are among the notices too.
 	cleaner cleaner
+	forge   forgeWatch
 	// interrupt ends only when the caller gives up, so the last notices go out after the loop.
 	interrupt context.Context
 }
@@ -73,6 +77,7 @@ func newDriver(c *campaign.Campaign, opts Options) *driver {
 		Options: opts, Follower: follow.Follower{Campaign: c, Plan: nextStep},
 		running: map[string]Task{}, contracts: map[string]refusal{}, roles: map[string]pause{},
 		told: map[string]string{}, noted: map[string]bool{}, rows: map[string]*Row{}, events: make(chan func(), 256), notes: make(chan string, 64),
+		forge:  forgeWatch{retracted: map[string]string{}},
 		report: Report{Promoted: []string{}, Remaining: []Remaining{}},
 	}
 }
@@ -145,18 +150,25 @@ func (d *driver) loop(ctx context.Context) error {
 		if d.Broken != nil && !d.Follow && len(d.running) == 0 {
 			return d.Broken
 		}
+		d.keepUp(ctx)
+		if d.looksAtForge() && !d.forge.looked { // Work may have been merged while no drive was up.
+			scan = d.wait(ctx, tick)
+			continue
+		}
 		next := plan(d.facts())
 		for _, task := range next.start {
 			d.start(ctx, task)
 		}
 		d.cleanPromoted()
 		for _, still := range next.still {
-			d.tell(ctx, still)
+			if still.Step.Action != campaign.ToMerge || !d.awaitsForge() {
+				d.tell(ctx, still)
+			}
 		}
 		if scan {
 			d.show(next)
 		}
-		if len(d.running) > 0 || next.patient || d.Follow {
+		if len(d.running) > 0 || next.patient || d.Follow || d.awaitsForge() {
 			scan = d.wait(ctx, tick)
 		} else if scan {
 			return nil
@@ -202,7 +214,7 @@ func (d *driver) facts() facts {
 	return f
 }
 
-// wait returns once a job has ended or it is time to scan, and says which.
+// wait returns once a job has ended or it is time to scan, as after a look at the forge, and says which.
 func (d *driver) wait(ctx context.Context, tick <-chan time.Time) (scan bool) {
 	for jobs := len(d.running); len(d.running) == jobs; {
 		select {
@@ -211,7 +223,10 @@ func (d *driver) wait(ctx context.Context, tick <-chan time.Time) (scan bool) {
 		case <-tick:
 			return true
 		case event := <-d.events:
-			event()
+			looking := d.forge.look.running
+			if event(); looking && !d.forge.look.running {
+				return true
+			}
 		case note := <-d.notes:
 			d.Watcher.Warn(errors.New(note))
 		}

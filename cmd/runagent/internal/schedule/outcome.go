@@ -21,6 +21,9 @@ func (d *driver) end(ctx context.Context, j *job) {
 	interrupted := ctx.Err() != nil
 	ctx = context.WithoutCancel(ctx)
 	contract := d.Read(ctx, j.Contract)
+	if planned.Action == campaign.ToOffer {
+		d.forge.lookSoon()
+	}
 	moved := j.run != nil || j.Action == Requeue || j.Action == campaign.ToRebase && j.err == nil
 	if !moved && contract.Step != nil && taskOf(contract) == planned {
 		if !interrupted {
@@ -39,7 +42,11 @@ func (d *driver) end(ctx context.Context, j *job) {
 	if j.run != nil {
 		d.report.Launched++
 	}
-	d.Watcher.Ended(Ended{Task: j.Task, Run: j.run, Took: time.Since(row.Started), Reasons: schema.Reasons(j.err)})
+	ended := Ended{Task: j.Task, Run: j.run, Took: time.Since(row.Started), Reasons: schema.Reasons(j.err)}
+	if contract.State != nil {
+		ended.Offer = contract.State.Offer
+	}
+	d.Watcher.Ended(ended)
 }
 
 func (d *driver) refused(ctx context.Context, contract *follow.Contract, err error) {

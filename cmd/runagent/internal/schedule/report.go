@@ -30,6 +30,8 @@ type Ended struct {
 	Run     *campaign.Run
 	Took    time.Duration
 	Reasons []schema.Reason
+	// Offer is the contract's now, if it has one.
+	Offer *campaign.Offer
 }
 
 // Table is the drive at one moment.

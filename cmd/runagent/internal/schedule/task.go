@@ -44,6 +44,8 @@ func (j *job) do(ctx context.Context) {
 		j.err = j.person.Do(ctx, call.Request{Op: call.Check, Contract: j.Contract}).Err()
 	case campaign.ToPromote:
 		j.promote(ctx)
+	case campaign.ToOffer:
+		j.offer(ctx)
 	case campaign.ToRebase:
 		_, _, j.err = j.person.Rebase(ctx, j.Contract)
 	default:
@@ -65,6 +67,20 @@ func (j *job) promote(ctx context.Context) {
 			j.Action = Requeue
 		}
 	case curable:
+		j.Action = campaign.ToRebase
+		_, _, j.err = j.person.Rebase(ctx, j.Contract)
+	}
+}
+
+// offer needs no place in the queue, since it moves no target branch.
+func (j *job) offer(ctx context.Context) {
+	_, _, j.err = j.person.Offer(ctx, j.Contract, nil)
+	switch {
+	case ctx.Err() != nil:
+	case call.LandsHere(j.err):
+		j.Action = campaign.ToPromote
+		_, _, j.err = j.person.Promote(ctx, call.Promotion{Contract: j.Contract})
+	case j.curedByRebase():
 		j.Action = campaign.ToRebase
 		_, _, j.err = j.person.Rebase(ctx, j.Contract)
 	}

@@ -1,0 +1,72 @@
+package call
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
+	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/schema"
+)
+
+// Offer opens work that passes the gate as pull requests, or updates them, and asks the reviewers for a review.
+func (p Person) Offer(ctx context.Context, contract string, reviewers []string) (status *campaign.Status, notes []string, err error) {
+	if err = offer.Make(ctx, p.Campaign, p.work(contract, false, &notes), reviewers); err == nil {
+		status, err = p.Campaign.Status(ctx, contract)
+	}
+	return status, notes, err
+}
+
+// LandsHere reports whether an offer was refused because the work changes nothing on the forge, so that it is to be promoted.
+func LandsHere(err error) bool {
+	return slices.ContainsFunc(schema.Reasons(err), func(reason schema.Reason) bool { return reason.Remedy == remedy.KindPromote })
+}
+
+// refresh brings the forge's branches and the contract's pull requests up to date, before its baseline is pinned.
+// Where the forge does not answer, what was fetched last will do, and a note says so.
+func (p Person) refresh(ctx context.Context, s *campaign.State) error {
+	err := offer.Refresh(ctx, p.Campaign, s)
+	if err != nil && ctx.Err() == nil && offer.Fetched(ctx, p.Campaign) {
+		p.note("the forge's branches may have moved on: " + schema.Reasons(err)[0].Message)
+		return nil
+	}
+	return err
+}
+
+// Retract has the gate withdraw its approvals of a contract's pull requests, if the campaign no longer
+// lets them land. Where the gate's token is not at hand, its next sync does that.
+func (s Session) Retract(ctx context.Context, contract string) error {
+	now, err := s.Campaign.State(contract)
+	if err != nil || state.Withdrawn(now, s.Campaign.Config) == "" {
+		return err
+	}
+	if _, err := account.Gate(s.Campaign); err != nil || s.Campaign.Config.Judge() == "" {
+		return nil
+	}
+	engine, err := review.Open(review.Options{Campaign: s.Campaign, By: s.By})
+	if err != nil {
+		return err
+	}
+	for _, pull := range now.Offer.Pulls {
+		if ref, opened := forge.ParseRef(pull.Name); opened && pull.Ending == "" {
+			err = errors.Join(err, engine.Retract(ctx, ref))
+		}
+	}
+	return engine.Failed(err)
+}
+
+// thenRetract follows a person's act that may have withdrawn an offer. It passes on the act's own error.
+func (s Session) thenRetract(ctx context.Context, contract string, reply *Reply, err error) error {
+	if err == nil && s.By.Run == "" {
+		if failure := s.Retract(ctx, contract); failure != nil {
+			s.collect(&reply.Notes)("the gate's approval may stand until its next sync: " + schema.Reasons(failure)[0].Message)
+		}
+	}
+	return err
+}

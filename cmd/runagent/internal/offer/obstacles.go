@@ -1,0 +1,139 @@
+package offer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/forge"
+)
+
+// obstacle is one thing that keeps a pull request from being merged.
+type obstacle struct {
+	kind state.Obstacle
+	text string
+}
+
+func (l *look) obstruct(kind state.Obstacle, format string, args ...any) {
+	l.obstacles = append(l.obstacles, obstacle{kind, fmt.Sprintf(format, args...)})
+}
+
+// hold notes an obstacle that neither a rebase nor time removes.
+func (l *look) hold(format string, args ...any) { l.obstruct(state.HeldUp, format, args...) }
+
+// sumUp gives the most pressing kind of obstacle, and the words for the first few of that kind.
+func sumUp(all []obstacle) (state.Obstacle, string) {
+	const named = 4
+	for _, kind := range []state.Obstacle{state.Conflicting, state.HeldUp, state.ChecksRunning} {
+		var texts []string
+		for _, o := range all {
+			if o.kind == kind && !slices.Contains(texts, o.text) {
+				texts = append(texts, o.text)
+			}
+		}
+		if len(texts) > named {
+			texts = append(texts[:named], fmt.Sprintf("and %d more", len(texts)-named))
+		}
+		if len(texts) > 0 {
+			return kind, strings.Join(texts, "; ")
+		}
+	}
+	return "", ""
+}
+
+func (l *look) readState() {
+	if l.forge.Base != l.landing.Branch {
+		l.hold("its base was changed to %q, and the work was proved for %q: change it back", l.forge.Base, l.landing.Branch)
+	}
+	if l.forge.Draft {
+		l.hold("it is a draft")
+	}
+}
+
+// readConflict compares the offered commit with the target branch. Where the forge is unsure, git decides.
+func (l *look) readConflict(ctx context.Context) error {
+	if l.now.Pushed != "" || l.now.Unpublished || l.forge.Base != l.landing.Branch {
+		return nil
+	}
+	at, err := placeOf(ctx, l.c, l.a, l.now.Repo)
+	if err != nil {
+		return err
+	}
+	if l.tip, err = l.targetTip(ctx, at, l.landing.Branch); err != nil || l.tip == l.landing.From {
+		return err
+	}
+	if on, err := at.IsAncestor(ctx, l.landing.From, l.tip); err != nil {
+		return err
+	} else if !on {
+		l.obstruct(state.Conflicting, "%s was rewritten, and no longer holds its base %.12s", l.landing.Branch, l.landing.From)
+		return nil
+	}
+	if l.forge.Mergeable == forge.Clean {
+		return nil
+	}
+	_, conflicts, err := at.Merge(ctx, l.landing.From, l.landing.To, l.tip)
+	if len(conflicts) > 0 {
+		l.obstruct(state.Conflicting, "it conflicts with %s in %s", l.landing.Branch, state.SomeOf(slices.Compact(evidence.Paths(conflicts))))
+	} else if l.forge.Mergeable == forge.Conflicted {
+		l.obstruct(state.Conflicting, "the forge finds a conflict with %s", l.landing.Branch)
+	}
+	return err
+}
+
+// readChecks reads the head's checks, and what the branch's protection demands.
+func (l *look) readChecks(ctx context.Context) error {
+	checks, err := l.a.Checks(ctx, l.forge.Repo, l.forge.Head)
+	if errors.Is(err, forge.ErrForbidden) { // A token from before checks were read still follows all else.
+		l.hold("its checks cannot be read: %s", firstLine(err.Error()))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	rule, err := l.a.Protection(ctx, l.forge.Repo, l.forge.Base)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(checks, func(a, b forge.Check) int { return cmp.Compare(a.Name, b.Name) })
+	for _, check := range checks {
+		description := fmt.Sprintf("%.200s", firstLine(l.a.Scrub(check.Description)))
+		switch {
+		case check.State == forge.CheckPassed:
+		case check.Name == forge.ReviewStatus:
+			if check.State == forge.CheckFailed || rule.Requires(check.Name) {
+				l.hold("the gate has not approved it (%s), so it needs a writer's approval", description)
+			}
+		case check.State == forge.CheckFailed:
+			l.hold("the check %.100q failed (%s)", check.Name, description)
+			l.addFailure(ctx, check)
+		case rule.Requires(check.Name) || !rule.Known:
+			l.obstruct(state.ChecksRunning, "the check %.100q is running", check.Name)
+		}
+	}
+	l.readRule(rule, checks)
+	return nil
+}
+
+// readRule notes what the branch's protection demands and the head lacks.
+func (l *look) readRule(rule forge.Protection, checks []forge.Check) {
+	for _, name := range rule.RequiredChecks {
+		one := rule
+		one.RequiredChecks = []string{name}
+		switch {
+		case slices.ContainsFunc(checks, func(check forge.Check) bool { return one.Requires(check.Name) }):
+		case name == forge.ReviewStatus:
+			l.hold("the gate has not reviewed it yet, which `runagent review sync` and `review serve` do")
+		default:
+			l.hold("the required check %.100q has not reported", name)
+		}
+	}
+	if rule.UpToDate && l.tip != "" && l.tip != l.landing.From {
+		l.hold("it is behind %s, which demands that it be up to date: update its branch on the forge, or run `%s`",
+			l.landing.Branch, campaign.Command("runagent", "rebase", l.s.ID))
+	}
+}

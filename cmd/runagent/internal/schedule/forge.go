@@ -1,0 +1,160 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/schema"
+)
+
+// chore is work beside the jobs that is repeated, one at a time.
+type chore struct {
+	running bool
+	// next is when it is due. The zero time means at once.
+	next time.Time
+	// failure is the last thing that was said against it.
+	failure string
+}
+
+// forgeWatch is how a drive keeps up with the forge.
+type forgeWatch struct {
+	look, issues chore
+	// follower belongs to the look that is running, and campaign is the one that it was made for.
+	follower *offer.Follower
+	campaign *campaign.Campaign
+	// fresh says that a look has ended which began after the last offer, and looked that any has.
+	fresh, looked bool
+	// err is what went wrong in the last look.
+	err error
+	// retracted has, by contract, the last reason for which its approvals were withdrawn.
+	retracted map[string]string
+}
+
+// looksAtForge reports whether the drive follows offers.
+func (d *driver) looksAtForge() bool {
+	return d.Campaign.Config.Land == config.LandByPull && d.Broken == nil
+}
+
+// keepUp starts what is due on the forge. A drive that does not follow looks only while it has news to expect.
+func (d *driver) keepUp(ctx context.Context) {
+	w := &d.forge
+	if d.looksAtForge() {
+		d.repeat(ctx, &w.look, d.look)
+	}
+	if d.Follow && d.Broken == nil && len(d.Campaign.Config.Watches) > 0 {
+		d.repeat(ctx, &w.issues, d.watchIssues)
+	}
+}
+
+// repeat starts a chore if it is due. begin runs in the loop, its result beside it, and the result of that in the loop again.
+func (d *driver) repeat(ctx context.Context, c *chore, begin func() func(context.Context) (end func(), err error)) {
+	if c.running || time.Now().Before(c.next) {
+		return
+	}
+	c.running = true
+	c.next = time.Now().Add(d.Sync)
+	work := begin()
+	d.notices.Go(func() {
+		end, err := work(ctx)
+		d.events <- func() {
+			c.running = false
+			if ctx.Err() != nil {
+				return
+			}
+			end()
+			d.warnOnce(c, err)
+		}
+	})
+}
+
+func (d *driver) warnOnce(c *chore, err error) {
+	failure := ""
+	for _, reason := range schema.Reasons(err) {
+		failure += fmt.Sprintf("\n%s\n  next: %s", reason.Message, reason.Next)
+	}
+	if failure != "" && failure != c.failure {
+		d.Watcher.Warn(errors.New(failure[1:]))
+	}
+	c.failure = failure
+}
+
+// lookSoon asks for a look, since what the last one saw is out of date.
+func (w *forgeWatch) lookSoon() {
+	w.fresh = false
+	w.look.next = time.Time{}
+}
+
+func (d *driver) look() func(context.Context) (func(), error) {
+	w := &d.forge
+	if w.campaign != d.Campaign || w.follower == nil {
+		follower, err := offer.NewFollower(d.Campaign)
+		if w.campaign, w.follower = d.Campaign, follower; err != nil {
+			w.follower = nil
+			return func(context.Context) (func(), error) { return func() { d.looked(nil, err) }, err }
+		}
+	}
+	follower, person, withdrawn := w.follower, d.person(), d.newlyWithdrawn()
+	return func(ctx context.Context) (func(), error) {
+		err := follower.Look(ctx)
+		for id := range withdrawn {
+			if failure := person.Retract(ctx, id); failure != nil {
+				err = errors.Join(err, failure)
+				delete(withdrawn, id)
+			}
+		}
+		return func() { d.looked(withdrawn, err) }, err
+	}
+}
+
+func (d *driver) looked(retracted map[string]string, err error) {
+	w := &d.forge
+	w.looked = true
+	w.fresh = !w.look.next.IsZero()
+	w.err = err
+	for id, why := range retracted {
+		w.retracted[id] = why
+	}
+	if d.OnForge != nil {
+		d.OnForge(err)
+	}
+}
+
+// newlyWithdrawn returns, by contract, the reasons against offers that this drive has not yet acted on.
+func (d *driver) newlyWithdrawn() map[string]string {
+	withdrawn := map[string]string{}
+	for _, contract := range d.Contracts() {
+		if contract.State == nil {
+			continue
+		}
+		if why := state.Withdrawn(contract.State, d.Campaign.Config); why == "" {
+			delete(d.forge.retracted, contract.ID)
+		} else if why != d.forge.retracted[contract.ID] {
+			withdrawn[contract.ID] = why
+		}
+	}
+	return withdrawn
+}
+
+func (d *driver) watchIssues() func(context.Context) (func(), error) {
+	person := d.person()
+	return func(ctx context.Context) (func(), error) {
+		_, err := person.WatchIssues(ctx) // The next scan finds what it proposed.
+		return func() {}, err
+	}
+}
+
+// person has the operations for a chore, which has no row in the table.
+func (d *driver) person() call.Person {
+	return operations(d.Campaign, d.By, func(launch.Event) {})
+}
+
+// awaitsForge reports whether a look is needed before the drive may end, or say why an offer is not merged.
+func (d *driver) awaitsForge() bool { return d.looksAtForge() && !d.forge.fresh }
