@@ -47,9 +47,9 @@ var statusWords = map[CheckState]string{CheckPending: "pending", CheckPassed: "s
 // statusState reads the state of a commit status. A word that we do not know is no pass.
 func statusState(word string) CheckState {
 	switch word {
-	case "success", "skipped":
+	case "success", "skipped", "warning": // Gitea 1.25 merges on a warning.
 		return CheckPassed
-	case "failure", "error", "warning":
+	case "failure", "error":
 		return CheckFailed
 	}
 	return CheckPending

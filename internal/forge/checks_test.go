@@ -2,8 +2,11 @@ package forge_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
+
+	"code.gitea.io/sdk/gitea"
 
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/internal/forge/forgetest"
@@ -128,4 +131,48 @@ func TestForgeStaleDismissal(t *testing.T) {
 		s.same("standing after the push", len(s.Approvals(s.ref, "gate")), 0)
 		s.same("a person's dismissal is stale", s.stale(byPerson), false)
 	})
+}
+
+func TestForgeMay(t *testing.T) {
+	conform(t, func(s *scene) {
+		for right := forge.Push; right <= forge.WriteComments; right++ {
+			got, err := s.as("builder").May(s.ctx, s.repo, right)
+			s.same(fmt.Sprint("a writer's right ", right), []any{got, err}, []any{forge.Permission{}, nil})
+		}
+		lacking := map[string]forge.Right{"outsider": forge.Push}
+		if s.Kind() == forge.Gitea {
+			lacking["gate without write:repository"], lacking["gate without write:issue"] = forge.Push, forge.WriteComments
+		}
+		for login, right := range lacking {
+			got, err := s.as(login).May(s.ctx, s.repo, right)
+			_, scope, _ := strings.Cut(login, " without ")
+			if err != nil || got.Lacks == "" || !strings.Contains(got.Lacks, scope) {
+				s.t.Errorf("%s: got %+v, %v", login, got, err)
+			}
+		}
+	})
+}
+
+// TestGiteaRequiredChecks holds our reading of states and patterns against what Gitea merges.
+func TestGiteaRequiredChecks(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, forgetest.Gitea(t))
+	s.Protect(s.repo, "ma*", forgetest.Rule{Checks: []string{}, SignedCommits: true})
+	all := s.protection("gate", "main")
+	s.same("all checks, and signatures", []bool{all.Requires("any/thing"), all.Awaits("any/thing"), all.SignedCommits}, []bool{true, false, true})
+	s.Protect(s.repo, "ma*", forgetest.Rule{Checks: []string{"ci*"}})
+	rule := s.protection("builder", "main")
+	s.same("a pattern", []bool{rule.Requires("ci/a (push)"), rule.Requires("lint")}, []bool{true, false})
+
+	client, err := gitea.NewClient(s.URL(), gitea.SetToken(s.Token("dev")))
+	s.ok(err)
+	owner, name, _ := strings.Cut(s.repo, "/")
+	for _, state := range []string{"error", "warning", "skipped"} {
+		head := s.Commit(s.repo, state, "main", map[string]string{state: "1\n"})
+		ref := s.Open(s.repo, "dev", state, "main", state, "")
+		s.SetStatus(s.repo, head, "dev", "lint", forge.CheckFailed, "")
+		_, _, err := client.CreateStatus(owner, name, head, gitea.CreateStatusOption{Context: "ci/a (push)", State: gitea.StatusState(state)})
+		s.ok(err)
+		s.same(state+" passes", s.checks(head)[0].State == forge.CheckPassed, s.TryMerge(ref, false))
+	}
 }

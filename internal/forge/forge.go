@@ -2,7 +2,8 @@
 //
 // Every call reads fresh, follows all pages and gives up within a bounded time. Reads and writes
 // that can safely be repeated are retried as the forge asks; a write that creates something never
-// is, unless the forge turned it away unread.
+// is, unless the forge turned it away unread. After a rate limit, a Forge sends nothing until that ends.
+// It also remembers ETags, so keep one for as long as there is work for it.
 package forge
 
 import (
@@ -35,6 +36,8 @@ type Options struct {
 type Forge interface {
 	// Access says who we are and what we may do in a repository.
 	Access(ctx context.Context, repo string) (Access, error)
+	// May finds out whether we have a right in a repository. It changes nothing there.
+	May(ctx context.Context, repo string, right Right) (Permission, error)
 	// Installed lists the repositories that an App is installed on. With a token there are none.
 	Installed(ctx context.Context) ([]string, error)
 	// Remote says how to fetch a repository, and which its default branch is.

@@ -123,21 +123,28 @@ func (s *scene) approve() forge.Review {
 // calls has a call of each method that makes a request.
 func (s *scene) calls(ctx context.Context, f forge.Forge, ref forge.Ref, review int64) map[string]func() error {
 	return map[string]func() error{
-		"Access":        func() error { _, err := f.Access(ctx, ref.Repo); return err },
-		"Remote":        func() error { _, err := f.Remote(ctx, ref.Repo); return err },
-		"CanWrite":      func() error { _, err := f.CanWrite(ctx, ref.Repo, "dev"); return err },
-		"OpenPulls":     func() error { _, err := f.OpenPulls(ctx, ref.Repo); return err },
-		"Pull":          func() error { _, err := f.Pull(ctx, ref); return err },
-		"Propose":       func() error { _, err := f.Propose(ctx, ref.Repo, "topic", "main", "Again", ""); return err },
-		"Describe":      func() error { return f.Describe(ctx, ref, "Anew.") },
-		"RequestReview": func() error { return f.RequestReview(ctx, ref, []string{"owner"}) },
-		"RemoveLabel":   func() error { return f.RemoveLabel(ctx, ref, "x") },
-		"Reviews":       func() error { _, err := f.Reviews(ctx, ref); return err },
-		"Approve":       func() error { _, err := f.Approve(ctx, ref, s.head, "Fine."); return err },
-		"Dismiss":       func() error { return f.Dismiss(ctx, ref, review, "Stale.") },
-		"Comments":      func() error { _, err := f.Comments(ctx, ref); return err },
-		"Comment":       func() error { _, err := f.Comment(ctx, ref, 0, "Hello."); return err },
-		"Reactions":     func() error { _, err := f.Reactions(ctx, ref); return err },
+		"Access":           func() error { _, err := f.Access(ctx, ref.Repo); return err },
+		"Remote":           func() error { _, err := f.Remote(ctx, ref.Repo); return err },
+		"CanWrite":         func() error { _, err := f.CanWrite(ctx, ref.Repo, "dev"); return err },
+		"OpenPulls":        func() error { _, err := f.OpenPulls(ctx, ref.Repo); return err },
+		"Pull":             func() error { _, err := f.Pull(ctx, ref); return err },
+		"Propose":          func() error { _, err := f.Propose(ctx, ref.Repo, "topic", "main", "Again", ""); return err },
+		"Describe":         func() error { return f.Describe(ctx, ref, "Anew.") },
+		"RequestReview":    func() error { return f.RequestReview(ctx, ref, []string{"owner"}) },
+		"RemoveLabel":      func() error { return f.RemoveLabel(ctx, ref, "x") },
+		"Reviews":          func() error { _, err := f.Reviews(ctx, ref); return err },
+		"Approve":          func() error { _, err := f.Approve(ctx, ref, s.head, "Fine."); return err },
+		"Dismiss":          func() error { return f.Dismiss(ctx, ref, review, "Stale.") },
+		"Comments":         func() error { _, err := f.Comments(ctx, ref); return err },
+		"Comment":          func() error { _, err := f.Comment(ctx, ref, 0, "Hello."); return err },
+		"May":              func() error { _, err := f.May(ctx, ref.Repo, forge.Push); return err },
+		"LineComments":     func() error { _, err := f.LineComments(ctx, ref); return err },
+		"DismissedAsStale": func() error { _, err := f.DismissedAsStale(ctx, ref, review); return err },
+		"Checks":           func() error { _, err := f.Checks(ctx, ref.Repo, s.head); return err },
+		"SetStatus": func() error {
+			return f.SetStatus(ctx, ref.Repo, s.head, forge.Check{Name: "x", State: forge.CheckPassed})
+		},
+		"Reactions": func() error { _, err := f.Reactions(ctx, ref); return err },
 	}
 }
 

@@ -213,7 +213,7 @@ func (g *giteaForge) Dismiss(ctx context.Context, ref Ref, id int64, message str
 	}
 	what := fmt.Sprintf("dismiss review %d of %s", id, ref)
 	resp, err := c.DismissPullReview(c.owner, c.name, int64(ref.Number), id, gitea.DismissPullReviewOptions{Message: message})
-	if _, limited := errors.AsType[*limitError](err); limited {
+	if errors.Is(err, ErrRateLimited) {
 		return c.failed(what, resp, err)
 	}
 	// Only the list can tell: a refusal may be about a review that was dismissed before,

@@ -41,14 +41,48 @@ func (g *giteaForge) Access(ctx context.Context, repo string) (Access, error) {
 // missingScope asks to delete a review and a comment that cannot exist. Gitea does not tell a
 // token's scopes, but checks them before it looks for either.
 func (c giteaCall) missingScope() string {
-	lacks := func(resp *gitea.Response, err error) bool {
-		return err != nil && resp != nil && resp.StatusCode == http.StatusForbidden && strings.Contains(err.Error(), "scope")
-	}
 	switch {
-	case lacks(c.DeletePullReview(c.owner, c.name, 0, 0)):
+	case lacksScope(c.DeletePullReview(c.owner, c.name, 0, 0)):
 		return "write:repository"
-	case lacks(c.DeleteIssueComment(c.owner, c.name, 0)):
+	case lacksScope(c.DeleteIssueComment(c.owner, c.name, 0)):
 		return "write:issue"
 	}
 	return ""
+}
+
+func lacksScope(resp *gitea.Response, err error) bool {
+	return err != nil && resp != nil && resp.StatusCode == http.StatusForbidden && strings.Contains(err.Error(), "scope")
+}
+
+func (g *giteaForge) May(ctx context.Context, repo string, right Right) (Permission, error) {
+	c, err := g.call(ctx, repo)
+	if err != nil {
+		return Permission{}, err
+	}
+	r, err := c.repository() // Whoever may read it may read its statuses.
+	if err != nil {
+		return Permission{}, err
+	}
+	newToken := func(scope string) (Permission, error) {
+		return Permission{Lacks: fmt.Sprintf("make a token with the scope %s at %s/user/settings/applications", scope, g.url)}, nil
+	}
+	switch right {
+	case ReadReactions, WriteComments:
+		if lacksScope(c.DeleteIssueComment(c.owner, c.name, 0)) {
+			return newToken("write:issue")
+		}
+	case Push, WriteStatuses:
+		// The first request of a push alone would not tell: Gitea admits any reader, who may push to refs/for/.
+		if r.Permissions == nil || !r.Permissions.Push {
+			return Permission{Lacks: fmt.Sprintf("give the account the right to write, at %s/%s/settings/collaboration", g.url, repo)}, nil
+		}
+		if lacksScope(c.DeletePullReview(c.owner, c.name, 0, 0)) {
+			return newToken("write:repository")
+		}
+		if right == Push {
+			_, refusal, err := admitsPush(ctx, g.client, withToken(g.url, repo, g.token))
+			return Permission{Lacks: refusal}, c.failed("try a push to "+repo, nil, err)
+		}
+	}
+	return Permission{}, nil
 }

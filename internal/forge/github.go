@@ -281,7 +281,7 @@ func (g *gitHub) Dismiss(ctx context.Context, ref Ref, id int64, message string)
 		}
 		return err
 	})
-	if _, limited := errors.AsType[*limitError](err); err == nil || limited {
+	if err == nil || errors.Is(err, ErrRateLimited) {
 		return err
 	}
 	// Someone else, or an attempt whose answer was lost, may have been first. A 404 for the review

@@ -119,11 +119,9 @@ func (f *findings) userRights(login, repo string, r *github.Repository, header h
 	if !r.GetPermissions().GetPush() && !r.GetPermissions().GetAdmin() {
 		f.lack("%s cannot write to %s, so its approvals do not count and it cannot dismiss them: give it the Write role", login, repo)
 	}
-	listed, classic := header["X-Oauth-Scopes"]
-	scopes := strings.FieldsFunc(strings.Join(listed, ","), func(r rune) bool { return r == ',' || r == ' ' })
-	if !classic {
+	if scopes, classic := scopesOf(header); !classic {
 		f.doubt(`GitHub does not tell what a fine-grained token may do: it needs "Pull requests: Read and write" and "Contents: Read"`)
-	} else if !slices.Contains(scopes, "repo") && (r.GetPrivate() || !slices.Contains(scopes, "public_repo")) {
+	} else if !reaches(scopes, r) {
 		f.lack(`the token lacks the scope "repo": add it`)
 	}
 }

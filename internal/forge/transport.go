@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"path"
-	"strconv"
 	"strings"
 	"time"
 
@@ -37,7 +36,7 @@ var (
 func newClient(timeout time.Duration) *http.Client {
 	wire := http.DefaultTransport.(*http.Transport).Clone()
 	wire.MaxIdleConnsPerHost = maxInFlight
-	return &http.Client{Transport: retrying(bounded(wire, timeout)), CheckRedirect: checkRedirect}
+	return &http.Client{Transport: conditional(retrying(bounded(wire, timeout))), CheckRedirect: checkRedirect}
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -59,14 +58,19 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 }
 
 // bounded makes one attempt, within the limits on concurrency, time and size.
+// While a rate limit lasts it sends nothing, and fails with that limit: GitHub may ban a client that goes on.
 func bounded(wire http.RoundTripper, timeout time.Duration) roundTripper {
 	slots := make(chan struct{}, maxInFlight)
+	var limit longestLimit
 	return func(r *http.Request) (*http.Response, error) {
 		select {
 		case slots <- struct{}{}:
 			defer func() { <-slots }()
 		case <-r.Context().Done():
 			return nil, r.Context().Err()
+		}
+		if lasting := limit.lasting(); lasting != nil {
+			return nil, lasting
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
@@ -89,8 +93,9 @@ func bounded(wire http.RoundTripper, timeout time.Duration) roundTripper {
 			body = bytes.ReplaceAll(body, []byte(secret), []byte("[secret]"))
 		}
 		answer.Body, answer.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-		if limit := rateLimit(answer, body); limit != nil {
-			return nil, limit
+		if met := rateLimit(answer, body); met != nil {
+			limit.note(met)
+			return nil, met
 		}
 		return answer, nil
 	}
@@ -116,9 +121,11 @@ func retrying(once http.RoundTripper) roundTripper {
 				case err != nil && ctx.Err() != nil:
 					return false, ctx.Err()
 				case limited: // The forge turned it away unread, so even a new review may be sent again.
-					wait = limit.wait
-					waited += wait
-					return limit.stated && waited <= maxLimitWait, nil
+					wait = max(time.Until(limit.until), 0)
+					if waited += wait; waited > maxLimitWait {
+						limit.tooLong.Store(true)
+					}
+					return !limit.tooLong.Load(), nil
 				case !repeatable(r) || errors.Is(err, errTooLarge):
 					return false, nil
 				case errors.Is(err, errHang):
@@ -142,44 +149,4 @@ func retrying(once http.RoundTripper) roundTripper {
 func repeatable(r *http.Request) bool {
 	last := path.Base(r.URL.Path)
 	return r.Method != http.MethodPost || last == "dismissals" || last == "access_tokens"
-}
-
-// limitError is a rate limit. Where the forge has not stated how long it lasts, wait is the minute that GitHub asks for.
-type limitError struct {
-	status int
-	at     time.Time
-	wait   time.Duration
-	stated bool
-}
-
-func (e *limitError) Error() string {
-	return fmt.Sprintf("the forge answered %d: rate limit exceeded until %s", e.status, e.at.Add(e.wait).UTC().Format(time.RFC3339))
-}
-
-func (e *limitError) Is(target error) bool { return target == ErrRateLimited }
-
-// rateLimit tells a limit from a refusal: GitHub answers 403 to both, and sends its reset time with every answer.
-func rateLimit(answer *http.Response, body []byte) *limitError {
-	status, header := answer.StatusCode, answer.Header
-	if status != http.StatusForbidden && status != http.StatusTooManyRequests {
-		return nil
-	}
-	limit := &limitError{status: status, at: time.Now(), stated: true}
-	forgeNow, err := http.ParseTime(header.Get("Date")) // Its clock need not agree with ours.
-	if err != nil {
-		forgeNow = limit.at
-	}
-	if seconds, err := strconv.ParseUint(header.Get("Retry-After"), 10, 32); err == nil {
-		limit.wait = time.Duration(seconds) * time.Second
-	} else if until, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		limit.wait = until.Sub(forgeNow)
-	} else if reset, err := strconv.ParseUint(header.Get("X-Ratelimit-Reset"), 10, 33); err == nil && header.Get("X-Ratelimit-Remaining") == "0" {
-		limit.wait = time.Unix(int64(reset), 0).Sub(forgeNow)
-	} else if status == http.StatusTooManyRequests || bytes.Contains(body, []byte("rate limit")) {
-		limit.wait, limit.stated = time.Minute, false
-	} else {
-		return nil
-	}
-	limit.wait = min(max(limit.wait, 0), 24*time.Hour)
-	return limit
 }

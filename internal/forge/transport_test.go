@@ -3,6 +3,7 @@ package forge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -99,9 +100,9 @@ func TestTransportConcurrencyAndCancel(t *testing.T) {
 				})
 			}
 			synctest.Wait()
-			// One that waits out a limit leaves its place to others.
-			if want := map[string]int64{"hang": maxInFlight, "limit": 40}[name]; sent.Load() != want {
-				t.Errorf("%s: %d were sent, want %d", name, sent.Load(), want)
+			// Once a limit is known, the others wait unsent.
+			if n := sent.Load(); n > maxInFlight || name == "hang" && n != maxInFlight {
+				t.Errorf("%s: %d were sent, with %d places", name, n, maxInFlight)
 			}
 			cancel(errors.New("a newer push"))
 			all.Wait()
@@ -154,5 +155,61 @@ func TestTransportErrorIsOneShortLine(t *testing.T) {
 	}
 	if !errors.Is(err, ErrNotFound) || errors.Is(&statusError{status: 403}, ErrNotFound) {
 		t.Error("404, and nothing else, is ErrNotFound")
+	}
+}
+
+func TestTransportStopsUntilTheReset(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit roundTripper
+		lasts time.Duration
+	}{
+		"long":                {answering(403, "", "X-Ratelimit-Remaining", "0", "X-Ratelimit-Reset", "946688400"), time.Hour},
+		"unstated":            {answering(429, ""), time.Minute},
+		"short, but repeated": {answering(429, "", "Retry-After", "40"), 40 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			sent, wire := 0, c.limit
+			send := retrying(bounded(roundTripper(func(r *http.Request) (*http.Response, error) { sent++; return wire(r) }), time.Second))
+			ask := func(method string) error {
+				r, _ := http.NewRequest(method, "http://forge.invalid/x", nil)
+				_, err := send(r)
+				return err
+			}
+			first := ask("GET")
+			sent, wire = 0, answering(200, "")
+			time.Sleep(c.lasts - time.Second)
+			for _, method := range []string{"GET", "POST"} {
+				if err := ask(method); !errors.Is(err, ErrRateLimited) || err.Error() != first.Error() || sent != 0 {
+					t.Errorf("%s: a %s just before the end gave %v after %d requests, want %v", name, method, err, sent, first)
+				}
+			}
+			time.Sleep(time.Second)
+			if err := ask("GET"); err != nil || sent != 1 {
+				t.Errorf("%s: at the end, got %v after %d requests", name, err, sent)
+			}
+		})
+	}
+}
+
+func TestTransportKeepsABoundedAmount(t *testing.T) {
+	cache, body := &answerCache{answers: map[string]keptAnswer{}}, make([]byte, 1<<20)
+	for i := range 200 {
+		cache.put(fmt.Sprint(i%100), keptAnswer{body: body})
+	}
+	if n := len(cache.answers); n != maxKept>>20-1 {
+		t.Errorf("it keeps %d answers of 1 MiB", n)
+	}
+}
+
+func TestLogKeepsItsEnd(t *testing.T) {
+	var end tail
+	for i := range 200_000 {
+		_, _ = fmt.Fprintf(&end, "line %d of the log\n", i)
+	}
+	if log := endOfLog(string(end)); len(end) > 2*logWindow || len(log) > MaxCheckLog || !strings.HasPrefix(log, "line ") || !strings.HasSuffix(log, "line 199999 of the log") {
+		t.Errorf("it held %d bytes, and gave %d: %.30q", len(end), len(log), log)
+	}
+	if log := endOfLog(strings.Repeat("€", MaxCheckLog)); log != strings.Repeat("€", MaxCheckLog/3) {
+		t.Errorf("one long line became %d bytes: %.10q", len(log), log)
 	}
 }

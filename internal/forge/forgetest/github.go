@@ -30,6 +30,7 @@ type FakeGitHub struct {
 
 	mu           sync.Mutex
 	quirks       Quirks
+	limit        hubLimit
 	serial       int64
 	users        map[string]int64 // Their ids. A deleted user is missing.
 	tokens       map[string]*hubToken

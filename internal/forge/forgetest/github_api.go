@@ -112,6 +112,11 @@ func (g *FakeGitHub) serveAPI(route *routers.Route, handle hubHandler, w http.Re
 		return fmt.Errorf("the request does not fit GitHub's description: %w", err)
 	}
 	c := &hubCall{Request: r, body: body, status: http.StatusOK, answer: w.Header()}
+	if g.limited(w.Header()) {
+		w.WriteHeader(http.StatusForbidden)
+		_, _ = w.Write([]byte(`{"message":"API rate limit exceeded"}`))
+		return nil
+	}
 	value, err := g.call(route.Path, handle, c)
 	if refusal, ok := errors.AsType[hubRefusal](err); ok {
 		c.status, value = refusal.status, refusal.show(route.Path)
@@ -132,11 +137,7 @@ func (g *FakeGitHub) serveAPI(route *routers.Route, handle hubHandler, w http.Re
 	if err != nil {
 		return fmt.Errorf("the answer does not fit GitHub's description: %w", err)
 	}
-	w.Header().Set("Content-Type", "application/json; charset=utf-8")
-	w.Header().Set("X-Ratelimit-Remaining", "4999")
-	w.Header().Set("X-Ratelimit-Reset", strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10))
-	w.WriteHeader(c.status)
-	_, _ = w.Write(body)
+	g.send(w, c, body)
 	return nil
 }
 

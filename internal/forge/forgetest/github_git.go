@@ -239,6 +239,11 @@ func (g *FakeGitHub) serveGit(w http.ResponseWriter, r *http.Request) {
 	if push {
 		defer g.lock()() // The API shows the push as soon as git has its answer.
 		defer g.pushed(repo)
+		env, err := g.pushEnv(secret)
+		if err != nil {
+			g.t.Errorf("fake GitHub: before a push: %v", err)
+		}
+		backend.Env = append(backend.Env, env...)
 	}
 	backend.ServeHTTP(w, r)
 }
@@ -251,7 +256,7 @@ func (g *FakeGitHub) admitGit(name, secret string, push bool) (*hubRepo, int) {
 		return nil, http.StatusUnauthorized
 	case repo == nil || g.right(repo, login) == "none":
 		return nil, http.StatusNotFound
-	case push && !g.canWrite(repo, login):
+	case push && !g.canWrite(repo, login), !g.permits(login, "contents", push):
 		return nil, http.StatusForbidden
 	}
 	return repo, http.StatusOK

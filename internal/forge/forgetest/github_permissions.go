@@ -3,6 +3,8 @@ package forgetest
 import (
 	"cmp"
 	"net/http"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -80,4 +82,35 @@ func (g *FakeGitHub) checkPermission(path string, c *hubCall) error {
 		return hubRefusal{http.StatusForbidden, "Resource not accessible by personal access token"}
 	}
 	return nil
+}
+
+// mayPushWorkflows takes a scope of a classic token, and a permission of the other kinds. No job has it.
+func (g *FakeGitHub) mayPushWorkflows(login string) bool {
+	if scopes, classic := g.scopes(login); classic {
+		return strings.Contains(scopes, "workflow")
+	}
+	return login != JobLogin && g.permits(login, "workflows", true)
+}
+
+// hubWorkflowHook refuses a push whose new commits add or change a workflow, in GitHub's words.
+const hubWorkflowHook = `#!/bin/sh
+while read -r old new ref; do
+	file=$(git log -c --format= --name-only --diff-filter=d "$new" --not --all -- .github/workflows | head -n 1)
+	if [ -n "$file" ]; then
+		printf 'refusing to allow a Personal Access Token to create or update workflow \140%s\140 without \140workflow\140 scope\n' "$file"
+		exit 1
+	fi
+done
+`
+
+// pushEnv is what git needs besides hubGitEnv to take a push with this token.
+func (g *FakeGitHub) pushEnv(secret string) ([]string, error) {
+	if g.mayPushWorkflows(g.bearer(secret)) {
+		return nil, nil
+	}
+	hooks := filepath.Join(g.root, "hooks")
+	// Another test's child process could inherit a file that we wrote, and keep it from being run.
+	write := exec.Command("/bin/sh", "-c", `mkdir -p "$0" && cat >"$0/pre-receive" && chmod +x "$0/pre-receive"`, hooks)
+	write.Env, write.Stdin = []string{"PATH=/usr/bin:/bin"}, strings.NewReader(hubWorkflowHook)
+	return []string{"PATH=/usr/bin:/bin", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.hooksPath", "GIT_CONFIG_VALUE_0=" + hooks}, write.Run()
 }
