@@ -30,6 +30,10 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	facts := ending{run: l.start, result: result, stopped: dog.finish(result)}
 	if gone := lost(fault); gone != nil && facts.stopped == nil {
 		facts.stopped = gone
+		if result.GivenBack {
+			facts.interrupted = true
+			facts.result.Errors = nil // Being stopped makes some CLIs report one.
+		}
 		fault = nil
 	} else if facts.stopped != nil {
 		if gone != nil {

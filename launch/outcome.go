@@ -14,7 +14,7 @@ type ending struct {
 	result campaign.Report
 	// stopped says why runagent ended the run, if it did; drift how the role changed meanwhile.
 	stopped, drift []schema.Reason
-	// asked says that a person stopped it, and interrupted that the launcher itself is ending.
+	// asked says that a person stopped it, and interrupted that the launcher or its machine is ending.
 	asked, interrupted bool
 }
 

@@ -89,6 +89,8 @@ type checker struct {
 	// tentative says that a failure ends the checks and is not recorded, since the work will be tried
 	// again in its turn. The tree may hold others' work, and the failure be theirs.
 	tentative bool
+	// hosted says that this is one of a cluster's machines, so another may have a program that it lacks.
+	hosted bool
 	// begun is the log of the last command that was started.
 	begun string
 	// results are those recorded on this machine, and failures word the ones that did not pass.
@@ -165,12 +167,18 @@ func (checks *checker) runHere(ctx context.Context, in campaign.Confinement) (er
 		place := &scratch{c: checks.c, s: checks.s, snap: checks.snap, in: in, origins: checks.origins, note: checks.req.note}
 		err = place.use(ctx, func(ctx context.Context, setup schema.Refusal) error {
 			if setup != nil {
+				if err := checks.requireSetupPrograms(ctx, place); err != nil {
+					return err
+				}
 				return cmp.Or(checks.blameWork(ctx, place, due[0], setup[0]), error(setup))
 			}
 			for len(due) > 0 {
 				checks.announce(due[0])
 				e, err := place.run(ctx, due[0], checks.s.NextLog())
 				if err != nil {
+					return err
+				}
+				if err := checks.requirePrograms(ctx, place, due[0], e); err != nil {
 					return err
 				}
 				due = due[1:]

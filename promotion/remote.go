@@ -12,17 +12,29 @@ import (
 )
 
 // runThere is runHere on another machine. Whether a command passed is decided here, from what that reports.
+// Checks that a machine gives back start over on the next.
 func (checks *checker) runThere(ctx context.Context) error {
-	seat, err := checks.c.Cluster.Place(ctx, campaign.Job{Campaign: checks.c, State: checks.s, Source: checks.snap})
-	if err != nil {
-		return err
+	for {
+		seat, err := checks.c.Cluster.Place(ctx, campaign.Job{Campaign: checks.c, State: checks.s, Source: checks.snap})
+		if err != nil {
+			return err
+		}
+		if givenBack, err := checks.runOn(ctx, seat); !givenBack || ctx.Err() != nil {
+			return err
+		}
+		_ = os.Remove(checks.c.LogFile(checks.s.NextLog())) // No record cites what had come of it.
+		checks.results = checks.results[:0]
+		checks.failures = schema.Findings{}
 	}
+}
+
+func (checks *checker) runOn(ctx context.Context, seat campaign.Seat) (givenBack bool, err error) {
 	defer seat.Leave()
 	log := &nextLog{checks: checks}
 	due := checks.s.Contract.Commands()
 	defer func() { _ = log.close() }()
 	checks.announce(due[0])
-	_, err = seat.Work(ctx, campaign.Task{}, campaign.Link{Log: log, OnResult: func(e campaign.Evidence) error {
+	report, err := seat.Work(ctx, campaign.Task{}, campaign.Link{Log: log, OnResult: func(e campaign.Evidence) error {
 		if len(due) == 0 || due[0].ID != e.Criterion {
 			return fmt.Errorf("the machine %s reported on %q out of turn", seat.Host().Machine, e.Criterion)
 		}
@@ -40,11 +52,11 @@ func (checks *checker) runThere(ctx context.Context) error {
 		return checks.finish(ctx, result)
 	}})
 	if reasons := schema.Reasons(err); err != nil && reasons[0].Code == schema.Abandoned {
-		return errors.New(reasons[0].Message) // A check costs nothing, so this is a fault, which drive tries again.
+		err = errors.New(reasons[0].Message) // A check costs nothing, so this is a fault, which drive tries again.
 	} else if err == nil && len(due) > 0 {
-		return fmt.Errorf("the machine %s ended without a result for %s", seat.Host().Machine, due[0].ID)
+		err = fmt.Errorf("the machine %s ended without a result for %s", seat.Host().Machine, due[0].ID)
 	}
-	return err
+	return report.GivenBack, err
 }
 
 // nextLog writes the log of the criterion whose result is still to come.
@@ -73,7 +85,7 @@ func (l *nextLog) close() (err error) {
 // HostChecks refuses unless a job's checks could run on this machine, and returns the function
 // that runs them. The job is about a stand-in campaign, and nothing is recorded.
 func HostChecks(ctx context.Context, job campaign.Job) (func(context.Context, campaign.Link) error, error) {
-	checks := &checker{c: job.Campaign, s: job.State, snap: job.Source}
+	checks := &checker{c: job.Campaign, s: job.State, snap: job.Source, hosted: true}
 	in, err := checkSandbox(ctx, checks.c, checks.s)
 	return func(ctx context.Context, link campaign.Link) error {
 		checks.record = func(e campaign.Evidence) error {

@@ -11,7 +11,12 @@ import (
 
 // WriteFile replaces path with data, durably and in one step: a reader sees the old bytes or the
 // new ones. It creates missing parents, and leaves no temporary file when it fails.
-func WriteFile(path string, data []byte) error {
+func WriteFile(path string, data []byte) error { return write(path, data, 0o644) }
+
+// WritePrivate is [WriteFile] for a file that only its owner may read.
+func WritePrivate(path string, data []byte) error { return write(path, data, 0o600) }
+
+func write(path string, data []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
 	if err := MkdirAll(dir); err != nil {
 		return err
@@ -20,7 +25,7 @@ func WriteFile(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(f.Chmod(0o644), Fill(f, data))
+	err = errors.Join(f.Chmod(mode), Fill(f, data))
 	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}

@@ -192,7 +192,7 @@ type RunResult struct {
 	Denied        []string        `json:"denied,omitempty"`
 	// Unauthorized says that the provider refused the key or login.
 	Unauthorized bool `json:"unauthorized,omitempty"`
-	// Stopped says that a person stopped this run, and Interrupted that its launcher was ended.
+	// Stopped says that a person stopped this run, and Interrupted that its launcher or its machine was shut down.
 	Stopped     bool `json:"stopped,omitempty"`
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Binding is that of the source at the end; Changed says that it is not the one at the start.

@@ -45,7 +45,7 @@ func TestListing(t *testing.T) {
 	now.answers(src)
 	now.codes(src)
 	now.routes(src)
-	for _, kind := range []string{"answer", "command", "exit", "flag", "go", "reason", "route board", "route cluster", "route review", "schema"} {
+	for _, kind := range []string{"answer", "command", "exit", "flag", "go", "reason", "route board", "route cluster", "route monitor", "route review", "schema"} {
 		if !strings.Contains(now.without(nil), "\n"+kind+" ") {
 			t.Fatalf("found no line of the kind %q: has its code moved?", kind)
 		}

@@ -96,11 +96,13 @@ func (l listing) codes(src source) {
 
 // routes reads each server's routes from where it declares them.
 func (l listing) routes(src source) {
-	each(src[commandRoot+"review"], "", func(call *ast.CallExpr) {
-		if baseName(call.Fun) == "HandleFunc" {
-			l.add("route review %s", literal(call.Args[0]))
-		}
-	})
+	for _, server := range []string{"review", "monitor"} {
+		each(src[commandRoot+server], "", func(call *ast.CallExpr) {
+			if baseName(call.Fun) == "HandleFunc" {
+				l.add("route %s %s", server, literal(call.Args[0]))
+			}
+		})
+	}
 	each(src[commandRoot+"board"], "ServeHTTP", func(pages *ast.CompositeLit) {
 		if text(pages.Type) == "[]string" {
 			for _, page := range pages.Elts {

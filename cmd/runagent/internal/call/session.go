@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/machines"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/promotion"
@@ -193,12 +194,15 @@ func (s Session) thenStatus(ctx context.Context, id string, reply *Reply, err er
 
 func (s Session) status(ctx context.Context, id string, reply *Reply) (err error) {
 	if id != "" {
-		reply.Contract, err = s.Campaign.Status(ctx, id)
+		if reply.Contract, err = s.Campaign.Status(ctx, id); err == nil {
+			reply.Notes = append(reply.Notes, machines.Explain(s.Campaign, reply.Contract)...)
+		}
 		return err
 	}
 	var found schema.Findings
 	reply.Contracts, err = s.Campaign.Statuses(ctx)
 	found.Take(err)
+	reply.Notes = append(reply.Notes, machines.Explain(s.Campaign, reply.Contracts...)...)
 	loose, err := s.Campaign.Settle(ctx, "")
 	if found.Take(err); err == nil {
 		reply.Runs = loose.Runs

@@ -27,6 +27,8 @@ type app struct {
 	json     bool
 	// result is what --json prints. A command sets it, also when it refuses.
 	result answer
+	// opened is the campaign, once a person's command has opened it.
+	opened *campaign.Campaign
 	// ran is set once a command's own code starts; an error before that is one of usage.
 	ran bool
 	// judging is set once a no is the command's own finding, and never a mistake in its input.
@@ -162,6 +164,7 @@ func (a *app) open() (*campaign.Campaign, error) {
 	}
 	c, err := campaign.Open(".")
 	if err == nil {
+		a.opened = c
 		c.Progress = a.hashingProgress()
 		site.Of(c).Guard.Notify = a.warn
 	}

@@ -18,7 +18,7 @@ func (a *app) clusterCommand() *cobra.Command {
 			"  cluster: {address: temporal.example.com:7233, namespace: default, listen: 0.0.0.0:7435}\n\n" +
 			"`drive` and `review serve` then hand their runs and checks to the machines that have joined.",
 		Example: "  runagent cluster invite\n  runagent cluster join --jobs 8",
-	}, a.inviteCommand(), a.joinCommand())
+	}, a.inviteCommand(), a.joinCommand(), a.machinesCommand())
 }
 
 type inviteResult struct {
@@ -41,7 +41,7 @@ func (a *app) inviteCommand() *cobra.Command {
 			text, err := cluster.Invite(ctx, c, renew)
 			if err == nil {
 				a.result = &inviteResult{Invitation: text}
-				a.out.line("%s=%s runagent cluster join", cluster.InvitationVariable, text)
+				a.out.line("%s", cluster.JoinCommand(text))
 			}
 			return err
 		}),
@@ -52,6 +52,7 @@ func (a *app) inviteCommand() *cobra.Command {
 
 func (a *app) joinCommand() *cobra.Command {
 	o := cluster.JoinOptions{Log: slog.New(slog.NewJSONHandler(os.Stderr, nil))}
+	var address string
 	cmd := &cobra.Command{
 		Use: "join", Short: "Make this machine a place to do a campaign's runs and checks", Args: cobra.NoArgs,
 		Long: "Make this machine a place to do a campaign's runs and checks, until Ctrl-C. It logs JSON lines on stderr.\n\n" +
@@ -62,7 +63,15 @@ func (a *app) joinCommand() *cobra.Command {
 			if err := personOnly(); err != nil {
 				return err
 			}
-			o.Invitation = os.Getenv(cluster.InvitationVariable)
+			o.Version = version()
+			if address != "" {
+				listener, err := listen(address, "runagent cluster join --help")
+				if err != nil {
+					return err
+				}
+				defer func() { _ = listener.Close() }()
+				o.Listener = listener
+			}
 			return cluster.Join(ctx, o)
 		}),
 	}
@@ -70,6 +79,9 @@ func (a *app) joinCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.Address, "address", "", "reach Temporal at `HOST:PORT`, and not at the invitation's address")
 	cmd.Flags().StringVar(&o.CertFile, "cert-file", "", "a client certificate for Temporal, as a PEM `FILE`")
 	cmd.Flags().StringVar(&o.KeyFile, "key-file", "", "its private key, as a PEM `FILE`")
+	cmd.Flags().StringVar(&o.InvitationFile, "invitation-file", "", "read the invitation from `FILE`, and not from the variable")
+	cmd.Flags().StringVar(&o.APIKeyFile, "api-key-file", "", "read Temporal's API key from `FILE`")
+	cmd.Flags().StringVar(&address, "listen", "", listenHelp+"; it then waits for a Temporal that is down")
 	cmd.MarkFlagsRequiredTogether("cert-file", "key-file")
 	return jobsFlag(cmd, &o.Jobs, 4, "do at most `N` runs at a time, and as many checks")
 }

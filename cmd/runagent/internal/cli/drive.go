@@ -8,8 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
+	"github.com/runagent/runagent/cmd/runagent/internal/monitor"
 	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
 	"github.com/runagent/runagent/schema"
 )
@@ -22,6 +24,7 @@ type driveResult struct {
 func (a *app) driveCommand() *cobra.Command {
 	var opts schedule.Options
 	var dryRun bool
+	var address string
 	cmd := &cobra.Command{
 		Use: "drive", Short: "Take every accepted contract through work, checks, review and promotion", Args: cobra.NoArgs,
 		Long: "Take every accepted contract through work, checks, review and promotion.\n\n" +
@@ -36,10 +39,22 @@ func (a *app) driveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			m := monitor.New(version(), account.Scrubber(c.Config))
+			if address != "" && !dryRun {
+				listener, err := listen(address, "runagent drive --help")
+				if err != nil {
+					return err
+				}
+				defer m.Serve(listener)()
+				a.err.line("/ready and /metrics are at http://%s", listener.Addr().String())
+			}
 			c.Progress, a.judging = nil, true
 			watcher := &driveWatcher{p: a.err}
-			opts.By, opts.Watcher = by, watcher
-			opts.Coordinate = func(say func(string)) (func(), error) { return cluster.Coordinate(ctx, c, cluster.Drive, say) }
+			opts.By, opts.Watcher = by, measure(watcher, m)
+			opts.Coordinate = func(say func(string), stalled func(string, schema.Reason)) (func(), error) {
+				return cluster.Coordinate(ctx, c, cluster.Options{Name: cluster.Drive, Patient: opts.Follow, Monitor: m, Say: say, OnStall: stalled})
+			}
+			opts.OnForge = func(err error) { m.Report(monitor.Forge, err) }
 			drive := schedule.Drive
 			if dryRun {
 				drive = schedule.Preview
@@ -60,6 +75,7 @@ func (a *app) driveCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&opts.Follow, "follow", false, "wait for new work until interrupted")
 	cmd.Flags().DurationVar(&opts.Sync, "sync", 10*time.Second, "look at the forge after each `DURATION`, where work lands through it or issues are watched")
+	cmd.Flags().StringVar(&address, "listen", "", listenHelp)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would start first, and start nothing")
 	return jobsFlag(cmd, &opts.Jobs, 4, "work on at most `N` contracts at once")
 }

@@ -3,14 +3,15 @@ package cli
 import (
 	"context"
 	"log/slog"
-	"net"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
+	"github.com/runagent/runagent/cmd/runagent/internal/monitor"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/cmd/runagent/internal/watch"
@@ -24,7 +25,8 @@ func (a *app) reviewServeCommand() *cobra.Command {
 	var every time.Duration
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Review on signed webhooks, and sync from time to time", Args: cobra.NoArgs,
-		Long: "Take signed webhooks at POST /webhook, and sync from time to time. GET /health answers while it is up.\n" +
+		Long: "Take signed webhooks at POST /webhook, and sync from time to time. GET /health answers while it is up,\n" +
+			"GET /ready gives 503 while the forge, Temporal or the judge is failing, and GET /metrics is for Prometheus.\n" +
 			"It also runs the watches and the digest. Its judges always run in the sealed sandbox.\n\n" +
 			"It logs JSON lines on stderr. Ctrl-C ends it, and the next start takes up unfinished reviews.\n" +
 			"It speaks plain HTTP: put it behind your own TLS proxy.",
@@ -37,18 +39,22 @@ func (a *app) reviewServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			stop, err := cluster.Coordinate(ctx, o.Campaign, cluster.Serve, func(note string) { o.Log.Warn(note) })
+			m := monitor.New(version(), account.Scrubber(o.Campaign.Config))
+			// Dismissals need no machine, and must not wait for Temporal.
+			stop, err := cluster.Coordinate(ctx, o.Campaign, cluster.Options{
+				Name: cluster.Serve, Patient: true, Monitor: m, Say: func(note string) { o.Log.Warn(note) },
+			})
 			if err != nil {
 				return err
 			}
 			defer stop()
-			server, err := review.NewServer(ctx, engine, chores(engine, o)...)
+			server, err := review.NewServer(ctx, engine, m, chores(engine, o)...)
 			if err != nil {
 				return err
 			}
-			listener, err := net.Listen("tcp", address)
+			listener, err := listen(address, "runagent review serve --listen 127.0.0.1:0")
 			if err != nil {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review serve --listen 127.0.0.1:0", "cannot listen on %q: %v; give a free HOST:PORT", address, err))
+				return err
 			}
 			a.announce("Webhooks go to %s (Ctrl-C ends it)", "http://"+listener.Addr().String()+"/webhook")
 			return server.Serve(ctx, listener, jobs, every)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -26,6 +27,12 @@ func (a *app) statusCommand() *cobra.Command {
 					a.printCampaign(reply.Contracts, reply.Runs)
 				}
 				a.printReviews(reply.Reviews)
+			}
+			if a.opened != nil {
+				reply.Notes = append(reply.Notes, cluster.Absence(ctx, a.opened)...)
+			}
+			for _, note := range reply.Notes {
+				a.out.line("%s", yellow.of("%s", note))
 			}
 			return err
 		}),

@@ -55,7 +55,7 @@ func (co *coordinator) putAside(r *http.Request) (a answer, err error) {
 	if err := keepAside(dir, late, store(temp), s.RepoNames()); err != nil {
 		return a, err
 	}
-	co.say(fmt.Sprintf("the result of run %s came late from %s, and does not count; it is kept in %s", run.ID, run.Machine, dir))
+	co.Say(fmt.Sprintf("the result of run %s came late from %s, and does not count; it is kept in %s", run.ID, run.Machine, dir))
 	return a, nil
 }
 

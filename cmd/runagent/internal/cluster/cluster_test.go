@@ -190,7 +190,7 @@ func TestStopComesByHeartbeat(t *testing.T) {
 	w := newWorld(t, 1)
 	w.Write("out/worker.sh", `trap ': > "$OUT/ended"; exit 1' TERM; echo new > src/c00.txt; : > "$OUT/waiting"; sleep 600 & wait`)
 	w.startTemporal()
-	i, err := parseInvitation(w.invitation())
+	i, err := parseInvitation(w.invitation(), "the answer")
 	w.Check(err)
 	var link sync.RWMutex
 	i.Endpoints[Drive] = w.forward(i.Endpoints[Drive], link.RLocker())
@@ -241,12 +241,12 @@ func TestWrongInvitationIsRefused(t *testing.T) {
 	stale := w.invitation()
 	w.Sh("runagent cluster invite --new")
 	w.drive()
-	good, err := parseInvitation(w.invitation())
+	good, err := parseInvitation(w.invitation(), "the answer")
 	w.Check(err)
 	m := &machine{invitation: good}
 	m.client, err = good.client()
 	w.Check(err)
-	w.Eventually("the coordinator answers", func() bool { greeted, _ := m.greet(t.Context()); return greeted })
+	w.Eventually("the coordinator answers", func() bool { greeted, _ := m.greet(t.Context(), false); return greeted })
 
 	m.invitation.Token = "guessed"
 	for _, route := range []string{"/hello", "/jobs/runagent-x/order", "/jobs/runagent-x/blobs", "/jobs/runagent-x/report", "/jobs/runagent-x/aside"} {
@@ -265,7 +265,7 @@ func TestAlteredResultIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
 	w.startTemporal()
-	i, err := parseInvitation(w.invitation())
+	i, err := parseInvitation(w.invitation(), "the answer")
 	w.Check(err)
 	m := &machine{invitation: i, dir: t.TempDir()}
 	m.client, err = i.client()
@@ -275,7 +275,7 @@ func TestAlteredResultIsRefused(t *testing.T) {
 	lies <- func(_ *delta, blobs map[string]blob) { blobs[hash] = blob{data: []byte("evil")} }
 	lies <- func(d *delta, _ map[string]blob) { d.Binding = hash }
 	lies <- func(d *delta, _ map[string]blob) { d.Changes["engine"][0].Path = "../../planted" }
-	client, err := i.Temporal.dial(t.Context(), "", "")
+	client, err := i.Temporal.dial(t.Context(), login{})
 	w.Check(err)
 	defer client.Close()
 	liar := worker.New(client, i.queue(runQueue), worker.Options{DisableWorkflowWorker: true})

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
@@ -11,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/cmd/runagent/internal/machines"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/schema"
 )
@@ -29,7 +31,11 @@ func (co *coordinator) routes() http.Handler {
 				w.WriteHeader(http.StatusUnauthorized)
 				return
 			}
-			a, err := handle(r)
+			var a answer
+			err := co.admit(r)
+			if err == nil {
+				a, err = handle(r)
+			}
 			if errors.Is(err, errOver) {
 				w.WriteHeader(http.StatusGone)
 				return
@@ -42,20 +48,56 @@ func (co *coordinator) routes() http.Handler {
 			}
 		})
 	}
-	route("/hello", func(*http.Request) (answer, error) { return answer{}, nil })
+	route("/hello", co.serveHello)
 	route("/jobs/{job}/aside", co.putAside)
 	for name, handle := range map[string]func(*seat, *http.Request) (answer, error){
 		"order": (*seat).serveOrder, "blobs": (*seat).serveBlobs, "ready": (*seat).serveReady, "report": (*seat).serveReport, "call": (*seat).serveCall,
+		"alive": (*seat).serveAlive,
 	} {
 		route("/jobs/{job}/"+name, func(r *http.Request) (answer, error) {
-			s, known := co.seats.Load(r.PathValue("job"))
-			if !known {
+			s := co.seat(r.PathValue("job"))
+			if s == nil || !s.claim(credentialOf(r)) {
 				return answer{}, errOver
 			}
-			return handle(s.(*seat), r)
+			return handle(s, r)
 		})
 	}
 	return routes
+}
+
+func credentialOf(r *http.Request) machines.Credential {
+	return machines.Credential{Name: r.Header.Get(nameHeader), Key: r.Header.Get(keyHeader), Admission: r.Header.Get(admissionHeader)}
+}
+
+// admit refuses a machine that the roster keeps out. A job that it drew from the queue goes to another.
+func (co *coordinator) admit(r *http.Request) error {
+	who := credentialOf(r)
+	if who.Name != "" && (!machineForm().MatchString(who.Name) || who.Key == "") {
+		return errors.New("the machine's name or key is malformed")
+	}
+	err := co.roster.Admit(r.Context(), who)
+	if err != nil && !shutOut(err) {
+		co.note(schema.Reasons(err)[0].Message)
+		panic(http.ErrAbortHandler) // The fault is here, so the machine is to try again.
+	}
+	if s := co.seat(r.PathValue("job")); err != nil && s != nil && s.holder.Load() == nil {
+		s.finish(errTurnedAway)
+	}
+	return err
+}
+
+func (co *coordinator) serveHello(r *http.Request) (answer, error) {
+	var said greeting
+	if err := unpack(r.Body, &said, ""); err != nil {
+		return answer{}, err
+	}
+	who := credentialOf(r)
+	co.heard(who, said)
+	return answer{value: co.stateOf(who) != machines.Joined}, nil
+}
+
+func (s *seat) serveAlive(*http.Request) (answer, error) {
+	return answer{value: s.stopping.Load()}, nil
 }
 
 func (s *seat) serveOrder(*http.Request) (answer, error) { return answer{value: s.order}, nil }
@@ -83,6 +125,7 @@ func (s *seat) serveReady(r *http.Request) (answer, error) {
 	} else if !machineForm().MatchString(said.Host.Machine) {
 		return answer{}, errors.New("the machine's name is malformed")
 	}
+	said.Host.Machine = cmp.Or(credentialOf(r).Name, said.Host.Machine)
 	s.take.Do(func() {
 		s.ready, s.ready.Host.Job = said, s.id
 		close(s.taken)

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -68,15 +67,5 @@ func newIdentity(file string) (id identity, err error) {
 	if err != nil {
 		return id, err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(file), ".cluster-") // Only its owner can read this.
-	if err != nil {
-		return id, err
-	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	if err := disk.Fill(temp, data); err != nil {
-		return id, fmt.Errorf("write %s: %w", file, err)
-	} else if err := os.Rename(temp.Name(), file); err != nil {
-		return id, err
-	}
-	return id, disk.SyncDir(filepath.Dir(file)) // Or a crash could bring back a secret that was replaced.
+	return id, disk.WritePrivate(file, data)
 }

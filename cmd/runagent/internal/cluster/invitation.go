@@ -11,14 +11,15 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/machines"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/schema"
 )
 
 // The coordinators. A campaign may have one of each at a time.
 const (
-	Drive = "drive"
-	Serve = "serve"
+	Drive = machines.Drive
+	Serve = machines.Serve
 )
 
 // InvitationVariable holds the invitation on a machine that joins.
@@ -30,6 +31,8 @@ type invitation struct {
 	Endpoints   map[string]string `json:"endpoints"`
 	Token       string            `json:"token"`
 	Certificate []byte            `json:"certificate"`
+	// Admission lets a machine enrol a key of its own, until one is revoked.
+	Admission string `json:"admission,omitempty"`
 }
 
 const invitationPrefix = "runagent1."
@@ -57,12 +60,20 @@ func (i invitation) encode() (string, error) {
 	return invitationPrefix + base64.RawURLEncoding.EncodeToString(data), err
 }
 
-func parseInvitation(text string) (i invitation, err error) {
+// JoinCommand is the line that makes a machine join.
+func JoinCommand(invitation string) string {
+	return InvitationVariable + "=" + invitation + " runagent cluster join"
+}
+
+// parseInvitation also takes the whole of [JoinCommand], which is what people save to a file.
+// source says where the text came from.
+func parseInvitation(text, source string) (i invitation, err error) {
+	text = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), InvitationVariable+"="), " runagent cluster join")
 	encoded, known := strings.CutPrefix(strings.Join(strings.Fields(text), ""), invitationPrefix)
 	data, err := base64.RawURLEncoding.DecodeString(encoded)
 	if !known || err != nil || json.Unmarshal(data, &i) != nil {
 		err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent cluster join --help",
-			"%s holds no whole invitation: copy the line that `runagent cluster invite` prints on the coordinator", InvitationVariable))
+			"%s holds no whole invitation: copy the line that `runagent cluster invite` prints on the coordinator", source))
 	}
 	return i, err
 }
@@ -72,7 +83,9 @@ func invite(ctx context.Context, c *campaign.Campaign, renew bool) (i invitation
 	if settings.Address == "" {
 		return i, id, schema.Refuse(schema.Because(schema.InvalidInput, "runagent cluster --help", "the campaign has no cluster: add `cluster: {address: HOST:7233}` to campaign/campaign.yaml"))
 	}
-	i.Temporal = server{Address: settings.Address, Namespace: cmp.Or(settings.Namespace, "default"), TLS: settings.TLS != nil, APIKeyEnv: settings.APIKeyEnv}
+	i.Temporal = server{Address: settings.Address, Namespace: cmp.Or(settings.Namespace, "default"), TLS: settings.TLS != nil}
+	i.Temporal.APIKeyEnv = settings.APIKeyEnv
+	i.Temporal.NeedsKeyFile = settings.APIKeyFile != ""
 	if settings.TLS != nil && settings.TLS.CAFile != "" {
 		if i.Temporal.CA, err = os.ReadFile(c.Path(settings.TLS.CAFile)); err != nil {
 			return i, id, schema.Refuse(c.Invalid([]string{"cluster", "tls", "ca_file"}, "cannot read the authority's certificate: %v", err))
@@ -89,9 +102,25 @@ func invite(ctx context.Context, c *campaign.Campaign, renew bool) (i invitation
 		}
 		i.Endpoints[name] = net.JoinHostPort(cmp.Or(settings.Host, host), port)
 	}
-	id, err = readIdentity(ctx, c, renew)
+	if id, err = readIdentity(ctx, c, renew); err != nil {
+		return i, id, err
+	}
 	i.Token, i.Certificate = id.Token, id.Certificate
+	i.Admission, err = admission(ctx, c, renew)
 	return i, id, err
+}
+
+// admission returns the roster's present code. With renew, it first replaces a roster that is damaged.
+func admission(ctx context.Context, c *campaign.Campaign, renew bool) (string, error) {
+	store, err := machines.Open(c)
+	if err == nil && renew {
+		err = store.Mend(ctx)
+	}
+	if err != nil {
+		return "", err
+	}
+	roster, err := store.Read()
+	return roster.Admission, err
 }
 
 func listenAddress(c *campaign.Campaign, coordinator string) (host, port string, err error) {

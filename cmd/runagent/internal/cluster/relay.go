@@ -36,28 +36,23 @@ type relay struct {
 	sending sync.Mutex
 	seq     int
 	sent    map[string]evidence.Manifest
-	last    time.Time
 	// broken is why no report is taken any more, and stop then ends the work.
 	broken error
 	stop   context.CancelFunc
 }
 
 func newRelay(v *visit, task campaign.Task) *relay {
-	return &relay{visit: v, task: task, log: blake3.New(), sent: v.job.Source.Manifests, last: time.Now()}
+	return &relay{visit: v, task: task, log: blake3.New(), sent: v.job.Source.Manifests}
 }
 
-const (
-	// maxPending is how much output may wait before the program that prints it does.
-	maxPending = 1 << 20
-	// askEvery is how soon a silent job learns that it is over.
-	askEvery = 2 * time.Second
-)
+// maxPending is how much output may wait before the program that prints it does.
+const maxPending = 1 << 20
 
 // carry does the work and hands it in. A run that comes too late for that is put aside.
 func (r *relay) carry(ctx context.Context, do work) error {
 	link, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
-	defer context.AfterFunc(r.m.life, func() { time.AfterFunc(heartbeatTimeout, hangUp) })()
+	defer context.AfterFunc(r.m.life, func() { time.AfterFunc(maxSilence, hangUp) })()
 	r.link = link
 	working, stop := context.WithCancel(ctx)
 	r.stop = stop
@@ -78,9 +73,9 @@ func (r *relay) carry(ctx context.Context, do work) error {
 	})
 	ending := end{Result: result, Log: hex.EncodeToString(r.log.Sum(nil))}
 	if r.m.life.Err() != nil {
-		ending.Cut = "it was shut down"
+		ending.Cut = cutByShutdown
 	} else if working.Err() != nil {
-		ending.Cut = "Temporal was down, or could not be reached from there"
+		ending.Cut = "its workflow was ended in Temporal"
 	}
 	stop()
 	failed := r.flush(func(last *report) error {
@@ -95,7 +90,7 @@ func (r *relay) carry(ctx context.Context, do work) error {
 		last.End = &ending
 		return nil
 	})
-	if _, refused := errors.AsType[schema.Refusal](failed); failed == nil || refused || r.Role == "" {
+	if _, refused := errors.AsType[schema.Refusal](failed); failed == nil || refused && !shutOut(failed) || r.Role == "" {
 		return failed
 	}
 	return errors.Join(failed, r.putAside(ending))
@@ -131,14 +126,14 @@ func (r *relay) flush(complete func(*report) error) error {
 	next.Heard, next.Frames = r.pending.Heard, r.pending.Frames
 	r.pending, r.size = report{}, 0
 	r.mu.Unlock()
-	if r.broken != nil || complete == nil && !next.Heard && next.Frames == nil && time.Since(r.last) < askEvery {
+	if r.broken != nil || complete == nil && !next.Heard && next.Frames == nil {
 		return r.broken
 	}
 	r.seq++
 	next.Seq = r.seq
 	var stop bool
 	err := r.up.send(r.link, "/report", next, r.blobs(next.Source), &stop)
-	if r.last, r.broken = time.Now(), err; err != nil || stop {
+	if r.broken = err; err != nil || stop {
 		r.stop()
 	}
 	if err == nil && next.End != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/zeebo/blake3"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/machines"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/core/site"
@@ -39,16 +40,21 @@ type seat struct {
 	link  campaign.Link
 	ended chan struct{}
 	end   end
-	// over is for the workflow.
-	over  chan struct{}
-	cause error
+	// over says that nothing more will come from the machine.
+	over   chan struct{}
+	cause  error
+	giveUp sync.Once
+
+	// holder is the machine that has asked for the job, and silence counts the seconds since it last did.
+	holder  atomic.Pointer[machines.Credential]
+	silence atomic.Int32
 
 	// life ends when the attempt is fenced off. Whatever acts for it holds fence for reading.
 	life        context.Context
 	kill        context.CancelFunc
 	fence       sync.RWMutex
 	take, leave sync.Once
-	// stopping goes back with each report, for when Temporal cannot carry it.
+	// stopping goes back with each sign of life, and each report.
 	stopping atomic.Bool
 
 	// mu keeps reports in single file, and guards what they change.
@@ -77,6 +83,25 @@ func closed(c chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+// finish closes over. The first cause stands.
+func (s *seat) finish(cause error) {
+	s.giveUp.Do(func() {
+		s.cause = cause
+		close(s.over)
+	})
+}
+
+// The causes that are no fault of the job or of the machine, and so cost nothing.
+var (
+	errTurnedAway = errors.New("it may not take this job")
+	errLeft       = errors.New(cutByShutdown)
+	errRevoked    = errors.New("it was revoked")
+)
+
+func blameless(cause error) bool {
+	return errors.Is(cause, errTurnedAway) || errors.Is(cause, errLeft) || errors.Is(cause, errRevoked)
 }
 
 func (s *seat) isTaken() bool { return closed(s.taken) }
@@ -114,7 +139,7 @@ func (s *seat) refusal(reasons []schema.Reason) error {
 }
 
 // stopPatience is how long a machine that was asked to stop may take to hand in its work.
-const stopPatience = 2 * heartbeatTimeout
+const stopPatience = 2 * maxSilence
 
 func (s *seat) Work(ctx context.Context, task campaign.Task, link campaign.Link) (result campaign.Report, err error) {
 	s.task, s.link = task, link
@@ -125,7 +150,7 @@ func (s *seat) Work(ctx context.Context, task campaign.Task, link campaign.Link)
 	case <-s.over:
 	case <-ctx.Done():
 		s.stopping.Store(true)
-		s.co.cancel(s.id)
+		s.co.cancel(s.id) // An older machine hears it only so.
 		select {
 		case <-s.ended:
 		case <-s.over:
@@ -138,15 +163,25 @@ func (s *seat) Work(ctx context.Context, task campaign.Task, link campaign.Link)
 	s.Leave()
 	result = s.end.Result
 	result.SessionID = cmp.Or(result.SessionID, s.session)
+	result.GivenBack = false // That is not the machine's to say.
 	switch {
 	case s.fault != nil:
 		return result, s.refusal(schema.Reasons(s.fault))
 	case closed(s.ended) && (s.end.Cut == "" || ctx.Err() != nil):
-		return result, s.refusal(s.end.Reasons)
+		err = s.refusal(s.end.Reasons)
+		result.GivenBack = s.co.noteLack(s, err)
+		return result, err
+	case closed(s.ended) && s.end.Cut == cutByShutdown:
+		cause = errLeft
 	case closed(s.ended):
 		cause = errors.New(s.end.Cut)
 	}
-	return result, schema.Refuse(schema.Because(schema.Abandoned, task.Run.Again(), "the machine %s was lost: %v; what it had handed in is kept", s.ready.Host.Machine, cause))
+	how := "was lost"
+	if result.GivenBack = blameless(cause); result.GivenBack {
+		how = "left"
+	}
+	return result, schema.Refuse(schema.Because(schema.Abandoned, task.Run.Again(),
+		"the machine %s %s: %v; what it had handed in is kept", s.ready.Host.Machine, how, cause))
 }
 
 // Leave waits for what the attempt has in flight, and lets nothing more of it in.
@@ -156,7 +191,7 @@ func (s *seat) Leave() {
 		s.kill()
 		s.fence.Lock()
 		defer s.fence.Unlock()
-		if !closed(s.over) && !closed(s.ended) {
+		if !closed(s.ended) && !s.stopping.Load() {
 			s.co.cancel(s.id)
 		}
 		_ = disk.RemoveAll(s.temp)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/machines"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -20,6 +21,7 @@ const patience = 2 * time.Minute
 type uplink struct {
 	client     *http.Client
 	url, token string
+	who        machines.Credential
 	store      store
 }
 
@@ -32,13 +34,18 @@ func (i invitation) client() (*http.Client, error) {
 	roots.AddCert(certificate)
 	return &http.Client{Transport: &http.Transport{
 		TLSClientConfig:   &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: roots, ServerName: serverName},
-		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: heartbeatTimeout}, TLSHandshakeTimeout: heartbeatTimeout,
+		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: maxSilence}, TLSHandshakeTimeout: maxSilence,
 	}}, nil
 }
 
 // errUninvited means that the coordinator and this machine do not have the same invitation.
 var errUninvited = schema.Refuse(schema.Because(schema.NotAuthorized, "runagent cluster join --help",
 	"the coordinator does not accept this invitation: get the present one from `runagent cluster invite` there"))
+
+// shutOut reports whether an error says that the coordinator wants nothing from this machine.
+func shutOut(err error) bool {
+	return err != nil && schema.Reasons(err)[0].Code == schema.NotAuthorized
+}
 
 // once makes one request. The error is errOver, a refusal, or else worth another try.
 func (u uplink) once(ctx context.Context, route string, value any, blobs map[string]blob, into any) error {
@@ -50,6 +57,9 @@ func (u uplink) once(ctx context.Context, route string, value any, blobs map[str
 		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+u.token)
+	request.Header.Set(nameHeader, u.who.Name)
+	request.Header.Set(keyHeader, u.who.Key)
+	request.Header.Set(admissionHeader, u.who.Admission)
 	answer, err := u.client.Do(request)
 	if _, stranger := errors.AsType[*tls.CertificateVerificationError](err); stranger {
 		return errUninvited

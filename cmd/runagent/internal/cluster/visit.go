@@ -53,6 +53,7 @@ var errUnreachable = errors.New("the coordinator cannot be reached")
 
 var jobForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^runagent-\w{1,64}$`) })
 
+// do works on a job until it is done, or ctx ends.
 func (m *machine) do(ctx context.Context, t ticket) error {
 	if !jobForm().MatchString(t.Job) || m.invitation.Endpoints[t.Coordinator] == "" {
 		return errors.New("its ticket is malformed")
@@ -63,13 +64,16 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 		setupFiles: map[string]evidence.Manifest{}, tearDown: func() {},
 	}
 	// A job outlives a coordinator that was killed, and must not keep a place for long.
-	asking, cancel := context.WithTimeout(ctx, heartbeatTimeout)
+	asking, cancel := context.WithTimeout(ctx, maxSilence)
 	defer cancel()
 	if err := v.up.send(asking, "/order", nil, nil, &v.order); asking.Err() != nil && ctx.Err() == nil {
 		return errors.Join(errUnreachable, err)
 	} else if err != nil {
 		return err
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer m.whileAlive(v.up, stop)()
 	lock, err := disk.Try(v.folder + ".lock")
 	if err != nil {
 		return err
@@ -92,7 +96,10 @@ func (m *machine) do(ctx context.Context, t ticket) error {
 	}
 	about := []any{"job", t.Job, "contract", v.Terms.Contract.ID, "run", cmp.Or(task.Run.ID, "checks")}
 	m.Log.Info("started", append(about, "blobs_fetched", v.fetched)...)
+	running := m.running.WithLabelValues(kindOf(v.Role))
+	running.Inc()
 	err = newRelay(v, task).carry(ctx, do)
+	running.Dec()
 	m.Log.Info("ended", append(about, "counts", err == nil)...)
 	return err
 }
@@ -130,7 +137,9 @@ func (v *visit) prepare(ctx context.Context) (do work, host campaign.Host, err e
 		return nil, host, altered("the source")
 	} else if v.job.Campaign, v.job.State, err = v.Terms.StandIn(v.folder, v.checkouts); err != nil {
 		return nil, host, err
-	} else if err := v.plant(ctx); err != nil {
+	}
+	site.Of(v.job.Campaign).SecretFiles = v.m.secretFiles()
+	if err := v.plant(ctx); err != nil {
 		return nil, host, err
 	}
 	if v.Role == "" {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"time"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
@@ -12,7 +13,8 @@ import (
 // Every request is a POST beneath this path, with the token. Its body and its answer are packs: one
 // JSON value and any blobs. A refusal is a list of reasons, and 410 says that the job is over.
 //
-//	/hello
+//	/hello             greeting -> whether the machine is drained
+//	/jobs/JOB/alive    -> whether to stop
 //	/jobs/JOB/order    -> order
 //	/jobs/JOB/blobs    hashes -> blobs
 //	/jobs/JOB/ready    ready -> campaign.Task, once the run is reserved
@@ -20,6 +22,25 @@ import (
 //	/jobs/JOB/call     call.Request -> call.Reply
 //	/jobs/JOB/aside    aside and blobs
 const api = "/v1"
+
+// The headers that carry a [machines.Credential].
+const (
+	nameHeader      = "Runagent-Machine"
+	keyHeader       = "Runagent-Key"
+	admissionHeader = "Runagent-Admission"
+)
+
+// greeting is what a machine says of itself every greetEvery.
+type greeting struct {
+	Version string `json:"version"`
+	Jobs    int    `json:"jobs"`
+	Leaving bool   `json:"leaving,omitempty"`
+}
+
+const greetEvery = 2 * time.Second
+
+// cutByShutdown is the Cut of a job whose machine was stopped cleanly. Every release sends these words.
+const cutByShutdown = "it was shut down"
 
 // order is a job as its machine gets it.
 type order struct {

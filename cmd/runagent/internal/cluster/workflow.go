@@ -1,10 +1,11 @@
 // Package cluster does a coordinator's runs and checks on joined machines, through Temporal.
 //
-// Temporal gives the queue, the heartbeats and the cancellation, and sees only ids. All else goes
-// over the coordinator's own endpoint. A job is one attempt: its workflow never retries, since the
+// Temporal gives the queue, and sees only ids. All else goes over the coordinator's own endpoint,
+// signs of life included. A job is one attempt: its workflow never retries, since the
 // ledger counts and caps the attempts, each of which is a paid run.
 //
-// coordinator.go, endpoint.go and seat.go are the near side, and machine.go, visit.go and relay.go the far side.
+// coordinator.go, place.go, presence.go, endpoint.go and seat.go are the near side, and machine.go,
+// activity.go, visit.go and relay.go the far side.
 package cluster
 
 import (
@@ -22,8 +23,17 @@ const (
 	jobActivity = "runagent.visit"
 )
 
-// heartbeatTimeout is how long a machine may be silent before it counts as lost.
-const heartbeatTimeout = 15 * time.Second
+const (
+	// maxSilence is how long a machine may say nothing to the coordinator before it counts as lost.
+	maxSilence = 15 * time.Second
+	// heartbeatTimeout is Temporal's own limit, which clears up after a machine that no coordinator
+	// watches. Temporal Cloud bills each heartbeat, so a job sends only heartbeatsPerTimeout in that time.
+	heartbeatTimeout     = 5 * time.Minute
+	heartbeatsPerTimeout = 5
+)
+
+// leftFailure is the type of the activity's error when its machine was shut down before the job began.
+const leftFailure = "left"
 
 // ticket is all that Temporal is told of a job.
 type ticket struct {

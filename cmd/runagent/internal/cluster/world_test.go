@@ -190,7 +190,7 @@ func (w *world) startTemporal() {
 		if closed(w.server.done) {
 			w.Fatal(w.read("temporal.log"))
 		}
-		c, err := server{Address: w.address, Namespace: "default"}.dial(w.Context(), "", "")
+		c, err := server{Address: w.address, Namespace: "default"}.dial(w.Context(), login{})
 		if err == nil {
 			c.Close()
 		}

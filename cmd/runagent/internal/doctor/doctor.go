@@ -68,7 +68,9 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), check
 		}
 	}
 	if address := c.Config.Cluster.Address; address != "" {
-		e.probe("cluster", "Temporal at "+address+" answers; each machine checks a role when it is given one", cluster.Check(ctx, c))
+		if e.probe("cluster", "Temporal at "+address+" answers; each machine checks a role when it is given one", cluster.Check(ctx, c)) {
+			e.machines(ctx, c)
+		}
 	} else if whole {
 		e.Take(launch.Diagnose(ctx, c, report))
 		e.sealed(ctx, c)
@@ -81,6 +83,16 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), check
 		}))
 	}
 	return e.Err()
+}
+
+// machines only warns of a cluster with none, since they come and go.
+func (e *exam) machines(ctx context.Context, c *campaign.Campaign) {
+	listing, err := cluster.List(ctx, c)
+	if len(listing.Notes) > 0 {
+		e.report(launch.Finding{Subject: "machines", Note: true, Detail: listing.Notes[0]})
+	} else {
+		e.probe("machines", fmt.Sprintf("%d joined", listing.Able()), err)
+	}
 }
 
 // packages warns where a checkout's installed packages would be missing from every worktree and check.

@@ -65,6 +65,9 @@ func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o
 	run, err := launch.Run(ctx, c, launch.Request{
 		By: a.By, Role: c.Config.Judge(), Review: &launch.Review{ID: id, Briefing: b, Sealed: sealed}, Serve: a.Serve(c), OnEvent: a.OnEvent,
 	})
+	if ctx.Err() == nil && (run == nil || !run.Interrupted) {
+		a.onJudge(id, outage(run, err))
+	}
 	if run == nil {
 		return a.failed(ctx, o, err)
 	}
@@ -76,6 +79,7 @@ func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o
 	result, reason := ruling(run, slices.DeleteFunc(s.Verdicts, func(v campaign.Verdict) bool { return v.By.Run != run.ID }))
 	if result == Error {
 		o = a.failed(ctx, o, fmt.Errorf("the judge did not complete: %s", reason))
+		o.Interrupted = o.Interrupted || run.Interrupted // Its machine may have been shut down.
 		reason = o.Reason
 	}
 	return o.with(policy.Gate{Name: "judge", Passed: result == Approved, Waits: result == Wait, Reason: a.scrub(reason)}, result)
@@ -92,7 +96,6 @@ func ruling(run *campaign.Run, verdicts []campaign.Verdict) (Result, string) {
 			return Escalated, v.Reason
 		}
 	}
-	timedOut := slices.ContainsFunc(run.Reasons, func(r schema.Reason) bool { return r.Code == schema.Timeout })
 	switch {
 	case run.Outcome == campaign.Complete && len(verdicts) > 0:
 		return Approved, verdicts[len(verdicts)-1].Reason
@@ -100,8 +103,25 @@ func ruling(run *campaign.Run, verdicts []campaign.Verdict) (Result, string) {
 		return Escalated, "the judge gave no verdict that could be read, so a person must review this"
 	case run.RateLimited:
 		return Wait, "the judge's provider has a rate limit"
-	case run.Outcome == campaign.Failed || run.Interrupted || timedOut:
+	case brokeDown(run):
 		return Error, run.Reasons[0].Message
 	}
 	return Escalated, "the judge's answer does not count, so a person must review this: " + run.Reasons[0].Message
+}
+
+// brokeDown reports whether a run that is not complete ended for a cause that another try may not meet.
+func brokeDown(run *campaign.Run) bool {
+	cutOff := func(r schema.Reason) bool { return r.Code == schema.Timeout || r.Code == schema.Abandoned }
+	return run.Outcome == campaign.Failed || run.Interrupted || slices.ContainsFunc(run.Reasons, cutOff)
+}
+
+// outage returns why the judge could not be asked, or could not answer. err is that of its launch.
+func outage(run *campaign.Run, err error) error {
+	switch {
+	case run == nil:
+		return err
+	case run.Outcome != campaign.Complete && (run.RateLimited || brokeDown(run)):
+		return schema.Refuse(run.Reasons...)
+	}
+	return nil
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Serve   func(*campaign.Campaign) func(context.Context, campaign.RunStart, []byte) []byte
 	OnEvent func(launch.Event)
 	Log     *slog.Logger
+	// onJudge hears of each review that asked the judge, with the error if that could not answer.
+	onJudge func(review string, err error)
 }
 
 func newAssessor(o Options) (*assessor, error) {
@@ -28,6 +30,7 @@ func newAssessor(o Options) (*assessor, error) {
 	if c.Config.Judge() == "" {
 		return nil, schema.Refuse(c.Invalid([]string{"roles"}, "a review needs a judge: add a role of kind reviewer"))
 	}
+	o.onJudge = func(string, error) {}
 	return &assessor{o, journalOf(c), account.Scrubber(c.Config)}, nil
 }
 

@@ -24,6 +24,8 @@ type queue struct {
 	e             *Engine
 	looks, judges *semaphore.Weighted
 	working       sync.WaitGroup
+	// ready hears how each look and each review went.
+	ready *readiness
 
 	mu sync.Mutex
 	// wanted has an entry for each pull request that is being looked at, which says what has been asked since.
@@ -70,6 +72,7 @@ func (q *queue) look(ref forge.Ref) bool {
 		return false
 	}
 	t, err := q.e.begin(q.ctx, ref, asked.force)
+	q.ready.looked(ref, err)
 	if err != nil && q.ctx.Err() == nil {
 		q.e.warn("left for the next sync", err, "pull", ref.String())
 	}
@@ -87,6 +90,7 @@ func (q *queue) finish(t *task) {
 		}
 	}
 	r, err := q.e.finish(q.ctx, t)
+	q.ready.reviews.WithLabelValues(string(r.Result)).Inc()
 	if err != nil {
 		q.e.warn("cannot record a review", err, "review", t.id)
 	} else if r.Result == Superseded {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/cmd/runagent/internal/monitor"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
@@ -25,6 +26,7 @@ type Server struct {
 	// wake asks for a sync before its time.
 	wake   chan struct{}
 	health atomic.Pointer[health]
+	ready  *readiness
 	// chores each have an entry in wakes.
 	chores []Chore
 	wakes  []chan struct{}
@@ -37,7 +39,7 @@ type health struct {
 }
 
 // NewServer refuses unless deliveries can be verified, and the judge can run sealed.
-func NewServer(ctx context.Context, e *Engine, chores ...Chore) (*Server, error) {
+func NewServer(ctx context.Context, e *Engine, m *monitor.Monitor, chores ...Chore) (*Server, error) {
 	c := e.assessor.Campaign
 	secret := config.WebhookSecret(c.Config)
 	if !secret.Given() {
@@ -51,6 +53,7 @@ func NewServer(ctx context.Context, e *Engine, chores ...Chore) (*Server, error)
 		found.Take(launch.CheckSealed(ctx, c, c.Config.Judge()))
 	}
 	s := &Server{e: e, secret: key, wake: make(chan struct{}, 1), chores: chores}
+	s.ready = newReadiness(e, m)
 	for range chores {
 		s.wakes = append(s.wakes, make(chan struct{}, 1))
 	}
@@ -63,8 +66,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, jobs int, eve
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s.queue = newQueue(ctx, s.e, jobs)
-	routes := http.NewServeMux()
-	routes.HandleFunc("POST /webhook", s.webhook)
+	s.queue.ready = s.ready
+	routes := s.ready.monitor.Routes()
+	routes.HandleFunc("POST /webhook", s.ready.counting(s.webhook))
 	routes.HandleFunc("GET /health", s.reportHealth)
 	server := &http.Server{
 		Handler: routes, ReadTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
@@ -106,6 +110,7 @@ func (s *Server) keepInSync(ctx context.Context, every time.Duration) {
 			}
 		}
 		open, err := s.e.survey(ctx, s.queue.add)
+		s.ready.synced(open, err)
 		if s.health.Store(&health{err == nil, time.Now().UTC()}); err == nil {
 			s.e.log.Info("synced", "open", open)
 		} else if ctx.Err() == nil {
@@ -115,6 +120,9 @@ func (s *Server) keepInSync(ctx context.Context, every time.Duration) {
 		case <-ctx.Done():
 		case <-s.wake:
 			installed = true
+		case <-s.ready.failing:
+			pause(ctx, min(every, s.ready.nextRetry()))
+			installed = false
 		case <-time.After(every):
 			installed = false
 		}

@@ -27,8 +27,9 @@ type Options struct {
 	OnForge func(error)
 	// Watcher hears what happens, from one goroutine.
 	Watcher Watcher
-	// Coordinate, if set, gives the campaign a cluster once this is its only drive. say is for any goroutine.
-	Coordinate func(say func(string)) (stop func(), err error)
+	// Coordinate, if set, gives the campaign a cluster once this is its only drive. say is for any
+	// goroutine, and stalled for that of a contract's job which cannot get a machine.
+	Coordinate func(say func(string), stalled func(contract string, why schema.Reason)) (stop func(), err error)
 }
 
 // scanEvery is how soon drive notices what other processes recorded.
@@ -111,7 +112,7 @@ func Drive(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, er
 			case d.notes <- note:
 			default: // The loop has ended.
 			}
-		})
+		}, d.stalled)
 		if err != nil {
 			return nil, err
 		}
