@@ -6,6 +6,8 @@ type PullBriefing struct {
 	Dir, Head, Base     string
 	Author, Title, Body string
 	Patch               string
+	// Fork says where Head is, unless that is a branch of the repository itself.
+	Fork string
 	// Guidance and Instructions come from the default branch: the policy's words, and its AGENTS.md or CLAUDE.md.
 	Guidance, Instructions string
 	// Contract is set for a campaign's own pull request, and Provenance only if Head is what runagent pushed.
@@ -15,6 +17,8 @@ type PullBriefing struct {
 	Gates, Owners []string
 	// Reviews and Comments are oldest first; of a long list, the latest are shown.
 	Reviews, Comments []Note
+	// LineComments are those on lines of the diff, in the same order.
+	LineComments []Note
 }
 
 // Render returns the run's own part of its prompt. Whatever comes from the pull request is fenced,

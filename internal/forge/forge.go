@@ -61,6 +61,8 @@ type Forge interface {
 
 	// Reviews lists the submitted ones, oldest first. It costs one request for each page.
 	Reviews(ctx context.Context, ref Ref) ([]Review, error)
+	// Submitted says when each review was submitted, by its id, in whole seconds.
+	Submitted(ctx context.Context, ref Ref) (map[int64]time.Time, error)
 	// Approve fails unless the forge answers with a standing approval.
 	Approve(ctx context.Context, ref Ref, head, body string) (Review, error)
 	// Dismiss succeeds only if the review no longer stands, also if it was dismissed or deleted before.

@@ -25,8 +25,10 @@ type Change struct {
 
 // Diff is what a head changes since it left its base.
 type Diff struct {
-	Changes []Change
-	Patch   string
+	// MergeBase is the commit that the head is compared with.
+	MergeBase string
+	Changes   []Change
+	Patch     string
 	// Cut says that Patch passed maxPatch, where comparing stopped. All Paths are still listed.
 	Cut bool
 	// Overlaps says that the base has since changed one of the paths too. Otherwise there is no conflict.
@@ -53,7 +55,7 @@ func (m *Mirror) Diff(ctx context.Context, base, head string) (*Diff, error) {
 	if err := errors.Join(ourErr, theirErr); err != nil {
 		return nil, err
 	}
-	d := &Diff{Overlaps: len(shared) > 1 || overlap(ours, theirs) || overlap(theirs, ours)}
+	d := &Diff{MergeBase: shared[0].Hash.String(), Overlaps: len(shared) > 1 || overlap(ours, theirs) || overlap(theirs, ours)}
 	if ours, err = object.DetectRenames(ours, &object.DiffTreeOptions{DetectRenames: true, RenameScore: 60, RenameLimit: 100}); err != nil {
 		return nil, err
 	}

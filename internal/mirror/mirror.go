@@ -16,6 +16,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/plumbing/transport/http"
 
 	"github.com/runagent/runagent/internal/disk"
@@ -93,9 +94,7 @@ func (m *Mirror) Fetch(ctx context.Context, from git.Remote, commit, ref string)
 
 func (m *Mirror) fetch(ctx context.Context, from git.Remote, source, target string) error {
 	options := &gogit.FetchOptions{RefSpecs: []config.RefSpec{config.RefSpec("+" + source + ":" + target)}, Tags: gogit.NoTags, Force: true}
-	if from.Password != "" {
-		options.Auth = &http.BasicAuth{Username: from.User, Password: from.Password}
-	}
+	options.Auth = auth(from)
 	if err := os.WriteFile(m.fetching(), nil, 0o644); err != nil {
 		return err
 	}
@@ -104,6 +103,13 @@ func (m *Mirror) fetch(ctx context.Context, from git.Remote, source, target stri
 		return errors.Join(fmt.Errorf("fetch %s: %w", source, err), os.Remove(m.fetching()))
 	}
 	return os.Remove(m.fetching())
+}
+
+func auth(remote git.Remote) transport.AuthMethod {
+	if remote.Password == "" {
+		return nil
+	}
+	return &http.BasicAuth{Username: remote.User, Password: remote.Password}
 }
 
 func (m *Mirror) commit(id string) (*object.Commit, error) {

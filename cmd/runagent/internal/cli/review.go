@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -47,6 +49,7 @@ func reviewOptions(ctx context.Context, c *campaign.Campaign) (review.Options, e
 
 func (a *app) reviewPRCommand() *cobra.Command {
 	var flags standalone
+	var patience time.Duration
 	cmd := &cobra.Command{
 		Use: "pr OWNER/REPO#N", Short: "Review one pull request and post the result; only an approval exits 0", Args: cobra.ExactArgs(1),
 		Long: "Review one pull request and post the result. Only an approval exits 0.\n\n" +
@@ -63,22 +66,59 @@ func (a *app) reviewPRCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			o.OnEvent = a.follow()
+			o.OnEvent, o.InJob = a.follow(), inJob()
+			if patience < 0 {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent review pr --help", "--wait cannot be negative"))
+			} else if o.InJob && flags.given() && !flags.cmd.Flags().Changed("wait") {
+				patience = jobPatience
+			}
 			engine, err := review.Open(o)
 			if err != nil {
 				return err
 			}
-			r, err := engine.Review(ctx, ref)
+			r, err := a.reviewPatiently(ctx, engine, ref, patience)
 			a.result = &reviewResult{Review: r}
 			if r.ID == "" && errors.Is(err, forge.ErrNotFound) {
 				return engine.NotFound(ref, "runagent review pr --help")
 			} else if err != nil {
 				return engine.Failed(err)
 			}
-			return a.printReview(r, o.Campaign, flags.given())
+			var found schema.Findings
+			found.Take(a.printReview(r, o.Campaign, flags.given()))
+			found.Take(engine.Failed(r.Unpublished()))
+			return found.Err()
 		}),
 	}
+	cmd.Flags().DurationVar(&patience, "wait", 0, "while the result is wait, try again for this `DURATION`; by default 1m in a CI job")
 	return flags.addForge(flags.addJudge(cmd))
+}
+
+// jobPatience is how long a CI job tries a wait again, unless it is told.
+const jobPatience = time.Minute
+
+// inJob goes by the variables that CI systems set.
+func inJob() bool {
+	return slices.ContainsFunc([]string{"CI", "GITHUB_ACTIONS", "GITEA_ACTIONS", "GITHUB_SERVER_URL"}, func(name string) bool {
+		return !slices.Contains([]string{"", "0", "false"}, strings.ToLower(os.Getenv(name)))
+	})
+}
+
+// reviewPatiently reviews again while the result is wait, with pauses that double, until patience has passed.
+func (a *app) reviewPatiently(ctx context.Context, engine *review.Engine, ref forge.Ref, patience time.Duration) (*review.Review, error) {
+	deadline := time.Now().Add(patience)
+	for pause := 5 * time.Second; ; pause = min(2*pause, 5*time.Minute) {
+		r, err := engine.Review(ctx, ref)
+		left := time.Until(deadline)
+		if err != nil || r.Result != review.Wait || left <= 0 {
+			return r, err
+		}
+		a.err.line("%s %s; trying again in %s", yellow.of("wait:"), r.Reason, min(pause, left).Round(time.Second))
+		select {
+		case <-ctx.Done():
+			return r, nil
+		case <-time.After(min(pause, left)):
+		}
+	}
 }
 
 func (a *app) reviewLocalCommand() *cobra.Command {

@@ -29,12 +29,14 @@ type subject struct {
 	id   string
 	kind string
 	// mirror names the copy of the repository, which is fetched from remote.
-	mirror              string
-	remote              git.Remote
-	head, base, trusted revision
-	facts               policy.Facts
-	comments            []roles.Note
-	provenance          []string
+	mirror                 string
+	remote                 git.Remote
+	head, base, trusted    revision
+	facts                  policy.Facts
+	comments, lineComments []roles.Note
+	// fork says where the head is, unless that is the repository itself.
+	fork       string
+	provenance []string
 	// mergeable is asked only if the base has changed some of the same paths.
 	mergeable func(ctx context.Context, base string) (forge.Mergeable, error)
 	// confirm fails if a judge would no longer be of use.
@@ -51,10 +53,9 @@ func (a *assessor) assess(ctx context.Context, s subject) Outcome {
 		return a.failed(ctx, because(Error, ""), err)
 	}
 	s.facts.Diff, s.facts.Now = m.diff, time.Now()
-	o := Outcome{Policy: m.policyCommit, Gates: m.policy.Gates(s.facts)}
+	o := Outcome{Policy: m.policyCommit, MergeBase: m.diff.MergeBase, Gates: m.policy.Gates(s.facts), tips: tips{m.base, m.policyCommit}}
 	if m.malformed != nil {
-		reason := fmt.Sprintf("the policy on the default branch is malformed, so nothing is approved until it is mended: %s", a.failed(ctx, o, m.malformed).Reason)
-		return o.with(policy.Gate{Name: "policy", Reason: reason, Paths: schema.Reasons(m.malformed)[0].Paths}, Error)
+		return o.with(a.malformed(ctx, m), Error)
 	}
 	if i := slices.IndexFunc(o.Gates, func(g policy.Gate) bool { return !g.Passed && !g.Waits }); i >= 0 {
 		return o.with(o.Gates[i], Refused)
@@ -72,6 +73,14 @@ func (a *assessor) assess(ctx context.Context, s subject) Outcome {
 		return a.failed(ctx, o, err)
 	}
 	return a.judge(ctx, s.id, briefing(s, m, o.Gates, dir), o)
+}
+
+// policyGate is the name under which a malformed policy decides.
+const policyGate = "policy"
+
+func (a *assessor) malformed(ctx context.Context, m material) policy.Gate {
+	reason := "the policy on the default branch is malformed, so nothing is approved until it is mended: "
+	return policy.Gate{Name: policyGate, Reason: reason + a.failed(ctx, Outcome{}, m.malformed).Reason, Paths: schema.Reasons(m.malformed)[0].Paths}
 }
 
 // failed takes any error for an interruption once ctx has ended.

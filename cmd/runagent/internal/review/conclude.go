@@ -51,7 +51,8 @@ func (e *Engine) finish(ctx context.Context, t *task) (*Review, error) {
 	if r.Result != Approved && !r.skips {
 		_, err = e.sweep(ctx, ref)
 	}
-	if err := errors.Join(err, e.report(ctx, ref, t.id)); err != nil {
+	r.unpublished = e.publish(ctx, ref)
+	if err := errors.Join(err, r.unpublished, e.report(ctx, ref, t.id)); err != nil {
 		e.warn("left for the next sync", err, "review", t.id)
 	}
 	e.log.Info("reviewed", "review", t.id, "head", r.Head, "result", r.Result, "decided_by", r.DecidedBy)
@@ -109,7 +110,11 @@ func (e *Engine) whileRunning(ctx context.Context, t *task, data entry) (r *Revi
 // approve adopts or posts the one approval, and reads the head again afterwards.
 func (e *Engine) approve(ctx context.Context, t *task, o Outcome) (Outcome, error) {
 	ref := t.pull.Ref
-	if _, err := e.whileRunning(ctx, t, approving{t.id}); err != nil {
+	o, err := e.stillPasses(ctx, t, o)
+	if err != nil || o.Result != Approved {
+		return o, err
+	}
+	if _, err := e.whileRunning(ctx, t, approving{t.id, o.MergeBase}); err != nil {
 		return o, err
 	}
 	listed, err := e.sweep(ctx, ref)
@@ -123,11 +128,12 @@ func (e *Engine) approve(ctx context.Context, t *task, o Outcome) (Outcome, erro
 	if r, err := e.confirm(ctx, t); err != nil || r.Approval != 0 {
 		return o, err
 	}
-	posted, err := e.forge.Approve(ctx, ref, t.pull.Head, marker{t.pull.Head, t.pull.Base}.String()+"\n"+e.describe(t.id, t.pull.Head, o))
+	body := marker{t.pull.Head, t.pull.Base, o.MergeBase}.String() + "\n" + e.describe(t.id, t.pull.Head, o)
+	posted, err := e.forge.Approve(ctx, ref, t.pull.Head, body)
 	if err != nil {
 		return o, err
 	}
-	if err := e.save(ctx, t, posted); err != nil {
+	if err := e.save(ctx, t, posted, o); err != nil {
 		// Without a record, nothing else might ever find it.
 		return o, errors.Join(err, e.forge.Dismiss(ctx, ref, posted.ID, "runagent could not record this approval."))
 	}
@@ -138,13 +144,40 @@ func (e *Engine) approve(ctx context.Context, t *task, o Outcome) (Outcome, erro
 	return o, err
 }
 
+// stillPasses minds what may have changed while the judge worked: the base, the policy and the checks.
+func (e *Engine) stillPasses(ctx context.Context, t *task, o Outcome) (Outcome, error) {
+	all, err := e.branches(ctx, t.pull.Repo)
+	if err != nil {
+		return o, err
+	}
+	if e.tipsOf(t.pull, all) != o.tips {
+		found, err := e.measure(ctx, question{pull: t.pull, mergeBase: o.MergeBase, ours: true})
+		switch {
+		case err != nil:
+			return o, err
+		case found.reviewed == "":
+			return o.with(policy.Gate{Name: "base", Waits: true, Reason: rewritten}, Wait), nil
+		case found.gate != nil && found.gate.Name == policyGate:
+			return o.with(*found.gate, Error), nil
+		case found.gate != nil:
+			return o.with(*found.gate, Refused), nil
+		}
+		o.tips = found.tips
+	}
+	gate, err := e.checksGate(ctx, t.pull)
+	if gate != nil && !gate.Passed {
+		o = o.with(*gate, Refused)
+	}
+	return o, err
+}
+
 // save notes an approval even for a review that has ended meanwhile, so that it is dismissed.
-func (e *Engine) save(ctx context.Context, t *task, posted forge.Review) error {
+func (e *Engine) save(ctx context.Context, t *task, posted forge.Review, o Outcome) error {
 	_, err := e.journal.update(context.WithoutCancel(ctx), t.pull.Ref, func(s *state) entry {
 		if s.approval(posted.ID) != nil {
 			return nil // A sweep found it first, or a newer review adopted it.
 		}
-		return saved{posted.ID, t.id, t.pull.Head, t.pull.Base}
+		return saved{posted.ID, t.id, t.pull.Head, t.pull.Base, o.MergeBase, o.tips}
 	})
 	return err
 }

@@ -193,8 +193,8 @@ func (e *Engine) compose(ctx context.Context, d digest, o DigestOptions) (messag
 func (e *Engine) merged(ctx context.Context, ref forge.Ref, ask bool) (*state, error) {
 	s, err := e.journal.read(ref)
 	if err == nil && ask && s.seen.Open && s.valid() != nil {
-		if _, s, err = e.look(ctx, ref); err == nil && s.seen.Open {
-			err = e.retract(ctx, ref)
+		if _, s, err = e.look(ctx, ref, false); err == nil && s.seen.Open {
+			err = e.withdraw(ctx, ref)
 		}
 	}
 	if err != nil || !s.seen.Merged || s.valid() == nil {

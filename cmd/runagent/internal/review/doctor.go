@@ -8,6 +8,7 @@ import (
 
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
@@ -42,6 +43,7 @@ func Diagnose(ctx context.Context, o Options, report func(launch.Finding)) error
 		if say("forge repository "+repo, cmp.Or(unproved, "may approve and dismiss"), e.Failed(err)); err == nil {
 			source, err := e.checkPolicy(ctx, repo)
 			say("policy of "+repo, source, e.Failed(err))
+			report(e.checkProtection(ctx, repo))
 		}
 	}
 	if disabled, err := e.disabled(ctx); len(disabled) > 0 || err != nil {
@@ -56,4 +58,26 @@ func (e *Engine) checkPolicy(ctx context.Context, repo string) (source string, e
 		return "", err
 	}
 	return fmt.Sprintf("%s at %.12s", cmp.Or(m.policyFile, "the defaults, with no file"), m.policyCommit), m.malformed
+}
+
+// checkProtection only advises: the gate works without a required status, but cannot close every gap.
+func (e *Engine) checkProtection(ctx context.Context, repo string) launch.Finding {
+	found := launch.Finding{Subject: "protection of " + repo, Note: true}
+	remote, err := e.forge.Remote(ctx, repo)
+	var protection forge.Protection
+	if err == nil {
+		protection, err = e.forge.Protection(ctx, repo, remote.DefaultBranch)
+	}
+	const why = "an approval alone can outlast a push, and let unreviewed commits be merged"
+	switch branch := remote.DefaultBranch; {
+	case err != nil:
+		found.Detail = fmt.Sprintf("cannot tell whether it requires the status %s: %s", forge.ReviewStatus, e.failure(err).Reason)
+	case protection.Requires(forge.ReviewStatus):
+		found.OK, found.Note, found.Detail = true, false, fmt.Sprintf("%s requires the status %s", branch, forge.ReviewStatus)
+	case !protection.Known:
+		found.Detail = fmt.Sprintf("the token may not read whether %s requires the status %s. Make sure that it does: %s", branch, forge.ReviewStatus, why)
+	default:
+		found.Detail = fmt.Sprintf("%s does not require the status %s. Add it to the branch's required checks: %s", branch, forge.ReviewStatus, why)
+	}
+	return found
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
@@ -26,6 +27,15 @@ type Engine struct {
 	assessor *assessor
 	// assess runs the gates and the judge. It writes nothing to the forge.
 	assess func(context.Context, *task) Outcome
+	// branches and measure ask git about a repository. They write nothing to the forge either.
+	branches func(ctx context.Context, repo string) (branches, error)
+	measure  func(context.Context, question) (measurement, error)
+	// byPerson says that a call of Review is a person's act, and inJob that a CI job makes it.
+	byPerson, inJob bool
+	// barred has the repositories where the token was forbidden to write a status, since the last sync began.
+	barred sync.Map
+	// minded has each forge.Branch on which an approval has depended.
+	minded sync.Map
 	// scrub makes a text safe to store and to post.
 	scrub func(string) string
 	now   func() time.Time
@@ -39,8 +49,22 @@ type task struct {
 	// own is nil unless the pull request is the campaign's.
 	own *own
 	// early is the outcome, if it was settled before the gates.
-	early   *Outcome
+	early *Outcome
+	// limited is the rate limit that it met as it began, if it did.
+	limited error
 	release func()
+}
+
+// request says how to look at a pull request.
+type request struct {
+	// force reviews it whatever was decided before, and byPerson says that a person asked for that.
+	force, byPerson bool
+	// noJudge begins only a review that tells of a withdrawn offer.
+	noJudge bool
+	// checked says that a sync has just found the branches where the ledger has them.
+	checked bool
+	// unlisted says that the forge has just listed the open pull requests, without this one.
+	unlisted bool
 }
 
 // hear stores a delivery's hint, and reports whether it was news. What it makes void is dismissed by the next look.
@@ -57,11 +81,25 @@ func (e *Engine) hear(ctx context.Context, event forge.Event) (news bool, err er
 
 // Review reviews a pull request now, whatever was decided before. The review has no id if none could begin.
 func (e *Engine) Review(ctx context.Context, ref forge.Ref) (*Review, error) {
-	t, err := e.begin(ctx, ref, true)
+	t, err := e.begin(ctx, ref, request{force: true, byPerson: e.byPerson})
 	if err != nil {
 		return &Review{Pull: ref.String(), Outcome: e.failure(err)}, err
 	}
 	return e.finish(ctx, t)
+}
+
+// Retract brings one pull request's approval and status up to date, and says there why its offer
+// is withdrawn, if it is. It starts no judge. What it cannot do stays pending for the next sync.
+func (e *Engine) Retract(ctx context.Context, ref forge.Ref) error {
+	t, err := e.begin(ctx, ref, request{noJudge: true})
+	if t == nil {
+		return err
+	}
+	r, err := e.finish(ctx, t)
+	if err == nil && r.Result == Error {
+		err = r.Err("runagent review sync")
+	}
+	return errors.Join(err, r.unpublished)
 }
 
 // errOvertaken means that the pull request changed between reading it and recording that.
@@ -69,37 +107,64 @@ var errOvertaken = errors.New("the pull request keeps changing")
 
 // begin reads a pull request and retracts what no longer holds. If a review is due or forced it
 // begins one, which the caller must finish; otherwise the task is nil.
-func (e *Engine) begin(ctx context.Context, ref forge.Ref, force bool) (t *task, err error) {
+func (e *Engine) begin(ctx context.Context, ref forge.Ref, asked request) (t *task, err error) {
 	for range 5 {
-		if t, err = e.tryBegin(ctx, ref, force); !errors.Is(err, errOvertaken) {
+		if t, err = e.tryBegin(ctx, ref, asked); !errors.Is(err, errOvertaken) {
 			break
 		}
 	}
 	return t, err
 }
 
-func (e *Engine) tryBegin(ctx context.Context, ref forge.Ref, force bool) (*task, error) {
-	pull, s, err := e.look(ctx, ref)
+func (e *Engine) tryBegin(ctx context.Context, ref forge.Ref, asked request) (*task, error) {
+	pull, s, err := e.look(ctx, ref, asked.unlisted)
 	if err != nil {
+		if !errors.Is(err, errOvertaken) { // A delivery may have told enough.
+			err = errors.Join(err, e.withdraw(ctx, ref))
+		}
 		return nil, err
 	}
-	if !force && !s.due(e.maxAttempts) {
-		return nil, e.tidy(ctx, ref, s)
-	}
-	_ = e.retract(ctx, ref) // At once, as intake takes time. The sweep below tries again, and reports.
 	t := &task{pull: pull, own: e.owned(pull)}
-	t.early = e.intake(ctx, pull, t.own)
-	if err := e.start(ctx, t, s.turn); err != nil {
+	mayBegin := !asked.noJudge || t.own != nil && t.own.withdrawn != ""
+	due := asked.force || s.due(e.maxAttempts, e.now())
+	var checksErr error
+	if !due && mayBegin && s.awaitsChecks() {
+		gate, err := e.checksGate(ctx, pull)
+		due, checksErr = err == nil && (gate == nil || gate.Passed), err
+	}
+	if !due || !mayBegin {
+		err := errors.Join(checksErr, e.tidy(ctx, pull, s, asked.checked))
+		if now, readErr := e.journal.read(ref); mayBegin && readErr == nil && now.again && now.seen.Open {
+			return nil, errOvertaken // The approval turned out to be void, or displaced.
+		}
 		return nil, err
 	}
-	if _, err := e.sweep(ctx, ref); err != nil {
-		t.early = new(e.failure(err))
+	if !asked.force || len(s.pending()) > 0 {
+		_ = e.withdraw(ctx, ref) // At once, as intake takes time. What follows tries again, and reports.
+	}
+	t.early = e.intake(ctx, pull, t.own, asked.byPerson || s.startedByPerson(pull.Head))
+	if err := e.start(ctx, t, s.turn, asked.byPerson); err != nil {
+		return nil, err
+	}
+	_ = e.publish(ctx, ref) // The review's end tries again, and reports.
+	sweepErr, err := e.sweepAndNote(ctx, pull, false)
+	if sweepErr != nil {
+		t.early = new(e.failure(sweepErr))
+		if errors.Is(sweepErr, forge.ErrRateLimited) {
+			t.limited = sweepErr
+		}
+	} else if err != nil {
+		e.warn("left for the next sync", err, "review", t.id)
+	}
+	if t.early == nil {
+		_ = e.publish(ctx, ref) // Another's approval need not wait for the judge.
 	}
 	return t, nil
 }
 
 // look closes a review whose process died, then reads the pull request and records any change.
-func (e *Engine) look(ctx context.Context, ref forge.Ref) (forge.Pull, *state, error) {
+// One that is unlisted and not found was deleted, and counts as closed.
+func (e *Engine) look(ctx context.Context, ref forge.Ref, unlisted bool) (forge.Pull, *state, error) {
 	before, err := e.journal.read(ref)
 	if err == nil && e.abandoned(before) {
 		before, err = e.journal.update(ctx, ref, func(s *state) entry {
@@ -113,10 +178,9 @@ func (e *Engine) look(ctx context.Context, ref forge.Ref) (forge.Pull, *state, e
 		return forge.Pull{}, nil, err
 	}
 	pull, err := e.forge.Pull(ctx, ref)
-	if err != nil {
-		if len(before.pending()) > 0 {
-			err = errors.Join(err, e.retract(ctx, ref))
-		}
+	if last := before.seen; unlisted && last.Head != "" && errors.Is(err, forge.ErrNotFound) {
+		pull = forge.Pull{Ref: ref, Head: last.Head, Base: last.Base, Merged: last.Merged, Title: last.Title, URL: last.URL, Updated: last.Updated}
+	} else if err != nil {
 		return pull, nil, err
 	}
 	overtaken := false
@@ -145,7 +209,7 @@ func (e *Engine) abandoned(s *state) bool {
 }
 
 // start records a review, which supersedes any other, unless the ledger has moved on since turn.
-func (e *Engine) start(ctx context.Context, t *task, turn int) error {
+func (e *Engine) start(ctx context.Context, t *task, turn int, byPerson bool) error {
 	refused := errOvertaken
 	_, err := e.journal.update(ctx, t.pull.Ref, func(s *state) entry {
 		if s.turn != turn {
@@ -155,7 +219,7 @@ func (e *Engine) start(ctx context.Context, t *task, turn int) error {
 		if t.release, refused = e.journal.hold(t.id); refused != nil {
 			return nil
 		}
-		return started{t.id, e.sight(t.pull), t.early != nil && t.early.Result != Refused}
+		return started{t.id, e.sight(t.pull), t.early != nil && t.early.Result != Refused, byPerson}
 	})
 	if err != nil && refused == nil {
 		t.release()
@@ -166,16 +230,15 @@ func (e *Engine) start(ctx context.Context, t *task, turn int) error {
 	return refused
 }
 
-// tidy does what earlier reviews left undone.
-func (e *Engine) tidy(ctx context.Context, ref forge.Ref, s *state) (err error) {
-	if s.seen.Open && s.owesSweep() {
-		_, err = e.sweep(ctx, ref)
-		if now, _ := e.journal.read(ref); err == nil && now != nil && now.again {
-			return errOvertaken // A late approval displaced the valid one.
-		}
+// tidy does what earlier reviews left undone, and finds what others have done since.
+func (e *Engine) tidy(ctx context.Context, pull forge.Pull, s *state, checked bool) (err error) {
+	ref := pull.Ref
+	if s.seen.Open {
+		err = e.observe(ctx, pull, checked)
 	} else {
 		err = e.retract(ctx, ref)
 	}
+	err = errors.Join(err, e.publish(ctx, ref))
 	if last := s.last(); last != nil && s.seen.Open && !e.journal.held(last.ID) { // A live review reports by itself.
 		err = errors.Join(err, e.report(ctx, ref, last.ID))
 	}
@@ -191,14 +254,4 @@ func (e *Engine) warn(message string, err error, about ...any) {
 	for _, reason := range schema.Reasons(e.Failed(err)) {
 		e.log.Warn(message, append(about, "error", reason.Message)...)
 	}
-}
-
-// Retract brings one pull request's approval and status up to date, and starts no judge.
-// What it cannot do stays pending for the next sync.
-func (e *Engine) Retract(ctx context.Context, ref forge.Ref) error {
-	_, s, err := e.look(ctx, ref)
-	if err != nil {
-		return err
-	}
-	return e.tidy(ctx, ref, s)
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/config"
+	contractstate "github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/forge"
 )
 
@@ -13,6 +15,10 @@ type own struct {
 	c       *campaign.Campaign
 	s       *campaign.State
 	optedIn bool
+	// withdrawn says why the campaign no longer lets it land, if it does not.
+	withdrawn string
+	// unproved says that its head or base is not what was offered, and takenUp that drive will prove such a head.
+	unproved, takenUp bool
 }
 
 // owned returns nil unless the builder opened the pull request, in its own repository, from the
@@ -28,20 +34,24 @@ func (e *Engine) owned(p forge.Pull) *own {
 		return nil
 	}
 	s, err := c.OfferOn(p.HeadBranch)
-	if err != nil || s == nil || s.Stage() == campaign.Cancelled {
+	if err != nil || s == nil {
 		return nil
 	}
-	if part, _ := s.Offer.Part(c.Config.LocalRepo(p.Repo)); part == nil {
+	repo := c.Config.LocalRepo(p.Repo)
+	part, offered := s.Offer.Part(repo)
+	if part == nil {
 		return nil
 	}
-	return &own{c, s, slices.ContainsFunc(c.Config.Forge.OptedIn, p.Asks)}
+	return &own{
+		c: c, s: s, optedIn: slices.ContainsFunc(c.Config.Forge.OptedIn, p.Asks), withdrawn: contractstate.Withdrawn(s, c.Config),
+		unproved: p.Head != offered.To || p.Base != offered.Branch, takenUp: config.OnForge(c.Config, repo),
+	}
 }
 
 // provenance is nil unless the head and base are those that runagent offered, the contract still
 // is what passed the gate, and all that its records cite is intact.
-func (o *own) provenance(p forge.Pull) []string {
-	_, l := o.s.Offer.Part(o.c.Config.LocalRepo(p.Repo))
-	if p.Head != l.To || p.Base != l.Branch || !o.s.Offered() || o.s.LackOfApproval(o.c.Config, o.s.Recorded()) != nil || o.c.Audit(o.s) != nil {
+func (o *own) provenance() []string {
+	if o.unproved || !o.s.Offered() || o.s.LackOfApproval(o.c.Config, o.s.Recorded()) != nil || o.c.Audit(o.s) != nil {
 		return nil
 	}
 	return o.s.Provenance()

@@ -71,8 +71,8 @@ func (s scene) paused(op string, n int) *process {
 
 // elsewhere posts an approval as another runagent with our login would.
 func (s scene) elsewhere(head, base string) {
-	a := s.add("gate", forge.Approved, marker{head, base}.String())
-	a.head, a.base = head, base
+	a := s.add("gate", forge.Approved, marker{head, base, baseCommit(forkPoint)}.String())
+	a.head, a.base, a.mergeBase = head, base, forkPoint
 }
 
 func TestReviewFirstDismissesEveryApproval(t *testing.T) {
@@ -163,7 +163,7 @@ func TestWithoutLoginOnlyTheLedgerCounts(t *testing.T) {
 	s := stage(t)
 	s.login = ""
 	s.elsewhere(commit(1), "main")
-	s.add("", forge.Approved, marker{commit(1), "main"}.String())
+	s.add("", forge.Approved, marker{commit(1), "main", baseCommit(forkPoint)}.String())
 	s.spawn(forced).run()
 	s.expect("approved", 1, 3)
 	s.judging(Refused)

@@ -25,6 +25,12 @@ func (e *Engine) trigger(name string) string {
 	return ""
 }
 
+// These gates hold back an offer that the campaign does not stand behind, and a head in someone else's fork.
+const (
+	offerGate = "offer"
+	forkGate  = "fork"
+)
+
 // unwanted says why a pull request is not for review, if that shows without asking the forge.
 func (e *Engine) unwanted(p forge.Pull, own *own) (gate, why string) {
 	_, listed := e.repo(p.Repo)
@@ -34,6 +40,10 @@ func (e *Engine) unwanted(p forge.Pull, own *own) (gate, why string) {
 		return "open", "the pull request is closed"
 	case !listed:
 		return "repository", fmt.Sprintf("%s is disabled: add it to forge.repos, or run `runagent review enable %[1]s`", p.Repo)
+	case own != nil && own.withdrawn != "":
+		return offerGate, "the campaign has withdrawn this offer, so do not merge it: " + e.scrub(own.withdrawn)
+	case own != nil && own.unproved && own.takenUp:
+		return offerGate, "its head or base is not what the campaign has proved: a commit is reviewed once `runagent drive` has proved it"
 	case own != nil && !own.optedIn:
 		return "opt-in", "it is the campaign's own, and nobody in forge.opted_in is asked to review it"
 	case own != nil:
@@ -46,18 +56,29 @@ func (e *Engine) unwanted(p forge.Pull, own *own) (gate, why string) {
 }
 
 func (e *Engine) sight(p forge.Pull) sight {
-	gate, _ := e.unwanted(p, e.owned(p))
-	return sight{Head: p.Head, Base: p.Base, Open: p.Open, Merged: p.Merged, Wanted: gate == "", Title: post.Line(e.scrub(p.Title)), URL: p.URL, Updated: p.Updated}
+	own := e.owned(p)
+	gate, _ := e.unwanted(p, own)
+	v := sight{
+		Head: p.Head, Base: p.Base, Open: p.Open, Merged: p.Merged, Wanted: gate == "",
+		Title: post.Line(e.scrub(p.Title)), URL: p.URL, Updated: p.Updated,
+	}
+	if own != nil && p.Open {
+		v.Withdrawn, v.Unproved = post.Line(e.scrub(own.withdrawn)), own.unproved
+	}
+	return v
 }
 
 // intake returns the outcome of a pull request that is not to be assessed, and otherwise nil.
-func (e *Engine) intake(ctx context.Context, p forge.Pull, own *own) *Outcome {
+// byPerson says that a person has asked for a review of this head.
+func (e *Engine) intake(ctx context.Context, p forge.Pull, own *own, byPerson bool) *Outcome {
 	stop := func(result Result, gate, why string) *Outcome {
 		o := because(result, "%s", why)
 		o.DecidedBy, o.Gates = gate, []policy.Gate{{Name: gate, Reason: why}}
 		return &o
 	}
-	if gate, why := e.unwanted(p, own); gate != "" {
+	if gate, why := e.unwanted(p, own); gate == offerGate && own.withdrawn != "" {
+		return stop(Refused, gate, why)
+	} else if gate != "" {
 		return stop(Skipped, gate, why)
 	}
 	// Asked anew each time: we must not give what we could not take back.
@@ -76,7 +97,32 @@ func (e *Engine) intake(ctx context.Context, p forge.Pull, own *own) *Outcome {
 	} else if !may {
 		return stop(Skipped, "permission", fmt.Sprintf("%s may not write to %s, so a person must review this", p.Author.Login, p.Repo))
 	}
+	if inOthersFork(p) && !byPerson {
+		return stop(Skipped, forkGate, fmt.Sprintf("its head is in %s, which is not %s's own, so a person must start the review: `runagent review pr %s`",
+			forkOf(p), p.Author.Login, p.Ref))
+	}
 	return nil
+}
+
+// forkOf says where a pull request's head is, or returns "" for the repository's own branch.
+func forkOf(p forge.Pull) string {
+	switch {
+	case p.HeadRepo == p.Repo:
+		return ""
+	case p.HeadRepo != "":
+		return "the fork " + p.HeadRepo
+	case p.HeadBranch != "":
+		return "a fork that was deleted"
+	}
+	return "no branch: they were pushed to refs/for/"
+}
+
+// inOthersFork reports whether the author's right to write says nothing of who pushed the head.
+// Only its author can push to a pull request that was made through refs/for/.
+func inOthersFork(p forge.Pull) bool {
+	owner, _, _ := strings.Cut(p.HeadRepo, "/")
+	throughRefs := p.HeadRepo == "" && p.HeadBranch == ""
+	return p.HeadRepo != p.Repo && !throughRefs && !strings.EqualFold(owner, p.Author.Login)
 }
 
 // bots are the logins that are programs, whatever the forge calls them.

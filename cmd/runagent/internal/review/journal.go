@@ -66,6 +66,9 @@ func (f files) refuseDamaged(ref forge.Ref, damage *ledger.CorruptError) error {
 	case digestRef:
 		afterwards = "the next digest then tells every merge again"
 	}
+	if isCommitRef(ref) {
+		afterwards = "the next sync then writes the commit's status again"
+	}
 	file, _ := filepath.Rel(f.home, damage.File)
 	head := filepath.Join(f.store.Dir, "heads", stream(ref)+".json")
 	return schema.Refuse(schema.Because(schema.LedgerCorrupt, campaign.Command("rm", "-f", f.store.File(stream(ref)), head),
@@ -115,6 +118,15 @@ func (f files) refs() (refs []forge.Ref, err error) {
 		}
 	}
 	return refs, nil
+}
+
+// commitRefs names the streams of a repository's commit statuses.
+func (f files) commitRefs(repo string) (refs []forge.Ref, err error) {
+	commits, err := f.store.Streams(path.Clean("reviews/" + repo + commitsFolder))
+	for _, commit := range commits {
+		refs = append(refs, commitRef(repo, commit))
+	}
+	return refs, err
 }
 
 func (f files) liveLock(id string) string {

@@ -22,6 +22,7 @@ func briefing(s subject, m material, gates []policy.Gate, dir string) roles.Pull
 	b := roles.PullBriefing{
 		Dir: dir, Head: pull.Head, Base: pull.Base, Author: pull.Author.Login, Title: pull.Title, Body: pull.Body, Patch: m.diff.Patch,
 		Guidance: m.policy.Guidance, Instructions: m.instructions, Comments: s.comments, Contract: s.facts.Contract, Provenance: s.provenance,
+		Fork: s.fork, LineComments: s.lineComments,
 	}
 	for _, gate := range gates {
 		b.Gates = append(b.Gates, gate.Name+": "+gate.Reason)
@@ -34,12 +35,8 @@ func briefing(s subject, m material, gates []policy.Gate, dir string) roles.Pull
 		}
 	}
 	for _, r := range s.facts.Reviews {
-		age := "older"
-		if r.Commit == pull.Head {
-			age = "current"
-		}
 		if r.State != forge.Commented || strings.TrimSpace(r.Body) != "" {
-			b.Reviews = append(b.Reviews, roles.Note{Title: fmt.Sprintf("%s by %s (%s)", r.State, r.Author.Login, age), Text: r.Body})
+			b.Reviews = append(b.Reviews, roles.Note{Title: fmt.Sprintf("%s by %s (%s)", r.State, r.Author.Login, age(r.Commit, pull.Head)), Text: r.Body})
 		}
 	}
 	for _, r := range s.facts.Reactions {

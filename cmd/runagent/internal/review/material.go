@@ -40,30 +40,46 @@ func (a *assessor) open(ctx context.Context, s subject) (*mirror.Mirror, error) 
 	return mirror.Open(ctx, dir)
 }
 
-// gather reads the policy, the owners and the instructions from the trusted revision alone.
-// A subject with no head has no diff.
-func (a *assessor) gather(ctx context.Context, s subject) (m material, err error) {
+func (a *assessor) requestTimeout() time.Duration {
+	return cmp.Or(time.Duration(a.Campaign.Config.Forge.Timeout), 30*time.Second)
+}
+
+// gather adds the diff, unless the subject has no head.
+func (a *assessor) gather(ctx context.Context, s subject) (whole material, err error) {
+	err = a.inMirror(ctx, s, func(ctx context.Context, repo *mirror.Mirror, m material) (err error) {
+		if whole = m; s.head.commit != "" {
+			whole.diff, err = repo.Diff(ctx, m.base, s.head.commit)
+		}
+		return err
+	})
+	return whole, err
+}
+
+// inMirror fetches a subject, and calls use with all its material but the diff. The policy, the
+// owners and the instructions are from the trusted revision alone.
+func (a *assessor) inMirror(ctx context.Context, s subject, use func(context.Context, *mirror.Mirror, material) error) error {
+	var m material
 	repo, err := a.open(ctx, s)
 	if err != nil {
-		return m, err
+		return err
 	}
 	defer repo.Close()
-	ctx, cancel := context.WithTimeout(ctx, 20*cmp.Or(time.Duration(a.Campaign.Config.Forge.Timeout), 30*time.Second))
+	ctx, cancel := context.WithTimeout(ctx, 20*a.requestTimeout())
 	defer cancel()
-	tips := map[revision]string{}
+	commits := map[revision]string{}
 	for _, r := range []revision{s.trusted, s.base, s.head} {
-		if tips[r] != "" || r == (revision{}) {
+		if commits[r] != "" || r == (revision{}) {
 			continue
-		} else if tips[r] = r.commit; r.commit != "" {
+		} else if commits[r] = r.commit; r.commit != "" {
 			err = repo.Fetch(ctx, s.remote, r.commit, r.ref)
 		} else {
-			tips[r], err = repo.Tip(ctx, s.remote, r.ref)
+			commits[r], err = repo.Tip(ctx, s.remote, r.ref)
 		}
 		if err != nil {
-			return m, err
+			return err
 		}
 	}
-	m.policyCommit, m.base = tips[s.trusted], tips[s.base]
+	m.policyCommit, m.base = commits[s.trusted], commits[s.base]
 	name, content, err := repo.File(m.policyCommit, policy.Files...)
 	if m.policyFile, m.malformed = name, err; err == nil {
 		m.policy, m.malformed = policy.Read(name, content)
@@ -77,10 +93,7 @@ func (a *assessor) gather(ctx context.Context, s subject) (m material, err error
 		return text
 	}
 	m.codeowners, m.instructions = text(policy.OwnersFiles[s.kind]...), text("AGENTS.md", "CLAUDE.md")
-	if s.head.commit != "" {
-		m.diff, err = repo.Diff(ctx, m.base, s.head.commit)
-	}
-	return m, err
+	return use(ctx, repo, m)
 }
 
 // export writes the head's files for the judge, and clears away those of reviews that died.

@@ -23,6 +23,8 @@ type Options struct {
 	Log     *slog.Logger
 	// onJudge hears of each review that asked the judge, with the error if that could not answer.
 	onJudge func(review string, err error)
+	// InJob says that a CI job runs the command: it is no person's act, and no sync follows it.
+	InJob bool
 }
 
 func newAssessor(o Options) (*assessor, error) {
@@ -53,6 +55,8 @@ func Open(o Options) (*Engine, error) {
 		settings: settings, maxAttempts: c.Config.MaxAttempts, forge: gate.Forge, account: gate, journal: a.journal, enabled: journalOf(c).enabled,
 		assessor: a, scrub: a.scrub, now: time.Now, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 	}
+	e.byPerson, e.inJob = !o.By.Automatic && !o.InJob, o.InJob
+	e.branches, e.measure = e.listBranches, e.measureInMirror
 	e.assess = func(ctx context.Context, t *task) Outcome {
 		ctx, stop := e.untilSuperseded(ctx, t)
 		defer stop()

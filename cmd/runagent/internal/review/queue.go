@@ -32,21 +32,22 @@ type queue struct {
 	wanted map[forge.Ref]*request
 }
 
-type request struct{ force bool }
-
 func newQueue(ctx context.Context, e *Engine, jobs int) *queue {
 	return &queue{ctx: ctx, e: e, looks: semaphore.NewWeighted(maxLooks), judges: semaphore.NewWeighted(int64(jobs)), wanted: map[forge.Ref]*request{}}
 }
 
 // add asks for a look at a pull request. Any number of requests during one look cause one more.
-func (q *queue) add(ref forge.Ref, force bool) {
+func (q *queue) add(ref forge.Ref, asked request) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.ctx.Err() != nil {
-		return
+	if err := q.ctx.Err(); err != nil {
+		return err
 	}
 	earlier, looking := q.wanted[ref]
-	q.wanted[ref] = &request{force || earlier != nil && earlier.force}
+	if earlier != nil {
+		asked.force, asked.checked = asked.force || earlier.force, asked.checked && earlier.checked
+	}
+	q.wanted[ref] = &asked
 	if !looking {
 		q.working.Go(func() {
 			for q.look(ref) {
@@ -54,6 +55,7 @@ func (q *queue) add(ref forge.Ref, force bool) {
 			}
 		})
 	}
+	return nil
 }
 
 // look reports whether there was a request to serve.
@@ -71,7 +73,7 @@ func (q *queue) look(ref forge.Ref) bool {
 	if asked == nil {
 		return false
 	}
-	t, err := q.e.begin(q.ctx, ref, asked.force)
+	t, err := q.e.begin(q.ctx, ref, *asked)
 	q.ready.looked(ref, err)
 	if err != nil && q.ctx.Err() == nil {
 		q.e.warn("left for the next sync", err, "pull", ref.String())
@@ -94,7 +96,7 @@ func (q *queue) finish(t *task) {
 	if err != nil {
 		q.e.warn("cannot record a review", err, "review", t.id)
 	} else if r.Result == Superseded {
-		q.add(t.pull.Ref, false) // It may have found the change itself.
+		_ = q.add(t.pull.Ref, request{}) // It may have found the change itself.
 	}
 }
 

@@ -13,8 +13,10 @@ func (r *Review) Remedy(c *campaign.Campaign, standalone bool) string {
 		return campaign.Command("cat", c.LogFile(r.Run))
 	case r.DecidedBy == "judge":
 		return campaign.Command("runagent", "logs", r.Run)
-	case r.DecidedBy == "policy":
+	case r.DecidedBy == policyGate:
 		return "runagent schema review"
+	case r.DecidedBy == offerGate:
+		return campaign.Command("runagent", "status", r.Contract)
 	case r.DecidedBy == "opt-in" && len(c.Config.Forge.OptedIn) > 0:
 		return offer.Command(r.Contract, c.Config.Forge.OptedIn[0])
 	case r.DecidedBy == "opt-in":

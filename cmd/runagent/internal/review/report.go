@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
 	"github.com/runagent/runagent/internal/forge"
 )
@@ -57,7 +58,7 @@ func (e *Engine) report(ctx context.Context, ref forge.Ref, id string) error {
 			return err
 		}
 	}
-	if label := e.trigger(ref.Repo); label != "" && r.Contract == "" && (r.Result == Refused || r.Result == Escalated) {
+	if label := e.trigger(ref.Repo); label != "" && r.unlabels() {
 		if s, err = current(); s != nil {
 			err = e.forge.RemoveLabel(ctx, ref, label)
 		}
@@ -67,6 +68,11 @@ func (e *Engine) report(ctx context.Context, ref forge.Ref, id string) error {
 	}
 	_, saveErr := e.journal.update(ctx, ref, func(*state) entry { return done })
 	return errors.Join(err, saveErr)
+}
+
+// unlabels reports whether it takes a person to ask for the next review. A failed check may turn green by itself.
+func (o Outcome) unlabels() bool {
+	return (o.Result == Refused || o.Result == Escalated) && o.Contract == "" && o.DecidedBy != policy.ChecksGate
 }
 
 func (e *Engine) findComment(ctx context.Context, ref forge.Ref) (int64, error) {
@@ -125,18 +131,30 @@ func (e *Engine) describe(id, head string, o Outcome) string {
 func (e *Engine) advice(id string, o Outcome) string {
 	ref, _ := forge.ParseRef(id[:strings.LastIndex(id, ".v")])
 	again := "A push asks for a new review."
-	if label := e.trigger(ref.Repo); label != "" && o.Contract == "" {
+	switch label := e.trigger(ref.Repo); {
+	case o.DecidedBy == offerGate:
+		again = "It is reviewed again if the campaign stands behind it again."
+	case o.DecidedBy == policy.ChecksGate && e.inJob:
+		again = "Run the job again once the checks have passed."
+	case o.DecidedBy == policy.ChecksGate:
+		again = "It is reviewed again once no required check is failing."
+	case label != "" && o.Contract == "":
 		again = fmt.Sprintf("Add the label %s again to ask for a new review.", post.Span(label))
 	}
-	switch o.Result {
-	case Approved:
+	const void = "Any approval of ours that still shows is void. "
+	switch {
+	case o.Result == Approved:
 		return "It holds for this head and base alone."
-	case Refused, Escalated:
+	case o.Result == Refused || o.Result == Escalated:
 		return "A person may still approve. " + again
-	case Wait:
+	case o.Result == Wait && e.inJob:
+		return "The job tries again for a while. If it fails, run it again."
+	case o.Result == Wait:
 		return "It is tried again at the next sync."
-	case Error:
-		return fmt.Sprintf("Any approval of ours that still shows is void. A sync tries again, until a judge has failed %d times; after that, a push does.", e.maxAttempts)
+	case o.Result == Error && e.inJob:
+		return void + "Run the job again."
+	case o.Result == Error:
+		return fmt.Sprintf(void+"Each sync tries again, and after a judge has failed %d times, with growing pauses.", e.maxAttempts)
 	}
 	return "Any approval of ours for an earlier head is void."
 }

@@ -1,9 +1,10 @@
 // Package review is the pull-request gate. It keeps one invariant: no approval of ours stands over
 // a head or a base that it did not review, or over a later refusal, and never more than one.
 //
-// The ledger decides which approvals are void (state.go), a sweep dismisses those (sweep.go), and
-// a review adds at most one (engine.go, conclude.go). No lock is held while the forge is asked, so a request that
-// hangs delays no retraction.
+// The ledger decides which approvals are void (state.go, recheck.go), a sweep dismisses those
+// (sweep.go), and a review adds at most one (engine.go, conclude.go). The ledger also decides each
+// head's commit status (status.go), which follows it (publish.go). No lock is held while the forge
+// is asked, so a request that hangs delays no retraction.
 package review
 
 import (
@@ -43,12 +44,17 @@ type Outcome struct {
 	Paths []string `json:"paths,omitempty"`
 	// Policy is the commit of the default branch that the policy was read from.
 	Policy string `json:"policy,omitempty"`
+	// MergeBase is the commit that the head was compared with.
+	MergeBase string `json:"merge_base,omitempty"`
 	// Contract is set if the pull request was taken for the campaign's own.
 	Contract string `json:"contract,omitempty"`
 	// Run is the judge's run, if there was one.
 	Run string `json:"run,omitempty"`
 	// Interrupted marks an error that was runagent's own end, and so costs no attempt.
 	Interrupted bool `json:"interrupted,omitempty"`
+
+	// tips are those that the gates saw. They are not stored.
+	tips tips
 }
 
 // Review is one look at one head and base.
@@ -68,10 +74,17 @@ type Review struct {
 
 	// skips marks one that was never going to judge.
 	skips bool
+	// byPerson marks one that a person asked for by a command.
+	byPerson bool
 	// posted is when it asked the forge to approve, if it did.
 	posted   time.Time
 	reported bool
+	// unpublished is why its commit status could not be written, if it has just ended so.
+	unpublished error
 }
+
+// Unpublished returns why the commit status of a review that has just ended is not on the forge, or nil.
+func (r *Review) Unpublished() error { return r.unpublished }
 
 // Err is nil for an approval, and otherwise says why there is none. next is the command to offer.
 func (r *Review) Err(next string) error {

@@ -2,10 +2,12 @@ package review
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/runagent/runagent/internal/forge"
 )
@@ -16,15 +18,20 @@ func synced(p *process) { _, _ = p.e.Sync(context.Background(), 1) }
 
 func hearing(event forge.Event) func(*process) {
 	return func(p *process) {
-		if news, _ := p.e.hear(context.Background(), event); news {
+		switch news, _ := p.e.hear(context.Background(), event); {
+		case news && event.Pull.Ref == ref:
 			p.review(false)
+		case news:
+			if t, _ := p.e.begin(context.Background(), twinRef, request{}); t != nil {
+				_, _ = p.e.finish(context.Background(), t)
+			}
 		}
 	}
 }
 
 // review also checks what must hold as soon as a review returns, with no help from a later sync.
 func (p *process) review(force bool) {
-	t, _ := p.e.begin(context.Background(), ref, force)
+	t, _ := p.e.begin(context.Background(), ref, request{force: force})
 	if t == nil {
 		return
 	}
@@ -73,13 +80,46 @@ func (s *schedule) edit(p *forge.Pull) {
 	}
 }
 
+func (s *schedule) deliver(event forge.Event) {
+	if !s.chance(25) { // The others are lost.
+		s.events = append(s.events, event)
+	}
+}
+
+// review has someone approve the head, or dismisses the last approval by anyone but us.
+func (s *schedule) review() forge.Event {
+	if last := s.reviews[len(s.reviews)-1]; last.Author.Login != "gate" && s.chance(50) {
+		last.State = forge.Dismissed
+	} else {
+		s.endorse([]string{"owner", "owner", "dev", "outsider"}[s.random.IntN(4)])
+	}
+	return s.change(func(*forge.Pull) {})
+}
+
+// setTwin opens a second pull request with the same head, or closes it.
+func (w *world) setTwin(open bool) forge.Event {
+	w.twin = forge.Pull{Ref: twinRef, Author: w.pull.Author, Open: open, Head: w.pull.Head, Base: "release", Updated: w.now.Truncate(time.Second)}
+	w.changes++
+	return forge.Event{Delivery: fmt.Sprint(w.changes), Pull: new(w.twin)}
+}
+
 // act does one thing in the world outside the processes.
 func (s *schedule) act() {
-	switch n := s.random.IntN(20); {
+	switch n := s.random.IntN(25); {
 	case n < 6:
-		if event := s.change(s.edit); !s.chance(25) { // The others are lost.
-			s.events = append(s.events, event)
-		}
+		s.deliver(s.change(s.edit))
+	case n == 19:
+		s.baseTip = 1 + s.random.IntN(5) // Forward, or rewound, with no delivery.
+	case n == 20:
+		s.policy, s.strict = s.policy+1, s.chance(30)
+	case n == 21: // Close, perhaps push, and reopen.
+		s.deliver(s.change(func(p *forge.Pull) { p.Open = false }))
+		s.change(func(p *forge.Pull) { p.Head = commit(1 + s.random.IntN(4)) })
+		s.deliver(s.change(func(p *forge.Pull) { p.Open = true }))
+	case n == 22 && s.pull.Open:
+		s.deliver(s.review())
+	case n == 23:
+		s.deliver(s.setTwin(s.chance(70)))
 	case n < 13 && len(s.events) > 0:
 		i := s.random.IntN(len(s.events)) // In any order, and some twice.
 		s.processes = append(s.processes, s.spawn(hearing(s.events[i])))
@@ -111,10 +151,10 @@ func play(seed uint64, crashAt int) *schedule {
 		return []Result{Approved, Approved, Approved, Approved, Approved, Refused, Escalated, Wait, Error}[s.random.IntN(9)]
 	}
 	for _, login := range []string{"other[bot]", "gate2"} {
-		s.add(login, forge.Approved, marker{commit(9), "main"}.String())
+		s.add(login, forge.Approved, marker{commit(9), "main", baseCommit(forkPoint)}.String())
 	}
 	s.processes = append(s.processes, s.spawn(forced))
-	for acts, i := 14, 0; acts > 0 || len(s.processes) > 0; {
+	for acts, i := 16, 0; acts > 0 || len(s.processes) > 0; {
 		if acts > 0 && (len(s.processes) == 0 || s.chance(busy)) {
 			acts--
 			s.act()
@@ -161,17 +201,48 @@ func (s *schedule) settle() {
 		s.breaks("an approval stands over a head or base that it did not review")
 	case last == nil || last.Result != Approved:
 		s.breaks("an approval stands over a later refusal")
+	case standing[0].mergeBase > s.baseTip:
+		s.breaks("an approval stands though the base was rewound past its merge base")
+	case s.strict:
+		s.breaks("an approval stands that the policy forbids")
 	}
+	s.checkStatuses()
 	if s.staleHead != "" { // Until the next push or delivery, only a standing approval makes a sync look closer.
 		return
 	}
 	if r := s.state.last(); r.Head != s.pull.Head || r.Base != s.pull.Base || r.Result == Running || r.Result == Superseded {
 		s.breaks("the pull request as it is now has no result")
 	}
+	s.now = s.now.Add(2 * inFlight)
 	s.spawn(synced).run()
+	s.checkStatuses()
 	s.requests = 0
-	if s.spawn(synced).run(); s.requests > 1+len(s.standing()) {
+	most := 1
+	if s.state.hasApproval() { // The branches, the reviews, each endorser's permission, and on Gitea the pull request.
+		most += 2 + len(s.state.currentEndorsements()) + map[bool]int{true: 1}[s.gitea]
+	}
+	if s.spawn(synced).run(); s.requests > most {
 		s.breaks("a quiet sync made %d requests", s.requests)
+	}
+}
+
+// checkStatuses wants success on the approved head, unless the twin shares it, and on no other commit.
+func (s *schedule) checkStatuses() {
+	head := s.pull.Head
+	shared := s.twin.Open && s.twin.Head == head
+	endorsed := slices.ContainsFunc(s.reviews, func(r *posted) bool {
+		return r.Author.Login == "owner" && r.State == forge.Approved && r.head == head
+	})
+	for commit, state := range s.statuses {
+		if state == forge.CheckPassed && (commit != head || shared || len(s.standing()) == 0 && !endorsed) {
+			s.breaks("the status of %s succeeds with no approval, or for a pull request that has none", commit)
+		}
+	}
+	if (len(s.standing()) > 0 || s.state.endorsed() != nil) && !shared && s.statuses[head] != forge.CheckPassed {
+		s.breaks("the head is approved, and its status is %q", s.statuses[head])
+	}
+	if s.statuses[head] == "" && s.staleHead == "" {
+		s.breaks("the head has no status")
 	}
 }
 
@@ -191,6 +262,9 @@ func TestNoApprovalStandsOverWhatItDidNotReview(t *testing.T) {
 		for _, r := range s.state.reviews {
 			counts[string(r.Result)]++
 		}
+		for _, record := range s.records {
+			counts[fmt.Sprintf("%T", record)]++
+		}
 		if s.settle(); len(s.broken) > 0 {
 			for _, record := range s.records {
 				t.Logf("%T%+v", record, record)
@@ -205,6 +279,11 @@ func TestNoApprovalStandsOverWhatItDidNotReview(t *testing.T) {
 		}
 	}
 	t.Log(counts)
+	for _, record := range []entry{endorsed{}, rechecked{}, voided{}, released{}} {
+		if n := counts[fmt.Sprintf("%T", record)]; n < int(schedules/20) {
+			t.Errorf("only %d records were %T, so the schedules prove little", n, record)
+		}
+	}
 	for _, result := range []Result{Approved, Refused, Escalated, Wait, Skipped, Superseded, Error} {
 		if counts[string(result)] < int(schedules/20) {
 			t.Errorf("only %d reviews were %s, so the schedules prove little", counts[string(result)], result)

@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
@@ -18,7 +19,11 @@ type Standing struct {
 	Stands bool `json:"stands"`
 	// Pending lists void approvals that the forge has not dismissed yet.
 	Pending []int64 `json:"pending,omitempty"`
-	// NeedsPerson says that nothing more happens without one, and Next is the command for that.
+	// EndorsedBy is another writer who has approved its head, so that its commit status succeeds.
+	EndorsedBy string `json:"endorsed_by,omitempty"`
+	// StaleStatus says that a commit status may show a success that has yet to be withdrawn.
+	StaleStatus bool `json:"stale_status,omitempty"`
+	// NeedsPerson says that nothing more happens soon without one, and Next is the command for that.
 	NeedsPerson bool   `json:"needs_person"`
 	Next        string `json:"next"`
 }
@@ -28,6 +33,10 @@ func (r Standing) Summary() string {
 	switch {
 	case len(r.Pending) > 0:
 		return fmt.Sprintf("approval %d is void, and the forge has not dismissed it yet", r.Pending[0])
+	case r.StaleStatus:
+		return "a success of the status " + forge.ReviewStatus + " is void, and has not been withdrawn yet"
+	case r.EndorsedBy != "" && !r.Stands:
+		return fmt.Sprintf("%s has approved it all the same: %s", r.EndorsedBy, post.Line(r.Reason))
 	case r.Result == Approved && !r.Stands:
 		return "the approval has been dismissed since"
 	}
@@ -47,14 +56,22 @@ func Standings(c *campaign.Campaign) ([]Standing, error) {
 		if r.Result == Running && !journalOf(c).held(r.ID) {
 			r.Outcome = abandonment()
 		}
-		stuck := r.Result == Error && (r.DecidedBy == "policy" || s.attempts() >= c.Config.MaxAttempts)
-		r.NeedsPerson = !s.again && s.seen.shows(r.Head, r.Base) && (stuck || r.Result == Escalated || r.DecidedBy == accessGate)
+		stuck := r.Result == Error && (r.DecidedBy == policyGate || s.attempts() >= c.Config.MaxAttempts)
+		if by := s.endorsed(); by != nil {
+			r.EndorsedBy = by.Login
+		}
+		forPerson := (stuck || r.Result == Escalated || r.DecidedBy == forkGate) && r.EndorsedBy == ""
+		r.NeedsPerson = !s.again && s.seen.shows(r.Head, r.Base) && (forPerson || r.DecidedBy == accessGate)
+		for head := range s.heads {
+			p, err := readPlan(journalOf(c).read, ref.Repo, head, []int{ref.Number})
+			r.StaleStatus = r.StaleStatus || err == nil && p.withdraws() && !p.shows(p.want)
+		}
 		if r.NeedsPerson && r.DecidedBy == accessGate {
 			r.Next = "runagent doctor"
 		} else if stuck && r.DecidedBy == "judge" {
 			r.Reason = fmt.Sprintf("%s (see `runagent logs %s`)", post.Line(r.Reason), r.Run)
 		}
-		if len(r.Pending) > 0 && r.Result != Running {
+		if (len(r.Pending) > 0 || r.StaleStatus) && r.Result != Running {
 			r.NeedsPerson, r.Next = true, "runagent review sync"
 		}
 		all = append(all, r)
@@ -65,8 +82,22 @@ func Standings(c *campaign.Campaign) ([]Standing, error) {
 
 // Audit recomputes the chain of every review stream, and counts the reviews in them.
 func Audit(c *campaign.Campaign) (reviews int, err error) {
-	err = each(c, func(_ forge.Ref, s *state) { reviews += len(s.reviews) })
-	return reviews, err
+	var found schema.Findings
+	repos := map[string]bool{}
+	found.Take(each(c, func(ref forge.Ref, s *state) {
+		if reviews += len(s.reviews); ref.Number != 0 {
+			repos[ref.Repo] = true
+		}
+	}))
+	for _, repo := range slices.Sorted(maps.Keys(repos)) {
+		commits, err := journalOf(c).commitRefs(repo)
+		found.Take(err)
+		for _, ref := range commits {
+			_, err := journalOf(c).read(ref)
+			found.Take(err)
+		}
+	}
+	return reviews, found.Err()
 }
 
 func each(c *campaign.Campaign, visit func(forge.Ref, *state)) error {

@@ -13,6 +13,12 @@ type state struct {
 	approvals []*approval
 	// gone are the ids of those that were dismissed.
 	gone []int64
+	// unexplained is the id of a valid one that someone dismissed, until it is known who.
+	unexplained  int64
+	endorsements []*endorsement
+	// heads are the commits whose status is this pull request's to look after. One is true if an
+	// approval from elsewhere names it, so that it may have a success of which no record knows.
+	heads map[string]bool
 	// comment is the id of ours, and commented the review that it tells of.
 	comment   int64
 	commented *Review
@@ -26,17 +32,20 @@ type state struct {
 	turn int
 	// sweptAt is when the last whole sweep began.
 	sweptAt time.Time
+	// listed and retargeted are by the forge's clock: the change up to which all reviews are known,
+	// and the latest that the base can have become another.
+	listed, retargeted time.Time
 
 	// These are for the streams of the same names, which are about no pull request.
 	enabled []enabled
 	digest
+	commitState
 }
 
 // approval is one of ours that stands on the forge, as far as is known.
 type approval struct {
 	saved
-	// void is for good, so that dismissing needs no lock.
-	void bool
+	coverage
 }
 
 func (s *state) review(id string) *Review {
@@ -98,7 +107,7 @@ func (s *state) owesSweep() bool {
 }
 
 // due reports whether the pull request as last seen calls for a new review.
-func (s *state) due(maxAttempts int) bool {
+func (s *state) due(maxAttempts int, now time.Time) bool {
 	last := s.last()
 	switch {
 	case !s.seen.Open:
@@ -106,9 +115,29 @@ func (s *state) due(maxAttempts int) bool {
 	case last == nil || s.again || !s.seen.shows(last.Head, last.Base):
 		return true
 	case last.Result == Error:
-		return s.attempts() < maxAttempts
+		return !now.Before(s.retryAt(maxAttempts))
 	}
 	return last.Result == Wait || last.Result == Superseded
+}
+
+// The pause after max_attempts judges have failed doubles from the first to the longest.
+const (
+	firstPause   = time.Minute
+	longestPause = 24 * time.Hour
+)
+
+// retryAt is when a review that ended in an error is tried again. It is zero for at once.
+func (s *state) retryAt(maxAttempts int) time.Time {
+	beyond := s.attempts() - maxAttempts
+	if beyond < 0 {
+		return time.Time{}
+	}
+	return s.last().Ended.Add(min(firstPause<<min(beyond, 20), longestPause))
+}
+
+// startedByPerson reports whether a person has asked for a review of this head.
+func (s *state) startedByPerson(head string) bool {
+	return slices.ContainsFunc(s.reviews, func(r *Review) bool { return r.byPerson && r.Head == head })
 }
 
 // attempts counts the judges that failed on this head and base since anything else happened.
@@ -140,7 +169,7 @@ func (s *state) finish(r *Review, o Outcome, at time.Time) {
 func (e seen) apply(s *state, at time.Time) {
 	now := e.Pull
 	for _, a := range s.approvals {
-		if !a.void && !now.shows(a.Head, a.Base) {
+		if !a.void && (!now.shows(a.Head, a.Base) || now.Withdrawn != "") {
 			a.void, s.again = true, true
 		}
 	}
@@ -152,13 +181,34 @@ func (e seen) apply(s *state, at time.Time) {
 		s.finish(r, because(Superseded, "the base changed to %s", now.Base), at)
 	case s.seen.Wanted && !now.Wanted:
 		s.finish(r, because(Superseded, "the pull request was closed, made a draft, or lost its label or its reviewer"), at)
+	case now.Withdrawn != s.seen.Withdrawn || now.Unproved != s.seen.Unproved:
+		s.finish(r, because(Superseded, "the campaign's offer changed"), at)
 	}
-	s.again = s.again || now.Wanted && !s.seen.Wanted
+	proved := s.seen.Unproved && !now.Unproved && s.last() != nil && s.last().Result != Approved
+	s.again = s.again || now.Wanted && !s.seen.Wanted || now.Withdrawn != s.seen.Withdrawn || proved
+	if s.seen.Base != "" && now.Base != s.seen.Base {
+		s.retargeted = now.Updated
+	}
+	if now.Open {
+		s.hold(now.Head, false)
+	}
 	if !now.like(s.seen) {
 		s.turn++
 	}
 	s.seen = now
 }
+
+// hold adds to heads.
+func (s *state) hold(head string, elsewhere bool) {
+	if s.heads == nil {
+		s.heads = map[string]bool{}
+	}
+	s.heads[head] = s.heads[head] || elsewhere
+}
+
+func (e released) apply(s *state, _ time.Time) { delete(s.heads, e.Head) }
+
+func (e listed) apply(s *state, _ time.Time) { s.listed = e.Updated }
 
 func (e delivered) apply(s *state, at time.Time) {
 	s.deliveries, s.lastEvent = append(s.deliveries, e.Delivery), e.Pull.Updated
@@ -175,17 +225,17 @@ func (e started) apply(s *state, at time.Time) {
 	for _, a := range s.approvals {
 		a.void = a.void || !e.Skips
 	}
-	s.again = false
+	s.again, s.unexplained = false, 0
 	s.turn++
 	s.reviews = append(s.reviews, &Review{
 		ID: e.Review, Title: e.Pull.Title, URL: e.Pull.URL, Head: e.Pull.Head, Base: e.Pull.Base,
-		Outcome: because(Running, "it has not ended yet"), Started: at, skips: e.Skips,
+		Outcome: because(Running, "it has not ended yet"), Started: at, skips: e.Skips, byPerson: e.ByPerson,
 	})
 }
 
 func (e approving) apply(s *state, at time.Time) {
 	if r := s.review(e.Review); r != nil {
-		r.posted = at
+		r.posted, r.MergeBase = at, e.MergeBase
 	}
 }
 
@@ -193,24 +243,30 @@ func (e approving) apply(s *state, at time.Time) {
 // an earlier CI job, is valid while it names the present head and base and no review here has begun on them.
 func (e saved) apply(s *state, _ time.Time) {
 	if slices.Contains(s.gone, e.ID) { // The list was stale, or someone restored it.
-		s.approvals = append(s.approvals, &approval{saved: e, void: true})
+		s.approvals = append(s.approvals, &approval{e, coverage{void: true}})
 		return
 	}
 	r := s.review(e.Review)
 	valid := s.running(e.Review) && r.Approval == 0
 	if e.Review == "" {
 		valid = !slices.ContainsFunc(s.reviews, func(r *Review) bool { return !r.skips && r.Head == e.Head && r.Base == e.Base })
+		if len(e.Head) == len(s.seen.Head) {
+			s.hold(e.Head, true)
+		}
 	}
-	valid = valid && s.seen.shows(e.Head, e.Base) && s.valid() == nil
+	valid = valid && s.seen.shows(e.Head, e.Base) && s.seen.Withdrawn == "" && s.valid() == nil
 	if r != nil && r.Result == Running && r.Approval == 0 {
 		r.Approval = e.ID
 	}
-	s.approvals = append(s.approvals, &approval{saved: e, void: !valid})
+	s.approvals = append(s.approvals, &approval{e, coverage{e.MergeBase, e.Tips, !valid}})
 }
 
 func (e dismissed) apply(s *state, _ time.Time) {
-	if a := s.approval(e.ID); a != nil && !a.void && e.Displaced {
-		s.again = true
+	if a := s.approval(e.ID); a != nil && !a.void || s.unexplained == e.ID {
+		s.again, s.unexplained = s.again || e.Displaced, 0
+		if e.Unexplained {
+			s.unexplained = e.ID
+		}
 	}
 	s.gone = append(s.gone, e.ID)
 	s.approvals = slices.DeleteFunc(s.approvals, func(a *approval) bool { return a.ID == e.ID })

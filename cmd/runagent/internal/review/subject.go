@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -32,19 +33,29 @@ func (e *Engine) source(ctx context.Context, repo string) (subject, error) {
 	}, err
 }
 
+// change is a subject with a pull request's commits, and none of what was said about them. own may be nil.
+func (e *Engine) change(ctx context.Context, pull forge.Pull, own *own) (subject, error) {
+	s, err := e.source(ctx, pull.Repo)
+	s.facts = policy.Facts{Pull: pull, Bots: e.bots()}
+	s.head, s.base = revision{pull.Head, fmt.Sprintf("refs/pull/%d/head", pull.Number)}, revision{ref: "refs/heads/" + pull.Base}
+	if own != nil {
+		s.facts.Contract = own.s.ID
+	}
+	return s, err
+}
+
 // subject asks the forge for what the gates and the judge need. The review may have waited for its turn, so nothing is kept from its start.
 func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 	if _, err := e.confirm(ctx, t); err != nil {
 		return s, err
 	}
 	ref := t.pull.Ref
-	if s, err = e.source(ctx, ref.Repo); err != nil {
+	if s, err = e.change(ctx, t.pull, t.own); err != nil {
 		return s, err
 	}
-	s.id, s.facts = t.id, policy.Facts{Pull: t.pull, Bots: e.bots()}
-	s.head, s.base = revision{t.pull.Head, fmt.Sprintf("refs/pull/%d/head", ref.Number)}, revision{ref: "refs/heads/" + t.pull.Base}
+	s.id, s.fork = t.id, forkOf(t.pull)
 	if t.own != nil {
-		s.facts.Contract, s.provenance = t.own.s.ID, t.own.provenance(t.pull)
+		s.provenance = t.own.provenance()
 		s.facts.Proved = s.provenance != nil
 	}
 	s.mergeable = func(ctx context.Context, _ string) (forge.Mergeable, error) { return e.mergeable(ctx, ref) }
@@ -52,7 +63,14 @@ func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 		_, err := e.confirm(ctx, t)
 		return err
 	}
-	if s.facts.Reactions, err = e.forge.Reactions(ctx, ref); err != nil {
+	// Reactions only make a review wait, and on GitHub they take a permission of their own.
+	if s.facts.Reactions, err = e.forge.Reactions(ctx, ref); err != nil && !errors.Is(err, forge.ErrForbidden) {
+		return s, err
+	}
+	if s.facts.Checks, err = e.checksGate(ctx, t.pull); err != nil {
+		return s, err
+	}
+	if s.lineComments, err = e.lineComments(ctx, t.pull); err != nil {
 		return s, err
 	}
 	reviews, err := e.forge.Reviews(ctx, ref)
@@ -71,6 +89,30 @@ func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 		}
 	}
 	return s, err
+}
+
+func (e *Engine) lineComments(ctx context.Context, pull forge.Pull) (notes []roles.Note, err error) {
+	comments, err := e.forge.LineComments(ctx, pull.Ref)
+	for _, c := range comments {
+		marks, place := age(c.Commit, pull.Head), c.Path
+		if c.Resolved {
+			marks += ", marked as resolved"
+		}
+		if c.Line > 0 {
+			place = fmt.Sprintf("%s:%d", c.Path, c.Line)
+		}
+		// A long title is cut, so the path comes last.
+		notes = append(notes, roles.Note{Title: fmt.Sprintf("comment by %s (%s) on %s", c.Author.Login, marks, place), Text: c.Body})
+	}
+	return notes, err
+}
+
+// age tells the judge whether something was said about the head.
+func age(commit, head string) string {
+	if commit == head {
+		return "current"
+	}
+	return "older"
 }
 
 // mergeable gives the forge a few seconds to finish the check that follows a push.

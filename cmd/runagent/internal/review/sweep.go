@@ -13,21 +13,22 @@ import (
 )
 
 // marker names, in an approval's body, what it is about. The forge's own commit id can move.
-type marker struct{ head, base string }
+type marker struct{ head, base, mergeBase string }
 
-// A branch's name may hold "-->", so the base is written in hex.
+// A branch's name may hold "-->", so the base is written in hex. The merge base has a comment of its
+// own, which older versions neither write nor mind.
 func (m marker) String() string {
-	return fmt.Sprintf("<!-- runagent:approval v1 head=%s base=%x -->", m.head, m.base)
+	return fmt.Sprintf("<!-- runagent:approval v1 head=%s base=%x --><!-- merge-base=%s -->", m.head, m.base, m.mergeBase)
 }
 
 var markerForm = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^<!-- runagent:approval v1 head=([0-9a-f]+) base=([0-9a-f]+) -->`)
+	return regexp.MustCompile(`^<!-- runagent:approval v1 head=([0-9a-f]+) base=([0-9a-f]+) -->(?:<!-- merge-base=([0-9a-f]+) -->)?`)
 })
 
 // markerOf reads only the start of a body, which no quoted text can reach.
 func markerOf(body string) (m marker) {
 	if found := markerForm().FindStringSubmatch(body); found != nil {
-		m.head = found[1]
+		m.head, m.mergeBase = found[1], found[3]
 		_, _ = fmt.Sscanf(found[2], "%x", &m.base)
 	}
 	return m
@@ -64,7 +65,7 @@ func (e *Engine) sweep(ctx context.Context, ref forge.Ref) ([]forge.Review, erro
 }
 
 // note brings the ledger up to date with one listed review. An approval of ours that names the
-// running review's head and base is adopted, if that review has come as far as approving.
+// running review's head, base and merge base is adopted, if that review has come as far as approving.
 func (e *Engine) note(ctx context.Context, ref forge.Ref, r forge.Review, later []forge.Review) error {
 	if r.State != forge.Dismissed && (r.State != forge.Approved || !e.ours(r.Author)) {
 		return nil
@@ -73,13 +74,14 @@ func (e *Engine) note(ctx context.Context, ref forge.Ref, r forge.Review, later 
 		known := s.approval(r.ID) != nil
 		switch {
 		case r.State == forge.Dismissed && known:
-			return dismissed{r.ID, slices.ContainsFunc(later, func(o forge.Review) bool { return e.ours(o.Author) })}
+			displaced := slices.ContainsFunc(later, func(o forge.Review) bool { return e.ours(o.Author) })
+			return dismissed{ID: r.ID, Displaced: displaced, Unexplained: !displaced && !s.approval(r.ID).void}
 		case r.State == forge.Dismissed || known:
 			return nil
 		}
 		m := markerOf(r.Body)
-		found := saved{ID: r.ID, Head: m.head, Base: m.base}
-		if last := s.last(); last != nil && last.Result == Running && !last.posted.IsZero() && m == (marker{last.Head, last.Base}) {
+		found := saved{ID: r.ID, Head: m.head, Base: m.base, MergeBase: m.mergeBase}
+		if last := s.last(); last != nil && last.Result == Running && !last.posted.IsZero() && m == (marker{last.Head, last.Base, last.MergeBase}) {
 			found.Review = last.ID
 		}
 		return found
@@ -110,6 +112,11 @@ func (e *Engine) retract(ctx context.Context, ref forge.Ref) error {
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+// withdraw takes back what the ledger has found void: the status and the approval, each whether or not the other fails.
+func (e *Engine) withdraw(ctx context.Context, ref forge.Ref) error {
+	return errors.Join(e.retract(ctx, ref), e.publish(ctx, ref))
 }
 
 // locked reads the state under its lock.

@@ -52,6 +52,8 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) (status int, text 
 	if event.Installation {
 		nudge(s.wake)
 		return http.StatusOK, "noted", event
+	} else if event.Pull == nil && s.follow(forge.ParseHint(r.Header, body)) {
+		return http.StatusOK, "noted", event
 	} else if event.Pull == nil {
 		return http.StatusOK, "ignored: it is no change to a pull request that runagent knows of", event
 	}
@@ -62,7 +64,20 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) (status int, text 
 	} else if !news {
 		return http.StatusOK, "ignored: it is a repeat, or older than one already stored", event
 	}
-	s.queue.add(event.Pull.Ref, false)
+	_ = s.queue.add(event.Pull.Ref, request{}) // If the server is stopping, its next start finds the record.
 	nudge(s.wakes...)
 	return http.StatusAccepted, "stored", event
+}
+
+// follow reports whether a hint is of concern. None is stored: a sync finds the same.
+func (s *Server) follow(hint forge.Hint) bool {
+	if _, enabled := s.e.repo(hint.Reviewed.Repo); enabled {
+		nudge(s.wakes...)
+		return s.queue.add(hint.Reviewed, request{}) == nil
+	}
+	_, minded := s.e.minded.Load(hint.Pushed)
+	if minded {
+		nudge(s.wake)
+	}
+	return minded
 }

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
 	"github.com/runagent/runagent/internal/forge"
 )
 
@@ -26,11 +28,21 @@ type world struct {
 	pull      forge.Pull
 	reviews   []*posted
 	comments  []forge.Comment
+	// twin is a second pull request, if it has a number. It is never for review.
+	twin forge.Pull
+	// baseTip counts the commits of each base. A head was made on the commit forkPoint, and policy is the default branch's tip.
+	baseTip, policy int
+	// strict says that the policy refuses every change.
+	strict   bool
+	statuses map[string]forge.CheckState
+	checks   []forge.Check
 	// late are requests that the forge will still carry out, though their sender gave up.
 	late              []func()
 	requests, changes int
 
+	// state is the pull request's, and streams has those of the twin and of the commits.
 	state   *state
+	streams map[forge.Ref]*state
 	records []entry
 	live    map[string]*process
 
@@ -46,23 +58,33 @@ type world struct {
 type posted struct {
 	forge.Review
 	head, base string
-	by         *process
-	step       int
+	mergeBase  int
+	// stale says that the forge itself dismissed it.
+	stale     bool
+	submitted time.Time
+	by        *process
+	step      int
 }
 
 type fault int
 
 const (
-	none     fault = iota
-	dropped        // nothing happens
-	unheard        // it happens, and the answer is lost
-	deferred       // an approval happens some time after its sender gave up
+	none      fault = iota
+	dropped         // nothing happens
+	unheard         // it happens, and the answer is lost
+	deferred        // an approval or a status lands some time after its sender gave up
+	forbidden       // the token may not
+	limited         // it meets a rate limit
 )
 
-const trigger = "review"
+const (
+	trigger   = "review"
+	forkPoint = 3
+)
 
 var (
 	ref     = forge.Ref{Repo: "acme/engine", Number: 1}
+	twinRef = forge.Ref{Repo: ref.Repo, Number: 2}
 	errDown = errors.New("the forge is down")
 	errDead = errors.New("the process is dead")
 )
@@ -71,9 +93,24 @@ func commit(n int) string { return fmt.Sprintf("%040x", n) }
 
 func newWorld() *world {
 	w := &world{login: "gate", now: time.Unix(1e9, 0), state: &state{}, live: map[string]*process{}}
+	w.baseTip, w.streams, w.statuses = forkPoint, map[forge.Ref]*state{}, map[string]forge.CheckState{}
 	w.fault, w.verdict = func(string) fault { return none }, func() Result { return Approved }
 	w.pull = forge.Pull{Ref: ref, Author: forge.User{Login: "dev"}, Open: true, Labels: []string{trigger}, Head: commit(1), Base: "main", Updated: w.now}
 	return w
+}
+
+func baseCommit(n int) string { return commit(1000 + n) }
+
+func (w *world) mergeBase() int { return min(w.baseTip, forkPoint) }
+
+func (w *world) tips() tips { return tips{baseCommit(w.baseTip), commit(2000 + w.policy)} }
+
+// endorse approves the head as someone else, and returns the review.
+func (w *world) endorse(login string) *posted {
+	r := w.add(login, forge.Approved, "")
+	r.Commit, r.head, r.base, r.mergeBase = w.pull.Head, w.pull.Head, w.pull.Base, w.mergeBase()
+	w.change(func(*forge.Pull) {})
+	return r
 }
 
 func (w *world) breaks(format string, args ...any) {
@@ -100,6 +137,7 @@ func (w *world) add(login string, state forge.State, body string) *posted {
 		}
 	}
 	r := &posted{Review: forge.Review{ID: int64(len(w.reviews) + 1), Author: forge.User{Login: login}, State: state, Body: body}, step: w.steps}
+	r.submitted = w.now
 	w.reviews = append(w.reviews, r)
 	return r
 }
@@ -125,6 +163,7 @@ type process struct {
 	judged struct {
 		forge.Pull
 		Result
+		mergeBase int
 	}
 	// read is its last read of the pull request since the judge, and current says that the ledger had its review running after that.
 	read    *forge.Pull
@@ -141,7 +180,7 @@ func (w *world) spawn(work func(*process)) *process {
 		maxAttempts: 1000, forge: p, journal: journalOfProcess{p}, assess: p.assess, enabled: func() []enabled { return nil },
 		scrub: func(s string) string { return s }, now: func() time.Time { return w.now }, log: slog.New(slog.DiscardHandler),
 	}
-	p.e.account.Scrub = p.e.scrub
+	p.e.account.Scrub, p.e.branches, p.e.measure = p.e.scrub, p.branches, p.measure
 	p.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
 		p.yield = yield
 		work(p)
@@ -201,10 +240,14 @@ func (p *process) request(op string, effect func() error) (err error) {
 	switch f := p.w.fault(op); {
 	case f == none:
 		err = effect()
-	case f == deferred && op == "approve":
+	case f == deferred && (op == "approve" || op == "status"):
 		p.w.late, err = append(p.w.late, func() { _ = effect() }), errDown
 	case f == unheard:
 		_, err = effect(), errDown
+	case f == forbidden:
+		err = forge.ErrForbidden
+	case f == limited:
+		err = forge.ErrRateLimited
 	default:
 		err = errDown
 	}
@@ -217,7 +260,7 @@ func (p *process) Access(context.Context, string) (forge.Access, error) {
 }
 
 func (p *process) CanWrite(_ context.Context, _, login string) (bool, error) {
-	return login == "dev", p.request("permission", func() error { return nil })
+	return login == "dev" || login == "owner", p.request("permission", func() error { return nil })
 }
 
 func (p *process) OpenPulls(context.Context, string) (pulls []forge.Pull, err error) {
@@ -226,6 +269,9 @@ func (p *process) OpenPulls(context.Context, string) (pulls []forge.Pull, err er
 			pulls = append(pulls, p.w.pull)
 			pulls[0].Head = cmp.Or(p.w.staleHead, p.w.pull.Head)
 		}
+		if p.w.twin.Open {
+			pulls = append(pulls, p.w.twin)
+		}
 		return nil
 	}); err != nil {
 		return nil, err
@@ -233,7 +279,11 @@ func (p *process) OpenPulls(context.Context, string) (pulls []forge.Pull, err er
 	return pulls, nil
 }
 
-func (p *process) Pull(context.Context, forge.Ref) (pull forge.Pull, err error) {
+func (p *process) Pull(_ context.Context, which forge.Ref) (pull forge.Pull, err error) {
+	if which == twinRef {
+		err = p.request("pull", func() error { pull = p.w.twin; return nil })
+		return pull, err
+	}
 	if err = p.request("pull", func() error { pull = p.w.pull; return nil }); err == nil {
 		p.read, p.current, p.after = &pull, false, cmp.Or(p.after, &pull)
 	}
@@ -247,10 +297,15 @@ func (p *process) RemoveLabel(context.Context, forge.Ref, string) error {
 	})
 }
 
-func (p *process) Reviews(context.Context, forge.Ref) (listed []forge.Review, err error) {
+func (p *process) Reviews(_ context.Context, which forge.Ref) (listed []forge.Review, err error) {
 	if err := p.request("reviews", func() error {
+		if which == twinRef {
+			return nil
+		}
 		for _, r := range p.w.reviews {
-			r.Commit = p.w.pull.Head // As GitHub may move it.
+			if r.Author.Login == "gate" {
+				r.Commit = p.w.pull.Head // As GitHub may move it.
+			}
 			listed = append(listed, r.Review)
 		}
 		return nil
@@ -277,6 +332,7 @@ func (p *process) Approve(_ context.Context, _ forge.Ref, head, body string) (r 
 			return errDown
 		}
 		approval := p.w.add("gate", forge.Approved, body)
+		approval.mergeBase = judged.mergeBase
 		approval.head, approval.base, approval.by, r = head, judged.Base, p, approval.Review
 		return nil
 	})
@@ -319,11 +375,77 @@ func (p *process) assess(_ context.Context, t *task) Outcome {
 			p.w.breaks("%s went on while approval %d stood", t.id, r.ID)
 		}
 	}
+	mergeBase, o := p.w.mergeBase(), because(Running, "the judge said so")
+	o.MergeBase, o.tips = baseCommit(mergeBase), p.w.tips()
+	if p.w.strict {
+		return o.with(policy.Gate{Name: "paths"}, Refused)
+	} else if len(p.w.checks) > 0 {
+		return o.with(policy.Gate{Name: policy.ChecksGate}, Refused)
+	}
 	if err := p.wait("judge"); err != nil {
 		return p.e.failure(err)
 	}
-	p.judged.Pull, p.judged.Result, p.read = t.pull, p.w.verdict(), nil
-	return because(p.judged.Result, "the judge said so")
+	p.judged.Pull, p.judged.Result, p.judged.mergeBase, p.read = t.pull, p.w.verdict(), mergeBase, nil
+	o.Result, o.Run = p.judged.Result, "judge"
+	return o
+}
+
+func (p *process) branches(context.Context, string) (b branches, err error) {
+	err = p.request("branches", func() error {
+		now := p.w.tips()
+		b = branches{map[string]string{"main": now.Base, "release": now.Base, "default": now.Policy}, "default"}
+		return nil
+	})
+	return b, err
+}
+
+func (p *process) measure(_ context.Context, q question) (m measurement, err error) {
+	err = p.request("fetch", func() error {
+		m.tips, m.mergeBase = p.w.tips(), baseCommit(p.w.mergeBase())
+		if q.mergeBase <= m.tips.Base {
+			m.reviewed = q.mergeBase
+		}
+		if q.ours && p.w.strict {
+			m.gate = &policy.Gate{Name: "paths"}
+		}
+		return nil
+	})
+	return m, err
+}
+
+func (p *process) SetStatus(_ context.Context, _, head string, status forge.Check) error {
+	return p.request("status", func() error {
+		approved := func(r *posted) bool { return r.head == head }
+		if status.State == forge.CheckPassed && !slices.ContainsFunc(p.w.reviews, approved) {
+			p.w.breaks("it made a head succeed that nobody has approved")
+		}
+		p.w.statuses[head] = status.State
+		return nil
+	})
+}
+
+func (p *process) Checks(context.Context, string, string) (checks []forge.Check, err error) {
+	err = p.request("checks", func() error { checks = slices.Clone(p.w.checks); return nil })
+	return checks, err
+}
+
+func (p *process) Protection(context.Context, string, string) (forge.Protection, error) {
+	return forge.Protection{}, p.request("protection", func() error { return nil })
+}
+
+func (p *process) Submitted(context.Context, forge.Ref) (map[int64]time.Time, error) {
+	times := map[int64]time.Time{}
+	return times, p.request("submitted", func() error {
+		for _, r := range p.w.reviews {
+			times[r.ID] = r.submitted
+		}
+		return nil
+	})
+}
+
+func (p *process) DismissedAsStale(_ context.Context, _ forge.Ref, id int64) (bool, error) {
+	err := p.request("events", func() error { return nil })
+	return err == nil && p.w.reviews[id-1].stale, err
 }
 
 type journalOfProcess struct{ *process }
@@ -337,14 +459,32 @@ func (s *state) clone() *state {
 	for _, a := range s.approvals {
 		c.approvals = append(c.approvals, new(*a))
 	}
+	c.endorsements, c.heads, c.unanswered = nil, maps.Clone(s.heads), slices.Clone(s.unanswered)
+	for _, n := range s.endorsements {
+		c.endorsements = append(c.endorsements, new(*n))
+	}
 	return &c
 }
 
-func (j journalOfProcess) update(_ context.Context, _ forge.Ref, decide func(*state) entry) (*state, error) {
+func (w *world) stream(which forge.Ref) *state {
+	if which.Number == ref.Number {
+		return w.state
+	}
+	return cmp.Or(w.streams[which], &state{})
+}
+
+func (j journalOfProcess) update(_ context.Context, which forge.Ref, decide func(*state) entry) (*state, error) {
 	if err := j.wait("ledger"); err != nil {
 		return nil, err
 	}
-	w, before := j.w, j.w.state
+	w, before := j.w, j.w.stream(which)
+	if which.Number != ref.Number {
+		if data := decide(before); data != nil {
+			w.streams[which], w.records = before.clone(), append(w.records, data)
+			data.apply(w.streams[which], w.now)
+		}
+		return w.stream(which), nil
+	}
 	if data := decide(before); data != nil {
 		w.state, w.records = before.clone(), append(w.records, data)
 		data.apply(w.state, w.now)
@@ -361,12 +501,12 @@ func (j journalOfProcess) update(_ context.Context, _ forge.Ref, decide func(*st
 	return w.state, nil
 }
 
-func (j journalOfProcess) read(forge.Ref) (*state, error) {
+func (j journalOfProcess) read(which forge.Ref) (*state, error) {
 	err := j.wait("ledger")
-	return j.w.state, err
+	return j.w.stream(which), err
 }
 
-func (j journalOfProcess) refs() ([]forge.Ref, error) { return []forge.Ref{ref}, nil }
+func (j journalOfProcess) refs() ([]forge.Ref, error) { return []forge.Ref{ref, twinRef}, nil }
 func (j journalOfProcess) held(id string) bool        { return j.w.live[id] != nil }
 
 func (j journalOfProcess) hold(id string) (func(), error) {

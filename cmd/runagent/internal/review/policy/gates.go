@@ -39,6 +39,8 @@ type Facts struct {
 	Diff      *mirror.Diff
 	Reviews   []forge.Review
 	Reactions []forge.Reaction
+	// Checks is nil unless a check has failed.
+	Checks *Gate
 	// Bots adds to the policy's.
 	Bots []string
 	// Contract is set for a campaign's own pull request, which may be a bot's and a draft.
@@ -54,19 +56,61 @@ func (p *Policy) Gates(f Facts) []Gate {
 	if f.Pull.Draft {
 		draft = fail("draft", nil, "it is a draft: mark it ready")
 	}
-	author := Author(f.Pull.Author, slices.Concat(f.Bots, p.Bots, p.ReviewingBots))
 	if f.Contract != "" {
-		author = pass("author", "the builder opened it for the contract %s", f.Contract)
-		if !f.Proved {
-			author.Reason += ", but the contract's evidence is not about this head"
-		}
 		draft = pass("draft", "the campaign's own may be a draft")
 	}
 	denied := p.paths(f.Diff)
-	return []Gate{
-		author, draft, conflict(f), ChangesRequested(f.Reviews),
+	gates := []Gate{
+		p.author(f), draft, conflict(f), ChangesRequested(f.Reviews),
 		denied, readable(f.Diff), p.size(f.Diff), p.tier(f.Diff, denied), p.reviewingBots(f),
 	}
+	if f.Checks != nil { // Last, so that it decides only where a check that turns green would change the result.
+		gates = append(gates, *f.Checks)
+	}
+	return gates
+}
+
+// Objection runs the gates that a change to the policy can tighten, and returns the first that fails, or nil.
+func (p *Policy) Objection(f Facts) *Gate {
+	denied := p.paths(f.Diff)
+	for _, gate := range []Gate{p.author(f), denied, p.size(f.Diff), p.tier(f.Diff, denied)} {
+		if !gate.Passed {
+			return &gate
+		}
+	}
+	return nil
+}
+
+func (p *Policy) author(f Facts) Gate {
+	if f.Contract == "" {
+		return Author(f.Pull.Author, slices.Concat(f.Bots, p.Bots, p.ReviewingBots))
+	}
+	gate := pass("author", "the builder opened it for the contract %s", f.Contract)
+	if !f.Proved {
+		gate.Reason += ", but the contract's evidence is not about this head"
+	}
+	return gate
+}
+
+// ChecksGate is the name of the gate that [Checks] gives.
+const ChecksGate = "checks"
+
+// Checks fails if the base requires one of the checks that failed. If its protection is not known, it may require any.
+func Checks(failed []forge.Check, protection forge.Protection) Gate {
+	var names []string
+	for _, check := range failed {
+		if !protection.Known || protection.Requires(check.Name) {
+			names = append(names, fmt.Sprintf("%.100q", check.Name))
+		}
+	}
+	if len(names) == 0 {
+		return pass(ChecksGate, "the checks that failed are not required")
+	}
+	list := strings.Join(names[:min(len(names), 10)], ", ")
+	if !protection.Known {
+		return fail(ChecksGate, nil, "a check has failed, and the token may not read which are required: mend or run again %s", list)
+	}
+	return fail(ChecksGate, nil, "a required check has failed: mend or run again %s", list)
 }
 
 func among(logins []string, login string) bool {

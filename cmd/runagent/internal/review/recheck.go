@@ -1,0 +1,218 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
+	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/mirror"
+)
+
+// tips are the two commits, besides its head, that an approval depends on: the tip of the base, and
+// that of the default branch, which has the policy.
+type tips struct {
+	Base   string `json:"base"`
+	Policy string `json:"policy"`
+}
+
+// branches are the tips of a repository's branches, by name.
+type branches struct {
+	tips          map[string]string
+	defaultBranch string
+}
+
+// tipsOf also notes that a push to either branch calls for a sync.
+func (e *Engine) tipsOf(pull forge.Pull, b branches) tips {
+	e.minded.Store(forge.Branch{Repo: pull.Repo, Name: pull.Base}, true)
+	e.minded.Store(forge.Branch{Repo: pull.Repo, Name: b.defaultBranch}, true)
+	return tips{b.tips[pull.Base], b.tips[b.defaultBranch]}
+}
+
+// coverage is what is known about an approval, ours or another's, apart from its head and base.
+type coverage struct {
+	// mergeBase is the commit that its reviewer's diff began at, or "" if that is not known yet.
+	mergeBase string
+	// checked is where the branches were when it last held. It is zero until it has.
+	checked tips
+	// void is for good, so that dismissing needs no lock.
+	void bool
+}
+
+// question asks how a pull request stands with the branches as they are now.
+type question struct {
+	pull forge.Pull
+	// mergeBase is what was reviewed against. Without it, defaultTip may be where the default branch was then.
+	mergeBase, defaultTip string
+	// ours has the policy's gates run again.
+	ours bool
+}
+
+// measurement answers a question.
+type measurement struct {
+	tips tips
+	// mergeBase is the present one, and reviewed the one that was reviewed against, if the base still contains that.
+	mergeBase, reviewed string
+	// gate is the first that the change no longer passes, or nil.
+	gate *policy.Gate
+	// bots are the logins that the policy lists, and committed is the head's date.
+	bots      []string
+	committed time.Time
+}
+
+const rewritten = "the base was rewound or rewritten, so the pull request brings in commits that were not reviewed"
+
+func (e *Engine) listBranches(ctx context.Context, repo string) (branches, error) {
+	remote, err := e.forge.Remote(ctx, repo)
+	if err != nil {
+		return branches{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*e.assessor.requestTimeout())
+	defer cancel()
+	all, err := mirror.Branches(ctx, remote.Remote)
+	return branches{all, remote.DefaultBranch}, err
+}
+
+func (e *Engine) measureInMirror(ctx context.Context, q question) (found measurement, err error) {
+	s, err := e.change(ctx, q.pull, e.owned(q.pull))
+	if err != nil {
+		return found, err
+	}
+	err = e.assessor.inMirror(ctx, s, func(ctx context.Context, repo *mirror.Mirror, m material) (err error) {
+		found.tips, found.bots = tips{m.base, m.policyCommit}, slices.Concat(m.policy.Bots, m.policy.ReviewingBots)
+		if found.committed, err = repo.Committed(q.pull.Head); err != nil {
+			return err
+		}
+		if found.mergeBase, err = repo.MergeBase(m.base, q.pull.Head); err != nil || found.mergeBase == "" {
+			return err
+		}
+		if q.mergeBase == "" && q.defaultTip != "" && s.base == s.trusted {
+			if q.mergeBase, err = repo.MergeBase(q.defaultTip, q.pull.Head); err != nil {
+				return err
+			}
+		}
+		if q.mergeBase != found.mergeBase {
+			if contained, err := repo.Contains(m.base, q.mergeBase); err != nil || !contained {
+				return err
+			}
+		}
+		if found.reviewed = q.mergeBase; !q.ours {
+			return nil
+		} else if m.malformed != nil {
+			found.gate = new(e.assessor.malformed(ctx, m))
+			return nil
+		}
+		if s.facts.Diff, err = repo.Diff(ctx, m.base, q.pull.Head); err == nil {
+			found.gate = m.policy.Objection(s.facts)
+		}
+		return err
+	})
+	return found, err
+}
+
+// stale reports whether an approval of the present head and base has yet to be checked against now.
+func (s *state) stale(now tips) bool {
+	if a := s.valid(); a != nil && a.checked != now {
+		return true
+	}
+	return slices.ContainsFunc(s.currentEndorsements(), func(n *endorsement) bool { return n.checked != now })
+}
+
+// hasApproval reports whether an approval of the present head and base stands, ours or another's.
+func (s *state) hasApproval() bool { return s.valid() != nil || len(s.currentEndorsements()) > 0 }
+
+// recheck voids each approval that no longer covers what the pull request would bring in, and ours
+// if the policy no longer allows it. It needs the mirror only if a branch has moved, and never a judge.
+func (e *Engine) recheck(ctx context.Context, pull forge.Pull, s *state) error {
+	all, err := e.branches(ctx, pull.Repo)
+	if err != nil {
+		return err
+	}
+	now := e.tipsOf(pull, all)
+	var errs []error
+	if a := s.valid(); a != nil && a.checked != now {
+		errs = append(errs, e.recheckOurs(ctx, pull, a, s.review(a.Review)))
+	}
+	for _, n := range s.currentEndorsements() {
+		if n.checked != now {
+			errs = append(errs, e.recheckEndorsement(ctx, pull, n))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// recheckOurs takes the review that posted the approval, which is nil for one from elsewhere.
+func (e *Engine) recheckOurs(ctx context.Context, pull forge.Pull, a *approval, r *Review) error {
+	q := question{pull: pull, mergeBase: a.mergeBase, ours: true}
+	if r != nil {
+		q.defaultTip = r.Policy // Older records have no merge base.
+	}
+	found, err := e.measure(ctx, q)
+	switch {
+	case err != nil:
+		return err
+	case found.reviewed == "" && a.mergeBase == "":
+		return e.void(ctx, pull.Ref, a.ID, "nothing shows that the base still has the commit that it was compared with")
+	case found.reviewed == "":
+		return e.void(ctx, pull.Ref, a.ID, rewritten)
+	case found.gate != nil:
+		return e.void(ctx, pull.Ref, a.ID, "the gate "+found.gate.Name+" no longer passes")
+	}
+	return e.record(ctx, pull.Ref, rechecked{a.ID, found.reviewed, found.tips})
+}
+
+func (e *Engine) recheckEndorsement(ctx context.Context, pull forge.Pull, n *endorsement) error {
+	found, err := e.measure(ctx, question{pull: pull, mergeBase: n.mergeBase})
+	if n.mergeBase == "" {
+		found.reviewed = found.mergeBase
+	}
+	switch {
+	case err != nil:
+		return err
+	case found.reviewed == "":
+		return e.void(ctx, pull.Ref, n.ID, rewritten)
+	case !policy.Author(forge.User{Login: n.Login}, found.bots).Passed:
+		return e.void(ctx, pull.Ref, n.ID, "the policy lists "+n.Login+" as a bot")
+	case e.settings.Kind != forge.Gitea && !n.Submitted.IsZero() && n.Submitted.Before(found.committed):
+		return e.void(ctx, pull.Ref, n.ID, "it is older than the head, so GitHub has moved it there")
+	}
+	return e.record(ctx, pull.Ref, rechecked{n.ID, found.reviewed, found.tips})
+}
+
+func (e *Engine) void(ctx context.Context, ref forge.Ref, id int64, why string) error {
+	e.log.Info("void", "pull", ref.String(), "approval", id, "reason", why)
+	return e.record(ctx, ref, voided{id, why})
+}
+
+func (e *Engine) record(ctx context.Context, ref forge.Ref, data entry) error {
+	_, err := e.journal.update(ctx, ref, func(*state) entry { return data })
+	return err
+}
+
+// coverageOf returns nil for an approval that the records do not have.
+func (s *state) coverageOf(id int64) *coverage {
+	if a := s.approval(id); a != nil {
+		return &a.coverage
+	} else if n := s.endorsement(id); n != nil {
+		return &n.coverage
+	}
+	return nil
+}
+
+func (e rechecked) apply(s *state, _ time.Time) {
+	// A process that read the branches too late cannot move what was reviewed against.
+	if c := s.coverageOf(e.ID); c != nil && (c.mergeBase == "" || c.mergeBase == e.MergeBase) {
+		c.mergeBase, c.checked = e.MergeBase, e.Tips
+	}
+}
+
+func (e voided) apply(s *state, _ time.Time) {
+	if a := s.valid(); a != nil && a.ID == e.ID {
+		s.again = true
+	}
+	if c := s.coverageOf(e.ID); c != nil {
+		c.void = true
+	}
+}
