@@ -45,8 +45,8 @@ func TestReviewFollowsThePullRequest(t *testing.T) {
 
 		g.w.Traffic().Requests()
 		g.Run("review", "sync")
-		if requests := g.w.Traffic().Requests(); len(requests) != 2 {
-			g.Errorf("with one page and one approval, a quiet sync made %q", requests)
+		if requests := g.w.Traffic().Requests(); len(requests) != map[string]int{forge.GitHub: 5, forge.Gitea: 7}[g.w.Kind()] {
+			g.Errorf("with one page, one approval and one recent change, a quiet sync made %q", requests)
 		}
 		g.Holds(g.Sh("runagent status"), p.String()+" at "+p.head[:12]+": approved: Mended.", "2 open, 1 skipped")
 
