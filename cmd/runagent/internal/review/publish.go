@@ -35,8 +35,14 @@ func (e *Engine) mustWrite(repo string, p statusPlan) bool {
 
 // owesStatus reports whether publish has anything to write.
 func (e *Engine) owesStatus(ref forge.Ref, s *state) bool {
+	read := func(other forge.Ref) (*state, error) {
+		if other == ref {
+			return s, nil
+		}
+		return e.journal.read(other)
+	}
 	for head := range s.heads {
-		if p, err := readPlan(e.journal.read, ref.Repo, head, []int{ref.Number}); err != nil || e.mustWrite(ref.Repo, p) {
+		if p, err := readPlan(read, ref.Repo, head, []int{ref.Number}); err != nil || e.mustWrite(ref.Repo, p) {
 			return true
 		}
 	}
@@ -55,7 +61,7 @@ func (e *Engine) publish(ctx context.Context, ref forge.Ref) error {
 		p, err := e.publishOn(ctx, ref, head)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("the status %s of %.12s is not up to date: %w", forge.ReviewStatus, head, err))
-		} else if slices.Contains(p.pulls, ref.Number) && !slices.Contains(p.open, ref.Number) && !p.owed() {
+		} else if !slices.Contains(p.open, ref.Number) && !p.owed() {
 			_, err = e.journal.update(ctx, ref, func(s *state) entry {
 				if _, held := s.heads[head]; !held || s.seen.Open && s.seen.Head == head {
 					return nil
