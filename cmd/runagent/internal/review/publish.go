@@ -11,18 +11,23 @@ import (
 )
 
 // readPlan reads the records of a commit, and of each pull request that they or numbers name.
-func readPlan(read func(forge.Ref) (*state, error), repo, head string, numbers []int) (statusPlan, error) {
-	c, err := read(commitRef(repo, head))
-	if err != nil {
-		return statusPlan{}, err
-	}
+// The commit's come last, so that they have every success that was recorded before an approval ended.
+func readPlan(read func(forge.Ref) (*state, error), repo, head string, numbers []int) (_ statusPlan, err error) {
 	pulls := map[int]*state{}
-	for _, number := range union(c.pulls, numbers) {
-		if pulls[number], err = read(forge.Ref{Repo: repo, Number: number}); err != nil {
+	for {
+		for _, number := range numbers {
+			if pulls[number], err = read(forge.Ref{Repo: repo, Number: number}); err != nil {
+				return statusPlan{}, err
+			}
+		}
+		c, err := read(commitRef(repo, head))
+		if err != nil {
 			return statusPlan{}, err
 		}
+		if numbers = union(c.pulls, numbers); len(numbers) == len(pulls) {
+			return planStatus(&c.commitState, head, pulls), nil
+		}
 	}
-	return planStatus(&c.commitState, head, pulls), nil
 }
 
 // mustWrite reports whether a plan calls for a request now. Where the repository is disabled or the
