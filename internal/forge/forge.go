@@ -3,7 +3,7 @@
 // Every call reads fresh, follows all pages and gives up within a bounded time. Reads and writes
 // that can safely be repeated are retried as the forge asks; a write that creates something never
 // is, unless the forge turned it away unread. After a rate limit, a Forge sends nothing until that ends.
-// It also remembers ETags, so keep one for as long as there is work for it.
+// It also remembers ETags, so a program gets it from [Shared].
 package forge
 
 import (

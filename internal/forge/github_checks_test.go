@@ -188,6 +188,7 @@ func TestGitHubETagsAndLimit(t *testing.T) {
 	hubOK(gate.Pull(ctx, s.ref))(t) // The last request that the limit allows.
 	s.Traffic().Requests()
 	for range 3 {
+		gate := hubOK(forge.Shared(forge.Options{Kind: forge.GitHub, URL: s.URL(), Token: s.Token("gate")}))(t)
 		_, err := gate.Pull(ctx, s.ref)
 		if !errors.Is(err, forge.ErrRateLimited) || errors.Is(err, forge.ErrForbidden) || !strings.Contains(err.Error(), "until 20") {
 			t.Errorf("got %v", err)

@@ -68,7 +68,7 @@ func open(c *campaign.Campaign, o forge.Options, token config.Secret) (a Account
 		o.Reviewers = append(o.Reviewers, w.Reviewer)
 	}
 	a = Account{Address: cmp.Or(f.URL, "github.com"), Scrub: Scrubber(c.Config), token: token}
-	if a.Forge, err = forge.New(o); err != nil {
+	if a.Forge, err = forge.Shared(o); err != nil {
 		err = schema.Refuse(c.Invalid([]string{"forge"}, "%v", err))
 	}
 	return a, err

@@ -78,7 +78,7 @@ func (p *publisher) accepts(ctx context.Context, l campaign.Landing) error {
 	if err != nil {
 		return err
 	}
-	if err := mayPush(ctx, p.c, p.builder, at.name); err != nil {
+	if err := p.mayOffer(ctx, at, l); err != nil {
 		return err
 	}
 	tip, err := at.RemoteTip(ctx, at.remote, l.Branch)
@@ -197,7 +197,7 @@ func (p *publisher) open(ctx context.Context, s *campaign.State, pull campaign.O
 		}
 	}
 	if err != nil {
-		return none, err
+		return none, p.explainPush(at, err)
 	}
 	open, err := p.builder.OpenPulls(ctx, at.name)
 	if err != nil {
