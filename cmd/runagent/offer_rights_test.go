@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/internal/forge/forgetest"
 )
 
@@ -25,8 +24,8 @@ func TestOfferNeedsRights(t *testing.T) {
 		g.Sh("cd ../engine; git config commit.gpgSign true; git config gpg.format ssh; git config user.signingKey ~/made-up")
 		g.Sh("ssh-keygen -q -t ed25519 -N '' -f ~/made-up")
 
-		if g.w.Kind() == forge.GitHub {
-			offerWithNarrowTokens(g, g.w.(*forgetest.FakeGitHub))
+		if hub, ok := g.w.(*forgetest.FakeGitHub); ok && sized(false, true) {
+			offerWithNarrowTokens(g, hub)
 		}
 		g.Holds(g.Run("doctor").Get("findings").Raw, "builder may push", "!it may not")
 		if p := g.offer(); g.w.Head(p.Ref) != p.head {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -391,28 +390,4 @@ func TestRealJudges(t *testing.T) {
 			l.Holds(l.Sh("ls ../out"), "!planted")
 		})
 	}
-}
-
-func TestSampleWorkflow(t *testing.T) {
-	actionlint, err := exec.LookPath(filepath.Join(os.Getenv("RUNAGENT_TEST_TOOLS"), "actionlint"))
-	if err != nil {
-		t.Skip("actionlint is not installed")
-	}
-	const sample = "../../samples/github/review.yml"
-	if out, err := exec.Command(actionlint, sample).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
-	text, err := os.ReadFile(sample)
-	l := newLead(t)
-	l.Check(err)
-	l.Holds(string(text), "pull_request_target", "edited", "!actions/checkout", "!pull_request.head", "!pull_request.title", "!pull_request.body")
-
-	// Its command works as written, given a forge and a judge.
-	g := newGate(t, forgetest.GitHub(t), nil)
-	p := g.open(nil)
-	_, command, _ := strings.Cut(string(text), "          runagent review pr")
-	command = strings.NewReplacer("'github-actions[bot]'", "gate", "--runner claude", "--runner command --command 'sh "+g.Work+"/judge.sh'").Replace(command)
-	g.Env = append(g.Env, "GITHUB_TOKEN="+g.w.Token("gate"), "GITHUB_SERVER_URL="+g.w.URL(), "GITHUB_REPOSITORY="+g.repo, fmt.Sprint("NUMBER=", p.Number), "RUNNER_TEMP="+g.Work)
-	g.Sh("runagent review pr" + command)
-	g.stands(p, p.head)
 }

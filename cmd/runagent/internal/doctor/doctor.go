@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/cmd/runagent/internal/cluster"
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/confine"
@@ -127,10 +128,13 @@ func (e *exam) sealed(ctx context.Context, c *campaign.Campaign) {
 func (e *exam) forge(ctx context.Context, c *campaign.Campaign) {
 	if c.Config.Forge.Kind != "" {
 		e.Take(review.Diagnose(ctx, review.Options{Campaign: c}, e.report))
-		e.gateRights(ctx, c)
 	}
-	if config.BuilderToken(c.Config).Given() {
-		e.builder(ctx, c)
+	if builder := c.Config.Forge.Builder; config.BuilderToken(c.Config).Given() {
+		notes, err := offer.Check(ctx, c)
+		e.probe("builder", builder.Login+" may push", err)
+		for _, note := range notes {
+			e.report(launch.Finding{Subject: "the builder's rights", Note: true, Detail: note})
+		}
 	}
 	if token := config.SlackToken(c.Config); token.Given() {
 		_, err := account.Secret(token)

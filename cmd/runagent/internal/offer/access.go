@@ -53,7 +53,7 @@ func checkRepo(ctx context.Context, c *campaign.Campaign, builder account.Accoun
 		case may.Lacks != "":
 			notes = append(notes, fmt.Sprintf("in %s it may not %s: %s", repo, wanted.what, may.Lacks))
 		case may.Unproved != "":
-			notes = append(notes, fmt.Sprintf("not checked: whether it may %s in %s. %s", wanted.what, repo, may.Unproved))
+			notes = append(notes, fmt.Sprintf("not checked: whether it may %s in %s (%s)", wanted.what, repo, may.Unproved))
 		}
 	}
 	at, err := placeOf(ctx, c, builder, name)
@@ -115,7 +115,7 @@ func (p *publisher) mayOffer(ctx context.Context, at place, l campaign.Landing) 
 func (p *publisher) refuseWorkflows(at place, paths []string, cure string) error {
 	return schema.Refuse(schema.Because(schema.NotAuthorized, Command(p.contract, p.reviewers...),
 		"the work changes %s, and %s takes no workflow from the builder's token (%s): %s, and offer again",
-		strings.Join(paths, ", "), at.name, config.BuilderToken(p.c.Config).Source(), cure).About(paths...))
+		paths[0], at.name, config.BuilderToken(p.c.Config).Source(), cure).About(paths...))
 }
 
 // explainPush words a push that GitHub refused for a workflow. Any other error, and nil, stays as it is.

@@ -44,6 +44,7 @@ func Diagnose(ctx context.Context, o Options, report func(launch.Finding)) error
 			source, err := e.checkPolicy(ctx, repo)
 			say("policy of "+repo, source, e.Failed(err))
 			report(e.checkProtection(ctx, repo))
+			e.noteRights(ctx, repo, report)
 		}
 	}
 	if disabled, err := e.disabled(ctx); len(disabled) > 0 || err != nil {
@@ -72,7 +73,7 @@ func (e *Engine) checkProtection(ctx context.Context, repo string) launch.Findin
 	switch branch := remote.DefaultBranch; {
 	case err != nil:
 		found.Detail = fmt.Sprintf("cannot tell whether it requires the status %s: %s", forge.ReviewStatus, e.failure(err).Reason)
-	case protection.Requires(forge.ReviewStatus):
+	case protection.Awaits(forge.ReviewStatus):
 		found.OK, found.Note, found.Detail = true, false, fmt.Sprintf("%s requires the status %s", branch, forge.ReviewStatus)
 	case !protection.Known:
 		found.Detail = fmt.Sprintf("the token may not read whether %s requires the status %s. Make sure that it does: %s", branch, forge.ReviewStatus, why)
