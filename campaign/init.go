@@ -193,6 +193,7 @@ func (c *Campaign) newConfig(ctx context.Context, o InitOptions, created *Create
 		}
 		created.Notes = append(created.Notes, repo.Report()...)
 	}
+	created.Notes = append(created.Notes, config.Report()...)
 	text := config.YAML()
 	return text, c.tryConfig(ctx, "", text)
 }

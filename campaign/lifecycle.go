@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/internal/core/candidate"
-	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
@@ -15,31 +14,12 @@ import (
 )
 
 // Submit proposes a contract from [Campaign.ReadContract]. Submitting the same proposal again
-// changes nothing.
+// changes nothing. What a pilot submits that was launched on an issue is that issue's contract.
 func (c *Campaign) Submit(ctx context.Context, by Caller, contract Contract) error {
 	if err := by.May(roles.Submit); err != nil {
 		return err
 	}
-	return c.site.Locked(ctx, func() error {
-		s, err := c.site.Fold(contract.ID)
-		switch {
-		case err != nil:
-			return err
-		case c.site.IsSetAside(contract.ID):
-			return schema.Refuse(schema.Because(schema.InvalidInput, "runagent verify-evidence",
-				"the id %q is taken by a contract whose records were set aside: choose another id", contract.ID))
-		case s.Records == 0:
-			err = c.site.Append(s, state.SubmittedRecord{By: by, Contract: contract, Digest: state.DigestOf(contract)})
-		case s.Digest != state.DigestOf(contract) || s.Closed():
-			return schema.Refuse(schema.Because(schema.InvalidInput, Command("runagent", "status", contract.ID),
-				"the id %q is taken by a contract that is %s: choose another id, or, while that one is open, "+
-					"change it with `runagent contract amend FILE`", contract.ID, s.Stage()))
-		}
-		if err != nil || s.Records > 1 {
-			return err
-		}
-		return remedy.All(c.site.NoteInIndex(s), c.site.RememberBranch(ctx))
-	})
+	return site.Submit(ctx, c.site, by, contract, nil)
 }
 
 // Amend replaces a contract with a new version. The candidate stays and the inputs are pinned
@@ -91,7 +71,7 @@ func (c *Campaign) Accept(ctx context.Context, by Caller, id string) error {
 			return nil, site.ErrUnchanged
 		}
 		record := state.AcceptedRecord{By: by, Branches: branches, PullBranch: newPullBranch(id)}
-		return record, schema.Refuse(state.RequireOpen(s)...)
+		return record, schema.Refuse(append(state.RequireOpen(s), state.AdmitAcceptance(s, by)...)...)
 	})
 	if err != nil {
 		return err

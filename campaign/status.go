@@ -43,6 +43,8 @@ type Status struct {
 	StartToken bool     `json:"start_token,omitempty"`
 	Verdict    *Verdict `json:"verdict,omitempty"`
 	Offer      *Offer   `json:"offer,omitempty"`
+	// Issue is the issue that the contract comes from.
+	Issue *Issue `json:"issue,omitempty"`
 	// Checking says that its checks are running now.
 	Checking bool `json:"checking,omitempty"`
 	// QueuePosition is its place, from 1, in the queue of the drive that is at work. [Campaign.StatusOf] leaves it 0.
@@ -109,7 +111,7 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
 		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: state.SpendOf(s.Runs),
 		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: evaluation.PullVerdict(), Offer: s.Offer,
-		Step: evaluation.Step,
+		Issue: s.Issue, Step: evaluation.Step,
 	}
 	for name, baseline := range s.Baselines {
 		status.Baselines[name] = baseline.Commit

@@ -40,7 +40,8 @@ type (
 	Builder = config.Builder
 	// ForgeRepo says which pull requests of a repository are reviewed.
 	ForgeRepo = config.ForgeRepo
-	// Watch turns the pull requests that ask for one person's review into review contracts.
+	// Watch turns the pull requests that ask for one person's review into review contracts, or
+	// the issues that have a label into proposed contracts.
 	Watch = config.Watch
 	// DigestSettings say how approved merges are told to Slack.
 	DigestSettings = config.DigestSettings
@@ -66,6 +67,8 @@ type (
 	OfferedPull = state.OfferedPull
 	// Ending is how an offered pull request ended.
 	Ending = state.Ending
+	// Issue is the issue that a contract comes from.
+	Issue = state.Issue
 	// Pull is the pull request that a review contract is about.
 	Pull = state.Pull
 	// Baseline is the pinned starting point of one repository's worktree.

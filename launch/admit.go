@@ -7,6 +7,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -58,7 +59,12 @@ func (l *launcher) prerequisites(ctx context.Context) (found schema.Findings) {
 
 // afford passes the boundary for automatic launches, and notes what the budgets leave for the run.
 func (l *launcher) afford(s *campaign.State) (err error) {
-	if err := l.c.AdmitAutomatic(l.By, s, l.Role, l.mode.traits().steps...); err != nil {
+	if l.Issue != nil {
+		err = state.AdmitPilot(l.c.Config, l.By, s, l.Role, *l.Issue)
+	} else {
+		err = l.c.AdmitAutomatic(l.By, s, l.Role, l.mode.traits().steps...)
+	}
+	if err != nil {
 		return err
 	}
 	l.start.AllowanceUSD, err = l.c.Allowance(s, l.Role)
@@ -87,8 +93,8 @@ func (l *launcher) read(ctx context.Context, checkouts bool) (err error) {
 // and the authority that it began with, so both must be the same.
 func (l *launcher) resume() []schema.Reason {
 	for _, run := range slices.Backward(l.s.Runs) {
-		if run.Role != l.Role || run.SessionID == nil {
-			continue
+		if run.Role != l.Role || run.SessionID == nil || run.Issue != nil {
+			continue // A session that has read an issue must not go on where its proposals are tied to none.
 		}
 		what := ""
 		switch {

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -72,6 +73,9 @@ func (l *launcher) briefOn(ctx context.Context, repos []string, locate locator) 
 			return b, err
 		}
 		b.Repos = append(b.Repos, repo)
+	}
+	if issue := cmp.Or(l.Issue, l.s.Issue); issue != nil {
+		b.Issue = &roles.Issue{Name: issue.Name, Author: issue.Author, Title: issue.Title, Text: issue.Text}
 	}
 	l.history(&b)
 	return b, nil

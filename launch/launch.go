@@ -29,6 +29,8 @@ type Request struct {
 	Integrated bool
 	// Review, if set, is judged in place of a contract.
 	Review *Review
+	// Issue, if set, is what a pilot proposes a contract for.
+	Issue *campaign.Issue
 
 	// Serve answers the calls that the run makes over its socket.
 	Serve func(ctx context.Context, run campaign.RunStart, request []byte) []byte
@@ -160,6 +162,11 @@ func newLauncher(c *campaign.Campaign, req Request) (*launcher, error) {
 	switch {
 	case req.Review != nil && (req.Contract != "" || req.Integrated || req.Resume || !role.Kind.May(roles.Judge)):
 		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent doctor", "a review is judged by a role that gives verdicts, in a new session and with no contract"))
+	case req.Issue != nil && (req.Contract != "" || req.Integrated || req.Resume || req.Review != nil || role.Kind != roles.Pilot):
+		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent contract from-issue --help",
+			"an issue is read by a pilot, in a new session and with no contract"))
+	case req.Issue != nil:
+		start.Issue = req.Issue
 	case req.Review != nil:
 		start.Review = req.Review.ID
 	case req.Contract == "" && (role.Kind.NeedsContract() || req.Integrated):

@@ -58,6 +58,8 @@ func modeOf(req Request, s *campaign.State) mode {
 	switch {
 	case req.Review != nil:
 		return judging{Review: *req.Review}
+	case req.Issue != nil:
+		return onIssue{}
 	case req.Contract == "":
 		return noContract{}
 	case req.Integrated:
@@ -184,7 +186,8 @@ func (noContract) briefing(ctx context.Context, l *launcher) (string, error) {
 	b, err := l.briefOn(ctx, l.c.Config.RepoNames(), l.inCheckout)
 	b.Checkpoint = nil
 	for _, checkpoint := range l.s.Checkpoints {
-		if checkpoint.By.Role == l.Role { // All roles' runs share these records, and each goes on from its own.
+		// All roles' runs share these records, and each goes on from its own. A run on an issue is about that alone.
+		if run := l.s.Run(checkpoint.By.Run); checkpoint.By.Role == l.Role && (run == nil || run.Issue == nil) {
 			b.Checkpoint = l.noteOf(checkpoint)
 		}
 	}
@@ -202,6 +205,23 @@ func (noContract) source(l *launcher) (campaign.SourceRef, error) {
 func (noContract) readmit(context.Context, *launcher, *campaign.State) error { return nil }
 
 func (noContract) grant(l *launcher, spec *agent.Spec, _ []string) { l.grantSource(spec, nil) }
+
+// onIssue looks at the canonical checkouts, to propose the contract of an issue.
+type onIssue struct{ noContract }
+
+func (onIssue) traits() traits { return traits{sight: confine.SeesCheckouts, noSecrets: true} }
+
+func (onIssue) briefing(ctx context.Context, l *launcher) (string, error) {
+	b, err := l.briefOn(ctx, l.c.Config.RepoNames(), l.inCheckout)
+	b.Checkpoint = nil
+	return b.Render(), err
+}
+
+func (m onIssue) grant(l *launcher, spec *agent.Spec, writes []string) {
+	// What one issue's text talks a pilot into must not reach the next pilot.
+	spec.State = filepath.Join(l.start.TempDir(), "state")
+	m.noContract.grant(l, spec, writes)
+}
 
 // judging gives a verdict on a proposed change. It has no contract, and sees nothing of the campaign.
 type judging struct {

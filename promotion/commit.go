@@ -24,6 +24,7 @@ type draft struct {
 // workOf is what a commit's message says of the reviewed snapshot. digest is the manifest digest of its tree.
 func workOf(s *campaign.State, reviewed *campaign.Snapshot, digest string) message.Work {
 	work := message.Work{ID: s.Contract.ID, Goal: s.Contract.Goal, Title: s.Contract.Title, Digest: digest, Reviewed: reviewed.Binding}
+	work.CloseNothing = s.Issue != nil
 	if handoff := s.Handoff(reviewed.Subject); handoff != nil {
 		work.Summary = handoff.Summary
 	}
@@ -34,6 +35,7 @@ func workOf(s *campaign.State, reviewed *campaign.Snapshot, digest string) messa
 // checkout of all that lands. A preview runs no hook, and signs nothing.
 func (p *promoter) commit(ctx context.Context, d draft, result *campaign.Snapshot, repos []campaign.Landing) error {
 	l, settings := d.landing, p.c.Config.Repos[d.landing.Repo].Commit
+	d.work.CloseNothing = d.work.CloseNothing || p.publisher != nil // Only the description closes an issue.
 	checkout, err := checkoutOf(ctx, p.c, l.Repo)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ type Briefing struct {
 	Repos      []Repo
 	Inputs     []string // absolute paths
 	Pull       *Pull    // for a review contract
+	Issue      *Issue   // that the contract comes from, or that a pilot is to propose one for
 
 	Checkpoint *Note // the last one
 	// Each list of notes is oldest first; of a long one, the latest are shown.
@@ -42,6 +43,9 @@ type Pull struct {
 	Name, Repo, Title, Base, From string
 	Fork                          bool
 }
+
+// Issue is an issue on the forge. Title and Text are Author's words.
+type Issue struct{ Name, Author, Title, Text string }
 
 // Note is a record's text, with a title that says which record it is.
 type Note struct{ Title, Text string }

@@ -34,6 +34,8 @@ type Options struct {
 
 // Forge is safe for concurrent use. A repo is "owner/name".
 type Forge interface {
+	Issues
+
 	// Access says who we are and what we may do in a repository.
 	Access(ctx context.Context, repo string) (Access, error)
 	// May finds out whether we have a right in a repository. It changes nothing there.

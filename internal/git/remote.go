@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -20,10 +22,15 @@ func (r Repo) reach(ctx context.Context, remote Remote, args ...string) (string,
 	cmd.Env = append(cmd.Env, "GIT_ASKPASS=true",
 		"RUNAGENT_GIT_HEADER=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(remote.User+":"+remote.Password)))
 	out, err := output(cmd, nil)
-	if err != nil && ctx.Err() == nil { // A server's cause may be on any line.
-		err = errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), "remote:", "")), " "))
+	return out, onOneLine(ctx, err)
+}
+
+// onOneLine joins the lines of an error, as a server's cause may be on any of them.
+func onOneLine(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
-	return out, err
+	return errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), "remote:", "")), " "))
 }
 
 // RemoteFor returns the name of a remote whose address ends in repo, a lowercase "owner/name", or "".
@@ -40,6 +47,21 @@ func (r Repo) RemoteFor(ctx context.Context, repo string) string {
 		}
 	}
 	return ""
+}
+
+// RemoteAddresses lists the addresses of the remotes, origin's first. They may hold passwords.
+func (r Repo) RemoteAddresses(ctx context.Context) (addresses []string) {
+	out, _ := r.line(ctx, "remote", "--verbose") // Without an answer, there are none.
+	for line := range strings.Lines(out) {
+		switch fields := strings.Fields(line); {
+		case len(fields) < 3 || fields[2] != "(fetch)":
+		case fields[0] == "origin":
+			addresses = slices.Insert(addresses, 0, fields[1])
+		default:
+			addresses = append(addresses, fields[1])
+		}
+	}
+	return addresses
 }
 
 // Fetch points ref at a remote's ref or commit, and returns the commit. It changes no other ref.
@@ -63,8 +85,12 @@ func (r Repo) RemoteTip(ctx context.Context, from Remote, branch string) (string
 }
 
 // Push sets a remote's branch to a commit, only if it is still at was; "" means that it must not exist.
+// The LFS objects go first: a branch that has pointers without them cannot be cloned.
 func (r Repo) Push(ctx context.Context, to Remote, commit, branch, was string) error {
 	ref := "refs/heads/" + branch
+	if err := r.pushLFS(ctx, to, commit, ref); err != nil {
+		return fmt.Errorf("nothing was pushed, as the LFS objects could not be uploaded: %w", err)
+	}
 	_, err := r.reach(ctx, to, "push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--force-with-lease="+ref+":"+was, "--", to.URL, commit+":"+ref)
 	return err
 }

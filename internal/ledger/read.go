@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -78,6 +79,21 @@ func (s Store) Read(stream string) ([]Record, error) {
 func (s Store) Last(stream string) (Record, bool, error) {
 	t, err := steadily(stream, s.tail)
 	return t.last, t.last.Seq > 0, err
+}
+
+// First returns a stream's first record, if that is whole and matches its own hash. It reads no other.
+func (s Store) First(stream string) (Record, bool) {
+	f, err := os.Open(s.File(stream))
+	if err != nil {
+		return Record{}, false
+	}
+	defer func() { _ = f.Close() }()
+	line, err := bufio.NewReader(f).ReadBytes('\n')
+	if err != nil {
+		return Record{}, false
+	}
+	record, err := decode(stream, line)
+	return record, err == nil && record.Seq == 1
 }
 
 // steadily believes damage only when it is seen repeatedly. A writer can overtake a reader once by

@@ -21,6 +21,8 @@ type Work struct {
 	ID, Goal, Title, Summary string
 	// Digest is the manifest digest of the commit's tree, and Reviewed the binding that was approved.
 	Digest, Reviewed string
+	// CloseNothing keeps the goal, the title and the summary from closing an issue on a forge.
+	CloseNothing bool
 }
 
 // maxSubject is the usual limit of a subject, and maxLine commitlint's for a line of the body.
@@ -47,9 +49,11 @@ func Check(template string) error {
 
 // Write fills in a template, or the default for "", and adds the trailers.
 func Write(template string, w Work) string {
-	w.Goal = oneLine(w.Goal)
-	w.Title = oneLine(w.Title)
-	w.Summary = oneLine(w.Summary)
+	for _, text := range []*string{&w.Goal, &w.Title, &w.Summary} {
+		if *text = oneLine(*text); w.CloseNothing {
+			*text = closeNothing(*text)
+		}
+	}
 	if template == "" {
 		return WithTrailers(byDefault(w), w)
 	}

@@ -38,3 +38,19 @@ func TestCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestCloseNothing(t *testing.T) {
+	for text, want := range map[string]string{
+		"Fixes #7, see #8":                          "Fixes issue #7, see #8",
+		"CLOSED:\n!7 and resolve GH-8":              "CLOSED: issue !7 and resolve issue GH-8",
+		"It reopens acme/engine#7":                  "It reopens issue acme/engine#7",
+		"Close\u200bhttps://x.invalid/a/b/issues/7": "Close issue https://x.invalid/a/b/issues/7",
+		"#7 is back":                                "issue #7 is back",
+		"Fix the fixture #7":                        "Fix the fixture #7",
+	} {
+		got := Write("fix: {title}\n\n{goal}\n{summary}\n\nCloses #1", Work{Goal: text, Title: text, Summary: text, CloseNothing: true})
+		if !strings.HasPrefix(got, "fix: "+want+"\n") || strings.Count(got, want) != 3 || !strings.Contains(got, "Closes #1\n") {
+			t.Errorf("%q gave %q", text, got)
+		}
+	}
+}

@@ -31,6 +31,7 @@ type Repo struct {
 	// Message and Hooks are the keys under `commit`.
 	Message string
 	Hooks   bool
+	Forge   Forge
 }
 
 // Criterion is a standing criterion that runs one project's tests.

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -28,6 +29,9 @@ func (r *Repo) Inspect(ctx context.Context, top string) error {
 	})
 	if Conventional(tree, recentMessages(ctx, repo)) {
 		r.Message = ConventionalTemplate
+	}
+	for _, address := range repo.RemoteAddresses(ctx) {
+		r.Forge = cmp.Or(r.Forge, forgeAt(address))
 	}
 	hooks, err := repo.Hooks(ctx, "HEAD")
 	if err != nil {

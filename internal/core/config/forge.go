@@ -58,12 +58,15 @@ type ForgeRepo struct {
 	Label string `json:"label,omitempty"`
 }
 
-// Watch turns the pull requests that ask for one person's review into review contracts.
+// Watch turns the pull requests that ask for one person's review into review contracts, or
+// the issues that have a label into proposed contracts.
 type Watch struct {
 	// Repo is OWNER/NAME, and Reviewer a login.
 	Repo     string `json:"repo"`
 	Reviewer string `json:"reviewer"`
-	// Role reviews them; "" is the usual reviewer.
+	// Label, in place of Reviewer, asks for the issues on which a writer has put it.
+	Label string `json:"label,omitempty"`
+	// Role reviews the pull requests, or reads the issues; "" is the usual reviewer, or pilot.
 	Role string `json:"role"`
 }
 
@@ -156,9 +159,15 @@ func (c *reader) checkWatches() (reasons []schema.Reason) {
 		} else if c.Config.LocalRepo(w.Repo) == "" {
 			invalid("repo", "%s", NoCheckout(w.Repo))
 		}
+		if (w.Reviewer == "") == (w.Label == "") {
+			reasons = append(reasons, c.invalid([]string{"watches", strconv.Itoa(i)},
+				"a watch has either `reviewer`, for pull requests, or `label`, for issues: give one, or make two watches"))
+		}
 		if role, known := c.Config.Roles[w.Role]; w.Role != "" && !known {
 			invalid("role", "%s", Unknown("role", w.Role, c.Config.RoleNames()))
-		} else if known && role.Kind != roles.Reviewer {
+		} else if known && w.Label != "" && role.Kind != roles.Pilot {
+			invalid("role", "%s is a %s: name a pilot, which can only propose", w.Role, role.Kind)
+		} else if known && w.Label == "" && role.Kind != roles.Reviewer {
 			invalid("role", "%s is a %s: name a reviewer, as a review contract writes nothing", w.Role, role.Kind)
 		}
 	}

@@ -18,6 +18,13 @@ func RequireOpen(s *State) []schema.Reason {
 // WhileAccepted refuses a contract that is only proposed, or closed, or in the middle of a rebase.
 func (s *State) WhileAccepted() []schema.Reason {
 	switch {
+	case s.Stage() == Proposed && s.Issue != nil:
+		doubt := ""
+		if s.Issue.MaybeEdited {
+			doubt = ", which may have been edited since " + s.Issue.LabelledBy + " labelled it"
+		}
+		return []schema.Reason{schema.Because(schema.NotAccepted, remedy.Command("runagent", "contract", "accept", s.ID),
+			"%s is proposed for the issue %s%s, and waits for a person to accept it", s.ID, s.Issue.Name, doubt)}
 	case s.Stage() == Proposed:
 		return []schema.Reason{schema.Because(schema.NotAccepted, remedy.Command("runagent", "contract", "accept", s.ID),
 			"%s is proposed, and waits for a person or a lead to accept it", s.ID)}

@@ -111,7 +111,8 @@ func (s *State) Parked() (role string, until time.Time) {
 	}
 }
 
-// AdmitAutomatic refuses a program any step but the one that the records call for now.
+// AdmitAutomatic refuses a program any step but the one that the records call for now. [AdmitPilot] is
+// its counterpart for a run on an issue.
 func AdmitAutomatic(cfg config.Config, by Caller, s *State, role string, now time.Time, actions ...Action) error {
 	if !by.Automatic {
 		return nil

@@ -50,7 +50,10 @@ func (s *State) record(id Identity) {
 	s.editors[id.Source.Binding] = people
 }
 
-func (r SubmittedRecord) apply(s *State, _ time.Time) { s.Contract, s.Digest = r.Contract, r.Digest }
+func (r SubmittedRecord) apply(s *State, _ time.Time) {
+	s.Contract, s.Digest = r.Contract, r.Digest
+	s.Issue = r.Issue
+}
 
 func (r AcceptedRecord) apply(s *State, _ time.Time) {
 	s.Branches, s.PullBranch = r.Branches, r.PullBranch

@@ -18,6 +18,8 @@ type SubmittedRecord struct {
 	By       Caller   `json:"by"`
 	Contract Contract `json:"contract"`
 	Digest   string   `json:"contract_digest"`
+	// Issue ties the contract, for good, to the issue that it comes from.
+	Issue *Issue `json:"issue,omitempty"`
 }
 
 // AmendedRecord replaces a contract with a new version.
@@ -146,6 +148,8 @@ type RunStart struct {
 	Integrated bool        `json:"integrated,omitempty"`
 	// Review is the review of a pull request or a branch that the run judges. It then has no From.
 	Review string `json:"review,omitempty"`
+	// Issue is the issue that a pilot was launched on. What the run submits is tied to it.
+	Issue *Issue `json:"issue,omitempty"`
 	// Resumes is the run whose session this one continues.
 	Resumes        string `json:"resumes,omitempty"`
 	ContractDigest string `json:"contract_digest,omitempty"`

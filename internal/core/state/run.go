@@ -54,6 +54,9 @@ func LaunchCommand(run RunStart, contract string) string {
 	} else if run.Review != "" {
 		return "runagent review local"
 	}
+	if run.Issue != nil {
+		return FromIssueCommand(run.Issue.Name)
+	}
 	words := []string{"launch", "--role", run.Role}
 	if contract != "" {
 		words = append(words, "--contract", contract)

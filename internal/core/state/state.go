@@ -37,6 +37,8 @@ type State struct {
 	Promotion *Promotion
 	// Pull is set for a review contract.
 	Pull *Pull
+	// Issue is set for a contract that comes from an issue.
+	Issue *Issue
 	// PullBranch is the branch, named at acceptance, on which the work is offered. Pushed are all the commits that have been.
 	PullBranch string
 	Offer      *Offer

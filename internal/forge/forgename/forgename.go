@@ -15,7 +15,7 @@ const (
 	Gitea  = "gitea"
 )
 
-// Ref names a pull request. Its Repo is in lower case, as both forges ignore case.
+// Ref names a pull request or an issue. Its Repo is in lower case, as both forges ignore case.
 type Ref struct {
 	Repo   string
 	Number int
@@ -37,6 +37,16 @@ func ParseRef(text string) (ref Ref, ok bool) {
 	}
 	number, _ := strconv.Atoi(m[2])
 	return Ref{strings.ToLower(m[1]), number}, true
+}
+
+// ParseIssue is [ParseRef], and also reads the address of an issue's page.
+func ParseIssue(text string) (Ref, bool) {
+	if at := strings.LastIndex(text, "/issues/"); at >= 0 {
+		if ref, ok := ParseRef(text[:at] + "#" + text[at+len("/issues/"):]); ok {
+			return ref, true
+		}
+	}
+	return ParseRef(text)
 }
 
 // ValidRepo reports whether "owner/name" is safe in an address and in a path.

@@ -80,6 +80,7 @@ type hubRepo struct {
 }
 
 type hubPull struct {
+	issue                     *hubIssue // nil for a pull request.
 	repo                      *hubRepo
 	id                        int64
 	number                    int

@@ -93,6 +93,9 @@ func (g *FakeGitHub) handler() http.Handler {
 	add("GET", pull+"/reviews", g.listReviews)
 	add("POST", pull+"/reviews", g.createReview)
 	add("PUT", pull+"/reviews/{review_id}/dismissals", g.dismissReview)
+	add("GET", repo+"/issues", g.listIssues)
+	add("GET", issue, g.getIssue)
+	add("GET", issue+"/timeline", g.listTimeline)
 	add("GET", issue+"/comments", g.listComments)
 	add("POST", issue+"/comments", g.createComment)
 	add("PATCH", repo+"/issues/comments/{comment_id}", g.editComment)
@@ -190,7 +193,9 @@ func (g *FakeGitHub) call(path string, handle hubHandler, c *hubCall) (any, erro
 		if number < 1 || number > int64(len(c.repo.pulls)) {
 			return nil, errHubNotFound
 		}
-		c.pull = c.repo.pulls[number-1]
+		if c.pull = c.repo.pulls[number-1]; c.pull.issue != nil && c.id("pull_number") != 0 {
+			return nil, errHubNotFound
+		}
 	}
 	return handle(c)
 }
@@ -225,7 +230,9 @@ func (g *FakeGitHub) getRepo(c *hubCall) (any, error) {
 
 func (g *FakeGitHub) listPulls(c *hubCall) (any, error) {
 	state := cmp.Or(c.URL.Query().Get("state"), "open")
-	pulls := slices.DeleteFunc(slices.Clone(c.repo.pulls), func(p *hubPull) bool { return state != "all" && p.open != (state == "open") })
+	pulls := slices.DeleteFunc(slices.Clone(c.repo.pulls), func(p *hubPull) bool {
+		return p.issue != nil || state != "all" && p.open != (state == "open")
+	})
 	if c.URL.Query().Get("direction") != "asc" {
 		slices.Reverse(pulls)
 	}

@@ -175,6 +175,7 @@ func (g *FakeGitHub) Merge(ref forge.Ref, squash bool) {
 func (g *FakeGitHub) merge(p *hubPull, squash bool) {
 	commit, err := p.repo.git.merge(g.tip(p.repo, p.base), p.head, fmt.Sprintf("%s (#%d)\n", p.title, p.number), squash)
 	g.must(err)
+	g.must(g.closeIssues(p))
 	p.open, p.merged, p.mergeCommit = false, true, commit
 	g.must(g.moveBranch(p.repo, p.base, commit))
 	g.changed(p, "closed")

@@ -15,6 +15,8 @@ import (
 //
 // Methods fail the test on error, return only once the forge's API shows the change, and bypass Traffic.
 type World interface {
+	Issues
+
 	// Kind is forge.GitHub or forge.Gitea.
 	Kind() string
 	// URL is what runagent is configured with. Its requests are counted and can be made to fail.

@@ -65,7 +65,9 @@ func open(c *campaign.Campaign, o forge.Options, token config.Secret) (a Account
 	o.Kind, o.URL, o.Timeout = f.Kind, f.URL, time.Duration(f.Timeout)
 	o.Reviewers = append([]string{}, f.OptedIn...)
 	for _, w := range c.Config.Watches {
-		o.Reviewers = append(o.Reviewers, w.Reviewer)
+		if w.Reviewer != "" {
+			o.Reviewers = append(o.Reviewers, w.Reviewer)
+		}
 	}
 	a = Account{Address: cmp.Or(f.URL, "github.com"), Scrub: Scrubber(c.Config), token: token}
 	if a.Forge, err = forge.Shared(o); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/watch"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/launch"
 )
 
@@ -19,9 +20,9 @@ func (p Person) StartReview(ctx context.Context, contract, role string) error {
 	return err
 }
 
-// Watch looks at the forge once, with the configuration as it is now, and runs the reviews that may
-// start by themselves. It goes on past errors. It returns the contracts that changed, and with all
-// the other open ones too.
+// Watch looks at the forge once, with the configuration as it is now, and runs the reviews that may start
+// by themselves, and proposes contracts for labelled issues. It goes on past errors. It returns the contracts
+// that changed, and with all the other open review contracts too.
 func (p Person) Watch(ctx context.Context, all bool) (statuses []*campaign.Status, err error) {
 	if p.Campaign, err = p.Campaign.Reopen(); err != nil {
 		return nil, err
@@ -31,6 +32,8 @@ func (p Person) Watch(ctx context.Context, all bool) (statuses []*campaign.Statu
 		return nil, err
 	}
 	ids, err := watcher.Pass(ctx, p.StartReview)
+	proposed, issuesErr := p.WatchIssues(ctx)
+	ids = append(ids, proposed...)
 	if all {
 		open, _ := p.Campaign.ReviewContracts("") // The pass has reported any damage.
 		for _, state := range open {
@@ -45,12 +48,5 @@ func (p Person) Watch(ctx context.Context, all bool) (statuses []*campaign.Statu
 			statuses = append(statuses, status)
 		}
 	}
-	return statuses, err
-}
-
-// WatchIssues proposes a contract for each labelled issue that has none, and returns their ids. It makes one
-// pass and goes on past errors. It may run a pilot, so it can take as long as a run does. Without a watch
-// that has a label it does nothing, and other processes may do the same meanwhile.
-func (p Person) WatchIssues(ctx context.Context) (proposed []string, err error) {
-	return nil, ctx.Err()
+	return statuses, remedy.All(err, issuesErr)
 }

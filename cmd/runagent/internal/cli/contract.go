@@ -26,6 +26,7 @@ func (a *app) contractCommand() *cobra.Command {
 		a.amendCommand(),
 		a.contractIDCommand(call.Accept, "Accept a proposed contract, so that work on it can start"),
 		a.contractIDCommand(call.Cancel, "Cancel a contract for good; its candidate stays on disk"),
+		a.fromIssueCommand(),
 		a.fromPRCommand(),
 	)
 }

@@ -102,6 +102,9 @@ func chores(engine *review.Engine, o review.Options) []review.Chore {
 			return err
 		}},
 		{Name: "the watch", Do: watching(look), Then: watching(startReviews)},
+		{Name: "the watch on issues", Do: watching(func(ctx context.Context, _ *watch.Watcher, person call.Person) ([]string, error) {
+			return person.WatchIssues(ctx)
+		})},
 	}
 	if !config.SlackToken(o.Campaign.Config).Given() {
 		return all

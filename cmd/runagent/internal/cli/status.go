@@ -125,6 +125,7 @@ func standing(status *campaign.Status) string {
 
 func (a *app) printContract(status *campaign.Status) {
 	a.out.line("%s is %s: %s", bold.of("%s", status.ID), status.State, status.Goal)
+	a.printIssue(status)
 	if status.State == campaign.Proposed {
 		a.printTerms(status)
 	}

@@ -16,11 +16,12 @@ func (a *app) watchCommand() *cobra.Command {
 	var once bool
 	var every time.Duration
 	cmd := &cobra.Command{
-		Use: "watch", Short: "Turn requests for a review into review contracts; a fork's waits for a person", Args: cobra.NoArgs,
+		Use: "watch", Short: "Turn requests for a review into review contracts, and labelled issues into proposed ones", Args: cobra.NoArgs,
 		Long: "Turn the pull requests that ask for a watched reviewer into review contracts, and keep those up to date.\n\n" +
 			"One from the repository itself is reviewed once, by itself. One from a fork waits until a person launches it.\n" +
+			"A watch with a label proposes a contract for each open issue on which a writer has put it.\n" +
 			"Nothing is posted. In campaign/campaign.yaml, beside `forge`:\n\n" +
-			"  watches:\n    - {repo: acme/engine, reviewer: dev, role: reviewer}",
+			"  watches:\n    - {repo: acme/engine, reviewer: dev, role: reviewer}\n    - {repo: acme/engine, label: runagent}",
 		Example: "  runagent watch --once\n  runagent watch --every 5m",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			if every < time.Second {
@@ -57,6 +58,8 @@ func (a *app) watchOnce(ctx context.Context, person call.Person, all bool) error
 	statuses, err := person.Watch(ctx, all)
 	if a.result = (&call.Reply{Contracts: statuses}); len(statuses) > 0 {
 		a.printCampaign(statuses, nil)
+	} else if all && err == nil && watch.WatchesIssues(person.Campaign.Config) {
+		a.out.line("No labelled issue is new, and no open pull request asks for a watched reviewer.")
 	} else if all && err == nil {
 		a.out.line("No open pull request asks for a watched reviewer.")
 	}

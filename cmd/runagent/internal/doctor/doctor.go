@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
@@ -108,7 +109,8 @@ func (e *exam) packages(c *campaign.Campaign) {
 }
 
 func (e *exam) sealed(ctx context.Context, c *campaign.Campaign) {
-	if c.Config.Sandbox == "sealed" || len(c.Config.Watches) > 0 {
+	mayMeetForks := slices.ContainsFunc(c.Config.Watches, func(w campaign.Watch) bool { return w.Reviewer != "" })
+	if c.Config.Sandbox == "sealed" || mayMeetForks {
 		_, err := confine.Sealed(ctx, site.Of(c), confine.Work{}, "", campaign.SeesNothing)
 		e.probe("sealed sandbox", "bubblewrap works", err)
 	}

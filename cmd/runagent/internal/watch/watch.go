@@ -1,4 +1,5 @@
 // Package watch turns pull requests into review contracts, and starts those that may start by themselves.
+// It also turns issues into proposed contracts.
 package watch
 
 import (
@@ -64,7 +65,9 @@ func (w *Watcher) Look(ctx context.Context) (changed []string, err error) {
 	open, err := w.c.ReviewContracts("")
 	err = errors.Join(err, w.Refresh(ctx, open...))
 	for _, watch := range w.c.Config.Watches {
-		err = errors.Join(err, w.discover(ctx, watch))
+		if watch.Reviewer != "" {
+			err = errors.Join(err, w.discover(ctx, watch))
+		}
 	}
 	return w.changedSince(open), w.forge.Failed(err)
 }

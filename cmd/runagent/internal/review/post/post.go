@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // The limits, in bytes before escaping. With them a post stays within GitHub's 65,536 characters.
@@ -40,17 +42,23 @@ var inert = strings.NewReplacer(
 	"@", "@\u200b", "#", "#\u200b", "://", ":\u200b//", "www.", "www\u200b.",
 )
 
+// shortReference matches the references that have no "#": Gitea's !7 and GitHub's GH-7. After a word
+// such as "fixes" in a title or a description, they would close what they name.
+var shortReference = lazy.Regexp(`(?i)(!|\bGH-)(\d)`)
+
+func unreferenced(text string) string { return shortReference().ReplaceAllString(text, "$1\u200b$2") }
+
 // Span is a [Line] in which no image, link, markup or mention works.
-func Span(text string) string { return inert.Replace(Line(text)) }
+func Span(text string) string { return inert.Replace(unreferenced(Line(text))) }
 
 // Title is a short [Line] that mentions nobody and closes nothing. A title is not Markdown.
 func Title(text string) string {
-	return strings.NewReplacer("@", "@\u200b", "#", "#\u200b").Replace(clip(Line(text), 120))
+	return strings.NewReplacer("@", "@\u200b", "#", "#\u200b", "://", ":\u200b//").Replace(unreferenced(clip(Line(text), 120)))
 }
 
 // Block is a quotation of many lines, as inert as a [Span].
 func Block(text string) string {
-	return "> " + strings.ReplaceAll(inert.Replace(clip(strings.TrimSpace(text), maxBlock)), "\n", "\n> ")
+	return "> " + strings.ReplaceAll(inert.Replace(unreferenced(clip(strings.TrimSpace(text), maxBlock))), "\n", "\n> ")
 }
 
 // credentials match by shape. The first group stays.

@@ -18,6 +18,7 @@ const operations = [
   `get ${issue}/reactions`, `post ${repo}/pulls`, `patch ${pull}`, `post ${pull}/requested_reviewers`,
   `get ${repo}/branches/{branch}`, `get ${repo}/commits/{ref}/statuses`, `post ${repo}/statuses/{sha}`,
   `get ${repo}/commits/{ref}/check-runs`, `get ${repo}/actions/jobs/{job_id}/logs`, `get ${pull}/comments`, `get ${issue}/events`,
+  `get ${repo}/issues`, `get ${issue}`, `get ${issue}/timeline`,
 ];
 const webhooks = [
   "opened", "reopened", "synchronize", "edited", "closed", "labeled", "unlabeled", "ready-for-review", "converted-to-draft",
