@@ -176,3 +176,21 @@ func TestGiteaRequiredChecks(t *testing.T) {
 		s.same(state+" passes", s.checks(head)[0].State == forge.CheckPassed, s.TryMerge(ref, false))
 	}
 }
+
+func TestGiteaJobLogs(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, forgetest.Gitea(t))
+	logs := map[string]string{"lint": "a.txt:1: too short", "test": "running\nFAIL TestRound"}
+	head := forgetest.FailGiteaJobs(s.World, s.repo, "topic", logs)
+	var checks []forge.Check
+	s.await("two failed jobs", func() bool {
+		checks = s.checks(head)
+		return len(checks) == 2 && checks[0].State == forge.CheckFailed && checks[1].State == forge.CheckFailed
+	})
+	for i, job := range []string{"lint", "test"} {
+		log, err := s.as("siteadmin").CheckLog(s.ctx, s.repo, checks[i])
+		s.same(job, []any{checks[i].Name, checks[i].Author.Bot, log, err}, []any{"ci / " + job + " (push)", true, logs[job], nil})
+	}
+	log, err := s.gate.CheckLog(s.ctx, s.repo, checks[0])
+	s.same("the log for an admin who is no owner", []any{log, err}, []any{"", nil})
+}

@@ -231,7 +231,7 @@ type LineComment struct {
 	Path         string
 	Line         int
 	Body, Commit string
-	// Resolved says that someone has marked its conversation as settled.
+	// Resolved says that someone has marked its conversation as settled. On GitHub it can be a minute old.
 	Resolved bool
 }
 

@@ -63,6 +63,7 @@ func (g *giteaForge) CheckLog(ctx context.Context, repo string, check Check) (st
 }
 
 // jobOf finds the id of the job that reported a check, or 0. The status names only the job's page, by other numbers.
+// Gitea 1.25 lists runs only for the repository's owners, and answers 403 even to an admin.
 func (c giteaCall) jobOf(what string, check Check) (int64, error) {
 	runs, resp, err := c.ListRepoActionRuns(c.owner, c.name, gitea.ListRepoActionRunsOptions{ListOptions: gitea.ListOptions{PageSize: 50}, HeadSHA: check.Commit})
 	if err != nil {

@@ -21,6 +21,9 @@ type gitHub struct {
 	token string
 	user  *github.Client
 	app   *gitHubApp
+	// resolved has the answers of resolvedThreads, and refused GitHub's refusals to show a branch's rules.
+	resolved recent[map[int64]bool]
+	refused  recent[error]
 }
 
 var fullPage = github.ListOptions{PerPage: 100}

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/go-github/v88/github"
 )
@@ -118,10 +119,10 @@ func (g *gitHub) SetStatus(ctx context.Context, repo, commit string, status Chec
 func (g *gitHub) Protection(ctx context.Context, repo, branch string) (p Protection, err error) {
 	err = g.in(ctx, repo, fmt.Sprintf("read the protection of %s in %s", branch, repo), func(c *github.Client, owner, name string) error {
 		p = Protection{Known: true}
-		if err := p.addClassic(ctx, c, owner, name, branch); err != nil {
+		if err := g.addClassic(ctx, c, &p, owner, name, branch); err != nil {
 			return err
 		}
-		return p.addRulesets(ctx, c, owner, name, branch)
+		return g.addRulesets(ctx, c, &p, owner, name, branch)
 	})
 	if err != nil {
 		return Protection{}, err
@@ -132,7 +133,7 @@ func (g *gitHub) Protection(ctx context.Context, repo, branch string) (p Protect
 }
 
 // addClassic adds the branch's protection rule. Any reader sees its required checks, and only an admin the rest.
-func (p *Protection) addClassic(ctx context.Context, c *github.Client, owner, name, branch string) error {
+func (g *gitHub) addClassic(ctx context.Context, c *github.Client, p *Protection, owner, name, branch string) error {
 	request, err := c.NewRequest(ctx, http.MethodGet, fmt.Sprintf("repos/%s/%s/branches/%s", owner, name, url.PathEscape(branch)), nil)
 	if err != nil {
 		return err
@@ -155,7 +156,11 @@ func (p *Protection) addClassic(ctx context.Context, c *github.Client, owner, na
 	if checks := shown.Protection.Checks; checks.Level != "off" {
 		p.RequiredChecks = checks.Contexts
 	}
-	rule, _, err := c.Repositories.GetBranchProtection(ctx, owner, name, branch)
+	var rule *github.Protection
+	err = g.unlessRefused(fmt.Sprint("protection ", owner, "/", name, " ", branch), func() (err error) {
+		rule, _, err = c.Repositories.GetBranchProtection(ctx, owner, name, branch)
+		return err
+	})
 	if errors.Is(err, ErrForbidden) || errors.Is(err, ErrNotFound) {
 		p.AdminOnly = true
 		return nil
@@ -165,8 +170,12 @@ func (p *Protection) addClassic(ctx context.Context, c *github.Client, owner, na
 }
 
 // addRulesets adds the active rules of the repository and of its organisation, which any reader sees.
-func (p *Protection) addRulesets(ctx context.Context, c *github.Client, owner, name, branch string) error {
-	rules, err := branchRules(ctx, c, owner, name, branch)
+func (g *gitHub) addRulesets(ctx context.Context, c *github.Client, p *Protection, owner, name, branch string) error {
+	var rules []branchRule
+	err := g.unlessRefused(fmt.Sprint("rulesets ", owner, "/", name, " ", branch), func() (err error) {
+		rules, err = branchRules(ctx, c, owner, name, branch)
+		return err
+	})
 	switch {
 	case errors.Is(err, ErrNotFound), errors.Is(err, ErrForbidden) && strings.Contains(err.Error(), "Upgrade to GitHub"):
 		return nil // The server, or the owner's plan, has no rulesets.
@@ -184,6 +193,19 @@ func (p *Protection) addRulesets(ctx context.Context, c *github.Client, owner, n
 				p.UpToDate = p.UpToDate || rule.Parameters.UpToDate
 			}
 		}
+	}
+	return err
+}
+
+// unlessRefused reads something that most tokens are always refused, and repeats a refusal for a while without
+// asking. Each one counts against the rate limit, where a 304 does not.
+func (g *gitHub) unlessRefused(key string, read func() error) error {
+	if refusal, known := g.refused.get(key); known {
+		return refusal
+	}
+	err := read()
+	if errors.Is(err, ErrForbidden) || errors.Is(err, ErrNotFound) {
+		g.refused.put(key, err, 5*time.Minute)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package forge_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"reflect"
@@ -196,5 +197,61 @@ func TestGitHubETagsAndLimit(t *testing.T) {
 	}
 	if requests := s.Traffic().Requests(); len(requests) != 1 {
 		t.Errorf("under the limit it sent %v", requests)
+	}
+}
+
+func TestGitHubResolvedComments(t *testing.T) {
+	s := onGitHub(t, forgetest.Quirks{})
+	list := func() ([]forge.LineComment, error) { return s.as("gate").LineComments(t.Context(), s.ref) }
+	for i := range 101 {
+		s.CommentOnLine(s.ref, "owner", "a.txt", 1, fmt.Sprint(i))
+	}
+	last := hubOK(list())(t)[100].ID
+	s.ReplyOnLine(s.ref, last, "dev", "Done.")
+	s.Resolve(s.ref, last)
+	s.DraftOnLine(s.ref, "gate", "a.txt", 1, "Not submitted.")
+	comments := hubOK(list())(t)
+	first := slices.IndexFunc(comments, func(c forge.LineComment) bool { return c.Resolved })
+	if len(comments) != 102 || first != 100 || !comments[101].Resolved {
+		t.Errorf("of %d comments, the first that is resolved is %d: want the last two of 102", len(comments), first)
+	}
+
+	for answer, want := range map[string]string{
+		`{"errors":[{"type":"FORBIDDEN"}]}`:                "",
+		`{"errors":[{"message":"Something went wrong."}]}`: "Something went wrong",
+		`{"errors":[{"type":"RATE_LIMITED"}]}`:             "rate limit exceeded until",
+	} {
+		s.Traffic().Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.URL.Path != "/api/graphql" {
+				next.ServeHTTP(w, r)
+				return
+			}
+			w.Header().Set("X-Ratelimit-Resource", "graphql")
+			_, _ = fmt.Fprint(w, answer)
+		})
+		_, err := list()
+		hubWant(t, err, want)
+	}
+}
+
+// TestGitHubLookingAgainIsFree makes the reads with which an offer is followed, every few seconds.
+func TestGitHubLookingAgainIsFree(t *testing.T) {
+	s, ctx := onGitHub(t, forgetest.Quirks{}), t.Context()
+	s.Protect(s.repo, "main", forgetest.Rule{Checks: []string{"ci"}})
+	s.CommentOnLine(s.ref, "owner", "a.txt", 1, "Why?")
+	app := s.as("app")
+	look := func() {
+		hubOK(app.Pull(ctx, s.ref))(t)
+		hubOK(app.Checks(ctx, s.repo, s.head))(t)
+		hubOK(app.Protection(ctx, s.repo, "main"))(t)
+		hubOK(app.LineComments(ctx, s.ref))(t)
+		hubOK(app.CanWrite(ctx, s.repo, "owner"))(t)
+	}
+	look()
+	s.LimitRequests(1, time.Now().Add(time.Hour))
+	s.Traffic().Requests()
+	look()
+	if requests := s.Traffic().Requests(); slices.Contains(requests, "POST /api/graphql") {
+		t.Errorf("it sent %v", requests)
 	}
 }

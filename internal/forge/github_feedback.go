@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/google/go-github/v88/github"
 )
@@ -12,28 +13,42 @@ import (
 func (g *gitHub) LineComments(ctx context.Context, ref Ref) (comments []LineComment, err error) {
 	err = g.in(ctx, ref.Repo, "list the line comments of "+ref.String(), func(c *github.Client, owner, name string) error {
 		options := &github.PullRequestListCommentsOptions{ListOptions: fullPage}
-		comments, err = collect(c.PullRequests.ListCommentsIter(ctx, owner, name, ref.Number, options), gitHubLineComment)
-		if err != nil || len(comments) == 0 {
+		listed, err := collect(c.PullRequests.ListCommentsIter(ctx, owner, name, ref.Number, options), keep)
+		if err != nil || len(listed) == 0 {
 			return err
 		}
 		submitted, err := collect(c.PullRequests.ListReviewsIter(ctx, owner, name, ref.Number, &fullPage), gitHubReview)
-		comments = slices.DeleteFunc(comments, func(comment LineComment) bool {
-			return comment.Review != 0 && !slices.ContainsFunc(submitted, func(r Review) bool { return r.ID == comment.Review })
-		})
-		return err
+		if err != nil {
+			return err
+		}
+		key := fmt.Sprint(ref, len(listed), listed[len(listed)-1].GetID()) // A new comment is asked about at once.
+		resolved, known := g.resolved.get(key)
+		if !known {
+			if resolved, err = g.resolvedThreads(ctx, c, owner, name, ref.Number); err != nil {
+				return err
+			}
+			g.resolved.put(key, resolved, time.Minute)
+		}
+		for _, shown := range listed {
+			comment := gitHubLineComment(shown)
+			comment.Resolved = resolved[cmp.Or(shown.GetInReplyTo(), shown.GetID())]
+			if comment.Review == 0 || slices.ContainsFunc(submitted, func(r Review) bool { return r.ID == comment.Review }) {
+				comments = append(comments, comment)
+			}
+		}
+		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return comments, nil
+	return comments, err
 }
 
+func keep[T any](item T) (T, bool) { return item, true }
+
 // gitHubLineComment takes the place at which it was written. GitHub moves "line" and "commit_id" along with the head.
-func gitHubLineComment(c *github.PullRequestComment) (LineComment, bool) {
+func gitHubLineComment(c *github.PullRequestComment) LineComment {
 	return LineComment{
 		ID: c.GetID(), Review: c.GetPullRequestReviewID(), Author: gitHubUser(c.GetUser()), Body: c.GetBody(),
 		Path: c.GetPath(), Line: cmp.Or(c.GetOriginalLine(), c.GetLine()), Commit: c.GetOriginalCommitID(),
-	}, true
+	}
 }
 
 // mergeBaseChanged is what GitHub gives as the reason when it dismisses a review although the head is the same.

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // limitError is a rate limit.
@@ -27,7 +30,9 @@ func (e *limitError) Is(target error) bool { return target == ErrRateLimited }
 // rateLimit tells a limit from a refusal: GitHub answers 403 to both, and sends its reset time with every answer.
 func rateLimit(answer *http.Response, body []byte) *limitError {
 	status, header := answer.StatusCode, answer.Header
-	if status != http.StatusForbidden && status != http.StatusTooManyRequests {
+	// GraphQL reports a limit in the body of a 200.
+	inBody := header.Get("X-Ratelimit-Resource") == "graphql" && strings.HasPrefix(gjson.GetBytes(body, "errors.0.type").String(), "RATE_LIMIT")
+	if status != http.StatusForbidden && status != http.StatusTooManyRequests && !inBody {
 		return nil
 	}
 	limit := &limitError{status: status}
@@ -42,7 +47,7 @@ func rateLimit(answer *http.Response, body []byte) *limitError {
 		wait = until.Sub(forgeNow)
 	} else if reset, err := strconv.ParseUint(header.Get("X-Ratelimit-Reset"), 10, 33); err == nil && header.Get("X-Ratelimit-Remaining") == "0" {
 		wait = time.Unix(int64(reset), 0).Sub(forgeNow)
-	} else if status == http.StatusTooManyRequests || bytes.Contains(body, []byte("rate limit")) {
+	} else if status != http.StatusForbidden || bytes.Contains(body, []byte("rate limit")) {
 		wait = time.Minute // GitHub asks for at least that, where it states no time.
 		limit.tooLong.Store(true)
 	} else {

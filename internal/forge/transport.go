@@ -148,5 +148,5 @@ func retrying(once http.RoundTripper) roundTripper {
 // repeatable reports whether sending a request twice does no more than sending it once.
 func repeatable(r *http.Request) bool {
 	last := path.Base(r.URL.Path)
-	return r.Method != http.MethodPost || last == "dismissals" || last == "access_tokens"
+	return r.Method != http.MethodPost || last == "dismissals" || last == "access_tokens" || last == "graphql"
 }

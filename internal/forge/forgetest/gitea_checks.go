@@ -110,11 +110,17 @@ func (w *giteaWorld) TryMerge(ref forge.Ref, squash bool) (merged bool) {
 // post is for what the SDK lacks, or where it drops the words of a refusal.
 func (w *giteaWorld) post(login, path string, in any) (status int, answer string) {
 	w.t.Helper()
+	return w.send("/api/v1"+path, http.Header{"Authorization": {"Bearer " + w.Token(login)}}, in)
+}
+
+func (w *giteaWorld) send(path string, header http.Header, in any) (status int, answer string) {
+	w.t.Helper()
 	body, err := json.Marshal(in)
 	w.must(err)
-	request, err := http.NewRequest(http.MethodPost, w.server.url+"/api/v1"+path, bytes.NewReader(body))
+	request, err := http.NewRequest(http.MethodPost, w.server.url+path, bytes.NewReader(body))
 	w.must(err)
-	request.Header = http.Header{"Authorization": {"Bearer " + w.Token(login)}, "Content-Type": {"application/json"}}
+	request.Header = header
+	request.Header.Set("Content-Type", "application/json")
 	resp, err := (&http.Client{Timeout: giteaPatience}).Do(request)
 	w.must(err)
 	defer func() { _ = resp.Body.Close() }()

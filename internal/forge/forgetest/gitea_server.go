@@ -29,6 +29,7 @@ var giteaRights = map[string]string{
 }
 
 // giteaSettings keep it on loopback. Queues in memory are quicker than those on disk, and as asynchronous.
+// A new repository has Actions off, so that a workflow file in a test starts nothing.
 const giteaSettings = `RUN_MODE = prod
 WORK_PATH = %[1]s
 [server]
@@ -61,8 +62,8 @@ ENABLED = false
 [picture]
 DISABLE_GRAVATAR = true
 ENABLE_FEDERATED_AVATAR = false
-[actions]
-ENABLED = false
+[repository]
+DEFAULT_REPO_UNITS = repo.code,repo.issues,repo.pulls,repo.releases
 [packages]
 ENABLED = false
 `

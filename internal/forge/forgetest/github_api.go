@@ -101,6 +101,7 @@ func (g *FakeGitHub) handler() http.Handler {
 	add("PATCH", repo+"/issues/comments/{comment_id}", g.editComment)
 	add("DELETE", issue+"/labels/{name}", g.removeLabel)
 	add("GET", issue+"/reactions", g.listReactions)
+	mux.HandleFunc("POST /api/graphql", g.serveThreads)
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		g.t.Errorf("fake GitHub: %s %s is not an operation that it knows", r.Method, r.URL)
 		http.NotFound(w, r)

@@ -14,6 +14,9 @@ type hubLineComment struct {
 	review *hubNote
 	path   string
 	line   int
+	// replyTo is the first comment of its conversation, which alone says whether that is resolved.
+	replyTo  int64
+	resolved bool
 }
 
 // hubDismissal is the event that tells why a review was dismissed. GitHub's own at a push has a commit, and no message.
@@ -24,22 +27,21 @@ type hubDismissal struct {
 
 // CommentOnLine implements World.
 func (g *FakeGitHub) CommentOnLine(ref forge.Ref, login, path string, line int, body string) {
-	g.commentOnLine(ref, login, "COMMENTED", path, line, body)
+	defer g.lock()()
+	g.addLineComment(g.pull(ref), "COMMENTED", &hubLineComment{hubNote: g.note(login, body), path: path, line: line})
 }
 
 // DraftOnLine is CommentOnLine in a review that is not submitted.
 func (g *FakeGitHub) DraftOnLine(ref forge.Ref, login, path string, line int, body string) {
-	g.commentOnLine(ref, login, "PENDING", path, line, body)
+	defer g.lock()()
+	g.addLineComment(g.pull(ref), "PENDING", &hubLineComment{hubNote: g.note(login, body), path: path, line: line})
 }
 
-func (g *FakeGitHub) commentOnLine(ref forge.Ref, login, state, path string, line int, body string) {
-	defer g.lock()()
-	p := g.pull(ref)
-	g.must(checkText(body, true))
-	review := g.note(login, "")
+func (g *FakeGitHub) addLineComment(p *hubPull, state string, comment *hubLineComment) {
+	g.must(checkText(comment.body, true))
+	review := g.note(comment.author, "")
 	review.state, review.commit = state, p.head
-	comment := &hubLineComment{g.note(login, body), review, path, line}
-	comment.commit = p.head
+	comment.review, comment.commit = review, p.head
 	p.lineComments = append(p.lineComments, comment)
 	g.addReview(p, review)
 }
@@ -52,6 +54,9 @@ func (g *FakeGitHub) listLineComments(c *hubCall) (any, error) {
 		shown := &github.PullRequestComment{
 			ID: new(n.id), PullRequestReviewID: new(n.review.id), User: g.showUser(n.author), Body: new(n.body), CreatedAt: hubTime(n.created),
 			Path: new(n.path), OriginalLine: new(n.line), OriginalCommitID: new(n.commit), CommitID: new(c.pull.head),
+		}
+		if n.replyTo != 0 {
+			shown.InReplyTo = new(n.replyTo)
 		}
 		if n.commit == c.pull.head { // After a push it counts as outdated, and has no line.
 			shown.Line = new(n.line)
