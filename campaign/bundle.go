@@ -135,7 +135,7 @@ func (b *Bundle) subjects() ([]evidence.Subject, error) {
 		if p := s.Promotion; p != nil && !p.Integrated {
 			for _, l := range p.Repos {
 				if l.Repo == tree.Name && len(l.To) == 40 { // The in-toto library takes no longer id.
-					digests["gitCommit"] = l.To
+					digests["gitCommit"] = state.LandedCommit(l)
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -39,9 +40,22 @@ func (c *Campaign) OfferOn(branch string) (*State, error) {
 	return nil, err
 }
 
-// Offers returns the open contracts that have made one.
-func (c *Campaign) Offers() ([]*State, error) {
-	return c.unclosed("", func(s *State) bool { return s.Offer != nil })
+// Offers returns the open contracts that have made one, and the cancelled ones whose pull requests are still open.
+func (c *Campaign) Offers() (offers []*State, err error) {
+	var found schema.Findings
+	ids, err := c.Contracts()
+	found.Take(err)
+	open := func(pull OfferedPull) bool { return pull.Name != "" && pull.Ending == "" }
+	for _, id := range ids {
+		if promotion, _, _ := c.site.Ending(id); promotion != nil || !c.site.Exists(id) {
+			continue
+		}
+		s, err := c.site.Fold(id)
+		if found.Take(err); err == nil && s.Offer != nil && (!s.Closed() || slices.ContainsFunc(s.Offer.Pulls, open)) {
+			offers = append(offers, s)
+		}
+	}
+	return offers, found.Err()
 }
 
 // MakeOffer records an offer under the lock, before anything is pushed. gate sees the state as it
@@ -58,32 +72,48 @@ func (c *Campaign) MakeOffer(ctx context.Context, id string, p Promotion, gate f
 	})
 }
 
-// NotePull records what became of one pull request of the present offer. Once all are merged with
-// exactly the heads that passed the gate, the contract is promoted.
+// NotePull records what became of one pull request of the present offer, also of a cancelled contract.
+// Once it has been told that all are merged with exactly the heads that passed the gate, the contract is
+// promoted, unless the campaign no longer lets that work land. It knows no merged commit, so the
+// promotion claims nothing about one.
 func (c *Campaign) NotePull(ctx context.Context, id string, pull OfferedPull) error {
 	return c.site.Update(ctx, id, func(s *State) (state.Record, error) {
-		if s.Offer == nil || s.Closed() {
+		if s.Offer == nil || s.Promotion != nil {
 			return nil, site.ErrUnchanged
 		}
-		offer := Offer{Promotion: s.Offer.Promotion, Pulls: slices.Clone(s.Offer.Pulls)}
-		i := slices.IndexFunc(offer.Pulls, func(p OfferedPull) bool { return p.Repo == pull.Repo && p.Head == pull.Head })
-		if i >= 0 && !isStale(pull, offer.Pulls[i]) {
-			offer.Pulls[i] = pull
-		}
-		if !reflect.DeepEqual(offer, *s.Offer) {
-			if err := c.site.Append(s, state.OfferedRecord(offer)); err != nil {
+		if record := c.newsOfPull(s, pull); record != nil {
+			if err := c.site.Append(s, record); err != nil {
 				return nil, err
 			}
 		}
-		if slices.ContainsFunc(offer.Pulls, func(p OfferedPull) bool { return p.Ending != Merged }) || offer.Promotion.ContractDigest != s.Digest {
+		unmerged := func(p OfferedPull) bool { return p.Ending != Merged }
+		if slices.ContainsFunc(s.Offer.Pulls, unmerged) || len(state.Merges(s)) > 0 || state.Withdrawn(s, c.Config) != "" || !state.IsMerged(s) {
 			return nil, site.ErrUnchanged
 		}
-		if len(s.Live()) > 0 {
-			return nil, schema.Refuse(s.Busy())
+		promotion, err := state.MergedPromotion(s, c.Config)
+		if err != nil {
+			return nil, err
 		}
-		offer.Promotion.ByPull = true
-		return state.PromotedRecord(offer.Promotion), nil
+		return state.PromotedRecord(*promotion), nil
 	})
+}
+
+// newsOfPull returns the record that brings the offer up to date with a pull request, or nil.
+func (c *Campaign) newsOfPull(s *State, pull OfferedPull) state.Record {
+	offer := *s.Offer
+	offer.Pulls = slices.Clone(offer.Pulls)
+	i := slices.IndexFunc(offer.Pulls, func(p OfferedPull) bool { return p.Repo == pull.Repo && p.Head == pull.Head })
+	if i < 0 || isStale(pull, offer.Pulls[i]) || state.HasMerge(s, pull.Name) || reflect.DeepEqual(pull, offer.Pulls[i]) {
+		return nil
+	}
+	if pull.Ending == Merged || pull.Ending == MergedOtherwise {
+		if why := state.Withdrawn(s, c.Config); why != "" {
+			_, l := offer.Part(pull.Repo)
+			return state.MergedRecord{Repo: pull.Repo, Name: pull.Name, Branch: l.Branch, Head: cmp.Or(pull.Pushed, pull.Head), AgainstGate: why}
+		}
+	}
+	offer.Pulls[i] = pull
+	return state.OfferedRecord(offer)
 }
 
 // isStale reports whether news was gathered before the recorded pull request was opened: it is of

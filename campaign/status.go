@@ -45,6 +45,9 @@ type Status struct {
 	Offer      *Offer   `json:"offer,omitempty"`
 	// Issue is the issue that the contract comes from.
 	Issue *Issue `json:"issue,omitempty"`
+	// Merges are those of its pull requests, and MergeNotes what they leave unproved or unlanded.
+	Merges     []PullMerge `json:"merges,omitempty"`
+	MergeNotes []string    `json:"merge_notes,omitempty"`
 	// Checking says that its checks are running now.
 	Checking bool `json:"checking,omitempty"`
 	// QueuePosition is its place, from 1, in the queue of the drive that is at work. [Campaign.StatusOf] leaves it 0.
@@ -111,7 +114,8 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
 		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: state.SpendOf(s.Runs),
 		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: evaluation.PullVerdict(), Offer: s.Offer,
-		Issue: s.Issue, Step: evaluation.Step,
+		Issue: s.Issue,
+		Merges: state.Merges(s), MergeNotes: state.MergeNotes(s), Step: evaluation.Step,
 	}
 	for name, baseline := range s.Baselines {
 		status.Baselines[name] = baseline.Commit

@@ -65,6 +65,8 @@ type (
 	Offer = state.Offer
 	// OfferedPull is one repository's part of an offer.
 	OfferedPull = state.OfferedPull
+	// PullMerge is what the merge of one offered pull request did.
+	PullMerge = state.PullMerge
 	// Ending is how an offered pull request ended.
 	Ending = state.Ending
 	// Issue is the issue that a contract comes from.
@@ -121,18 +123,19 @@ type (
 
 // The actions.
 const (
-	ToAccept  = state.ToAccept
-	ToWait    = state.ToWait
-	ToResolve = state.ToResolve
-	ToWork    = state.ToWork
-	ToCheck   = state.ToCheck
-	ToReview  = state.ToReview
-	ToRebase  = state.ToRebase
-	ToPromote = state.ToPromote
-	ToOffer   = state.ToOffer
-	ToMerge   = state.ToMerge
-	ToClose   = state.ToClose
-	ToDecide  = state.ToDecide
+	ToAccept     = state.ToAccept
+	ToWait       = state.ToWait
+	ToResolve    = state.ToResolve
+	ToWork       = state.ToWork
+	ToCheck      = state.ToCheck
+	ToReview     = state.ToReview
+	ToRebase     = state.ToRebase
+	ToPromote    = state.ToPromote
+	ToOffer      = state.ToOffer
+	ToMerge      = state.ToMerge
+	ToCheckMerge = state.ToCheckMerge
+	ToClose      = state.ToClose
+	ToDecide     = state.ToDecide
 )
 
 // The stages.

@@ -36,7 +36,8 @@ type BundleSummary struct {
 	Binding string `json:"binding,omitempty"`
 	// Passed says that every command criterion passed on it, and Approved that an independent
 	// approval stands for it or, after a promotion, for the candidate. If the files had changed
-	// since they were recorded, each must hold for the changed files too.
+	// since they were recorded, each must hold for the changed files too. Neither holds for
+	// work whose merge is not proved, and Passed not if a check failed on the merged commit.
 	Passed   bool `json:"passed"`
 	Approved bool `json:"approved"`
 	// SourceChecked says that every repository was given, and had those bytes.
@@ -45,6 +46,8 @@ type BundleSummary struct {
 	Evidence      []campaign.Evidence `json:"evidence,omitempty"`
 	Verdicts      []campaign.Verdict  `json:"verdicts,omitempty"`
 	Promotion     *campaign.Promotion `json:"promotion,omitempty"`
+	// Merges are those of the contract's pull requests.
+	Merges []campaign.PullMerge `json:"merges,omitempty"`
 }
 
 // VerifyBundle checks a bundle's signature, recomputes its contents and compares the given
@@ -69,7 +72,7 @@ func VerifyBundle(ctx context.Context, req BundleRequest) (*BundleSummary, []Cla
 	}
 	summary := &BundleSummary{
 		Contract: s.Contract, ContractDigest: s.Digest, State: s.Stage(), Signer: b.Signer, Binding: b.Subject().Binding,
-		Runs: s.Runs, Evidence: s.Evidence, Verdicts: s.Verdicts, Promotion: s.Promotion,
+		Runs: s.Runs, Evidence: s.Evidence, Verdicts: s.Verdicts, Promotion: s.Promotion, Merges: state.Merges(s),
 	}
 	evaluation := state.Evaluate(state.Facts{State: s})
 	summary.Passed = summary.Binding != "" && evaluation.Conditions[state.ChecksPassed].Met
@@ -84,6 +87,11 @@ func VerifyBundle(ctx context.Context, req BundleRequest) (*BundleSummary, []Cla
 		summary.Approved = summary.Approved && evaluation.Conditions[state.IsApproved].Met
 	}
 	r.history(s)
+	for _, finding := range r.pullMerges(s, campaign.Config{}) {
+		r.note("%s", finding.Message)
+		summary.Passed = false
+		summary.Approved = summary.Approved && finding.Code == schema.CheckFailed
+	}
 	r.proof(evaluation, req.OnProof)
 	if s.Promotion != nil {
 		r.promoted(s, evaluation)
@@ -132,10 +140,10 @@ func (r *report) fact(good bool, format string, args ...any) {
 func (r *report) promoted(s *campaign.State, evaluation *state.Evaluation) {
 	p := s.Promotion
 	unchecked, unapproved := evaluation.Against(state.ChecksPassed), evaluation.Against(state.IsApproved)
-	r.criteria(s, withoutCampaign(unchecked), "the tree that landed", p.Landed.Binding)
+	r.criteria(s, withoutCampaign(unchecked), landedTree(p), p.Landed.Binding)
 	r.claim(withoutCampaign(unapproved), "an independent approval stands for the bytes that were reviewed (%.12s)", p.Reviewed.Binding)
 	if p.Reviewed.Binding != p.Landed.Binding {
-		r.note("the tree that landed is the reviewed work committed over the target's tip; that whole tree was not reviewed")
+		r.note("%s is the reviewed work committed over the target's tip; that whole tree was not reviewed", landedTree(p))
 	}
 	r.merges(p)
 	if p.Integrated {
@@ -144,7 +152,7 @@ func (r *report) promoted(s *campaign.State, evaluation *state.Evaluation) {
 	} else {
 		var commits []string
 		for _, l := range p.Repos {
-			commits = append(commits, fmt.Sprintf("%s %s at %.12s", l.Repo, l.Branch, l.To))
+			commits = append(commits, fmt.Sprintf("%s %s at %.12s", l.Repo, l.Branch, state.LandedCommit(l)))
 		}
 		r.claim(nil, "%s was promoted by %s: %s", s.ID, p.By, strings.Join(commits, ", "))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/pins"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
 )
 
@@ -116,7 +117,7 @@ func commitsWithSamePins(s *campaign.State, repo string) (commits []string, inte
 	}
 	for _, landing := range s.Promotion.Repos {
 		if landing.Repo == repo && s.Promotion.ByPull {
-			commits = []string{landing.To}
+			commits = []string{state.LandedCommit(landing)}
 		} else if landing.Repo == repo {
 			commits = []string{landing.To, landing.From}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/linemerge"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
 )
@@ -30,7 +31,7 @@ func (r *report) sources(ctx context.Context, b *campaign.Bundle, req BundleRequ
 	}
 	what := "the source last recorded"
 	if b.State.Promotion != nil {
-		what = "the tree that landed"
+		what = landedTree(b.State.Promotion)
 	}
 	all, manifests := len(trees) > 0, map[string]evidence.Manifest{}
 	for _, tree := range trees {
@@ -124,9 +125,10 @@ func (r *report) compareTree(ctx context.Context, s *campaign.State, tree eviden
 	next := campaign.Command("git", "-C", dir, "status")
 	if p := s.Promotion; p != nil {
 		if i := slices.IndexFunc(p.Repos, func(l campaign.Landing) bool { return l.Repo == tree.Name }); i >= 0 {
-			what += ", at commit " + p.Repos[i].To
-			if head, err := (git.Repo{Dir: dir}).Head(ctx); err == nil && head != p.Repos[i].To {
-				next = campaign.Command("git", "-C", dir, "checkout", "--detach", p.Repos[i].To)
+			commit := state.LandedCommit(p.Repos[i])
+			what += ", at commit " + commit
+			if head, err := (git.Repo{Dir: dir}).Head(ctx); err == nil && head != commit {
+				next = campaign.Command("git", "-C", dir, "checkout", "--detach", commit)
 			} else if err == nil && !p.Integrated {
 				clone := filepath.Join(dir, "..", tree.Name+"-clone")
 				what += "; they are not committed there, so give --source a clone: " + clone

@@ -91,6 +91,8 @@ type checker struct {
 	tentative bool
 	// hosted says that this is one of a cluster's machines, so another may have a program that it lacks.
 	hosted bool
+	// ofMerge says that the snapshot is of the merged commits.
+	ofMerge bool
 	// begun is the log of the last command that was started.
 	begun string
 	// results are those recorded on this machine, and failures word the ones that did not pass.
@@ -137,6 +139,7 @@ func (checks *checker) recordHere(ctx context.Context) error {
 		e.InputsDigest = checks.s.InputsDigest()
 		e.Source = ref
 		e.Integrated = checks.snap.Integrated
+		e.OfMerge = checks.ofMerge
 		if err := checks.c.AddEvidence(ctx, checks.s, e); err != nil {
 			return err
 		}

@@ -28,6 +28,10 @@ func Offer(ctx context.Context, c *campaign.Campaign, req Request, to Publisher)
 	if req.By.Person == "" || req.By.Kind != "" {
 		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "only a person offers work as a pull request"))
 	}
+	if s, err := c.State(req.Contract); err == nil && state.IsMerged(s) {
+		_, err = promoteMerged(ctx, c, req, false)
+		return err
+	}
 	custody, err := c.Take(ctx, req.Contract)
 	if err != nil {
 		return err

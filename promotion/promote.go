@@ -39,6 +39,9 @@ func promote(ctx context.Context, c *campaign.Campaign, req Request, preview boo
 	if req.By.Person == "" || req.By.Kind != "" {
 		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent status", "only a person promotes"))
 	}
+	if s, err := c.State(req.Contract); err == nil && state.IsMerged(s) && !req.Integrated {
+		return promoteMerged(ctx, c, req, preview)
+	}
 	place := queue.PlaceIn(ctx)
 	if place != nil {
 		if promotion, err := promoteAhead(ctx, c, req, place); !errors.Is(err, errFirst) {
@@ -57,6 +60,9 @@ func promote(ctx context.Context, c *campaign.Campaign, req Request, preview boo
 		}
 		if s.Promotion != nil {
 			return s.Promotion, nil
+		}
+		if state.IsMerged(s) && !req.Integrated { // It was merged just now, and must not land twice.
+			return nil, schema.Refuse(s.Busy())
 		}
 		if err := schema.Refuse(s.WhileOffered()...); err != nil && !req.Integrated {
 			return nil, err

@@ -67,7 +67,7 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 	against := func(name state.Name) error { return schema.Refuse(evaluation.Against(name)...) }
 	switch {
 	case s.Promotion != nil:
-		r.claim(against(state.ChecksPassed), "every command criterion passed on the tree that landed")
+		r.claim(against(state.ChecksPassed), "every command criterion passed on %s", landedTree(s.Promotion))
 	case facts.Disk == nil:
 		r.Take(against(state.SourceRecorded))
 	default:
@@ -77,6 +77,9 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 			r.Add(evaluation.Disagreement()...)
 		}
 		r.claim(against(state.ChecksPassed), "every command criterion (%d) passed on these bytes", len(evaluation.Checks))
+	}
+	if findings := r.pullMerges(s, c.Config); findings != nil {
+		r.claim(schema.Refuse(findings...), "what was merged on the forge is proved")
 	}
 	r.proof(evaluation, req.OnProof)
 	return r.claims, r.Err()
@@ -122,9 +125,9 @@ func landedCommits(ctx context.Context, c *campaign.Campaign, s *campaign.State)
 	for _, l := range s.Promotion.Repos {
 		checkout, err := checkoutOf(ctx, c, l.Repo)
 		found.Take(err)
-		if err == nil && !checkout.HasCommit(ctx, l.To) {
+		if commit := state.LandedCommit(l); err == nil && !checkout.HasCommit(ctx, commit) {
 			found.Add(schema.Because(schema.SourceChanged, campaign.Command("git", "-C", checkout.Dir, "reflog", l.Branch),
-				"the promoted commit %.12s is no longer in %s", l.To, l.Repo))
+				"the promoted commit %.12s is no longer in %s", commit, l.Repo))
 		}
 	}
 	return found.Err()
@@ -140,6 +143,7 @@ func VerifyCampaign(ctx context.Context, c *campaign.Campaign) ([]Claim, error) 
 	var chains, cited, sources schema.Findings
 	firsts, records, open := map[string]string{}, 0, 0
 	promotions := map[string]*campaign.Promotion{}
+	var unproved []schema.Reason
 	for _, id := range append(ids, "") {
 		s, err := c.State(id)
 		if err != nil {
@@ -150,6 +154,7 @@ func VerifyCampaign(ctx context.Context, c *campaign.Campaign) ([]Claim, error) 
 		}
 		firsts[id], records = s.First(), records+s.Records
 		cited.Take(c.Audit(s))
+		unproved = append(unproved, state.MergeFindings(s, c.Config)...)
 		if s.Pinned() && len(s.WhileAccepted()) == 0 && len(s.Live()) == 0 && s.Landing == nil {
 			open++
 			facts := newSurvey(c, s)
@@ -174,6 +179,9 @@ func VerifyCampaign(ctx context.Context, c *campaign.Campaign) ([]Claim, error) 
 	}
 	r.claim(cited.Err(), "every prompt, configuration, manifest and log is the one recorded")
 	r.claim(sources.Err(), "the source, inputs and artifacts of %d open contracts are as recorded", open)
+	for _, reason := range unproved {
+		r.note("%s", reason.Message)
+	}
 	losses, err := landed.Losses(ctx, site.Of(c), promotions)
 	r.Take(err)
 	for _, id := range ids {

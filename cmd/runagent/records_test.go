@@ -133,7 +133,7 @@ func validateRecords(ts *testscript.TestScript, _ bool, _ []string) {
 		}
 	})
 	// These need a forge, and its tests hold them against the schema.
-	for _, typ := range []string{"offered", "feedback", "replied", "linked", "closed"} {
+	for _, typ := range []string{"offered", "feedback", "replied", "merged", "linked", "closed"} {
 		seen["type "+typ] = true
 	}
 	want := []string{"head", "source", "configuration"}

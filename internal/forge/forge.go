@@ -180,6 +180,8 @@ type Pull struct {
 	Head, Base string
 	// MergeCommit is the base branch's commit that the merge made, and "" until then. After a merge by rebase it is the last of several.
 	MergeCommit string
+	// MergedAt is when it was merged, in whole seconds by the forge's clock, and zero until then.
+	MergedAt time.Time
 	// HeadRepo is in lower case, and equals Repo only for the repository's own branches. It is "" once
 	// a fork is deleted. HeadBranch is the name there. Both are "" for a push to Gitea's refs/for/ (AGit).
 	HeadRepo, HeadBranch string

@@ -318,6 +318,9 @@ func giteaPull(repo string, p *gitea.PullRequest) Pull {
 	if p.Base != nil {
 		pull.Base = p.Base.Ref
 	}
+	if p.HasMerged && p.Merged != nil {
+		pull.MergedAt = *p.Merged
+	}
 	if p.Updated != nil {
 		pull.Updated = *p.Updated
 	}

@@ -176,6 +176,7 @@ func gitHubPull(repo string, p *github.PullRequest) Pull {
 	}
 	if pull.Merged { // Until then it names a trial merge.
 		pull.MergeCommit = p.GetMergeCommitSHA()
+		pull.MergedAt = p.GetMergedAt().Time
 	}
 	// A renamed repository answers under its old name, and its own branches are still no fork.
 	if pull.HeadRepo != "" && strings.EqualFold(pull.HeadRepo, p.GetBase().GetRepo().GetFullName()) {

@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -23,4 +24,17 @@ func (r Repo) SameChange(ctx context.Context, a, b Span) (bool, error) {
 	}
 	second, err := r.Changes(ctx, b)
 	return err == nil && slices.Equal(first, second), err
+}
+
+// Parents returns a commit's parents, in order.
+func (r Repo) Parents(ctx context.Context, commit string) ([]string, error) {
+	out, err := r.line(ctx, "rev-list", "--no-walk", "--parents", "--end-of-options", commit, "--")
+	_, parents, _ := strings.Cut(out, " ")
+	return strings.Fields(parents), err
+}
+
+// FirstParents returns at most n commits: the given one, its first parent, and so on.
+func (r Repo) FirstParents(ctx context.Context, commit string, n int) ([]string, error) {
+	out, err := r.line(ctx, "rev-list", "--first-parent", "--max-count="+strconv.Itoa(n), "--end-of-options", commit, "--")
+	return strings.Fields(out), err
 }

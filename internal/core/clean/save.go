@@ -260,7 +260,7 @@ func unlanded(ctx context.Context, c *site.Site, s *state.State, name string, ch
 		return true, nil
 	}
 	checkout, err := c.Checkout(ctx, name)
-	if err != nil || !checkout.HasCommit(ctx, landing.To) {
+	if err != nil || !checkout.HasCommit(ctx, state.LandedCommit(landing)) {
 		return true, err
 	}
 	// The branch may have been reset since. runagent's own refs prove nothing, except that work
@@ -269,6 +269,6 @@ func unlanded(ctx context.Context, c *site.Site, s *state.State, name string, ch
 	if promotion.ByPull {
 		ownRefs = site.KeptRefs + "*"
 	}
-	reachable, err := checkout.Reachable(ctx, landing.To, ownRefs)
+	reachable, err := checkout.Reachable(ctx, state.LandedCommit(landing), ownRefs)
 	return !reachable, err
 }

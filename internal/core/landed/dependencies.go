@@ -43,7 +43,7 @@ func RequireDependencies(ctx context.Context, c *site.Site, s *state.State) erro
 		for _, loss := range losses[id] {
 			loss.Code = schema.DependencyPending
 			loss.Message += ". To let " + s.ID + " go on without it, run `" + dropCommand(s, id) + "`"
-			if loss.pruned {
+			if loss.final {
 				loss.Next = dropCommand(s, id)
 			}
 			found.Add(loss.Reason)

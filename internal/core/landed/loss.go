@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
@@ -21,14 +22,15 @@ type Loss struct {
 	// Removed is set where runagent put a commit on the branch, and the branch has lost that commit.
 	// Other work was reverted, or has yet to be pulled or committed.
 	Removed bool
-	// pruned says that git no longer has the commit, so nothing can bring it back.
-	pruned bool
+	// final says that no command brings the work back, as when git no longer has the commit.
+	final bool
 }
 
 // part is one repository's share of a promotion.
 type part struct {
 	id        string
 	promotion *state.Promotion
+	// From and To of Landing are the merge's, if a pull request was merged.
 	// The Branch of Landing is the one that is looked at, and landedOn the one that got the commit.
 	state.Landing
 	landedOn string
@@ -38,6 +40,7 @@ type part struct {
 func partsOf(c *site.Site, id string, promotion *state.Promotion) (parts []part) {
 	for _, l := range promotion.Repos {
 		if _, listed := c.Config.Repos[l.Repo]; listed && (l.From != l.To || promotion.Integrated) {
+			l.From, l.To = state.LandedSpan(l)
 			parts = append(parts, part{id, promotion, l, l.Branch})
 		}
 	}
@@ -119,6 +122,9 @@ func look(ctx context.Context, c *site.Site, at place, tip string, parts []part,
 				return fmt.Errorf("look for the work of %s on %s of %s: %w", p.id, at.branch, at.repo, err)
 			}
 		}
+		if loss != nil && config.OnForge(*c.Config, at.repo) && !p.promotion.Integrated {
+			loss = p.lossOnForge(checkout.Dir, tip, all[p.To])
+		}
 		if loss != nil {
 			losses[p.id] = append(losses[p.id], *loss)
 		}
@@ -154,6 +160,18 @@ func (p part) loss(dir string, f fate) *Loss {
 	loss := lossOf(next, "%s was promoted as commit %.12s, and %s of %s does not have that work: it was reset away or rewritten, or landed on another branch",
 		p.id, p.To, p.Branch, p.Repo)
 	loss.Removed = p.Branch == p.landedOn
-	loss.pruned = f.pruned
+	loss.final = f.pruned
+	return loss
+}
+
+// lossOnForge is [part.loss] for work that the forge's branch lacks. Nothing done in the user's checkout changes that.
+func (p part) lossOnForge(dir, tip string, f fate) *Loss {
+	loss := lossOf(remedy.Command("git", "-C", dir, "log", "--oneline", "--max-count=20", tip),
+		"%s landed as commit %.12s, and %s of %s on the forge does not have that work: it was never pushed, or the branch was rewritten. "+
+			"It comes back only through a pull request", p.id, p.To, p.Branch, p.Repo)
+	if f.reverted {
+		loss.Message = fmt.Sprintf("%s was reverted on %s of %s on the forge, and comes back only through a pull request", p.id, p.Branch, p.Repo)
+	}
+	loss.final = true
 	return loss
 }

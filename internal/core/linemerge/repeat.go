@@ -40,7 +40,7 @@ func Repeat(ctx context.Context, from Archive, p *state.Promotion) (wrong []evid
 		if m.baseline, m.reviewed, err = readManifests(from, p.Reviewed, l.Repo); err != nil {
 			return nil, err
 		}
-		if _, m.landed, err = readManifests(from, p.Landed, l.Repo); err != nil {
+		if _, m.landed, err = readManifests(from, cmp.Or(p.Offered, p.Landed), l.Repo); err != nil {
 			return nil, err
 		}
 		for _, file := range l.Merged {

@@ -143,8 +143,8 @@ func (c *Site) Append(s *state.State, data state.Record) error {
 	return c.Corrupt(state.Journal.Append(c.Store, Stream(s.ID), data, apply))
 }
 
-// Ending reads how a contract ended from its last record alone: nothing follows a promotion or
-// a cancellation.
+// Ending reads how a contract ended from its last record alone, as far as that tells: nothing follows
+// a promotion, and only news of its pull requests a cancellation.
 func (c *Site) Ending(id string) (promotion *state.Promotion, gone bool, err error) {
 	last, ok, err := c.Store.Last(Stream(id))
 	if err != nil || !ok {
@@ -153,6 +153,10 @@ func (c *Site) Ending(id string) (promotion *state.Promotion, gone bool, err err
 	data, err := state.Journal.Decode(last)
 	if p, ok := data.(*state.PromotedRecord); ok && err == nil {
 		return (*state.Promotion)(p), false, nil
+	}
+	if last.Type == "offered" || last.Type == "merged" {
+		s, err := c.Fold(id)
+		return nil, err == nil && s.Closed(), err
 	}
 	_, gone = data.(*state.CancelledRecord)
 	return nil, gone || last.Type == "closed", nil

@@ -16,7 +16,11 @@ func Apply(s *State, r ledger.Record, data Record) {
 		s.first, s.Submitted, s.editors = r.Hash, r.Time, map[string][]string{}
 	}
 	s.Records, s.held = s.Records+1, nil
+	offer := s.Offer
 	data.apply(s, r.Time)
+	if s.Offer != nil && s.Offer != offer {
+		s.rememberOffer()
+	}
 }
 
 func (s *State) handOff(k Checkpoint) {
@@ -96,6 +100,7 @@ func (r AmendedRecord) apply(s *State, _ time.Time) {
 }
 
 func (r PinnedRecord) apply(s *State, _ time.Time) {
+	s.takeUpMerges(r.By)
 	if r.Clean && s.rebasing != nil {
 		s.carryHandoff(s.rebasing.Identity.Source, r.Identity.Source)
 	}
@@ -183,6 +188,9 @@ func (r DecisionRecord) apply(s *State, _ time.Time) {
 func (r Evidence) apply(s *State, at time.Time) {
 	r.Time = at
 	s.Evidence = append(s.Evidence, r)
+	if r.OfMerge {
+		s.merging.checked = r.Source.Binding
+	}
 	if r.Hook {
 		s.refusedCommit = nil
 		if !r.Passed && !r.misconfigured() {

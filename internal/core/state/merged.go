@@ -1,23 +1,293 @@
 package state
 
 import (
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/config"
-	"github.com/runagent/runagent/internal/core/remedy"
-	"github.com/runagent/runagent/schema"
 )
 
-// nextAfterMerge is the step that follows the merge of an offer, or nil if there is nothing to say of one.
-func (s *State) nextAfterMerge(cfg config.Config) *Step {
-	if !s.Offered() || s.Recorded().Integrated {
-		return nil
+// PullMerge is what the merge of one offered pull request did.
+type PullMerge struct {
+	Repo string `json:"repo"`
+	// Name is the pull request, as OWNER/REPO#N. Branch is the one that it was merged into.
+	Name   string `json:"name"`
+	Branch string `json:"branch"`
+	// Head is the head that was merged, and Commit the branch's commit after that. Onto is its commit before.
+	// Commit and Onto are "" where they are not known.
+	Head   string `json:"head"`
+	Commit string `json:"commit,omitempty"`
+	Onto   string `json:"onto,omitempty"`
+	// Offered lists the offered commits whose change, and nothing else, it brought in. With none, it is not proved.
+	Offered []string `json:"offered,omitempty"`
+	// ByLines are the files of that change which the branch had changed too.
+	ByLines []evidence.Path `json:"by_lines,omitempty"`
+	// Unreviewed are some of the files in which it differs from the offered change.
+	Unreviewed []evidence.Path `json:"unreviewed,omitempty"`
+	// AgainstGate says why the campaign did not let it land. Nothing that is recorded later erases that.
+	AgainstGate string `json:"against_gate,omitempty"`
+}
+
+func (m PullMerge) proved() bool { return len(m.Offered) > 0 && m.AgainstGate == "" }
+
+// MergedRecord says that an offered pull request was merged. It may follow a cancellation.
+type MergedRecord PullMerge
+
+// merging is what a contract's records say of its offers and their merges.
+type merging struct {
+	// offers are all that were made, oldest first. Any of them may be the one that gets merged.
+	offers []pastOffer
+	merges []PullMerge
+	// takenUp counts the merges that could not be promoted, and that a person's rebase has since made part of the baseline.
+	takenUp int
+	// checked is the binding of the merged commits, once a check has run on them.
+	checked string
+}
+
+// pastOffer is an offer, with the contract as it stood when the gate let that through.
+type pastOffer struct {
+	Promotion
+	then *State
+	// merges counts those that came before it.
+	merges int
+}
+
+// rememberOffer is called after each record that has changed s.Offer.
+func (s *State) rememberOffer() {
+	offers := s.merging.offers
+	if n := len(offers); n > 0 && reflect.DeepEqual(offers[n-1].Promotion, s.Offer.Promotion) {
+		return
+	}
+	then := *s
+	then.merging = merging{}
+	s.merging.offers = append(offers, pastOffer{Promotion: s.Offer.Promotion, then: &then, merges: len(s.merging.merges)})
+}
+
+func (r MergedRecord) apply(s *State, _ time.Time) {
+	s.merging.merges = append(s.merging.merges, PullMerge(r))
+	s.merging.checked = ""
+	if !slices.Contains(s.Pushed, r.Head) { // Whoever made it, pushing over it now loses nothing.
+		s.Pushed = append(s.Pushed, r.Head)
+	}
+	if s.Offer == nil {
+		return
+	}
+	offer := *s.Offer
+	offer.Pulls = slices.Clone(offer.Pulls)
+	for i, pull := range offer.Pulls {
+		if pull.Name == r.Name {
+			offer.Pulls[i] = OfferedPull{Repo: pull.Repo, Head: pull.Head, Name: pull.Name, URL: pull.URL, Ending: MergedOtherwise}
+			if PullMerge(r).proved() {
+				offer.Pulls[i].Ending = Merged
+			}
+		}
+	}
+	s.Offer = &offer
+}
+
+// takeUpMerges is called when a rebase ends. A person's rebase gives up on merges that cannot be
+// promoted: the work goes on from the branch as it is now, and is proved anew.
+func (s *State) takeUpMerges(by Caller) {
+	if by.Automatic || s.mergeObstacle(config.Config{}) == nil {
+		return
+	}
+	if !s.awaitsPull() {
+		s.Offer = nil
+	}
+	s.merging.takenUp = len(s.merging.merges)
+	s.merging.checked = ""
+}
+
+// Merges returns every recorded merge of the contract's pull requests, oldest first.
+func Merges(s *State) []PullMerge { return s.merging.merges }
+
+// HasMerge reports whether the merge of the pull request with this name is recorded.
+func HasMerge(s *State, name string) bool {
+	return slices.ContainsFunc(s.merging.merges, func(m PullMerge) bool { return m.Name == name })
+}
+
+// standingMerges returns the merges on which a promotion would rest, or founder. An ending that has
+// no record of its own, as earlier releases wrote it, is a merge whose commit is not known.
+func (s *State) standingMerges() []PullMerge {
+	merges := slices.Clone(s.merging.merges[s.merging.takenUp:])
+	if s.Offer == nil {
+		return merges
 	}
 	for _, pull := range s.Offer.Pulls {
-		if pull.Ending == MergedOtherwise {
-			_, l := s.Offer.Part(pull.Repo)
-			prove := remedy.Command("runagent", "checkpoint", "--contract", s.ID, "--integrated", "--summary", "merged on the forge")
-			return decide(schema.Because(schema.ManualStartRequired, PullCommand(cfg.Repos[pull.Repo].Dir(), l.Branch)+" && "+prove,
-				"%s was merged with another head than the one that passed the gate: pull it and prove it as integrated work, or cancel the contract", pull.Name))
+		if pull.Ending != Merged && pull.Ending != MergedOtherwise || HasMerge(s, pull.Name) {
+			continue
+		}
+		_, l := s.Offer.Part(pull.Repo)
+		merge := PullMerge{Repo: pull.Repo, Name: pull.Name, Branch: l.Branch, Head: pull.Head}
+		if pull.Ending == Merged {
+			merge.Offered = []string{pull.Head}
+		}
+		merges = append(merges, merge)
+	}
+	return merges
+}
+
+// awaitsPull reports whether a pull request of the offer is still open.
+func (s *State) awaitsPull() bool {
+	return s.Offer != nil && slices.ContainsFunc(s.Offer.Pulls, func(pull OfferedPull) bool {
+		return pull.Name != "" && pull.Ending == "" && !HasMerge(s, pull.Name)
+	})
+}
+
+// OfferedIn returns the commits that have been offered in a repository, newest first.
+func OfferedIn(s *State, repo string) (landings []Landing) {
+	for _, offer := range slices.Backward(s.merging.offers) {
+		for _, l := range offer.Repos {
+			if l.Repo == repo && l.From != l.To && !slices.ContainsFunc(landings, func(known Landing) bool { return known.To == l.To }) {
+				landings = append(landings, l)
+			}
+		}
+	}
+	return landings
+}
+
+// WithdrawnFor is [Withdrawn] for the newest offer that a merge brought in, or else for the present one.
+func WithdrawnFor(s *State, cfg config.Config, merge PullMerge) string {
+	for _, offer := range slices.Backward(s.merging.offers) {
+		if slices.ContainsFunc(offer.Repos, merge.broughtIn) {
+			return s.withdrawnFrom(offer, cfg)
+		}
+	}
+	return Withdrawn(s, cfg)
+}
+
+func (m PullMerge) broughtIn(l Landing) bool {
+	return m.Repo == l.Repo && slices.Contains(m.Offered, l.To)
+}
+
+func (s *State) withdrawnFrom(offer pastOffer, cfg config.Config) string {
+	with := *s
+	with.merging = merging{} // Its evaluation plans a step, which would ask this again.
+	with.Offer = &Offer{Promotion: offer.Promotion}
+	with.verdictsAtOffer = offer.then.verdictsAtOffer
+	return Withdrawn(&with, cfg)
+}
+
+// mergedOffer returns the newest offer that the merges have brought in whole, with the merged commits
+// filled in; or nil. Commits that were offered apart have not been proved together.
+func (s *State) mergedOffer() *pastOffer {
+	merges := s.standingMerges()
+	if len(merges) == 0 || s.awaitsPull() {
+		return nil
+	}
+	for _, offer := range slices.Backward(s.merging.offers) {
+		offer.Repos = slices.Clone(offer.Repos)
+		whole := true
+		for i, l := range offer.Repos {
+			if at := slices.IndexFunc(merges, func(m PullMerge) bool { return m.broughtIn(l) }); at >= 0 {
+				offer.Repos[i].MergeCommit = merges[at].Commit
+				offer.Repos[i].MergedOnto = merges[at].Onto
+			} else if l.From != l.To {
+				whole = false
+			}
+		}
+		for _, merge := range s.merging.merges[max(offer.merges, s.merging.takenUp):] {
+			whole = whole && slices.ContainsFunc(offer.Repos, merge.broughtIn)
+		}
+		if whole {
+			offer.ByPull = true
+			return &offer
 		}
 	}
 	return nil
+}
+
+// LandedSpan leads from the commit that a branch had before a landing's work to the one that holds it.
+// Where the commit that a merge made is not known, the offered commit stands for it.
+func LandedSpan(l Landing) (from, to string) {
+	if l.MergeCommit != "" {
+		return l.MergedOnto, l.MergeCommit
+	}
+	return l.From, l.To
+}
+
+// LandedCommit is the end of [LandedSpan].
+func LandedCommit(l Landing) string {
+	_, to := LandedSpan(l)
+	return to
+}
+
+// promotedOffer returns the offer by whose merge the contract was promoted, or nil.
+func (s *State) promotedOffer() *pastOffer {
+	if s.Promotion == nil || !s.Promotion.ByPull {
+		return nil
+	}
+	for i, offer := range slices.Backward(s.merging.offers) {
+		if offer.Reviewed == s.Promotion.Reviewed {
+			return &s.merging.offers[i]
+		}
+	}
+	return nil
+}
+
+// weighedIn returns the state in which the verdict at this place is weighed. An approval of work that
+// was merged stands as it did at the offer: a repair, its review and a rebase since were about other files.
+func (s *State) weighedIn(verdict int) *State {
+	offer := s.promotedOffer()
+	if offer == nil || verdict >= len(offer.then.Verdicts) {
+		return s
+	}
+	then := *offer.then
+	then.overwritten = s.overwritten
+	if then.now().baselines != s.now().baselines { // The gate compared the baselines of that time.
+		then.overwritten = map[SourceRef][]evidence.Path{s.Verdicts[verdict].Source: nil}
+	}
+	return &then
+}
+
+// MergeNotes says what a reader must know of the contract's merges, beyond what its step says.
+func MergeNotes(s *State) (notes []string) {
+	for i, merge := range s.merging.merges {
+		settled := s.Closed() || i < s.merging.takenUp || s.Recorded().Integrated
+		switch {
+		case !merge.proved() && settled:
+			notes = append(notes, merge.unproved())
+		case i < s.merging.takenUp:
+			notes = append(notes, fmt.Sprintf("%s was merged as %.12s, which was not promoted: the work went on from there", merge.Name, merge.Commit))
+		case len(merge.ByLines) > 0 && merge.proved():
+			notes = append(notes, fmt.Sprintf("%s had changed %s too, and %s merged the two by lines: the work was reviewed before that merge, and not after it",
+				merge.Branch, SomeOf(merge.ByLines), merge.Name))
+		}
+	}
+	offer := s.promotedOffer()
+	if offer == nil {
+		return notes
+	}
+	for _, l := range s.Promotion.Repos {
+		if l.From != l.To && l.MergeCommit == "" {
+			notes = append(notes, fmt.Sprintf("the commit that the merge made in %s was not recorded, and not checked: "+
+				"the evidence is about the offered commit %.12s, and %s may have moved before the merge", l.Repo, l.To, l.Branch))
+		}
+	}
+	if s.workedSince(offer) {
+		notes = append(notes, fmt.Sprintf("work that was done after the offer did not land: it stays in the candidate, "+
+			"and a clean saves it in refs/runagent/cleaned/%s", s.ID))
+	}
+	return notes
+}
+
+// workedSince reports whether a run or a person has changed the candidate since an offer was made.
+func (s *State) workedSince(offer *pastOffer) bool {
+	changed := func(run *Run) bool { return run.Changed }
+	return s.Identity.Source.Binding != offer.Reviewed.Binding && (slices.ContainsFunc(s.Runs[len(offer.then.Runs):], changed) ||
+		!reflect.DeepEqual(s.Identity.ByHand, offer.then.Identity.ByHand))
+}
+
+// unproved says why a merge is no proof.
+func (m PullMerge) unproved() string {
+	switch {
+	case m.AgainstGate != "":
+		return fmt.Sprintf("%s was merged against the gate, and that merge is not proved: %s", m.Name, m.AgainstGate)
+	case len(m.Unreviewed) > 0:
+		return fmt.Sprintf("%s was merged with changes to %s that did not pass the gate", m.Name, SomeOf(m.Unreviewed))
+	}
+	return fmt.Sprintf("%s was merged with another head, or into another branch, than passed the gate", m.Name)
 }

@@ -30,6 +30,8 @@ const (
 	// ToMerge waits for pull requests to be merged, and ToClose, in a review contract with a verdict, for its own to close.
 	ToMerge Action = "merge"
 	ToClose Action = "close"
+	// ToCheckMerge runs the checks on what was merged, and promotes it.
+	ToCheckMerge Action = "check-merge"
 	// ToDecide is for a person alone: an escalation, a stale handoff, damage.
 	ToDecide Action = "decide"
 )

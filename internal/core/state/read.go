@@ -30,6 +30,7 @@ var Journal = ledger.Journal[Record]{
 	"offered":         reflect.TypeFor[OfferedRecord](),
 	"feedback":        reflect.TypeFor[FeedbackRecord](),
 	"replied":         reflect.TypeFor[RepliedRecord](),
+	"merged":          reflect.TypeFor[MergedRecord](),
 	"promoted":        reflect.TypeFor[PromotedRecord](),
 }
 

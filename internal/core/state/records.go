@@ -277,6 +277,8 @@ type Evidence struct {
 	Hook bool `json:"hook,omitempty"`
 	// TipMoved says that the hook judged files that the target has changed since the baseline, too.
 	TipMoved bool `json:"tip_moved,omitempty"`
+	// OfMerge marks a result on the commits that the merges of the contract's pull requests made.
+	OfMerge bool `json:"of_merge,omitempty"`
 	// Machine is where it ran, if not here.
 	Machine string `json:"machine,omitempty"`
 	// Log names the output for campaign.Campaign.LogFile.
@@ -305,7 +307,9 @@ type Promotion struct {
 	// Reviewed is the candidate, and Landed a checkout of the result.
 	Reviewed SourceRef `json:"reviewed"`
 	Landed   SourceRef `json:"landed"`
-	Repos    []Landing `json:"repos"`
+	// Offered is the tree that was offered, if the merges on the forge made another.
+	Offered SourceRef `json:"offered,omitzero"`
+	Repos   []Landing `json:"repos"`
 }
 
 // Landing moves one branch. From equals To where the contract changed nothing.
@@ -319,6 +323,10 @@ type Landing struct {
 	Tree        string          `json:"tree,omitempty"`
 	// Merged are the files that From had changed too, and that were merged by lines.
 	Merged []MergedFile `json:"merged,omitempty"`
+	// MergeCommit is the commit that the merge of To's pull request made, and MergedOnto the branch's commit before that.
+	// A promotion by pull request that lacks them was checked only as it was offered.
+	MergeCommit string `json:"merge_commit,omitempty"`
+	MergedOnto  string `json:"merged_onto,omitempty"`
 }
 
 // MergedFile is a file that landed as the three-way merge of the reviewed change and the tip's.

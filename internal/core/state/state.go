@@ -57,6 +57,7 @@ type State struct {
 	verdictsAtOffer int
 	offering        offering
 	feedback        []Heard
+	merging         merging
 	rebasing        *RebasingRecord
 	handoffs        []Checkpoint
 	// reopened is set from a surprise or an amendment until the next handoff with no surprise open.
@@ -133,7 +134,8 @@ func (s *State) Stage() Stage {
 	return Accepted
 }
 
-// Closed reports whether the contract is promoted, cancelled or closed. Nothing is recorded after that.
+// Closed reports whether the contract is promoted, cancelled or closed. Only news of a cancelled
+// contract's pull requests is recorded after that.
 func (s *State) Closed() bool { return s.Promotion != nil || s.cancelled || s.closed }
 
 // Pinned reports whether the contract has a baseline and a candidate.

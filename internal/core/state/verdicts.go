@@ -66,7 +66,7 @@ func (s *State) weighVerdicts(of Subject) []WeighedVerdict {
 		if verdict.Verdict != Approve {
 			w.answer(s.Verdicts[i+1:])
 		} else if w.Why == "" {
-			w.Why, w.dependent = s.doubt(verdict, of)
+			w.Why, w.dependent = s.weighedIn(i).doubt(verdict, of)
 			w.contradict(weighed[i+1:])
 		}
 		w.Counts = w.Why == ""

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
@@ -43,6 +45,8 @@ type exportResult struct {
 	State   campaign.Stage `json:"state"`
 	Binding string         `json:"binding,omitempty"`
 	Records int            `json:"records"`
+	// Notes say what the bundle shows of merges that are not proved.
+	Notes []string `json:"notes,omitempty"`
 }
 
 func (a *app) exportCommand() *cobra.Command {
@@ -67,8 +71,15 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.result = &exportResult{File: file, State: b.State.Stage(), Binding: b.Subject().Binding, Records: b.State.Records}
+			notes := state.MergeNotes(b.State)
+			for _, finding := range state.MergeFindings(b.State, c.Config) {
+				if !slices.Contains(notes, finding.Message) {
+					notes = append(notes, finding.Message)
+				}
+			}
+			a.result = &exportResult{File: file, State: b.State.Stage(), Binding: b.Subject().Binding, Records: b.State.Records, Notes: notes}
 			a.out.line("signed %d records of %s, which is %s, into %s", b.State.Records, id, b.State.Stage(), file)
+			a.printNotes(notes)
 			a.out.next("runagent key | " + campaign.Command("runagent", "verify-evidence", "--bundle", file, "--key", "/dev/stdin"))
 			return nil
 		}),

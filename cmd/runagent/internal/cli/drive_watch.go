@@ -44,6 +44,9 @@ func (w *driveWatcher) Started(task schedule.Task, run string) {
 func (w *driveWatcher) Ended(e schedule.Ended) {
 	took := fmt.Sprintf("%.1f s", e.Took.Seconds())
 	what := green.of("%s", map[campaign.Action]string{campaign.ToCheck: "checks passed", campaign.ToRebase: "rebased onto the tip", campaign.ToPromote: "promoted"}[e.Action])
+	if e.Action == campaign.ToCheckMerge {
+		what = green.of("merged, and promoted")
+	}
 	if e.Action == campaign.ToOffer && e.Offer != nil {
 		what = green.of("is on offer:")
 		for _, pull := range e.Offer.Pulls {

@@ -113,6 +113,8 @@ func (a *app) printPromotion(p *campaign.Promotion) {
 		switch {
 		case len(l.Uncommitted) > 0:
 			a.out.line("  %s: yours to commit on %s: %s", l.Repo, l.Branch, strings.Join(evidence.Strings(l.Uncommitted), " "))
+		case l.MergeCommit != "":
+			a.out.line("  %s: %s was merged into %s on the forge, as %s", l.Repo, short(l.To), l.Branch, short(l.MergeCommit))
 		case p.ByPull && l.From != l.To:
 			a.out.line("  %s: %s was merged into %s on the forge", l.Repo, short(l.To), l.Branch)
 		case l.From == l.To:
@@ -166,7 +168,7 @@ func (a *app) printOffer(offer *campaign.Offer) {
 		return
 	}
 	for _, pull := range offer.Pulls {
-		state := map[campaign.Ending]string{"": "open", campaign.MergedOtherwise: "merged with another head"}[pull.Ending]
+		state := map[campaign.Ending]string{"": "open", campaign.MergedOtherwise: "merged, but not proved"}[pull.Ending]
 		if pull.URL == "" {
 			a.out.line("  %s: the pull request for %s is not open yet", pull.Repo, short(pull.Head))
 		} else {

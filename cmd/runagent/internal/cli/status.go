@@ -73,6 +73,11 @@ func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
 	}
 	for _, status := range all {
 		a.printUndone(status)
+		for _, merge := range status.Merges {
+			if merge.AgainstGate != "" && status.State == campaign.Cancelled {
+				a.out.line("%s", yellow.of("%s: %s was merged against the gate: %s", status.ID, merge.Name, merge.AgainstGate))
+			}
+		}
 	}
 }
 
@@ -150,6 +155,9 @@ func (a *app) printContract(status *campaign.Status) {
 		}
 	}
 	a.printOffer(status.Offer)
+	for _, note := range status.MergeNotes {
+		a.out.line("%s", yellow.of("%s", note))
+	}
 	if status.Promotion != nil {
 		a.printPromotion(status.Promotion)
 		a.printUndone(status)

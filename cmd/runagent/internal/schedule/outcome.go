@@ -6,6 +6,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
+	"github.com/runagent/runagent/cmd/runagent/internal/notify"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -36,7 +37,7 @@ func (d *driver) end(ctx context.Context, j *job) {
 	if j.run != nil && j.run.Unauthorized && j.run.Outcome != campaign.Complete {
 		d.roles[j.Role] = pause{reasons: j.run.Reasons[:1], until: d.later(5 * time.Minute)}
 	}
-	if j.Action == campaign.ToPromote && j.err == nil {
+	if (j.Action == campaign.ToPromote || j.Action == campaign.ToCheckMerge) && j.err == nil {
 		d.report.Promoted = append(d.report.Promoted, j.Contract)
 	}
 	if j.run != nil {
@@ -98,7 +99,7 @@ func (d *driver) tell(ctx context.Context, still standing) {
 		d.notices.Go(func() {
 			d.notifying.Lock()
 			defer d.notifying.Unlock()
-			if err := notify(d.interrupt, c, notice{Version: 1, Campaign: c.Home, Contract: still.ID, Action: action, Reason: reason}); err != nil {
+			if err := notify.Send(d.interrupt, c, still.ID, action, reason); err != nil {
 				d.events <- func() { d.Watcher.Warn(err) }
 			}
 		})

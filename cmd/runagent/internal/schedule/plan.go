@@ -106,7 +106,7 @@ func (d *decision) keep(contract *follow.Contract, p pause) {
 // The ranks of a contract in the queue, and of one that has no candidate yet.
 const (
 	queued = -1
-	fresh  = 5
+	fresh  = 100
 )
 
 // compareReady puts the queue first, in its order, and then the later steps.
@@ -123,7 +123,7 @@ func rank(contract *follow.Contract) int {
 	} else if state.InQueue(contract.State, contract.Step) {
 		return queued
 	}
-	return slices.Index([]campaign.Action{campaign.ToRebase, campaign.ToReview, campaign.ToCheck, campaign.ToResolve, campaign.ToWork}, contract.Step.Action)
+	return slices.Index([]campaign.Action{campaign.ToCheckMerge, campaign.ToRebase, campaign.ToReview, campaign.ToCheck, campaign.ToResolve, campaign.ToWork}, contract.Step.Action)
 }
 
 // parked returns the roles that must not start now.

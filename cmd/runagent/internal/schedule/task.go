@@ -46,6 +46,8 @@ func (j *job) do(ctx context.Context) {
 		j.promote(ctx)
 	case campaign.ToOffer:
 		j.offer(ctx)
+	case campaign.ToCheckMerge: // No branch moves here, so it has no place in the queue.
+		_, _, j.err = j.person.Promote(ctx, call.Promotion{Contract: j.Contract})
 	case campaign.ToRebase:
 		_, _, j.err = j.person.Rebase(ctx, j.Contract)
 	default:

@@ -1,4 +1,5 @@
-package schedule
+// Package notify tells a person that a contract needs them.
+package notify
 
 import (
 	"bytes"
@@ -23,16 +24,19 @@ type notice struct {
 	Reason   schema.Reason   `json:"reason"`
 }
 
-const notifyTimeout = 30 * time.Second
+const timeout = 30 * time.Second
 
-// notify runs the lead's own command, unconfined, in the home repository. No agent's text is in
-// its arguments.
-func notify(ctx context.Context, c *campaign.Campaign, n notice) error {
-	input, err := json.Marshal(n)
+// Send runs the campaign's notify command, if it has one, unconfined and in the home repository.
+// No agent's text is in its arguments.
+func Send(ctx context.Context, c *campaign.Campaign, contract string, action campaign.Action, reason schema.Reason) error {
+	if len(c.Config.Notify) == 0 {
+		return nil
+	}
+	input, err := json.Marshal(notice{Version: 1, Campaign: c.Home, Contract: contract, Action: action, Reason: reason})
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	program := c.Config.Notify[0]
 	if strings.Contains(program, "/") {
