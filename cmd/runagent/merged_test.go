@@ -291,3 +291,60 @@ func TestPromotionWithNoMergedCommitClaimsNone(t *testing.T) {
 		}
 	})
 }
+
+// byPull changes a campaign to `land: pull-request`, with drive left to do all that it may.
+func (g *gate) byPull() { g.edit("s/^manual_promotion: true/land: pull-request/") }
+
+func TestDriveGoesOnFromAMergeWithNobodyPulling(t *testing.T) {
+	broken := map[string]string{"src/broken.txt": "Yes.\n"}
+	for name, scenario := range map[string]func(*gate, *pull){
+		"updated": func(g *gate, p *pull) {
+			g.w.Commit(g.repo, "main", "", map[string]string{"VERSION": "2\n"})
+			g.w.UpdateBranch(p.Ref)
+			g.mergedCommit(p, true)
+			g.Try("drive")
+			g.counts(2, 2)
+		},
+		"with someone's changes": func(g *gate, p *pull) {
+			g.push(p)
+			g.mergedCommit(p, true)
+			g.refuses("drive", "src/more.go")
+			g.follows("runagent rebase fix", "!pull")
+			g.Try("drive")
+			g.counts(3, 2)
+			g.Holds(g.Sh("cat ../out/reviewer.prompt"), "was merged with changes to engine/src/more.go")
+		},
+		"broken, and mended by hand": func(g *gate, p *pull) {
+			g.w.Commit(g.repo, "main", "", broken)
+			g.mergedCommit(p, false)
+			g.refuses("drive", "on the merged commit")
+			g.Holds(g.Sh("cat ../out/notices"), "on the merged commit")
+			g.w.Commit(g.repo, "main", "", map[string]string{"src/broken.txt": ""})
+			g.follows("runagent rebase fix", "!pull")
+			g.Try("drive")
+		},
+		"broken, and repaired": func(g *gate, p *pull) {
+			g.w.Commit(g.repo, "main", "", broken)
+			g.mergedCommit(p, false)
+			g.refuses("drive", "on the merged commit")
+			g.follows("runagent rebase fix")
+			g.Try("drive")
+			repair, _ := forge.ParseRef(g.is("fix", "step.action", "merge").Get("offer.pulls.0.name").String())
+			g.w.Merge(repair, true)
+			g.Try("drive")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			afterOffer(t, false, func(g *gate, p *pull) {
+				g.byPull()
+				before := g.Sh("git -C ../engine rev-parse main")
+				scenario(g, p)
+				g.is("fix", "state", "promoted", "undone", "")
+				g.Run("verify-evidence", "fix")
+				if !g.is("next").Get("runs.0").Exists() || g.Sh("git -C ../engine rev-parse main") != before {
+					g.Error("next has not started, or main has moved here")
+				}
+			})
+		})
+	}
+}

@@ -72,6 +72,7 @@ func (r MergedRecord) apply(s *State, _ time.Time) {
 	if !slices.Contains(s.Pushed, r.Head) { // Whoever made it, pushing over it now loses nothing.
 		s.Pushed = append(s.Pushed, r.Head)
 	}
+	s.dropFeedback(func(f Feedback) bool { return f.Pull == r.Name })
 	if s.Offer == nil {
 		return
 	}
@@ -96,6 +97,10 @@ func (s *State) takeUpMerges(by Caller) {
 	}
 	if !s.awaitsPull() {
 		s.Offer = nil
+		s.offering = offering{}
+		for i := range s.feedback {
+			s.feedback[i].settled = true
+		}
 	}
 	s.merging.takenUp = len(s.merging.merges)
 	s.merging.checked = ""

@@ -55,7 +55,7 @@ const (
 // Ending is how an offered pull request ended.
 type Ending string
 
-// Merged means with exactly the offered head, and MergedOtherwise with another.
+// Merged means with the offered change and no other, and MergedOtherwise with other changes or against the gate.
 const (
 	Merged          Ending = "merged"
 	MergedOtherwise Ending = "merged-otherwise"
@@ -80,6 +80,9 @@ func (r OfferedRecord) apply(s *State, _ time.Time) {
 
 // Part returns the offer's pull request in a repository, or nil, and the commit's place there.
 func (o *Offer) Part(repo string) (*OfferedPull, Landing) {
+	if o == nil { // A rebase can end an offer that was merged.
+		return nil, Landing{}
+	}
 	i := slices.IndexFunc(o.Pulls, func(p OfferedPull) bool { return p.Repo == repo })
 	if i < 0 {
 		return nil, Landing{}

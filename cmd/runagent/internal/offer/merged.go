@@ -14,7 +14,6 @@ import (
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/forge"
-	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -28,15 +27,15 @@ func noteMerge(ctx context.Context, c *campaign.Campaign, a account.Account, s *
 	if p.MergeCommit == "" {
 		return fmt.Errorf("%s is merged, but the forge does not say as which commit", pull.Name)
 	}
-	checkout, err := site.Of(c).Checkout(ctx, pull.Repo)
+	at, err := placeOf(ctx, c, a, pull.Repo)
 	if err != nil {
 		return err
 	}
-	if err := fetchMerge(ctx, a, checkout.Repo, s.ID, p); err != nil {
+	if err := at.fetchMerge(ctx, s.ID, p); err != nil {
 		return fmt.Errorf("fetch the merge of %s: %w", pull.Name, err)
 	}
 	merge := campaign.PullMerge{Repo: pull.Repo, Name: pull.Name, Branch: p.Base, Head: p.Head, Commit: p.MergeCommit}
-	if merge, err = landed.ExamineMerge(ctx, checkout.Repo, merge, state.OfferedIn(s, pull.Repo)); err != nil {
+	if merge, err = landed.ExamineMerge(ctx, at.Repo, merge, state.OfferedIn(s, pull.Repo)); err != nil {
 		return err
 	}
 	if recorded, err := landed.RecordMerge(ctx, site.Of(c), s.ID, merge, p.MergedAt); !recorded {
@@ -47,24 +46,20 @@ func noteMerge(ctx context.Context, c *campaign.Campaign, a account.Account, s *
 
 // fetchMerge brings the merged commit and the head into runagent's own refs. The branch comes too, so
 // that whoever sees the promotion finds its work there.
-func fetchMerge(ctx context.Context, a account.Account, repo git.Repo, id string, p forge.Pull) error {
-	remote, err := a.Remote(ctx, p.Repo)
-	if err != nil {
-		return err
+func (at place) fetchMerge(ctx context.Context, id string, p forge.Pull) error {
+	_, unfetched := at.fetchTarget(ctx, p.Base)
+	for ref, commit := range map[string]string{"refs/runagent/merged/" + id: p.MergeCommit, "refs/runagent/merged-head/" + id: p.Head} {
+		var err error
+		if at.HasCommit(ctx, commit) {
+			err = at.Keep(ctx, ref, commit)
+		} else { // No branch need lead to it: a squashed head is on none, and the target may have been rewound.
+			_, err = at.Fetch(ctx, at.remote, commit, ref)
+		}
+		if err != nil {
+			return errors.Join(unfetched, err)
+		}
 	}
-	kept := "refs/runagent/merged/" + id
-	_, err = repo.Fetch(ctx, remote.Remote, "refs/heads/"+p.Base, "refs/runagent/forge/heads/"+p.Base)
-	if repo.HasCommit(ctx, p.MergeCommit) {
-		err = repo.Keep(ctx, kept, p.MergeCommit)
-	} else if _, byID := repo.Fetch(ctx, remote.Remote, p.MergeCommit, kept); byID != nil { // The branch is gone, or was rewound.
-		err = errors.Join(err, byID)
-	} else {
-		err = nil
-	}
-	if err == nil && !repo.HasCommit(ctx, p.Head) {
-		_, err = repo.Fetch(ctx, remote.Remote, p.Head, "refs/runagent/merged-head/"+id)
-	}
-	return err
+	return nil
 }
 
 // conclude checks and promotes a contract whose pull requests are merged, if that is its next step.
