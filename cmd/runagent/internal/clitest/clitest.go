@@ -4,6 +4,8 @@ package clitest
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -128,4 +130,24 @@ func (l *Lead) Eventually(what string, done func() bool) {
 			l.Fatalf("never: %s", what)
 		}
 	}
+}
+
+// Get returns the status and the body of an answer, as in "200 {...}", or "" if there is none.
+func Get(url string) string {
+	answer, err := http.Get(url)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = answer.Body.Close() }()
+	body, _ := io.ReadAll(answer.Body) // One that is cut off lacks what the test wants.
+	return fmt.Sprint(answer.StatusCode, " ", string(body))
+}
+
+// Answers waits until what [Get] returns holds each text.
+func (l *Lead) Answers(url string, texts ...string) {
+	l.Helper()
+	l.Eventually(fmt.Sprintf("%s answers %q", url, texts), func() bool {
+		got := Get(url)
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(got, text) })
+	})
 }

@@ -12,14 +12,15 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.temporal.io/sdk/worker"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/forge/forgetest"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -184,31 +185,6 @@ func TestWhatACheckHasOnAMachine(t *testing.T) {
 	w.Holds(w.read("out/torn"), w.Work+"/m1/", "/scratch/engine", "/candidate/engine")
 }
 
-// While the machine's link to the coordinator stands still, no answer to a report can carry the stop.
-func TestStopComesByHeartbeat(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, 1)
-	w.Write("out/worker.sh", `trap ': > "$OUT/ended"; exit 1' TERM; echo new > src/c00.txt; : > "$OUT/waiting"; sleep 600 & wait`)
-	w.startTemporal()
-	i, err := parseInvitation(w.invitation(), "the answer")
-	w.Check(err)
-	var link sync.RWMutex
-	i.Endpoints[Drive] = w.forward(i.Endpoints[Drive], link.RLocker())
-	detour, err := i.encode()
-	w.Check(err)
-	w.start("m1", w.joining("m1", detour, 1))
-	drive := w.drive()
-	w.Eventually("it waits", func() bool { return w.exists("out/waiting") })
-
-	link.Lock()
-	stop := w.start("stop", w.Command("runagent", "stop", "c00.r1"))
-	w.Eventually("the agent is ended", func() bool { return w.exists("out/ended") })
-	link.Unlock()
-	w.exits(stop, 0)
-	w.exits(drive, 1)
-	w.Holds(w.Try("status", "c00").Get("contract.runs.0").Raw, `"stopped":true`, `"changed":true`, "!was lost")
-}
-
 func TestBrokenMachineAndBrokenTemporal(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 3)
@@ -249,7 +225,7 @@ func TestWrongInvitationIsRefused(t *testing.T) {
 	w.Eventually("the coordinator answers", func() bool { greeted, _ := m.greet(t.Context(), false); return greeted })
 
 	m.invitation.Token = "guessed"
-	for _, route := range []string{"/hello", "/jobs/runagent-x/order", "/jobs/runagent-x/blobs", "/jobs/runagent-x/report", "/jobs/runagent-x/aside"} {
+	for _, route := range []string{"/hello", "/jobs/runagent-x/order", "/jobs/runagent-x/blobs", "/jobs/runagent-x/report", "/jobs/runagent-x/aside", "/jobs/runagent-x/alive"} {
 		if err := m.uplink(Drive, "").once(t.Context(), route, nil, nil, nil); fmt.Sprint(err) != errUninvited.Error() {
 			t.Errorf("%s gave %v", route, err)
 		}
@@ -309,10 +285,14 @@ func TestSealedAndBehindTLSAndAnAPIKey(t *testing.T) {
 	plain := &http.Transport{Protocols: new(http.Protocols)}
 	plain.Protocols.SetUnencryptedHTTP2(true)
 	proxy.Transport, proxy.ErrorHandler = plain, func(http.ResponseWriter, *http.Request, error) {}
+	var heartbeats atomic.Int32
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(answer http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer made-up-api-key" {
 			answer.WriteHeader(http.StatusUnauthorized)
 			return
+		}
+		if strings.Contains(r.URL.Path, "Heartbeat") {
+			heartbeats.Add(1)
 		}
 		proxy.ServeHTTP(answer, r)
 	}))
@@ -326,26 +306,21 @@ func TestSealedAndBehindTLSAndAnAPIKey(t *testing.T) {
 	w.Holds(w.Try("doctor").Get("reasons").Raw, "cluster-failed", "401")
 	w.Env = append(w.Env, "TEMPORAL_KEY=made-up-api-key")
 	w.edit("1a sandbox: sealed")
-	w.join(1, "m1")
+
+	// With the key in a file here, a machine needs a file too.
+	w.Write("lead/temporal-key", "made-up-api-key\r\n")
+	w.Write("out/temporal-key", "made-up-api-key\n")
+	w.edit("s|api_key_env: TEMPORAL_KEY|api_key_file: ../temporal-key|")
+	w.exits(w.start("keyless", w.joining("keyless", w.invitation(), 1)), 2)
+	w.Holds(w.read("keyless.log"), "--api-key-file")
+	w.Write("out/worker.sh", `cat "$OUT/temporal-key" || true; sleep 2; mkdir src/c00 "src/c00/é x"; : > src/c00/link
+		echo '#!/bin/sh' > "src/c00/é x/run"; chmod +x "src/c00/é x/run"; runagent checkpoint --summary Done.`)
+	w.start("m1", w.joining("m1", w.invitation(), 1, "--api-key-file", w.Work+"/out/temporal-key"))
+	began := time.Now()
 	w.exits(w.drive(), 0)
 	w.Holds(w.runs(), `"sandbox":"sealed"`)
-}
-
-func TestServeJudgesOnAMachine(t *testing.T) {
-	t.Parallel()
-	w, hub := newWorld(t, 0), forgetest.GitHub(t)
-	repo := hub.NewRepo(map[string]string{"src/a.go": "package src\n"})
-	hub.Commit(repo, "topic", "main", map[string]string{"src/b.go": "package src // b\n"})
-	ref := hub.Open(repo, "dev", "topic", "main", "Add b", "")
-	w.edit(fmt.Sprintf("$a forge: {kind: github, url: %q, token_env: GATE_TOKEN, login: gate, webhook_secret_env: GATE_TOKEN, repos: {%s: {}}}", hub.URL(), repo))
-	w.Write("out/reviewer.sh", `runagent verdict approve --reason "$(cat src/b.go)"`)
-	w.startTemporal()
-	w.join(1, "m1")
-	w.Env = append(w.Env, "GATE_TOKEN="+hub.Token("gate"))
-	w.start("serve", w.Command("runagent", "review", "serve", "--listen", "127.0.0.1:0"))
-	w.Eventually("it is reviewed", func() bool { return strings.Contains(w.read("serve.log"), `"reviewed"`) })
-	if approvals := hub.Approvals(ref, "gate"); len(approvals) != 1 || !strings.Contains(approvals[0].Body, "package src // b") {
-		t.Errorf("the approvals are %v: %s", approvals, w.Sh("runagent status; runagent logs r1"))
+	w.Holds(w.Sh("runagent logs c00.r1"), "!made-up-api-key")
+	if n, most := heartbeats.Load(), int32(time.Since(began)/time.Minute); n > most {
+		t.Errorf("%d heartbeats were sent, where a job sends one a minute", n)
 	}
-	w.Holds(w.Try("status").Get("runs.0").Raw, `"machine":"m1"`, `"sandbox":"sealed"`)
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -201,9 +200,10 @@ func (w *world) startTemporal() {
 func (w *world) invitation() string { return w.Try("cluster", "invite").Get("invitation").String() }
 
 // joining is the command of a machine, to which lead/ is empty.
-func (w *world) joining(name, invitation string, jobs int) *exec.Cmd {
+func (w *world) joining(name, invitation string, jobs int, flags ...string) *exec.Cmd {
 	cmd := w.commandOn(name, "unshare", "--map-current-user", "--mount", "--keep-caps", "/bin/sh", "-ec",
-		`mount -t tmpfs none "$1"; exec runagent cluster join --name "$MACHINE" --jobs "$2"`, "sh", w.Work+"/lead", fmt.Sprint(jobs))
+		`mount -t tmpfs none "$1"; shift; exec runagent cluster join --name "$MACHINE" --jobs "$@"`, "sh", w.Work+"/lead", fmt.Sprint(jobs))
+	cmd.Args = append(cmd.Args, flags...)
 	cmd.Env = append(cmd.Env, InvitationVariable+"="+invitation, "OPENAI_API_KEY="+machineKey)
 	return cmd
 }
@@ -228,37 +228,4 @@ func (w *world) drive(flags ...string) *process {
 // runs lists every run of every contract, without closing any.
 func (w *world) runs() string {
 	return w.Sh(`cat campaign/runtime/ledger/contracts/*.jsonl | grep '"type":"run-' || true`)
-}
-
-// forward returns an address that leads to another. Each piece of the traffic first takes gate.
-func (w *world) forward(to string, gate sync.Locker) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	w.Check(err)
-	w.Cleanup(func() { _ = listener.Close() })
-	pass := func(from, to net.Conn) {
-		_, _ = io.Copy(gated{to, gate}, from)
-		_ = to.Close()
-	}
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			if far, err := net.Dial("tcp", to); err != nil {
-				_ = near.Close()
-			} else {
-				go pass(near, far)
-				go pass(far, near)
-			}
-		}
-	}()
-	return listener.Addr().String()
-}
-
-type gated struct {
-	to   io.Writer
-	gate sync.Locker
-}
-
-func (g gated) Write(p []byte) (int, error) {
-	g.gate.Lock()
-	defer g.gate.Unlock()
-	return g.to.Write(p)
 }
