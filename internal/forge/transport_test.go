@@ -213,3 +213,15 @@ func TestLogKeepsItsEnd(t *testing.T) {
 		t.Errorf("one long line became %d bytes: %.10q", len(log), log)
 	}
 }
+
+func TestLogIsRedirectedWithoutTheToken(t *testing.T) {
+	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "a log"+r.Header.Get("Authorization")+r.Header.Get("Referer"))
+	}))
+	defer store.Close()
+	server := httptest.NewServer(http.RedirectHandler(store.URL, http.StatusFound))
+	defer server.Close()
+	if log, err := newLogReader(time.Minute).read(t.Context(), server.URL, "made-up-token"); log != "a log" || err != nil {
+		t.Errorf("got %q, %v", log, err)
+	}
+}
