@@ -16,6 +16,10 @@ import (
 func (l *launcher) history(b *roles.Briefing) {
 	b.Checkpoint = l.lastCheckpoint()
 	b.Feedback, l.start.Feedback = feedbackOn(l.s)
+	for _, merge := range state.TakenUp(l.s) {
+		text := fmt.Sprintf("%s\nIn %s, the merge made the commit %s", state.Unproved(merge), merge.Repo, merge.Commit)
+		b.Merged = append(b.Merged, roles.Note{Title: merge.Name, Text: text})
+	}
 	for _, u := range l.s.Surprises {
 		if u.Resolved {
 			b.Decisions = append(b.Decisions, roles.Note{Title: u.ID, Text: fmt.Sprintf("Surprise: %s\nDecision: %s", u.Summary, u.Decision)})

@@ -22,6 +22,9 @@ type Briefing struct {
 	// Feedback is what the work's pull request asks for. All of it is shown.
 	Feedback []Note
 
+	// Merged tells of merges that brought the work into its baseline without proving it.
+	Merged []Note
+
 	// Approved tells a reviewer what was approved before, and what differs from that now.
 	Approved []Note
 

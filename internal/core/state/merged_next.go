@@ -55,7 +55,7 @@ func MergeFindings(s *State, cfg config.Config) (reasons []schema.Reason) {
 	if s.Stage() == Cancelled {
 		for _, merge := range s.standingMerges() {
 			if !merge.proved() {
-				reasons = append(reasons, schema.Because(merge.code(), remedy.Command("runagent", "status", s.ID), "%s", merge.unproved()))
+				reasons = append(reasons, schema.Because(merge.code(), remedy.Command("runagent", "status", s.ID), "%s", Unproved(merge)))
 			}
 		}
 	} else if obstacle := s.mergeObstacle(cfg); obstacle != nil {
@@ -89,9 +89,9 @@ func (s *State) unprovedMerge(cfg config.Config) *schema.Reason {
 		if merge.proved() {
 			continue
 		}
-		reason := schema.Because(merge.code(), s.afterPulling(cfg, "rebase", s.ID), "%s. %s", strings.TrimSuffix(merge.unproved(), "."), wayOn)
+		reason := schema.Because(merge.code(), s.afterPulling(cfg, "rebase", s.ID), "%s. %s", strings.TrimSuffix(Unproved(merge), "."), wayOn)
 		if merge.AgainstGate == "" && cfg.Land != config.LandByPull {
-			reason.Message = merge.unproved() + ": pull it and prove it as integrated work, or cancel the contract"
+			reason.Message = Unproved(merge) + ": pull it and prove it as integrated work, or cancel the contract"
 			reason.Next = s.afterPulling(cfg, "checkpoint", "--contract", s.ID, "--integrated", "--summary", "merged on the forge")
 		}
 		return new(remedy.About(reason, merge.Unreviewed))
