@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/internal/forge/forgetest"
@@ -160,10 +161,12 @@ func TestApprovalFollowsTheBaseAndThePolicy(t *testing.T) {
 			g.comment(p, "src/auth.go")
 		}
 
-		// A person's dismissal is not undone.
+		// A person's dismissal is not undone, nor made up for by a bot.
+		g.w.Commit(g.repo, "main", "", map[string]string{".runagent/review.yaml": "bots: [rabbit]\n"})
 		p = g.open(nil)
 		g.syncs(1, approved)
 		g.w.Dismiss(p.Ref, g.w.Approvals(p.Ref, "gate")[0].ID)
+		g.w.Review(p.Ref, "rabbit", forge.Approved, "")
 		g.syncs(0)
 		g.status(p.head, forge.CheckPending)
 	})
@@ -324,8 +327,55 @@ func TestWithdrawnOfferLosesItsApproval(t *testing.T) {
 		if r := g.review(p, "refused by offer"); r.Get("run").Exists() {
 			g.Errorf("a judge was paid: %s", r)
 		}
+		g.Run("verdict", "approve", "--contract", "fix", "--reason", "On second thought.")
+		g.syncs(1, approved)
+		g.status(p.head, forge.CheckPassed)
 		g.Run("contract", "cancel", "fix")
 		g.Run("review", "sync")
 		g.comment(p, "was cancelled")
+	})
+}
+
+func TestOfferIsReviewedOnceItsHeadIsProvedAndAskedFor(t *testing.T) {
+	if os.Getenv("CI") == "" {
+		t.Skip("it runs with the variable CI set")
+	}
+	onEachForgeWithClone(t, nil, func(g *gate) {
+		g.ready()
+		p := g.offer("--reviewer", "owner")
+		offered := p.head
+		g.edit("1a land: pull-request")
+		g.push(p)
+		g.syncs(0, "skipped by offer")
+
+		// The reviewer's own review ends the request, and counts though the gate skips.
+		g.w.Review(p.Ref, "owner", forge.Approved, "")
+		g.syncs(0)
+		g.status(p.head, forge.CheckPassed)
+		g.w.Rewind(g.repo, p.branch, offered)
+		g.syncs(0, "skipped by opt-in")
+		g.status(offered, forge.CheckPending)
+		g.w.RequestReview(p.Ref, "owner", true)
+		g.syncs(1, approved)
+		g.status(offered, forge.CheckPassed)
+	})
+}
+
+// A sync lists the reviews of a quiet pull request only if its time has changed.
+func TestReviewChangesThePullRequestsTime(t *testing.T) {
+	onEachForgeInCI(t, nil, func(g *gate) {
+		client, err := forge.New(forge.Options{Kind: g.w.Kind(), URL: g.w.URL(), Token: g.w.Token("gate")})
+		g.Check(err)
+		updated := func() time.Time {
+			pulls, err := client.OpenPulls(g.Context(), g.repo)
+			g.Check(err)
+			return pulls[0].Updated
+		}
+		p := g.open(nil)
+		before := updated()
+		g.Eventually("a second has passed", func() bool { return time.Since(before) > time.Second })
+		if g.w.Review(p.Ref, "owner", forge.Approved, ""); !updated().After(before) {
+			g.Error("a review left the time as it was")
+		}
 	})
 }

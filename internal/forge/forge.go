@@ -63,8 +63,9 @@ type Forge interface {
 
 	// Reviews lists the submitted ones, oldest first. It costs one request for each page.
 	Reviews(ctx context.Context, ref Ref) ([]Review, error)
-	// Submitted says when each review was submitted, by its id, in whole seconds.
-	Submitted(ctx context.Context, ref Ref) (map[int64]time.Time, error)
+	// Outdated lists the ids of the reviews that came before the last change of base. On GitHub, where
+	// a review's Commit can move, it also has those before the last push, or force push to the base.
+	Outdated(ctx context.Context, ref Ref) ([]int64, error)
 	// Approve fails unless the forge answers with a standing approval.
 	Approve(ctx context.Context, ref Ref, head, body string) (Review, error)
 	// Dismiss succeeds only if the review no longer stands, also if it was dismissed or deleted before.

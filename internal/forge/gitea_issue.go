@@ -50,6 +50,7 @@ type giteaEvent struct {
 	User    *gitea.User `json:"user"`
 	Created time.Time   `json:"created_at"`
 	Label   gitea.Label `json:"label"`
+	Review  int64       `json:"review_id"`
 	// Body is "1" where the label was put on, and empty where it was taken off.
 	Body string `json:"body"`
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	gogit "github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/config"
@@ -53,15 +52,6 @@ func (m *Mirror) Contains(tip, commit string) (bool, error) {
 		return false, unlessMissing(err)
 	}
 	return older.IsAncestor(newer)
-}
-
-// Committed returns when a commit says that it was made.
-func (m *Mirror) Committed(commit string) (time.Time, error) {
-	c, err := m.commit(commit)
-	if err != nil {
-		return time.Time{}, err
-	}
-	return c.Committer.When, nil
 }
 
 func unlessMissing(err error) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/google/go-github/v88/github"
 
 	"github.com/runagent/runagent/internal/forge"
 )
@@ -80,6 +81,8 @@ type hubRepo struct {
 }
 
 type hubPull struct {
+	// timeline has only its reviews, pushes and changes of base.
+	timeline                  []*github.Timeline
 	issue                     *hubIssue // nil for a pull request.
 	repo                      *hubRepo
 	id                        int64

@@ -395,6 +395,7 @@ func (g *FakeGitHub) addReview(p *hubPull, review *hubNote) {
 	p.reviews = append(p.reviews, review)
 	if review.state != "PENDING" {
 		p.reviewers = slices.DeleteFunc(p.reviewers, func(asked string) bool { return asked == review.author })
+		p.addToTimeline("reviewed", review.id)
 		g.reviewed(p, "submitted", review)
 	}
 }

@@ -158,9 +158,14 @@ func (g *FakeGitHub) listIssues(c *hubCall) (any, error) {
 }
 
 func (g *FakeGitHub) listTimeline(c *hubCall) (any, error) {
-	var events []*github.Timeline
+	events := c.pull.timeline
 	if c.pull.issue != nil {
 		events = c.pull.issue.events
 	}
 	return hubPage(c, events, func(e *github.Timeline) github.Timeline { return *e }), nil
+}
+
+// addToTimeline notes an event of a pull request. id is the review's, for a review.
+func (p *hubPull) addToTimeline(event string, id int64) {
+	p.timeline = append(p.timeline, &github.Timeline{ID: &id, Event: &event, CreatedAt: hubTime(time.Now()), SubmittedAt: hubTime(time.Now())})
 }

@@ -109,6 +109,7 @@ func (g *FakeGitHub) moveBranch(repo *hubRepo, branch, commit string) error {
 }
 
 func (g *FakeGitHub) moveHead(p *hubPull, commit string) error {
+	p.addToTimeline("head_ref_force_pushed", 0) // A plain push is "committed", which takes git to tell.
 	p.before, p.head = p.head, commit
 	g.dismissStale(p, hubDismissal{actor: "dev", commit: commit})
 	for _, review := range p.reviews {
@@ -234,6 +235,7 @@ func (g *FakeGitHub) Retarget(ref forge.Ref, base string) {
 	p := g.pull(ref)
 	g.tip(p.repo, base)
 	p.lastBase, p.base = p.base, base
+	p.addToTimeline("base_ref_changed", 0)
 	g.changed(p, "edited")
 }
 

@@ -42,9 +42,7 @@ func (s *state) endorsed() *endorsement {
 }
 
 func (e endorsed) apply(s *state, _ time.Time) {
-	n := &endorsement{endorsed: e}
-	n.void = !e.Submitted.IsZero() && e.Submitted.Before(s.retargeted) // It was about another base.
-	s.endorsements = append(s.endorsements, n)
+	s.endorsements = append(s.endorsements, &endorsement{e, coverage{void: e.Outdated}})
 }
 
 // lastWords returns, by id, the approvals that may be endorsements: by people other than the
@@ -77,20 +75,20 @@ func (e *Engine) noteEndorsements(ctx context.Context, pull forge.Pull, before *
 			errs = append(errs, e.void(ctx, pull.Ref, n.ID, "it was dismissed, or its reviewer has said otherwise since"))
 		}
 	}
-	submitted := sync.OnceValues(func() (map[int64]time.Time, error) { return e.forge.Submitted(ctx, pull.Ref) })
+	listOutdated := sync.OnceValues(func() ([]int64, error) { return e.forge.Outdated(ctx, pull.Ref) })
 	for _, r := range listed {
 		if _, stands := standing[r.ID]; !stands || before.endorsement(r.ID) != nil {
 			continue
 		}
-		times, err := submitted()
-		if err != nil {
+		outdated, err := listOutdated()
+		if err != nil && !errors.Is(err, forge.ErrForbidden) && !errors.Is(err, forge.ErrNotFound) {
 			return errors.Join(append(errs, err)...)
 		}
 		if s, err = e.journal.update(ctx, pull.Ref, func(s *state) entry {
 			if s.endorsement(r.ID) != nil {
 				return nil
 			}
-			return endorsed{r.ID, r.Author.Login, r.Commit, pull.Base, times[r.ID]}
+			return endorsed{r.ID, r.Author.Login, r.Commit, pull.Base, slices.Contains(outdated, r.ID)}
 		}); err != nil {
 			return err
 		}

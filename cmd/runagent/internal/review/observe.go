@@ -30,15 +30,13 @@ func (e *Engine) sweepAndNote(ctx context.Context, pull forge.Pull, checked bool
 	if reviews == nil && sweepErr != nil {
 		return sweepErr, nil
 	}
-	if err := e.noteEndorsements(ctx, pull, before, reviews); err != nil {
-		return sweepErr, err
-	}
-	s, err := e.locked(ctx, ref)
-	if err != nil || !s.seen.shows(pull.Head, pull.Base) {
-		return sweepErr, err
+	err = e.noteEndorsements(ctx, pull, before, reviews) // Its failure must not keep our own approval from being checked.
+	s, readErr := e.locked(ctx, ref)
+	if readErr != nil || !s.seen.shows(pull.Head, pull.Base) {
+		return sweepErr, errors.Join(err, readErr)
 	}
 	if s.unexplained != 0 {
-		err = e.explain(ctx, ref, s.unexplained)
+		err = errors.Join(err, e.explain(ctx, ref, s.unexplained))
 	}
 	if s.hasApproval() && (!checked || len(s.endorsements) > len(before.endorsements) || len(s.approvals) > len(before.approvals)) {
 		err = errors.Join(err, e.recheck(ctx, pull, s))

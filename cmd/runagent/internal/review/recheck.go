@@ -57,9 +57,8 @@ type measurement struct {
 	mergeBase, reviewed string
 	// gate is the first that the change no longer passes, or nil.
 	gate *policy.Gate
-	// bots are the logins that the policy lists, and committed is the head's date.
-	bots      []string
-	committed time.Time
+	// bots are the logins that the policy lists.
+	bots []string
 }
 
 const rewritten = "the base was rewound or rewritten, so the pull request brings in commits that were not reviewed"
@@ -82,9 +81,6 @@ func (e *Engine) measureInMirror(ctx context.Context, q question) (found measure
 	}
 	err = e.assessor.inMirror(ctx, s, func(ctx context.Context, repo *mirror.Mirror, m material) (err error) {
 		found.tips, found.bots = tips{m.base, m.policyCommit}, slices.Concat(m.policy.Bots, m.policy.ReviewingBots)
-		if found.committed, err = repo.Committed(q.pull.Head); err != nil {
-			return err
-		}
 		if found.mergeBase, err = repo.MergeBase(m.base, q.pull.Head); err != nil || found.mergeBase == "" {
 			return err
 		}
@@ -175,8 +171,6 @@ func (e *Engine) recheckEndorsement(ctx context.Context, pull forge.Pull, n *end
 		return e.void(ctx, pull.Ref, n.ID, rewritten)
 	case !policy.Author(forge.User{Login: n.Login}, found.bots).Passed:
 		return e.void(ctx, pull.Ref, n.ID, "the policy lists "+n.Login+" as a bot")
-	case e.settings.Kind != forge.Gitea && !n.Submitted.IsZero() && n.Submitted.Before(found.committed):
-		return e.void(ctx, pull.Ref, n.ID, "it is older than the head, so GitHub has moved it there")
 	}
 	return e.record(ctx, pull.Ref, rechecked{n.ID, found.reviewed, found.tips})
 }

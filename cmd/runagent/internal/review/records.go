@@ -107,11 +107,12 @@ type dismissed struct {
 
 // endorsed notes someone else's approval, with the head and base that it had when it was first listed.
 type endorsed struct {
-	ID        int64     `json:"id"`
-	Login     string    `json:"login"`
-	Head      string    `json:"head"`
-	Base      string    `json:"base"`
-	Submitted time.Time `json:"submitted,omitzero"`
+	ID    int64  `json:"id"`
+	Login string `json:"login"`
+	Head  string `json:"head"`
+	Base  string `json:"base"`
+	// Outdated says that it came before the pull request had them, so that it never counts.
+	Outdated bool `json:"outdated,omitempty"`
 }
 
 // rechecked says that an approval, ours or another's, holds with the branches at these tips.

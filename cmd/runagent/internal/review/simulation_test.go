@@ -231,7 +231,7 @@ func (s *schedule) checkStatuses() {
 	head := s.pull.Head
 	shared := s.twin.Open && s.twin.Head == head
 	endorsed := slices.ContainsFunc(s.reviews, func(r *posted) bool {
-		return r.Author.Login == "owner" && r.State == forge.Approved && r.head == head
+		return r.Author.Login == "owner" && r.State == forge.Approved && r.head == head && r.base == s.pull.Base
 	})
 	for commit, state := range s.statuses {
 		if state == forge.CheckPassed && (commit != head || shared || len(s.standing()) == 0 && !endorsed) {

@@ -32,9 +32,8 @@ type state struct {
 	turn int
 	// sweptAt is when the last whole sweep began.
 	sweptAt time.Time
-	// listed and retargeted are by the forge's clock: the change up to which all reviews are known,
-	// and the latest that the base can have become another.
-	listed, retargeted time.Time
+	// listed is the change, by the forge's clock, up to which all reviews are known.
+	listed time.Time
 
 	// These are for the streams of the same names, which are about no pull request.
 	enabled []enabled
@@ -186,9 +185,6 @@ func (e seen) apply(s *state, at time.Time) {
 	}
 	proved := s.seen.Unproved && !now.Unproved && s.last() != nil && s.last().Result != Approved
 	s.again = s.again || now.Wanted && !s.seen.Wanted || now.Withdrawn != s.seen.Withdrawn || proved
-	if s.seen.Base != "" && now.Base != s.seen.Base {
-		s.retargeted = now.Updated
-	}
 	if now.Open {
 		s.hold(now.Head, false)
 	}

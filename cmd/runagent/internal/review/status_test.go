@@ -175,7 +175,6 @@ func TestEndorsementFromBeforeARetargetDoesNotCount(t *testing.T) {
 	s.pull.Labels = nil
 	s.spawn(synced).run()
 	s.endorse("owner")
-	s.now = s.now.Add(2 * time.Second)
 	s.spawn(hearing(s.change(func(p *forge.Pull) { p.Base = "release" }))).run()
 	s.shows("pending")
 }

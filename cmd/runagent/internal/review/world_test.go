@@ -60,10 +60,9 @@ type posted struct {
 	head, base string
 	mergeBase  int
 	// stale says that the forge itself dismissed it.
-	stale     bool
-	submitted time.Time
-	by        *process
-	step      int
+	stale bool
+	by    *process
+	step  int
 }
 
 type fault int
@@ -137,7 +136,6 @@ func (w *world) add(login string, state forge.State, body string) *posted {
 		}
 	}
 	r := &posted{Review: forge.Review{ID: int64(len(w.reviews) + 1), Author: forge.User{Login: login}, State: state, Body: body}, step: w.steps}
-	r.submitted = w.now
 	w.reviews = append(w.reviews, r)
 	return r
 }
@@ -433,14 +431,16 @@ func (p *process) Protection(context.Context, string, string) (forge.Protection,
 	return forge.Protection{}, p.request("protection", func() error { return nil })
 }
 
-func (p *process) Submitted(context.Context, forge.Ref) (map[int64]time.Time, error) {
-	times := map[int64]time.Time{}
-	return times, p.request("submitted", func() error {
+func (p *process) Outdated(context.Context, forge.Ref) (ids []int64, err error) {
+	err = p.request("timeline", func() error {
 		for _, r := range p.w.reviews {
-			times[r.ID] = r.submitted
+			if r.base != p.w.pull.Base {
+				ids = append(ids, r.ID)
+			}
 		}
 		return nil
 	})
+	return ids, err
 }
 
 func (p *process) DismissedAsStale(_ context.Context, _ forge.Ref, id int64) (bool, error) {

@@ -63,7 +63,7 @@ GUARDS = [
     ("a bot cannot endorse", "endorse.go", " && policy.Author(r.Author, e.bots()).Passed", " && policy.Author(r.Author, nil).Name != \"\""),
     ("only a writer can endorse", "endorse.go", "err == nil && !may", "err == nil && !may && false"),
     ("a dismissed endorsement ends", "endorse.go", "!stands && !n.void", "!stands && false"),
-    ("an endorsement is about one base", "endorse.go", "e.Submitted.Before(s.retargeted)", "false"),
+    ("an endorsement is about one base", "endorse.go", "void: e.Outdated", "void: false"),
     ("a rewound base ends an endorsement", "recheck.go", "return e.void(ctx, pull.Ref, n.ID, rewritten)", "return nil"),
     ("another's fork waits for a person", "intake.go", "inOthersFork(p) && !byPerson", "false"),
     ("a person starts one head", "state.go", "r.byPerson && r.Head == head", "r.byPerson"),
