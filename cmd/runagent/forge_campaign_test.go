@@ -19,7 +19,11 @@ import (
 // Each role runs out/ROLE.sh after saving its prompt, and the gate's judge is the role named judge.
 func onEachForgeWithClone(t *testing.T, files map[string]string, test func(*gate)) {
 	t.Parallel()
-	forgetest.Each(t, func(t *testing.T, w forgetest.World) {
+	forgetest.Each(t, withClone(files, test))
+}
+
+func withClone(files map[string]string, test func(*gate)) func(*testing.T, forgetest.World) {
+	return func(t *testing.T, w forgetest.World) {
 		all := map[string]string{"src/round.txt": "half up\n", "setup.sh": ":\n", ".gitignore": ".env\n", "AGENTS.md": "Trusted conventions.\n"}
 		for name, content := range files {
 			all[name] = content
@@ -59,7 +63,7 @@ watches:
   - {repo: %[4]s, reviewer: RABBIT, role: reviewer}
 `, g.Work+"/out/run.sh", w.Kind(), w.URL(), strings.ToUpper(g.repo)))
 		test(g)
-	})
+	}
 }
 
 const approving = "runagent verdict approve --reason 'It does.'; runagent checkpoint --summary Reviewed."

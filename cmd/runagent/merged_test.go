@@ -9,20 +9,39 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/forge/forgetest"
 )
 
 // The check of fix fails while the branch has src/broken.txt, or while the file out/flaky exists.
 const merging = `{id: fix, goal: Round halves to even., write: {engine: ["src/**"]}, roles: {reviewer: reviewer},
   criteria: [{id: even, text: It is even., repo: engine, run: 'grep -q even src/round.txt && test ! -e src/broken.txt && test ! -e %s/out/flaky'}]}`
 
-// afterOffer runs a scenario on a contract fix that is on offer, and on which next depends.
-// A short run has only the sampled scenarios.
-func afterOffer(t *testing.T, sampled bool, scenario func(*gate, *pull)) {
-	if !sized(sampled, true) {
+// reach says where a scenario runs.
+type reach int
+
+const (
+	// always is on each forge.
+	always reach = iota
+	// inCI is on each forge, but only with CI set. fakeInCI leaves out Gitea, for what no forge has a part in.
+	inCI
+	fakeInCI
+)
+
+func (r reach) run(t *testing.T, files map[string]string, scenario func(*gate)) {
+	if !sized(r == always, true) {
 		t.Skip("set CI to run every way in which an offer is merged")
 	}
-	files := map[string]string{"src/round.txt": "half up\n1\n2\n3\n4\nend\n"}
-	onEachForgeWithClone(t, files, func(g *gate) {
+	if r != fakeInCI {
+		onEachForgeWithClone(t, files, scenario)
+		return
+	}
+	t.Parallel()
+	withClone(files, scenario)(t, forgetest.GitHub(t))
+}
+
+// afterOffer runs a scenario on a contract fix that is on offer, and on which next depends.
+func afterOffer(t *testing.T, where reach, scenario func(*gate, *pull)) {
+	where.run(t, map[string]string{"src/round.txt": "half up\n1\n2\n3\n4\nend\n"}, func(g *gate) {
 		g.Write("out/worker.sh", "sed -i 's/half up/half even/' src/round.txt; rm -f src/broken.txt; runagent checkpoint --summary Even.")
 		g.Sh(`echo "notify: [sh, -c, 'cat >> ../out/notices']" >> campaign/campaign.yaml; touch ../out/notices`)
 		g.accept(fmt.Sprintf(merging, g.Work))
@@ -63,7 +82,7 @@ func (g *gate) follows(texts ...string) {
 }
 
 func TestMergeOnMovedBaseIsChecked(t *testing.T) {
-	afterOffer(t, true, func(g *gate, p *pull) {
+	afterOffer(t, always, func(g *gate, p *pull) {
 		before := g.Sh("git -C ../engine for-each-ref refs/heads refs/remotes; git -C ../engine status --short")
 		g.w.Commit(g.repo, "main", "", map[string]string{"src/round.txt": "half up\n1\n2\n3\n4\nanother end\n"})
 		g.w.UpdateBranch(p.Ref)
@@ -84,7 +103,7 @@ func TestMergeOnMovedBaseIsChecked(t *testing.T) {
 }
 
 func TestMergeThatBreaksTheBranch(t *testing.T) {
-	afterOffer(t, false, func(g *gate, p *pull) {
+	afterOffer(t, inCI, func(g *gate, p *pull) {
 		g.w.Commit(g.repo, "main", "", map[string]string{"src/broken.txt": "Yes.\n"})
 		commit := g.mergedCommit(p, false)
 		g.refuses("review sync", "check-failed", commit[:12])
@@ -113,7 +132,7 @@ func TestMergeThatBreaksTheBranch(t *testing.T) {
 }
 
 func TestMergedCommitIsCheckedAgainOnlyByAPerson(t *testing.T) {
-	afterOffer(t, false, func(g *gate, p *pull) {
+	afterOffer(t, fakeInCI, func(g *gate, p *pull) {
 		g.w.Commit(g.repo, "main", "", map[string]string{"VERSION": "2\n"})
 		commit, local := g.mergedCommit(p, true), g.Sh("git -C ../engine rev-parse main")
 		g.Write("out/flaky", "")
@@ -131,7 +150,7 @@ func TestMergedCommitIsCheckedAgainOnlyByAPerson(t *testing.T) {
 }
 
 func TestRefusedCheckOfMergeWaitsForDrive(t *testing.T) {
-	afterOffer(t, false, func(g *gate, p *pull) {
+	afterOffer(t, fakeInCI, func(g *gate, p *pull) {
 		g.w.Commit(g.repo, "main", "", map[string]string{"setup.sh": "test ! -e " + g.Work + "/out/offline\n"})
 		g.Write("out/offline", "")
 		g.mergedCommit(p, false)
@@ -150,15 +169,16 @@ func TestMergeAgainstTheGate(t *testing.T) {
 	for name, c := range map[string]struct {
 		before, after func(*gate)
 		why           string
+		where         reach
 	}{
-		"rejected":                 {before: reject, why: "Do not ship"},
-		"rejected after the merge": {after: reject, why: "Do not ship"},
-		"overruled too late":       {before: reject, after: overrule, why: "Do not ship"},
-		"cancelled":                {before: func(g *gate) { g.Run("contract", "cancel", "fix") }, why: "was cancelled"},
-		"amended":                  {before: func(g *gate) { g.Run("contract", "amend", "fix", "--budget-usd", "5") }, why: "was amended"},
+		"rejected":                 {before: reject, why: "Do not ship", where: fakeInCI},
+		"rejected after the merge": {after: reject, why: "Do not ship", where: fakeInCI},
+		"overruled too late":       {before: reject, after: overrule, why: "Do not ship", where: inCI},
+		"cancelled":                {before: func(g *gate) { g.Run("contract", "cancel", "fix") }, why: "was cancelled", where: inCI},
+		"amended":                  {before: func(g *gate) { g.Run("contract", "amend", "fix", "--budget-usd", "5") }, why: "was amended", where: fakeInCI},
 	} {
 		t.Run(name, func(t *testing.T) {
-			afterOffer(t, name == "cancelled", func(g *gate, p *pull) {
+			afterOffer(t, c.where, func(g *gate, p *pull) {
 				if c.before != nil {
 					c.before(g)
 				}
@@ -188,7 +208,7 @@ func TestMergeAgainstTheGate(t *testing.T) {
 }
 
 func TestRejectionOverruledBeforeTheMergeIsNoObstacle(t *testing.T) {
-	afterOffer(t, false, func(g *gate, p *pull) {
+	afterOffer(t, fakeInCI, func(g *gate, p *pull) {
 		g.Run("verdict", "reject", "--contract", "fix", "--reason", "Wait.")
 		g.Run("verdict", "approve", "--contract", "fix", "--reason", "Go on.")
 		second := time.Now().Unix()
@@ -201,7 +221,7 @@ func TestRejectionOverruledBeforeTheMergeIsNoObstacle(t *testing.T) {
 }
 
 func TestMergeWithSomeonesChangesIsProvedAnew(t *testing.T) {
-	afterOffer(t, false, func(g *gate, p *pull) {
+	afterOffer(t, inCI, func(g *gate, p *pull) {
 		g.push(p)
 		g.w.Commit(g.repo, "main", "", map[string]string{"VERSION": "2\n"})
 		g.w.UpdateBranch(p.Ref)
@@ -216,7 +236,7 @@ func TestMergeWithSomeonesChangesIsProvedAnew(t *testing.T) {
 }
 
 func TestMergeDuringRepair(t *testing.T) {
-	afterOffer(t, false, func(g *gate, p *pull) {
+	afterOffer(t, fakeInCI, func(g *gate, p *pull) {
 		g.Write("out/worker.sh", "echo repair > src/repair.txt; runagent checkpoint --summary Repaired.")
 		g.Run("launch", "--role", "worker", "--contract", "fix")
 		g.w.Commit(g.repo, "main", "", map[string]string{"VERSION": "2\n"})
@@ -240,7 +260,7 @@ func TestMergeDuringRepair(t *testing.T) {
 }
 
 func TestMergeOfAnEarlierOffer(t *testing.T) {
-	afterOffer(t, false, func(g *gate, p *pull) {
+	afterOffer(t, fakeInCI, func(g *gate, p *pull) {
 		g.Write("out/worker.sh", "echo repair > src/repair.txt; runagent checkpoint --summary Repaired.")
 		g.Run("launch", "--role", "worker", "--contract", "fix")
 		g.refuses("drive", "promote fix --pr")
@@ -255,10 +275,7 @@ func TestMergeOfAnEarlierOffer(t *testing.T) {
 }
 
 func TestMergesInTwoRepositoriesAreCheckedTogether(t *testing.T) {
-	if !sized(false, true) {
-		t.Skip("set CI to run every way in which an offer is merged")
-	}
-	onEachForgeWithClone(t, nil, func(g *gate) {
+	fakeInCI.run(t, nil, func(g *gate) {
 		site := g.w.NewRepo(map[string]string{"index.md": "Up.\n"})
 		g.w.Clone(site, g.Work+"/site")
 		g.edit("/^  research: /a\\  site: ../site")
@@ -281,7 +298,7 @@ func TestMergesInTwoRepositoriesAreCheckedTogether(t *testing.T) {
 
 // The release recorded no merged commit, and neither does a program that calls NotePull.
 func TestPromotionWithNoMergedCommitClaimsNone(t *testing.T) {
-	afterOffer(t, false, func(g *gate, p *pull) {
+	afterOffer(t, fakeInCI, func(g *gate, p *pull) {
 		c, err := campaign.Open(g.Dir)
 		g.Check(err)
 		g.Check(c.NotePull(g.Context(), "fix", campaign.OfferedPull{Repo: "engine", Head: p.head, Name: p.String(), Ending: campaign.Merged}))
@@ -335,7 +352,7 @@ func TestDriveGoesOnFromAMergeWithNobodyPulling(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			afterOffer(t, false, func(g *gate, p *pull) {
+			afterOffer(t, fakeInCI, func(g *gate, p *pull) {
 				g.byPull()
 				before := g.Sh("git -C ../engine rev-parse main")
 				scenario(g, p)

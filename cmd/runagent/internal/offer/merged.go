@@ -38,6 +38,11 @@ func noteMerge(ctx context.Context, c *campaign.Campaign, a account.Account, s *
 	if merge, err = landed.ExamineMerge(ctx, at.Repo, merge, state.OfferedIn(s, pull.Repo)); err != nil {
 		return err
 	}
+	if len(merge.Offered) > 0 { // The checks check it out, and have no way to the forge.
+		if err := at.FetchLFS(ctx, at.remote, merge.Commit); err != nil {
+			return fmt.Errorf("fetch the large files of the merge of %s: %w", pull.Name, err)
+		}
+	}
 	if recorded, err := landed.RecordMerge(ctx, site.Of(c), s.ID, merge, p.MergedAt); !recorded {
 		return err
 	}

@@ -76,8 +76,11 @@ func (j *job) promote(ctx context.Context) {
 
 // offer needs no place in the queue, since it moves no target branch.
 func (j *job) offer(ctx context.Context) {
-	_, _, j.err = j.person.Offer(ctx, j.Contract, nil)
+	var status *campaign.Status
+	status, _, j.err = j.person.Offer(ctx, j.Contract, nil)
 	switch {
+	case j.err == nil && status.Promotion != nil: // An earlier offer was merged meanwhile.
+		j.Action = campaign.ToCheckMerge
 	case ctx.Err() != nil:
 	case call.LandsHere(j.err):
 		j.Action = campaign.ToPromote
