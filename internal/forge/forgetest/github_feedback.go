@@ -92,8 +92,8 @@ func (g *FakeGitHub) baseMoved(repo *hubRepo, branch, before string) {
 	}
 }
 
-// showDismissals lists the events of a pull request, of which the fake knows only these.
-func (g *FakeGitHub) showDismissals(c *hubCall) []*github.IssueEvent {
+// listEvents lists the events of a pull request, of which the fake knows only these.
+func (g *FakeGitHub) listEvents(c *hubCall) (any, error) {
 	return hubPage(c, c.pull.dismissals, func(d hubDismissal) *github.IssueEvent {
 		return &github.IssueEvent{
 			ID: new(d.id), Event: new("review_dismissed"), Actor: g.showUser(d.actor), CreatedAt: hubTime(c.pull.updated),
@@ -101,7 +101,5 @@ func (g *FakeGitHub) showDismissals(c *hubCall) []*github.IssueEvent {
 				State: new("approved"), ReviewID: new(d.review), DismissalMessage: orNull(d.message), DismissalCommitID: orNull(d.commit),
 			},
 		}
-	})
+	}), nil
 }
-
-func (g *FakeGitHub) listEvents(c *hubCall) (any, error) { return g.showDismissals(c), nil }
