@@ -35,7 +35,7 @@ func readPlan(read func(forge.Ref) (*state, error), repo, head string, numbers [
 func (e *Engine) mustWrite(repo string, p statusPlan) bool {
 	_, enabled := e.repo(repo)
 	_, barred := e.barred.Load(repo)
-	return p.owed() && (p.withdraws() || enabled && !(barred && p.forbidden))
+	return p.owed() && (p.withdraws() || enabled && (!barred || !p.forbidden))
 }
 
 // owesStatus reports whether publish has anything to write.
