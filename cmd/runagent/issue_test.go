@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -43,8 +45,11 @@ func (g *gate) wantPilots(want int64) {
 	}
 }
 
-// sampledOnGitea keeps a test whose subject is the same on both forges to GitHub, unless this is CI.
-func (g *gate) sampledOnGitea() bool { return g.w.Kind() == forge.Gitea && sized(true, false) }
+// onGitHubWithClone is for a test that does not turn on the kind of forge.
+func onGitHubWithClone(t *testing.T, test func(*gate)) {
+	t.Parallel()
+	withClone(nil, test)(t, forgetest.GitHub(t))
+}
 
 func issueContract(ref forge.Ref) string { return fmt.Sprint("issue-engine-", ref.Number) }
 
@@ -99,14 +104,11 @@ func TestPullRequestClosesItsIssueAndNoOther(t *testing.T) {
 }
 
 func TestPilotProposesForAnIssueOnce(t *testing.T) {
-	onEachForgeWithClone(t, nil, func(g *gate) {
-		if g.sampledOnGitea() {
-			return
-		}
+	onGitHubWithClone(t, func(g *gate) {
 		g.withRole("pilot", "exit 3")
 		issue := g.w.OpenIssue(g.repo, "outsider", "Round to even", "Halves round up.")
 		command := "contract from-issue " + issue.String()
-		g.refuses(command, "agent-error")
+		g.Holds(g.Try(strings.Fields(command)...).Raw, "agent-error", "--no-pilot")
 		g.Write("out/pilot.sh", proposing+`; sed s/by-/second-/ "$TMPDIR/k" | runagent contract submit - --json > "$OUT/said" || :`)
 		g.race(command, command)
 		g.Run(strings.Fields(command)...)
@@ -122,7 +124,7 @@ func TestPilotProposesForAnIssueOnce(t *testing.T) {
 		g.Run("contract", "cancel", "by-r2")
 		g.Write("out/pilot.sh", "runagent checkpoint --summary 'Nothing to do.'")
 		g.Holds(g.Run(strings.Fields(command)...).Raw, "run r3 proposed nothing", issueContract(issue))
-		g.Run("contract", "from-issue", g.w.OpenIssue(g.repo, "dev", "No text", "").String(), "--no-pilot")
+		g.Run("contract", "from-issue", g.w.OpenIssue(g.repo, "dev", "{odd: \"\\ 🙂 \ufffe\ufeff\u0085\x00\u202e}", "").String(), "--no-pilot")
 		g.wantPilots(3)
 	})
 }
@@ -165,7 +167,7 @@ func TestWatchProposesWhatAWriterLabelled(t *testing.T) {
 			g.Errorf("a pass with nothing new made the requests %v", requests)
 		}
 		g.wantPilots(2)
-		if g.sampledOnGitea() {
+		if sized(true, false) { // The rest waits for clocks.
 			return
 		}
 
@@ -180,18 +182,24 @@ func TestWatchProposesWhatAWriterLabelled(t *testing.T) {
 		g.is("by-r3", "issue.name", strangers.String(), "issue.labelled_by", "owner")
 		g.Holds(g.is(issueContract(edited), "issue.maybe_edited", "true").Get("step.reason.message").String(), "edited since dev labelled it")
 
+		drive := g.Command("runagent", "drive", "--follow", "--sync", "1s")
+		g.Check(drive.Start())
+		stop := sync.OnceFunc(func() { _, _ = drive.Process.Signal(syscall.SIGTERM), drive.Wait() })
+		defer stop()
+		g.labelledIssue("dev", "While it drives", "")
+		g.Eventually("drive proposes", func() bool { return g.Run("status").Get("runs.3.outcome").String() == "complete" })
+		stop()
+		g.is("by-r4", "state", "proposed", "issue.title", "While it drives")
+
 		g.serve("127.0.0.1:0", "--sync", "1s")
 		g.labelledIssue("dev", "While it serves", "")
-		g.Eventually("the server proposes", func() bool { return g.Try("status", "by-r4").Get("ok").Bool() })
+		g.Eventually("the server proposes", func() bool { return g.Try("status", "by-r5").Get("ok").Bool() })
 	})
 }
 
 func TestWatchBoundsItsPilots(t *testing.T) {
-	onEachForgeWithClone(t, nil, func(g *gate) {
-		fake, isFake := g.w.(*forgetest.FakeGitHub)
-		if !isFake {
-			return
-		}
+	onGitHubWithClone(t, func(g *gate) {
+		fake := g.w.(*forgetest.FakeGitHub)
 		g.watchLabel()
 		g.edit("1a max_attempts: 2")
 		g.withRole("pilot", "exit 3")

@@ -71,7 +71,11 @@ func (p Proposer) FromIssue(ctx context.Context, ref forge.Ref, pilot string) (*
 	case !found.Open:
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, fromIssueHelp, "the issue %s is closed: reopen it first", ref))
 	}
-	return p.propose(ctx, snapshot(found, p.Forge.Scrub), pilot, since)
+	s, err := p.propose(ctx, snapshot(found, p.Forge.Scrub), pilot, since)
+	if err != nil && pilot != "" && ctx.Err() == nil {
+		p.Note("`" + state.FromIssueCommand(ref.String()) + " --no-pilot` proposes the contract without a run")
+	}
+	return s, err
 }
 
 // tryLock takes the sole right to propose an issue's contract, so that no two pilots are paid for it.
@@ -130,7 +134,7 @@ func (p Proposer) proposeDirectly(ctx context.Context, issue campaign.Issue) (*c
 	repo := c.Config.LocalRepo(ref.Repo)
 	text, err := json.Marshal(campaign.Contract{
 		Version: 1, ID: p.freeID(repo, ref.Number), Title: issue.Title,
-		Goal:     fmt.Sprintf("Do what the issue %s asks: %q", issue.Name, issue.Title),
+		Goal:     fmt.Sprintf("%q, as the issue %s asks.", issue.Title, issue.Name),
 		Write:    map[string][]string{repo: {"**"}},
 		Criteria: []campaign.Criterion{{ID: "issue", Text: "The change does what the issue asks of the code, and nothing else."}},
 	})
