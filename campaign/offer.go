@@ -47,11 +47,15 @@ func (c *Campaign) Offers() (offers []*State, err error) {
 	found.Take(err)
 	open := func(pull OfferedPull) bool { return pull.Name != "" && pull.Ending == "" }
 	for _, id := range ids {
-		if promotion, _, _ := c.site.Ending(id); promotion != nil || !c.site.Exists(id) {
+		promotion, gone, _ := c.site.Ending(id)
+		if promotion != nil {
 			continue
 		}
 		s, err := c.site.Fold(id)
-		if found.Take(err); err == nil && s.Offer != nil && (!s.Closed() || slices.ContainsFunc(s.Offer.Pulls, open)) {
+		if !gone { // Damage to a cancelled contract is for a verification to report.
+			found.Take(err)
+		}
+		if err == nil && s.Offer != nil && (!s.Closed() || slices.ContainsFunc(s.Offer.Pulls, open)) {
 			offers = append(offers, s)
 		}
 	}

@@ -153,3 +153,13 @@ func landedTree(p *campaign.Promotion) string {
 	}
 	return "the tree that landed"
 }
+
+// mergeCommits names, as the end of a sentence, the commits that the merges of a promotion made.
+func mergeCommits(p *campaign.Promotion) (text string) {
+	for _, l := range p.Repos {
+		if l.MergeCommit != "" {
+			text += fmt.Sprintf(", in %s as the merged commit %.12s", l.Repo, l.MergeCommit)
+		}
+	}
+	return text
+}

@@ -67,7 +67,7 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 	against := func(name state.Name) error { return schema.Refuse(evaluation.Against(name)...) }
 	switch {
 	case s.Promotion != nil:
-		r.claim(against(state.ChecksPassed), "every command criterion passed on %s", landedTree(s.Promotion))
+		r.claim(against(state.ChecksPassed), "every command criterion passed on %s%s", landedTree(s.Promotion), mergeCommits(s.Promotion))
 	case facts.Disk == nil:
 		r.Take(against(state.SourceRecorded))
 	default:

@@ -97,7 +97,7 @@ func TestMergeOnMovedBaseIsChecked(t *testing.T) {
 		g.is("next", "step.reason.code", "dependency-pending")
 		g.Sh("git -C ../engine pull -q --ff-only; git clone -q ../engine ../clone; git clone -q . ../home-clone")
 		g.is("next", "step.action", "work")
-		g.Holds(g.Sh("runagent verify-evidence fix"), "passed on the tree that landed", "merged the two by lines")
+		g.Holds(g.Sh("runagent verify-evidence fix"), "passed on the tree that landed, in engine as the merged commit "+commit[:12], "merged the two by lines")
 		g.Holds(g.bundled("--source engine=../clone"), "holds the tree that landed of engine", "engine main at "+commit[:12])
 	})
 }
@@ -274,7 +274,8 @@ func TestMergeOfAnEarlierOffer(t *testing.T) {
 	})
 }
 
-func TestMergesInTwoRepositoriesAreCheckedTogether(t *testing.T) {
+// halfMerged runs a scenario on work in two repositories, of whose pull requests the first is merged.
+func halfMerged(t *testing.T, scenario func(g *gate, first, second forge.Ref)) {
 	fakeInCI.run(t, nil, func(g *gate) {
 		site := g.w.NewRepo(map[string]string{"index.md": "Up.\n"})
 		g.w.Clone(site, g.Work+"/site")
@@ -288,11 +289,32 @@ func TestMergesInTwoRepositoriesAreCheckedTogether(t *testing.T) {
 		g.w.Merge(first.Ref, true)
 		g.Run("review", "sync")
 		g.counts(2, 1)
-		g.w.Commit(site, "main", "", map[string]string{"broken.md": "Yes.\n"})
+		scenario(g, first.Ref, second)
+	})
+}
+
+func TestRepairAfterHalfIsMerged(t *testing.T) {
+	halfMerged(t, func(g *gate, _, second forge.Ref) {
+		g.byPull()
+		g.Write("out/worker.sh", "echo Repaired. > ../site/index.md; runagent checkpoint --summary Repaired.")
+		g.w.Review(second, "dev", forge.ChangesRequested, "Say more.")
+		g.Try("drive")
+		g.is("fix", "offer.pulls.#", "1", "offer.pulls.0.name", second.String())
+		g.w.Merge(second, true)
+		g.Run("drive")
+		g.is("fix", "state", "promoted", "merge_notes", "")
+		g.Run("verify-evidence", "fix")
+	})
+}
+
+func TestMergesInTwoRepositoriesAreCheckedTogether(t *testing.T) {
+	halfMerged(t, func(g *gate, first, second forge.Ref) {
+		g.w.Commit(second.Repo, "main", "", map[string]string{"broken.md": "Yes.\n"})
 		g.w.Merge(second, false)
 		g.refuses("review sync", "check-failed", first.String(), second.String())
 		g.Run("contract", "cancel", "fix")
 		g.is("fix", "merges.#", "2", "merges.1.against_gate", "")
+		g.Holds(g.Sh("runagent verify-evidence fix"), "which was not promoted")
 	})
 }
 

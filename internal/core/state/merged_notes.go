@@ -9,9 +9,8 @@ import (
 // MergeNotes says what a reader must know of the contract's merges, beyond what its step says.
 func MergeNotes(s *State) (notes []string) {
 	for i, merge := range s.merging.merges {
-		settled := s.Closed() || s.Recorded().Integrated
 		switch {
-		case i < s.merging.takenUp, settled && !merge.proved():
+		case i < s.merging.takenUp, s.Stage() == Cancelled, s.Recorded().Integrated, s.Closed() && !merge.proved():
 			notes = append(notes, Unproved(merge))
 		case len(merge.ByLines) > 0 && merge.proved():
 			notes = append(notes, fmt.Sprintf("%s had changed %s too, and %s merged the two by lines: the work was reviewed before that merge, and not after it",
@@ -46,7 +45,7 @@ func (s *State) workedSince(offer *pastOffer) bool {
 func Unproved(m PullMerge) string {
 	switch {
 	case m.proved():
-		return fmt.Sprintf("%s was merged as %.12s, which was not promoted: the work went on from there", m.Name, m.Commit)
+		return fmt.Sprintf("%s was merged as %.12s, which was not promoted", m.Name, m.Commit)
 	case m.AgainstGate != "":
 		return fmt.Sprintf("%s was merged against the gate, and that merge is not proved: %s", m.Name, m.AgainstGate)
 	case len(m.Unreviewed) > 0:

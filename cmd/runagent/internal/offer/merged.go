@@ -77,6 +77,9 @@ func conclude(ctx context.Context, c *campaign.Campaign, by campaign.Caller, id 
 	if step := s.Next(c.Config, nil, time.Now()); step == nil || step.Action != campaign.ToCheckMerge || step.NeedsPerson {
 		return nil
 	}
+	if c.Cluster == nil && c.Config.Cluster.Address != "" && c.Driven() {
+		return nil // That drive has the machines, and this one may lack the checks' programs.
+	}
 	by.Automatic = true
 	_, err = promotion.Promote(ctx, c, promotion.Request{By: by, Contract: id})
 	refusal, refused := errors.AsType[schema.Refusal](err)
