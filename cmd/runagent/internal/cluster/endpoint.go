@@ -80,8 +80,11 @@ func (co *coordinator) admit(r *http.Request) error {
 		co.note(schema.Reasons(err)[0].Message)
 		panic(http.ErrAbortHandler) // The fault is here, so the machine is to try again.
 	}
-	if s := co.seat(r.PathValue("job")); err != nil && s != nil && s.holder.Load() == nil {
-		s.finish(errTurnedAway)
+	// This comes before the answer, or the machine's own failure would be taken for the cause, and cost an attempt.
+	if s := co.seat(r.PathValue("job")); err != nil && s != nil {
+		if holder := s.holder.Load(); holder == nil || *holder == who {
+			s.finish(errRevoked)
+		}
 	}
 	return err
 }

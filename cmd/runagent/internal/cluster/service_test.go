@@ -103,7 +103,7 @@ func TestCheckGoesToAMachineThatHasItsProgram(t *testing.T) {
 		runagent checkpoint --summary Done.`)
 	w.startTemporal()
 	w.join(2, "m1")
-	w.Holds(w.Run("cluster", "machines").Get("machines").Raw, `"name":"m1","state":"joined"`)
+	w.awaitMachine("m1", "joined") // No coordinator is up, so Temporal tells.
 
 	// The slip in the script is the worker's to mend, and the linter is not.
 	w.exits(w.drive(), 1)
