@@ -8,8 +8,10 @@ import (
 	"os"
 	"time"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
@@ -150,7 +152,10 @@ func (s *seat) watch() {
 func (s *seat) isDrawn() bool {
 	ctx, cancel := context.WithTimeout(s.life, 5*time.Second)
 	defer cancel()
-	described, _ := s.co.temporal.DescribeWorkflowExecution(ctx, s.id, "") // No answer is a no.
+	// No answer is a no.
+	described, _ := s.co.temporal.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{
+		Namespace: s.co.invitation.Temporal.Namespace, Execution: &common.WorkflowExecution{WorkflowId: s.id},
+	})
 	pending := described.GetPendingActivities()
 	return len(pending) > 0 && pending[0].GetState() == enums.PENDING_ACTIVITY_STATE_STARTED
 }

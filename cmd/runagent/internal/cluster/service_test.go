@@ -193,3 +193,29 @@ func TestHeartbeatsFollowTheTimeout(t *testing.T) {
 	w.Check(temporal.CancelWorkflow(t.Context(), run.GetID(), ""))
 	w.Eventually("the job is stopped", func() bool { return closed(stopped) })
 }
+
+// The test is a machine that hangs as it draws a job. Temporal alone would take longer to notice than the test waits.
+func TestJobThatIsDrawnAndNeverAskedForGoesOn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.startTemporal()
+	i, err := parseInvitation(w.invitation(), "the answer")
+	w.Check(err)
+	temporal, err := i.Temporal.dial(t.Context(), login{})
+	w.Check(err)
+	defer temporal.Close()
+	drawn := make(chan struct{})
+	hung := worker.New(temporal, i.queue(runQueue), worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: 1})
+	registerActivities(hung, func(ctx context.Context, _ ticket) error {
+		close(drawn)
+		<-ctx.Done()
+		return nil
+	})
+	w.Check(hung.Start())
+	defer hung.Stop()
+	drive := w.drive()
+	w.Eventually("the job is drawn", func() bool { return closed(drawn) })
+	w.join(1, "m1")
+	w.exits(drive, 0)
+	w.Holds(w.runs(), `"machine":"m1"`, `!"outcome":"incomplete"`)
+}
