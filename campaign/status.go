@@ -114,7 +114,7 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
 		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: state.SpendOf(s.Runs),
 		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: evaluation.PullVerdict(), Offer: s.Offer,
-		Issue: s.Issue,
+		Issue:  s.Issue,
 		Merges: state.Merges(s), MergeNotes: state.MergeNotes(s), Step: evaluation.Step,
 	}
 	for name, baseline := range s.Baselines {
