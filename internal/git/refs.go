@@ -97,6 +97,12 @@ func (r Repo) RefTip(ctx context.Context, ref string) (string, error) {
 	return "", err
 }
 
+// Drop deletes a ref, if it exists.
+func (r Repo) Drop(ctx context.Context, ref string) error {
+	_, err := output(r.asRunagent(ctx, "update-ref", "--no-deref", "-d", "--", ref), nil)
+	return err
+}
+
 // Link makes one ref stand for another.
 func (r Repo) Link(ctx context.Context, ref, target string) error {
 	_, err := output(r.asRunagent(ctx, "symbolic-ref", "--", ref, target), nil)

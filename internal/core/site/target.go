@@ -34,10 +34,8 @@ func (c *Site) usualBranch(ctx context.Context, checkout Checkout, name string) 
 	if branch := c.Config.Repos[name].Branch; branch != "" {
 		return branch, nil
 	}
-	if config.OnForge(*c.Config, name) {
-		if branch, err := c.forgeDefault(ctx, checkout, name); branch != "" || err != nil {
-			return branch, err
-		}
+	if branch, err := c.forgeDefault(ctx, checkout, name); branch != "" || err != nil {
+		return branch, err
 	}
 	// A branch that lacks the campaign is only being looked at, and is no target.
 	if checkout.Dir == c.Home {
@@ -77,17 +75,21 @@ func (c *Site) Target(ctx context.Context, s *state.State, name string) (branch,
 	if err != nil {
 		return "", "", err
 	}
+	where := checkout.Dir
+	if config.OnForge(*c.Config, name) {
+		where = c.Config.ForgeRepo(name)
+	}
 	// Where work lands is a person's choice, so no program acts on these remedies.
 	rebase := remedy.Command("runagent", "rebase", s.ID)
 	if successor == "" {
 		branches := remedy.Run(remedy.Command("git", "-C", checkout.Dir, "branch", "--list"))
 		return "", "", schema.Refuse(branches.Because(schema.BaselineMoved,
 			"the target branch %q no longer exists in %s: check out the branch on which %s should land, and run `%s`",
-			branch, checkout.Dir, s.ID, rebase))
+			branch, where, s.ID, rebase))
 	}
 	return "", "", schema.Refuse(remedy.Run(rebase).Because(schema.BaselineMoved,
 		"the target branch %q no longer exists in %s: a rebase makes %q the branch on which %s lands",
-		branch, checkout.Dir, successor, s.ID))
+		branch, where, successor, s.ID))
 }
 
 // renamedInConfig is [Site.NewTarget] for a configured branch that does not exist.
@@ -101,7 +103,7 @@ func (c *Site) renamedInConfig(ctx context.Context, checkout Checkout, name, gon
 			gone, checkout.Dir)
 	}
 	c.Guard.Tell("the branch %q of %s is now called %q: correct `branch` in the configuration", gone, name, branch)
-	tip, err = checkout.Tip(ctx, branch)
+	tip, err = c.tip(ctx, checkout, name, branch)
 	return branch, tip, err
 }
 
@@ -143,23 +145,24 @@ func (c *Site) BranchNow(ctx context.Context, name, recorded string) (branch, ti
 	if branch, err = c.successor(ctx, checkout, name, recorded); err != nil || branch == "" {
 		return "", "", err
 	}
-	tip, err = checkout.Tip(ctx, branch)
+	tip, err = c.tip(ctx, checkout, name, branch)
 	return branch, tip, err
 }
 
 // successor returns the branch that takes the place of one that is gone, or "": the configured one,
-// or else its new name, or else the one that is checked out.
+// or else the forge's default where work is offered, or else its new name, or else the one that is checked out.
 func (c *Site) successor(ctx context.Context, checkout Checkout, name, gone string) (string, error) {
 	renamed, renamedErr := checkout.RenamedTo(ctx, gone)
 	current, currentErr := checkout.Branch(ctx)
-	if err := errors.Join(renamedErr, currentErr); err != nil {
+	onForge, forgeErr := c.forgeDefault(ctx, checkout, name)
+	if err := errors.Join(renamedErr, currentErr, forgeErr); err != nil {
 		return "", fmt.Errorf("look for a branch in place of %s: %w", gone, err)
 	}
-	for _, branch := range []string{c.Config.Repos[name].Branch, renamed, current} {
+	for _, branch := range []string{c.Config.Repos[name].Branch, onForge, renamed, current} {
 		if branch == "" {
 			continue
 		}
-		if _, err := checkout.Tip(ctx, branch); !errors.Is(err, git.ErrNoCommit) {
+		if _, err := c.tip(ctx, checkout, name, branch); !errors.Is(err, git.ErrNoCommit) {
 			return branch, err
 		}
 	}

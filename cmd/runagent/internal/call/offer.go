@@ -39,11 +39,21 @@ func (p Person) refresh(ctx context.Context, s *campaign.State) error {
 	return err
 }
 
-// Retract has the gate withdraw its approvals of a contract's pull requests, if the campaign no longer
-// lets them land. Where the gate's token is not at hand, its next sync does that.
+// learnTargets makes the first fetch from the forge, whose default branch an acceptance may fix as a target.
+// If that fails, the user's own clone is the best guess, and the launch reports the cause.
+func (s Session) learnTargets(ctx context.Context) {
+	if !offer.Fetched(ctx, s.Campaign) {
+		if follower, err := offer.NewFollower(s.Campaign); err == nil {
+			_ = follower.FetchTargets(ctx)
+		}
+	}
+}
+
+// Retract brings the gate's approvals and statuses in line with whether the campaign lets a contract's
+// pull requests land. Where the gate's token is not at hand, its next sync does that.
 func (s Session) Retract(ctx context.Context, contract string) error {
 	now, err := s.Campaign.State(contract)
-	if err != nil || state.Withdrawn(now, s.Campaign.Config) == "" {
+	if err != nil || now.Offer == nil {
 		return err
 	}
 	if _, err := account.Gate(s.Campaign); err != nil || s.Campaign.Config.Judge() == "" {
@@ -63,10 +73,13 @@ func (s Session) Retract(ctx context.Context, contract string) error {
 
 // thenRetract follows a person's act that may have withdrawn an offer. It passes on the act's own error.
 func (s Session) thenRetract(ctx context.Context, contract string, reply *Reply, err error) error {
-	if err == nil && s.By.Run == "" {
+	if err != nil || s.By.Run != "" {
+		return err
+	}
+	if now, err := s.Campaign.State(contract); err == nil && state.Withdrawn(now, s.Campaign.Config) != "" {
 		if failure := s.Retract(ctx, contract); failure != nil {
 			s.collect(&reply.Notes)("the gate's approval may stand until its next sync: " + schema.Reasons(failure)[0].Message)
 		}
 	}
-	return err
+	return nil
 }

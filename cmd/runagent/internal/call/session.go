@@ -78,6 +78,7 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 	}
 	switch req.Op {
 	case Accept:
+		s.learnTargets(ctx)
 		return s.thenStatus(ctx, req.Contract, reply, c.Accept(ctx, s.By, req.Contract))
 	case Cancel:
 		return s.thenStatus(ctx, req.Contract, reply, s.thenRetract(ctx, req.Contract, reply, c.Cancel(ctx, s.By, req.Contract)))

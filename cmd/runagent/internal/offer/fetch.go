@@ -41,18 +41,25 @@ func placeOf(ctx context.Context, c *campaign.Campaign, a account.Account, repo 
 	return at, cmp.Or(err, site.Of(c).Store.Prepare())
 }
 
-// fetch points one of runagent's own refs at a branch of the forge, and returns the commit.
+// fetch points one of runagent's own refs at a branch of the forge, and returns the commit. The ref
+// moves only once the commit's LFS objects are here too, so that work can be checked out from it.
 func (at place) fetch(ctx context.Context, branch, ref string) (string, error) {
 	lock, err := disk.Acquire(ctx, at.lock)
 	if err != nil {
 		return "", err
 	}
 	defer lock.Release()
-	commit, err := at.Fetch(ctx, at.remote, "refs/heads/"+branch, ref)
+	commit, err := at.Fetch(ctx, at.remote, "refs/heads/"+branch, "refs/runagent/forge/incoming")
 	if err != nil {
 		return "", fmt.Errorf("fetch the branch %s of %s: %w", branch, at.name, err)
 	}
-	return commit, nil
+	if known, err := at.RefTip(ctx, ref); known == commit || err != nil {
+		return commit, err
+	}
+	if err := at.FetchLFS(ctx, at.remote, commit); err != nil {
+		return "", err
+	}
+	return commit, at.Keep(ctx, ref, commit)
 }
 
 func (at place) fetchTarget(ctx context.Context, branch string) (string, error) {
@@ -88,8 +95,18 @@ func (f *Follower) fetchTargetsOf(ctx context.Context, repo string) error {
 	for _, s := range f.openContracts() {
 		if branch := s.Branches[repo]; !slices.Contains(fetched, branch) {
 			fetched = append(fetched, branch)
-			_, failure := at.fetchTarget(ctx, branch)
-			err = errors.Join(err, failure)
+			err = errors.Join(err, at.fetchOrDrop(ctx, branch))
+		}
+	}
+	return err
+}
+
+// fetchOrDrop forgets a target branch that the forge does not have. Its contracts then say that it is gone.
+func (at place) fetchOrDrop(ctx context.Context, branch string) error {
+	_, err := at.fetchTarget(ctx, branch)
+	if err != nil {
+		if tip, unknown := at.RemoteTip(ctx, at.remote, branch); tip == "" && unknown == nil {
+			return at.Drop(ctx, site.ForgeRefs+branch)
 		}
 	}
 	return err

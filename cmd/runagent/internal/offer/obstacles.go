@@ -105,8 +105,8 @@ func (l *look) readChecks(ctx context.Context) error {
 		switch {
 		case check.State == forge.CheckPassed:
 		case check.Name == forge.ReviewStatus:
-			if check.State == forge.CheckFailed || rule.Requires(check.Name) {
-				l.hold("the gate has not approved it (%s), so it needs a writer's approval", description)
+			if rule.Requires(check.Name) || !rule.Known && check.State == forge.CheckFailed {
+				l.hold("the status %s is not green: %s", check.Name, description)
 			}
 		case check.State == forge.CheckFailed:
 			l.hold("the check %.100q failed (%s)", check.Name, description)

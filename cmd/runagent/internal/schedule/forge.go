@@ -32,8 +32,6 @@ type forgeWatch struct {
 	campaign *campaign.Campaign
 	// fresh says that a look has ended which began after the last offer, and looked that any has.
 	fresh, looked bool
-	// err is what went wrong in the last look.
-	err error
 	// retracted has, by contract, the last reason for which its approvals were withdrawn.
 	retracted map[string]string
 }
@@ -103,13 +101,14 @@ func (d *driver) look() func(context.Context) (func(), error) {
 	}
 	follower, person, withdrawn := w.follower, d.person(), d.newlyWithdrawn()
 	return func(ctx context.Context) (func(), error) {
-		err := follower.Look(ctx)
+		var err error
 		for id := range withdrawn {
 			if failure := person.Retract(ctx, id); failure != nil {
 				err = errors.Join(err, failure)
 				delete(withdrawn, id)
 			}
 		}
+		err = errors.Join(err, follower.Look(ctx))
 		return func() { d.looked(withdrawn, err) }, err
 	}
 }
@@ -118,7 +117,6 @@ func (d *driver) looked(retracted map[string]string, err error) {
 	w := &d.forge
 	w.looked = true
 	w.fresh = !w.look.next.IsZero()
-	w.err = err
 	for id, why := range retracted {
 		w.retracted[id] = why
 	}
@@ -128,15 +126,14 @@ func (d *driver) looked(retracted map[string]string, err error) {
 }
 
 // newlyWithdrawn returns, by contract, the reasons against offers that this drive has not yet acted on.
+// The reason "" says that an offer is withdrawn no longer.
 func (d *driver) newlyWithdrawn() map[string]string {
 	withdrawn := map[string]string{}
 	for _, contract := range d.Contracts() {
 		if contract.State == nil {
 			continue
 		}
-		if why := state.Withdrawn(contract.State, d.Campaign.Config); why == "" {
-			delete(d.forge.retracted, contract.ID)
-		} else if why != d.forge.retracted[contract.ID] {
+		if why := state.Withdrawn(contract.State, d.Campaign.Config); why != d.forge.retracted[contract.ID] {
 			withdrawn[contract.ID] = why
 		}
 	}
