@@ -35,21 +35,19 @@ type OfferedPull struct {
 	Shared bool `json:"shared,omitempty"`
 	// Unpublished says that Head is still to be pushed and described, or a review of it to be asked for.
 	Unpublished bool `json:"unpublished,omitempty"`
-	// Obstacle is what kept it from being merged at the last look, and Detail says that in words.
-	Obstacle Obstacle `json:"obstacle,omitempty"`
-	Detail   string   `json:"detail,omitempty"`
+	// Obstacle is what kept it from being merged at the last look: "conflict", "checks-running" or "held-up".
+	// The set may grow. Detail says it in words.
+	Obstacle string `json:"obstacle,omitempty"`
+	Detail   string `json:"detail,omitempty"`
 	// Ending is "" while it is open.
 	Ending Ending `json:"ending,omitempty"`
 }
 
-// Obstacle is the kind of thing that keeps an open pull request from being merged. The set may grow.
-type Obstacle string
-
-// A rebase ends Conflicting, time ends ChecksRunning, and HeldUp is all else.
+// The kinds of obstacle to an open pull request. A rebase ends Conflicting, time ends ChecksRunning, and HeldUp is all else.
 const (
-	Conflicting   Obstacle = "conflict"
-	ChecksRunning Obstacle = "checks-running"
-	HeldUp        Obstacle = "held-up"
+	Conflicting   = "conflict"
+	ChecksRunning = "checks-running"
+	HeldUp        = "held-up"
 )
 
 // Ending is how an offered pull request ended.

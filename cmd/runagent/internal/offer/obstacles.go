@@ -16,11 +16,10 @@ import (
 
 // obstacle is one thing that keeps a pull request from being merged.
 type obstacle struct {
-	kind state.Obstacle
-	text string
+	kind, text string
 }
 
-func (l *look) obstruct(kind state.Obstacle, format string, args ...any) {
+func (l *look) obstruct(kind, format string, args ...any) {
 	l.obstacles = append(l.obstacles, obstacle{kind, fmt.Sprintf(format, args...)})
 }
 
@@ -28,9 +27,9 @@ func (l *look) obstruct(kind state.Obstacle, format string, args ...any) {
 func (l *look) hold(format string, args ...any) { l.obstruct(state.HeldUp, format, args...) }
 
 // sumUp gives the most pressing kind of obstacle, and the words for the first few of that kind.
-func sumUp(all []obstacle) (state.Obstacle, string) {
+func sumUp(all []obstacle) (kind, detail string) {
 	const named = 4
-	for _, kind := range []state.Obstacle{state.Conflicting, state.HeldUp, state.ChecksRunning} {
+	for _, kind := range []string{state.Conflicting, state.HeldUp, state.ChecksRunning} {
 		var texts []string
 		for _, o := range all {
 			if o.kind == kind && !slices.Contains(texts, o.text) {

@@ -11,6 +11,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/forge"
@@ -33,7 +34,33 @@ func Make(ctx context.Context, c *campaign.Campaign, req promotion.Request, revi
 		return err
 	}
 	reviewers = Reviewers(c, reviewers)
-	return promotion.Offer(ctx, c, req, &publisher{c: c, builder: builder, contract: req.Contract, reviewers: reviewers})
+	p := &publisher{c: c, builder: builder, contract: req.Contract, reviewers: reviewers}
+	if err := p.offerToDiscard(ctx, req.By); err != nil {
+		return err
+	}
+	return promotion.Offer(ctx, c, req, p)
+}
+
+// offerToDiscard gives a person both ways past a commit that someone has pushed. The gate knows only of the rebase.
+func (p *publisher) offerToDiscard(ctx context.Context, by campaign.Caller) error {
+	s, err := p.c.State(p.contract)
+	if err != nil || by.Automatic || s.Closed() {
+		return err
+	}
+	var found schema.Findings
+	for _, repo := range s.RepoNames() {
+		if pushed := state.ToTakeUp(s, repo); pushed != nil {
+			at, err := placeOf(ctx, p.c, p.builder, repo)
+			if err != nil {
+				return p.builder.Failed(err)
+			}
+			included, _ := state.Included(s, repo)
+			found.Add(remedy.Rebase(s.ID).Because(schema.Conflict,
+				"someone pushed %.12s to the contract's branch in %s, and runagent does not push over it. A rebase takes it into the work; to discard it, run `%s`",
+				pushed.Head, at.name, at.push(ctx, "--force", included.Head+":refs/heads/"+s.PullBranch)))
+		}
+	}
+	return found.Err()
 }
 
 // Reviewers returns those whom an offer asks: the ones that were named or else, with `land: pull-request`, all who opted in.

@@ -148,10 +148,14 @@ func (d *driver) watchIssues() func(context.Context) (func(), error) {
 	}
 }
 
-// person has the operations for a chore, which has no row in the table.
+// person has the operations for a chore. That has no row in the table, so only its runs and notes are shown.
 func (d *driver) person() call.Person {
-	return operations(d.Campaign, d.By, func(launch.Event) {})
+	row := &Row{Task: Task{Contract: "issues", Action: propose}}
+	return operations(d.Campaign, d.By, func(e launch.Event) { d.events <- func() { d.progress(row, e) } })
 }
+
+// propose is the action of a pilot that turns an issue into a contract.
+const propose campaign.Action = "propose"
 
 // awaitsForge reports whether a look is needed before the drive may end, or say why an offer is not merged.
 func (d *driver) awaitsForge() bool { return d.looksAtForge() && !d.forge.fresh }
