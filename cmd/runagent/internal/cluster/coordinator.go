@@ -66,6 +66,10 @@ func Coordinate(ctx context.Context, c *campaign.Campaign, o Options) (stop func
 	if co.roster, err = machines.Open(c); err != nil {
 		return nil, err
 	}
+	listener, err := co.listen()
+	if err != nil {
+		return nil, err
+	}
 	if o.Patient {
 		co.temporal, err = i.Temporal.client(loginOf(c))
 		o.Monitor.Report(monitor.Temporal, errNotProbed)
@@ -73,12 +77,10 @@ func Coordinate(ctx context.Context, c *campaign.Campaign, o Options) (stop func
 		co.temporal, err = i.Temporal.dial(ctx, loginOf(c))
 	}
 	if err != nil {
+		_ = listener.Close()
 		return nil, err
 	}
-	if err := co.listen(id); err != nil {
-		co.temporal.Close()
-		return nil, err
-	}
+	co.serveOn(listener, id)
 	release, err := machines.Announce(ctx, c, o.Name)
 	if err != nil {
 		co.close()
@@ -98,8 +100,8 @@ func Coordinate(ctx context.Context, c *campaign.Campaign, o Options) (stop func
 	}, nil
 }
 
-// listen opens the endpoint for machines.
-func (co *coordinator) listen(id identity) error {
+// listen takes the port of the endpoint for machines.
+func (co *coordinator) listen() (net.Listener, error) {
 	host, port, _ := listenAddress(co.c, co.Name) // The invitation has checked it.
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if err != nil {
@@ -107,16 +109,19 @@ func (co *coordinator) listen(id identity) error {
 		if errors.Is(err, syscall.EADDRINUSE) {
 			next = "lsof -nP -iTCP:" + port + " -sTCP:LISTEN"
 		}
-		return schema.Refuse(schema.Because(schema.ClusterFailed, next,
+		return nil, schema.Refuse(schema.Because(schema.ClusterFailed, next,
 			"cannot listen for machines: %v; free that port, or set cluster.listen and invite the machines again", err))
 	}
+	return listener, nil
+}
+
+func (co *coordinator) serveOn(listener net.Listener, id identity) {
 	co.server = &http.Server{
 		Handler: co.routes(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute},
 		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{id.Certificate}, PrivateKey: id.Key}}},
 		ErrorLog:  slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
 	go func() { _ = co.server.ServeTLS(listener, "", "") }() // It ends with close.
-	return nil
 }
 
 // startWorkflows has them decided here, so that a machine that hangs holds up none.
