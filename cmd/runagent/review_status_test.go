@@ -172,6 +172,42 @@ func TestApprovalFollowsTheBaseAndThePolicy(t *testing.T) {
 	})
 }
 
+// The judge never saw the guard, which one commit adds and the next takes out. Once the base has
+// the first commit, the pull request would take the guard out of the base.
+func TestBaseThatTakesInWhatTheHeadUndoes(t *testing.T) {
+	onEachForgeInCI(t, map[string]string{"src/pay.go": "pay()\n"}, func(g *gate) {
+		p := g.open(nil)
+		first := p.head
+		guarded := g.w.Commit(g.repo, p.branch, "", map[string]string{"src/pay.go": "guard()\npay()\n"})
+		p.head = g.w.Commit(g.repo, p.branch, "", map[string]string{"src/pay.go": "pay()\n", "src/more.go": "package src\n"})
+		g.Eventually("the forge has the head", func() bool { return g.w.Head(p.Ref) == p.head })
+		g.syncs(1, approved)
+		g.w.Rewind(g.repo, "main", first) // Forward.
+		g.syncs(0)
+		g.judges("reject", "It takes out the guard.")
+		g.w.Rewind(g.repo, "main", guarded)
+		g.syncs(1, "refused by judge")
+		g.stands(p)
+		g.status(p.head, forge.CheckFailed)
+	})
+}
+
+func TestTokenThatMayReadOneKindOfCheck(t *testing.T) {
+	if os.Getenv("CI") == "" {
+		t.Skip("it runs with the variable CI set")
+	}
+	t.Parallel()
+	g := newGate(t, forgetest.GitHub(t), nil)
+	g.w.Protect(g.repo, "main", forgetest.Rule{Checks: []string{"ci"}})
+	p := g.open(nil)
+	g.answering("GET /check-runs", http.StatusForbidden)
+	g.w.SetStatus(g.repo, p.head, "owner", "ci", forge.CheckFailed, "Red.")
+	g.syncs(0, "refused by checks")
+	g.w.SetStatus(g.repo, p.head, "owner", "ci", forge.CheckPassed, "Green.")
+	g.syncs(1, approved)
+	g.Holds(g.w.Approvals(p.Ref, "gate")[0].Body, "may not read all checks")
+}
+
 func TestFailedChecksAndLineComments(t *testing.T) {
 	onEachForgeInCI(t, nil, func(g *gate) {
 		g.configure("{mode: label, label: gate}")
@@ -319,6 +355,7 @@ func TestWithdrawnOfferLosesItsApproval(t *testing.T) {
 		g.ready()
 		p := g.offer("--reviewer", "owner")
 		g.syncs(1, approved)
+		g.w.Review(p.Ref, "dev", forge.Approved, "")
 		g.Run("verdict", "reject", "--contract", "fix", "--reason", "Do not ship, @dev.")
 		g.Run("review", "sync")
 		g.stands(p)
@@ -327,12 +364,16 @@ func TestWithdrawnOfferLosesItsApproval(t *testing.T) {
 		if r := g.review(p, "refused by offer"); r.Get("run").Exists() {
 			g.Errorf("a judge was paid: %s", r)
 		}
+		g.w.Review(p.Ref, "dev", forge.Approved, "I have read why, and still want it.")
+		g.syncs(0)
+		g.status(p.head, forge.CheckPassed)
 		g.Run("verdict", "approve", "--contract", "fix", "--reason", "On second thought.")
 		g.syncs(1, approved)
 		g.status(p.head, forge.CheckPassed)
 		g.Run("contract", "cancel", "fix")
 		g.Run("review", "sync")
 		g.comment(p, "was cancelled")
+		g.status(p.head, forge.CheckFailed)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/cli"
@@ -45,6 +46,34 @@ func TestServeIsReadyWhileTheForgeAndTheJudgeWork(t *testing.T) {
 	g.Holds(g.w.Approvals(p.Ref, "gate")[0].Body, "I read 0 bytes")
 	g.Answers(at+"/ready", "200 ")
 	g.Answers(at+"/metrics", `runagent_reviews_total{result="approved"} 1`, `runagent_deliveries_total{code="202"}`, "runagent_open_pull_requests 1")
+}
+
+func TestDriveIsReadyWhileTheForgeWorks(t *testing.T) {
+	if os.Getenv("CI") == "" {
+		t.Skip("it runs with the variable CI set")
+	}
+	t.Parallel()
+	withClone(nil, func(g *gate) {
+		g.landsByPull()
+		g.w.Traffic().Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			http.Error(w, `{"message": "Down for maintenance"}`, http.StatusServiceUnavailable)
+		})
+		log, err := os.Create(g.Work + "/drive.log")
+		g.Check(err)
+		drive := g.Command("runagent", "drive", "--follow", "--sync", "1s", "--listen", "127.0.0.1:0")
+		drive.Stderr = log
+		g.Check(drive.Start())
+		g.Cleanup(func() { _, _, _ = drive.Process.Signal(syscall.SIGTERM), drive.Wait(), log.Close() })
+		var at string
+		g.Eventually("drive names its address", func() bool {
+			at = g.Sh(`sed -n 's|.*/metrics are at ||p' ../drive.log`)
+			return at != ""
+		})
+		g.Answers(at+"/ready", "503 ", `"part":"forge"`)
+		g.Answers(at+"/metrics", `runagent_ready{part="forge"} 0`)
+		g.w.Traffic().Intercept(nil)
+		g.Answers(at+"/ready", "200 ", `"ok":true`)
+	})(t, forgetest.GitHub(t))
 }
 
 func TestChecksCannotReadTokenFiles(t *testing.T) {

@@ -44,7 +44,7 @@ func TestSampleWorkflow(t *testing.T) {
 	g.Write("review.sh", strings.Replace(scripts[len(scripts)-1], "--runner claude", "--runner command --command 'sh "+g.Work+"/judge.sh'", 1))
 	p := g.open(nil)
 	g.Env = append(g.Env, "GITHUB_TOKEN="+hub.Token(forgetest.JobLogin), "GITHUB_SERVER_URL="+hub.URL(), "GITHUB_API_URL="+hub.URL()+"/api/v3",
-		"GITHUB_REPOSITORY="+g.repo, "GITHUB_OUTPUT="+g.Work+"/output", "RUNNER_TEMP="+g.Work, fmt.Sprint("NUMBER=", p.Number), "WAIT=0s")
+		"GITHUB_REPOSITORY="+g.repo, "GITHUB_OUTPUT="+g.Work+"/output", "RUNNER_TEMP="+g.Work, fmt.Sprint("NUMBER=", p.Number), "WAIT=0s", "ACTOR=owner")
 	finds := func(title, commit, want string) {
 		t.Helper()
 		const step = `: >"$GITHUB_OUTPUT"; TITLE=$1 COMMIT=$2 bash -e ../find.sh >/dev/null || echo failed; cat "$GITHUB_OUTPUT"`
@@ -72,6 +72,8 @@ func TestSampleWorkflow(t *testing.T) {
 	reviews("green refused", forge.CheckFailed)
 	hub.Review(p.Ref, "owner", forge.Approved, "")
 	finds("1 submitted", head, "number=1")
+	g.Env = append(g.Env, "ACTOR=outsider")
+	finds("1 submitted", head, "")
 	reviews("green refused", forge.CheckPassed)
 
 	hub.Push(p.Ref, map[string]string{"src/round.go": "package rounding\n"})

@@ -85,7 +85,7 @@ type Forge interface {
 	LineComments(ctx context.Context, ref Ref) ([]LineComment, error)
 
 	// Checks lists the newest check of each name on a commit, by name: its statuses, and GitHub's check runs.
-	// If we may read only one of those kinds, it wraps ErrForbidden and lists neither.
+	// If we may read only one of those kinds, it lists that one and wraps ErrForbidden.
 	Checks(ctx context.Context, repo, commit string) ([]Check, error)
 	// CheckLog returns the end of the log of a check that Checks listed: printable text of at most
 	// MaxCheckLog bytes, or "" where the forge gives us none.

@@ -20,14 +20,14 @@ func (g *gitHub) Checks(ctx context.Context, repo, commit string) (checks []Chec
 			return err
 		}
 		// The combined status is shorter, but does not say who reported each.
-		statuses, err := collect(c.Repositories.ListStatusesIter(ctx, owner, name, commit, &fullPage), gitHubStatus)
-		if err != nil {
-			return needs(err, "Commit statuses: Read")
+		statuses, statusesErr := collect(c.Repositories.ListStatusesIter(ctx, owner, name, commit, &fullPage), gitHubStatus)
+		if statusesErr != nil && !errors.Is(statusesErr, ErrForbidden) {
+			return statusesErr
 		}
 		options := &github.ListCheckRunsOptions{ListOptions: fullPage}
 		runs, err := collect(c.Checks.ListCheckRunsForRefIter(ctx, owner, name, commit, options), gitHubCheckRun)
-		if err != nil {
-			return needs(err, "Checks: Read")
+		if err != nil && !errors.Is(err, ErrForbidden) {
+			return err
 		}
 		checks = worstOfEachName(slices.Concat(
 			newest(statuses, func(c Check) string { return strings.ToLower(c.Name) }),
@@ -36,7 +36,7 @@ func (g *gitHub) Checks(ctx context.Context, repo, commit string) (checks []Chec
 		for i := range checks {
 			checks[i].Commit = commit
 		}
-		return nil
+		return cmp.Or(needs(statusesErr, "Commit statuses: Read"), needs(err, "Checks: Read"))
 	})
 	return checks, err
 }

@@ -65,6 +65,31 @@ func TestFileAgainstFolderOverlaps(t *testing.T) {
 	}
 }
 
+func TestUndoes(t *testing.T) {
+	for _, c := range []struct {
+		landed, rest string
+		want         bool
+	}{
+		{"echo x > b", "echo y > c", false},
+		{"echo 0 >> a", "sed -i 1d a", false},
+		{"echo x > b", "echo y >> b", false},
+		{"printf '\\0' > b", "echo y > c", false},
+		{"echo x > b", "rm b; echo y > c", true},
+		{"echo x >> a", "sed -i s/x/y/ a", true},
+		{"sed -i 5d a", "seq 11 > a", true},
+		{"sed -i '1d; 5a 1' a", "seq 11 > a", true},
+		{"chmod +x a", "chmod -x a; echo x >> a", true},
+		{"printf '\\0' > b", "printf '\\0\\0' > b", true},
+	} {
+		m, from, base, head := origin(t, "seq 10 > a; save start; git branch start; "+c.landed+"; save landed; git switch -qc work; "+c.rest+"; save rest")
+		start, err := m.Tip(t.Context(), from, "refs/heads/start")
+		check(t, err)
+		if got, err := m.Undoes(t.Context(), start, base, head); got != c.want || err != nil {
+			t.Errorf("after %q, %q gives %v, %v", c.landed, c.rest, got, err)
+		}
+	}
+}
+
 func TestFetchWantsTheExactCommit(t *testing.T) {
 	m, from, _, _ := origin(t, `echo a > a; save start; git branch work`)
 	if err := m.Fetch(t.Context(), from, strings.Repeat("a", 40), "refs/heads/work"); err == nil || !strings.Contains(err.Error(), "does not lead to it") {

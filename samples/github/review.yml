@@ -31,13 +31,19 @@ jobs:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
           TITLE: ${{ github.event.workflow_run.display_title }}
           COMMIT: ${{ github.event.workflow_run.head_sha }}
+          ACTOR: ${{ github.event.workflow_run.actor.login }}
         run: |
           api() { curl -fsS --retry 3 -H "Authorization: Bearer $GITHUB_TOKEN" "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/$1"; }
           number=${TITLE%% *}
           case $number in '' | *[!0-9]*) echo "The title names no pull request."; exit 1 ;; esac
           pull=$(api "pulls/$number")
+          # Anyone may review a public repository's pull request, and so could start one judge after another.
+          right='{"permission": "write"}'
+          if [ "$TITLE" = "$number submitted" ]; then right=$(api "collaborators/$ACTOR/permission"); fi
           if [ "$(jq -r .head.sha <<<"$pull")" != "$COMMIT" ]; then
             echo "The pull request has another head."
+          elif ! jq -e '.permission | IN("write", "admin")' <<<"$right"; then
+            echo "The reviewer may not write to the repository."
           elif [ "$TITLE" = "$number submitted" ] && api "commits/$COMMIT/statuses?per_page=100" |
             jq -e 'map(select(.context == "runagent/review"))[0].state == "success"'; then
             echo "The status has succeeded already."

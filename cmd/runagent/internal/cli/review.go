@@ -106,8 +106,8 @@ func inJob() bool {
 // reviewPatiently reviews again while the result is wait, with pauses that double, until patience has passed.
 func (a *app) reviewPatiently(ctx context.Context, engine *review.Engine, ref forge.Ref, patience time.Duration) (*review.Review, error) {
 	deadline := time.Now().Add(patience)
+	r, err := engine.Review(ctx, ref)
 	for pause := 5 * time.Second; ; pause = min(2*pause, 5*time.Minute) {
-		r, err := engine.Review(ctx, ref)
 		left := time.Until(deadline)
 		if err != nil || r.Result != review.Wait || left <= 0 {
 			return r, err
@@ -117,6 +117,7 @@ func (a *app) reviewPatiently(ctx context.Context, engine *review.Engine, ref fo
 		case <-ctx.Done():
 			return r, nil
 		case <-time.After(min(pause, left)):
+			r, err = engine.ReviewAgain(ctx, ref)
 		}
 	}
 }

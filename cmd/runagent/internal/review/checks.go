@@ -9,16 +9,19 @@ import (
 	"github.com/runagent/runagent/internal/forge"
 )
 
-// checksGate returns nil unless a check of the head has failed, our own status aside. A token that
-// may not read checks finds none: the forge's protection still holds the merge back.
+// checksGate returns nil if no check of the head has failed, our own status aside. Those that the
+// token may not read refuse nothing, since the forge's protection still holds the merge back, but the gate says so.
 func (e *Engine) checksGate(ctx context.Context, pull forge.Pull) (*policy.Gate, error) {
 	checks, err := e.forge.Checks(ctx, pull.Repo, pull.Head)
-	if errors.Is(err, forge.ErrForbidden) {
-		return nil, nil
+	unread := errors.Is(err, forge.ErrForbidden)
+	if err != nil && !unread {
+		return nil, err
 	}
 	failed := slices.DeleteFunc(checks, func(c forge.Check) bool { return c.State != forge.CheckFailed || c.Name == forge.ReviewStatus })
-	if err != nil || len(failed) == 0 {
-		return nil, err
+	if len(failed) == 0 && unread {
+		return &policy.Gate{Name: policy.ChecksGate, Passed: true, Reason: "the token may not read all checks, so one may have failed"}, nil
+	} else if len(failed) == 0 {
+		return nil, nil
 	}
 	protection, err := e.forge.Protection(ctx, pull.Repo, pull.Base)
 	if err != nil && !errors.Is(err, forge.ErrForbidden) {

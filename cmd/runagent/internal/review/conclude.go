@@ -157,6 +157,8 @@ func (e *Engine) stillPasses(ctx context.Context, t *task, o Outcome) (Outcome, 
 			return o, err
 		case found.reviewed == "":
 			return o.with(policy.Gate{Name: "base", Waits: true, Reason: rewritten}, Wait), nil
+		case found.undoes:
+			return o.with(policy.Gate{Name: "base", Waits: true, Reason: undone}, Wait), nil
 		case found.gate != nil && found.gate.Name == policyGate:
 			return o.with(*found.gate, Error), nil
 		case found.gate != nil:

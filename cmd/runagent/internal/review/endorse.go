@@ -17,6 +17,11 @@ import (
 type endorsement struct {
 	endorsed
 	coverage
+	// lastMergeBase is the one that was last known when it was first listed, or "". If the base has
+	// lost that commit, nothing shows whether its reviewer saw the diff from before or after.
+	lastMergeBase string
+	// overrules says that it came after the pull request was told why its offer is now withdrawn.
+	overrules bool
 }
 
 func (s *state) endorsement(id int64) *endorsement {
@@ -32,9 +37,10 @@ func (s *state) currentEndorsements() []*endorsement {
 }
 
 // endorsed returns an endorsement that counts, or nil. One counts once it has been checked.
+// A withdrawal outweighs those from before it, whose reviewers did not know of it.
 func (s *state) endorsed() *endorsement {
 	for _, n := range s.currentEndorsements() {
-		if n.checked != (tips{}) {
+		if n.checked != (tips{}) && (s.seen.Withdrawn == "" || n.overrules) {
 			return n
 		}
 	}
@@ -42,7 +48,11 @@ func (s *state) endorsed() *endorsement {
 }
 
 func (e endorsed) apply(s *state, _ time.Time) {
-	s.endorsements = append(s.endorsements, &endorsement{e, coverage{void: e.Outdated}})
+	n := &endorsement{endorsed: e, coverage: coverage{void: e.Outdated}, overrules: s.withdrawalTold}
+	if s.compared.head == e.Head && s.compared.base == e.Base {
+		n.lastMergeBase = s.compared.mergeBase
+	}
+	s.endorsements = append(s.endorsements, n)
 }
 
 // lastWords returns, by id, the approvals that may be endorsements: by people other than the
@@ -94,11 +104,17 @@ func (e *Engine) noteEndorsements(ctx context.Context, pull forge.Pull, before *
 		}
 	}
 	for _, n := range s.currentEndorsements() {
-		may, err := e.forge.CanWrite(ctx, pull.Repo, n.Login)
-		if err == nil && !may {
-			err = e.void(ctx, pull.Ref, n.ID, n.Login+" may not write to the repository")
-		}
+		_, err := e.confirmRight(ctx, pull, n)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+// confirmRight reports whether an endorsement's reviewer is known to have the right to write, and voids it if the forge says no.
+func (e *Engine) confirmRight(ctx context.Context, pull forge.Pull, n *endorsement) (bool, error) {
+	may, err := e.forge.CanWrite(ctx, pull.Repo, n.Login)
+	if err == nil && !may {
+		err = e.void(ctx, pull.Ref, n.ID, n.Login+" may not write to the repository")
+	}
+	return may && err == nil, err
 }

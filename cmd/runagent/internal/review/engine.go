@@ -81,7 +81,16 @@ func (e *Engine) hear(ctx context.Context, event forge.Event) (news bool, err er
 
 // Review reviews a pull request now, whatever was decided before. The review has no id if none could begin.
 func (e *Engine) Review(ctx context.Context, ref forge.Ref) (*Review, error) {
-	t, err := e.begin(ctx, ref, request{force: true, byPerson: e.byPerson})
+	return e.review(ctx, ref, request{force: true, byPerson: e.byPerson})
+}
+
+// ReviewAgain is [Engine.Review] after a wait. It is no person's act, as the head may be another by now.
+func (e *Engine) ReviewAgain(ctx context.Context, ref forge.Ref) (*Review, error) {
+	return e.review(ctx, ref, request{force: true})
+}
+
+func (e *Engine) review(ctx context.Context, ref forge.Ref, asked request) (*Review, error) {
+	t, err := e.begin(ctx, ref, asked)
 	if err != nil {
 		return &Review{Pull: ref.String(), Outcome: e.failure(err)}, err
 	}
@@ -142,7 +151,7 @@ func (e *Engine) tryBegin(ctx context.Context, ref forge.Ref, asked request) (*t
 	if !asked.force || len(s.pending()) > 0 {
 		_ = e.withdraw(ctx, ref) // At once, as intake takes time. What follows tries again, and reports.
 	}
-	t.early = e.intake(ctx, pull, t.own, asked.byPerson || s.startedByPerson(pull.Head))
+	t.early = e.intake(ctx, pull, t.own, asked.byPerson || s.personsHead == pull.Head)
 	if err := e.start(ctx, t, s.turn, asked.byPerson); err != nil {
 		return nil, err
 	}

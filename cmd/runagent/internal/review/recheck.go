@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -55,13 +56,19 @@ type measurement struct {
 	tips tips
 	// mergeBase is the present one, and reviewed the one that was reviewed against, if the base still contains that.
 	mergeBase, reviewed string
+	// undoes says that the base has taken in some of the head's commits since, and that the others take back part of those.
+	undoes bool
 	// gate is the first that the change no longer passes, or nil.
 	gate *policy.Gate
 	// bots are the logins that the policy lists.
 	bots []string
 }
 
-const rewritten = "the base was rewound or rewritten, so the pull request brings in commits that were not reviewed"
+// These say why a change of the base ends an approval.
+const (
+	rewritten = "the base was rewound or rewritten, so the pull request brings in commits that were not reviewed"
+	undone    = "the base has taken in commits that the pull request partly undoes, which its diff did not show"
+)
 
 func (e *Engine) listBranches(ctx context.Context, repo string) (branches, error) {
 	remote, err := e.forge.Remote(ctx, repo)
@@ -91,6 +98,9 @@ func (e *Engine) measureInMirror(ctx context.Context, q question) (found measure
 		}
 		if q.mergeBase != found.mergeBase {
 			if contained, err := repo.Contains(m.base, q.mergeBase); err != nil || !contained {
+				return err
+			}
+			if found.undoes, err = repo.Undoes(ctx, q.mergeBase, found.mergeBase, q.pull.Head); err != nil {
 				return err
 			}
 		}
@@ -153,6 +163,8 @@ func (e *Engine) recheckOurs(ctx context.Context, pull forge.Pull, a *approval, 
 		return e.void(ctx, pull.Ref, a.ID, "nothing shows that the base still has the commit that it was compared with")
 	case found.reviewed == "":
 		return e.void(ctx, pull.Ref, a.ID, rewritten)
+	case found.undoes:
+		return e.void(ctx, pull.Ref, a.ID, undone)
 	case found.gate != nil:
 		return e.void(ctx, pull.Ref, a.ID, "the gate "+found.gate.Name+" no longer passes")
 	}
@@ -160,15 +172,23 @@ func (e *Engine) recheckOurs(ctx context.Context, pull forge.Pull, a *approval, 
 }
 
 func (e *Engine) recheckEndorsement(ctx context.Context, pull forge.Pull, n *endorsement) error {
-	found, err := e.measure(ctx, question{pull: pull, mergeBase: n.mergeBase})
-	if n.mergeBase == "" {
-		found.reviewed = found.mergeBase
+	first := n.mergeBase == ""
+	if first { // It counts from this check on, so a question that got no answer must not pass for a yes.
+		if may, err := e.confirmRight(ctx, pull, n); !may {
+			return err
+		}
+	}
+	found, err := e.measure(ctx, question{pull: pull, mergeBase: cmp.Or(n.mergeBase, n.lastMergeBase)})
+	if first && (n.lastMergeBase == "" || found.reviewed != "") {
+		found.reviewed, found.undoes = found.mergeBase, false
 	}
 	switch {
 	case err != nil:
 		return err
 	case found.reviewed == "":
-		return e.void(ctx, pull.Ref, n.ID, rewritten)
+		return e.voidWith(ctx, pull.Ref, voided{n.ID, rewritten, found.mergeBase})
+	case found.undoes:
+		return e.void(ctx, pull.Ref, n.ID, undone)
 	case !policy.Author(forge.User{Login: n.Login}, found.bots).Passed:
 		return e.void(ctx, pull.Ref, n.ID, "the policy lists "+n.Login+" as a bot")
 	}
@@ -176,8 +196,12 @@ func (e *Engine) recheckEndorsement(ctx context.Context, pull forge.Pull, n *end
 }
 
 func (e *Engine) void(ctx context.Context, ref forge.Ref, id int64, why string) error {
-	e.log.Info("void", "pull", ref.String(), "approval", id, "reason", why)
-	return e.record(ctx, ref, voided{id, why})
+	return e.voidWith(ctx, ref, voided{ID: id, Reason: why})
+}
+
+func (e *Engine) voidWith(ctx context.Context, ref forge.Ref, data voided) error {
+	e.log.Info("void", "pull", ref.String(), "approval", data.ID, "reason", data.Reason)
+	return e.record(ctx, ref, data)
 }
 
 func (e *Engine) record(ctx context.Context, ref forge.Ref, data entry) error {
@@ -208,5 +232,8 @@ func (e voided) apply(s *state, _ time.Time) {
 	}
 	if c := s.coverageOf(e.ID); c != nil {
 		c.void = true
+	}
+	if n := s.endorsement(e.ID); n != nil && e.MergeBase != "" && s.seen.shows(n.Head, n.Base) {
+		s.compared = marker{n.Head, n.Base, e.MergeBase}
 	}
 }

@@ -126,6 +126,8 @@ type rechecked struct {
 type voided struct {
 	ID     int64  `json:"id"`
 	Reason string `json:"reason"`
+	// MergeBase is the present one, if another's approval ended because the base was rewound.
+	MergeBase string `json:"merge_base,omitempty"`
 }
 
 // listed says that the records have every review up to this change of the pull request.

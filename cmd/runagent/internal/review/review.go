@@ -74,8 +74,6 @@ type Review struct {
 
 	// skips marks one that was never going to judge.
 	skips bool
-	// byPerson marks one that a person asked for by a command.
-	byPerson bool
 	// posted is when it asked the forge to approve, if it did.
 	posted   time.Time
 	reported bool

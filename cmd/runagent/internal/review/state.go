@@ -16,6 +16,13 @@ type state struct {
 	// unexplained is the id of a valid one that someone dismissed, until it is known who.
 	unexplained  int64
 	endorsements []*endorsement
+	// compared is the last merge base that a review or a rewind has shown, with its head and base.
+	compared marker
+	// withdrawalTold says that a review has ended with the present reason why the offer is withdrawn.
+	withdrawalTold bool
+	// personsHead is the head of which a person has asked for a review, until it moves. Were that to
+	// outlast a push, whoever may push could come back to it for one judge after another.
+	personsHead string
 	// heads are the commits whose status is this pull request's to look after. One is true if an
 	// approval from elsewhere names it, so that it may have a success of which no record knows.
 	heads map[string]bool
@@ -134,11 +141,6 @@ func (s *state) retryAt(maxAttempts int) time.Time {
 	return s.last().Ended.Add(min(firstPause<<min(beyond, 20), longestPause))
 }
 
-// startedByPerson reports whether a person has asked for a review of this head.
-func (s *state) startedByPerson(head string) bool {
-	return slices.ContainsFunc(s.reviews, func(r *Review) bool { return r.byPerson && r.Head == head })
-}
-
 // attempts counts the judges that failed on this head and base since anything else happened.
 func (s *state) attempts() (n int) {
 	for _, r := range slices.Backward(s.reviews) {
@@ -158,6 +160,10 @@ func (s *state) finish(r *Review, o Outcome, at time.Time) {
 		return
 	}
 	r.Outcome, r.Ended = o, at
+	if o.MergeBase != "" {
+		s.compared = marker{r.Head, r.Base, o.MergeBase}
+	}
+	s.withdrawalTold = s.withdrawalTold || o.Result == Refused && o.DecidedBy == offerGate
 	for _, a := range s.approvals {
 		if a.Review == r.ID && o.Result != Approved {
 			a.void = true
@@ -182,6 +188,15 @@ func (e seen) apply(s *state, at time.Time) {
 		s.finish(r, because(Superseded, "the pull request was closed, made a draft, or lost its label or its reviewer"), at)
 	case now.Withdrawn != s.seen.Withdrawn || now.Unproved != s.seen.Unproved:
 		s.finish(r, because(Superseded, "the campaign's offer changed"), at)
+	}
+	if now.Head != s.personsHead {
+		s.personsHead = ""
+	}
+	if now.Withdrawn != s.seen.Withdrawn {
+		s.withdrawalTold = false
+		for _, n := range s.endorsements {
+			n.overrules = false
+		}
 	}
 	proved := s.seen.Unproved && !now.Unproved && s.last() != nil && s.last().Result != Approved
 	s.again = s.again || now.Wanted && !s.seen.Wanted || now.Withdrawn != s.seen.Withdrawn || proved
@@ -221,11 +236,14 @@ func (e started) apply(s *state, at time.Time) {
 	for _, a := range s.approvals {
 		a.void = a.void || !e.Skips
 	}
+	if e.ByPerson {
+		s.personsHead = e.Pull.Head
+	}
 	s.again, s.unexplained = false, 0
 	s.turn++
 	s.reviews = append(s.reviews, &Review{
 		ID: e.Review, Title: e.Pull.Title, URL: e.Pull.URL, Head: e.Pull.Head, Base: e.Pull.Base,
-		Outcome: because(Running, "it has not ended yet"), Started: at, skips: e.Skips, byPerson: e.ByPerson,
+		Outcome: because(Running, "it has not ended yet"), Started: at, skips: e.Skips,
 	})
 }
 

@@ -292,3 +292,44 @@ func TestPersonStartsOneHeadOfAFork(t *testing.T) {
 	s.spawn(hearing(s.push(2))).run()
 	s.expect("wait approved skipped")
 }
+
+// Each return would otherwise give whoever owns the fork another try at the judge.
+func TestPersonsStartEndsWhenTheHeadMoves(t *testing.T) {
+	s := stage(t)
+	s.pull.HeadRepo, s.pull.HeadBranch = "outsider/engine", "work"
+	s.judging(Wait)
+	byPerson := func(review func(*Engine, context.Context, forge.Ref) (*Review, error)) {
+		p := s.spawn(func(p *process) { _, _ = review(p.e, context.Background(), ref) })
+		p.e.byPerson = true
+		p.run()
+	}
+	byPerson((*Engine).Review)
+	byPerson((*Engine).ReviewAgain)
+	s.push(2)
+	byPerson((*Engine).ReviewAgain)
+	s.spawn(hearing(s.push(1))).run()
+	s.expect("wait wait skipped skipped")
+}
+
+func TestApprovalOfUnknownRightKeepsNoSuccess(t *testing.T) {
+	s := stage(t)
+	s.spawn(forced).run()
+	s.endorse("outsider")
+	s.reviews[0].State = forge.Dismissed
+	s.failing("permission")
+	s.spawn(synced).run()
+	s.shows("pending")
+}
+
+func TestEndorsementFirstListedAfterARewindMustBeGivenAgain(t *testing.T) {
+	s := stage(t)
+	s.judging(Refused)
+	s.spawn(forced).run()
+	s.endorse("owner")
+	s.baseTip--
+	s.spawn(synced).run()
+	s.shows("failed")
+	s.endorse("owner")
+	s.spawn(synced).run()
+	s.shows("passed")
+}

@@ -39,7 +39,7 @@ type Facts struct {
 	Diff      *mirror.Diff
 	Reviews   []forge.Review
 	Reactions []forge.Reaction
-	// Checks is nil unless a check has failed.
+	// Checks is nil unless a check has failed, or some could not be read.
 	Checks *Gate
 	// Bots adds to the policy's.
 	Bots []string
