@@ -86,9 +86,9 @@ func (p *promoter) requireTakenUp() error {
 	return found.Err()
 }
 
-// branchMoved reports whether someone has pushed to a pull request since the attempt began.
-func (p *promoter) branchMoved(now *campaign.State) bool {
-	return slices.ContainsFunc(now.RepoNames(), func(repo string) bool {
+// pullsChanged reports whether someone has pushed to a pull request, or closed one, since the attempt began.
+func (p *promoter) pullsChanged(now *campaign.State) bool {
+	return len(now.WhileOffered()) < len(p.s.WhileOffered()) || slices.ContainsFunc(now.RepoNames(), func(repo string) bool {
 		before, _ := state.Included(p.s, repo)
 		after, _ := state.Included(now, repo)
 		return before != after || state.ToTakeUp(now, repo) != nil
@@ -111,7 +111,7 @@ func (p *promoter) requireRightWay() error {
 	case p.publisher == nil && len(repos) > 0:
 		return schema.Refuse(schema.Because(schema.NotAuthorized, campaign.Command("runagent", "promote", p.Contract, "--pr"),
 			"with `land: pull-request`, work on %s is offered on the forge, and moves no branch here", repos[0]))
-	case p.publisher != nil && len(repos) == 0 && p.s.Offer == nil:
+	case p.publisher != nil && len(repos) == 0 && len(p.s.WhileOffered()) == 0:
 		return schema.Refuse(remedy.Promote(p.Contract).Because(schema.InvalidInput,
 			"%s changes nothing on the forge, so there is no pull request to open", p.Contract))
 	}
@@ -166,6 +166,9 @@ func moves(l campaign.Landing) bool { return l.From != l.To }
 
 // offerable comes before the checks on the result, which take time.
 func (p *promoter) offerable(ctx context.Context, repos []campaign.Landing) error {
+	if err := p.requireNoneLeftBehind(repos); err != nil {
+		return err
+	}
 	var found schema.Findings
 	if !slices.ContainsFunc(repos, moves) {
 		found.Add(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", p.Contract), "%s changes nothing, so there is no pull request to open", p.Contract))
@@ -173,6 +176,23 @@ func (p *promoter) offerable(ctx context.Context, repos []campaign.Landing) erro
 	for _, l := range repos {
 		if moves(l) {
 			found.Take(p.publisher.Accepts(ctx, l))
+		}
+	}
+	return found.Err()
+}
+
+// requireNoneLeftBehind refuses while a repository that the work no longer changes has an open pull request.
+// The new offer would not follow it, and it could be merged unnoticed with the earlier work.
+func (p *promoter) requireNoneLeftBehind(repos []campaign.Landing) error {
+	next := campaign.Command("runagent", "promote", p.Contract)
+	if slices.ContainsFunc(repos, moves) {
+		next += " --pr"
+	}
+	var found schema.Findings
+	for _, l := range repos {
+		if pull, _ := p.s.Offer.Part(l.Repo); pull != nil && pull.Name != "" && pull.Ending == "" && !moves(l) {
+			found.Add(schema.Because(schema.ManualStartRequired, next,
+				"the work no longer changes %s, but %s still offers the earlier change: close %s first", l.Repo, pull.Name, pull.URL))
 		}
 	}
 	return found.Err()

@@ -192,7 +192,7 @@ func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing
 // land runs the gate again under the lock, and compares every tip before any branch moves.
 func (p *promoter) land(ctx context.Context, promotion campaign.Promotion) error {
 	again := func(s *campaign.State) error {
-		if p.publisher != nil && (s.Digest != p.s.Digest || p.branchMoved(s)) {
+		if p.publisher != nil && (s.Digest != p.s.Digest || p.pullsChanged(s)) {
 			return schema.Refuse(s.Busy())
 		} else if s.Digest != p.s.Digest {
 			return errTipMoved

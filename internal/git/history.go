@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -106,9 +107,16 @@ func (r Repo) Tag(ctx context.Context, name string) error {
 	return err
 }
 
-// Author returns a commit's author, as "Name <email>".
-func (r Repo) Author(ctx context.Context, commit string) (string, error) {
-	return r.line(ctx, "show", "--no-patch", "--no-show-signature", "--format=%an <%ae>", "--end-of-options", commit)
+// Authors lists, as "Name <email>", the authors of the commits that head has and all of known lack.
+func (r Repo) Authors(ctx context.Context, head string, known ...string) ([]string, error) {
+	args := []string{"log", "--no-show-signature", "--format=%an <%ae>", "--end-of-options", head}
+	for _, commit := range known {
+		args = append(args, "^"+commit)
+	}
+	out, err := r.line(ctx, append(args, "--")...)
+	authors := strings.FieldsFunc(out, func(r rune) bool { return r == '\n' })
+	slices.Sort(authors)
+	return slices.Compact(authors), err
 }
 
 // TreeOf returns the id of a commit's tree.

@@ -276,7 +276,7 @@ func (j *job) moveWorktrees(ctx context.Context, s *state.State, plan *state.Reb
 
 // rebased is the identity of the merged source. A file that changed since the plan, and that the
 // rebase did not write, is the work of the person who finishes it; edited says that there is one.
-// What it took up from a pull request is the work of that commit's author.
+// What it took up from a pull request is the work of all who wrote those commits.
 func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written map[string][]string) (_ state.Identity, edited bool, err error) {
 	ref, err := j.site.Keep(snap)
 	if err != nil {
@@ -290,16 +290,23 @@ func (j *job) rebased(plan *state.RebasingRecord, snap *state.Snapshot, written 
 	for name, paths := range written {
 		merged := candidate.Overlapping(name, snap.ChangedPaths(name), paths)
 		identity.Conflicts = candidate.FollowConflicts(identity.Conflicts, merged, snap)
+		var pushers []state.Caller
+		for _, author := range plan.Repos[name].PushedBy {
+			pushers = append(pushers, state.Caller{Person: author})
+		}
 		for _, change := range snap.Source.Tree(name).Changes {
 			file := change.Path.In(name)
 			earlier, changed := before.Change(file)
 			_, own := slices.BinarySearch(merged, file)
-			editor := state.Caller{Person: plan.Repos[name].PushedBy}
-			if !own {
-				editor = j.by
+			if changed && earlier == change.State {
+				continue
 			}
-			if (!own || editor.Person != "") && (!changed || earlier != change.State) {
-				edited = edited || !own
+			editors := pushers
+			if !own {
+				editors = []state.Caller{j.by}
+				edited = true
+			}
+			for _, editor := range editors {
 				identity.ByHand = append(identity.ByHand, state.MarksFor([]evidence.Path{file}, editor, before, snap.Source)...)
 			}
 		}

@@ -67,7 +67,8 @@ func (j *job) takeUp(ctx context.Context, s *state.State, name string, pushed st
 	merge.Tip = work.base
 	merge.Pushed = pushed.Head
 	merge.PushedOn = pushed.Base
-	if merge.PushedBy, err = checkout.Author(ctx, pushed.Head); err != nil {
+	included, _ := state.Included(s, name)
+	if merge.PushedBy, err = checkout.Authors(ctx, pushed.Head, pushed.Base, included.Head); err != nil {
 		return nil, err
 	}
 	merge.Tree, err = checkout.TreeOf(ctx, work.work)
@@ -102,12 +103,22 @@ func (j *job) requireInScope(ctx context.Context, s *state.State, repo git.Repo,
 	if err != nil {
 		return err
 	}
-	var outside []evidence.Path
+	var outside, barred []evidence.Path
+	everything := state.Contract{Write: map[string][]string{name: {"**"}}}
 	amend := []string{"runagent", "contract", "amend", s.ID}
 	for _, path := range evidence.Paths(paths) {
-		if file := path.In(name); !state.InScope(*j.site.Config, s.Contract, file) {
+		switch file := path.In(name); {
+		case evidence.Match(j.site.Config.Exclude[name], path) || !state.InScope(*j.site.Config, everything, file):
+			barred = append(barred, file)
+		case !state.InScope(*j.site.Config, s.Contract, file):
 			outside = append(outside, file)
 		}
+	}
+	pull, _ := s.Offer.Part(name)
+	if len(barred) > 0 { // The next offer would delete them.
+		return schema.Refuse(remedy.About(schema.Because(schema.ScopeViolation, remedy.Command("runagent", "rebase", s.ID),
+			"someone pushed %.12s to %s, which changes files that no contract can land, as `exclude` lists them or they are "+
+				"the campaign's own: take the change off that branch first", pushed.Head, pull.Name), barred))
 	}
 	if len(outside) == 0 {
 		return nil
@@ -115,7 +126,6 @@ func (j *job) requireInScope(ctx context.Context, s *state.State, repo git.Repo,
 	for _, file := range remedy.Brief(outside) {
 		amend = append(amend, "--add-write", string(file))
 	}
-	pull, _ := s.Offer.Part(name)
 	return schema.Refuse(remedy.About(schema.Because(schema.ScopeViolation, remedy.Command(amend...),
 		"someone pushed %.12s to %s, which changes files outside the contract's scope: add them to it, or take the change off that branch",
 		pushed.Head, pull.Name), outside))

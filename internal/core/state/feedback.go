@@ -63,6 +63,8 @@ type Heard struct {
 	Reviewed string
 	// Handoff is that of the repair, or nil while one is needed.
 	Handoff *Checkpoint
+	// runs counts those that had started when it was heard.
+	runs int
 	// settled means that it is gone, or has had its reply.
 	settled bool
 }
@@ -70,7 +72,7 @@ type Heard struct {
 func (r FeedbackRecord) apply(s *State, _ time.Time) {
 	s.dropFeedback(func(f Feedback) bool { return slices.Contains(r.Gone, f.Key) })
 	for _, f := range r.Added {
-		heard := Heard{Feedback: f}
+		heard := Heard{Feedback: f, runs: len(s.Runs)}
 		if s.Offer != nil {
 			heard.Reviewed = s.Offer.Promotion.Reviewed.Binding
 		}
@@ -124,6 +126,13 @@ func ToRepair(s *State) []Heard {
 // ToReply returns the feedback that is repaired, and has had no reply.
 func ToReply(s *State) []Heard {
 	return slices.DeleteFunc(slices.Clone(s.feedback), func(heard Heard) bool { return heard.settled || heard.Handoff == nil })
+}
+
+// ChangedFor reports whether the offer has changes that were made for repaired feedback. A rebase alone is none.
+func ChangedFor(s *State, heard Heard) bool {
+	changed := func(run *Run) bool { return run.Changed }
+	return heard.Reviewed != s.Offer.Promotion.Reviewed.Binding &&
+		(heard.Handoff.By.Run == "" || slices.ContainsFunc(s.Runs[heard.runs:], changed))
 }
 
 // maxFeedbackShown bounds, in bytes, the feedback to repair in one prompt. The rest goes to the next run.

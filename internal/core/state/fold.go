@@ -69,7 +69,7 @@ func (r HeldRecord) apply(s *State, _ time.Time) { s.held = r.Reasons }
 
 func (r RebasingRecord) apply(s *State, at time.Time) {
 	s.touch(r.By)
-	if s.displaced == nil { // Approved work that another landed before has not failed.
+	if s.displaced == nil && !s.answersForge(r) { // Approved work that another landed before has not failed.
 		s.untried = len(s.Runs)
 		if r.By.Automatic && s.Offer == nil {
 			s.queue.turn = at

@@ -35,6 +35,8 @@ type OfferedPull struct {
 	Shared bool `json:"shared,omitempty"`
 	// Unpublished says that Head is still to be pushed and described, or a review of it to be asked for.
 	Unpublished bool `json:"unpublished,omitempty"`
+	// Delivered says that an unpublished Head has reached the forge's branch, so that others may have built on it.
+	Delivered bool `json:"delivered,omitempty"`
 	// Obstacle is what kept it from being merged at the last look: "conflict", "checks-running" or "held-up".
 	// The set may grow. Detail says it in words.
 	Obstacle string `json:"obstacle,omitempty"`

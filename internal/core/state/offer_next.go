@@ -54,7 +54,25 @@ func (e *Evaluation) repairForOffer() *Step {
 	if s.limit(cfg, &limited); !limited.Automatic && (!OfferIsCurrent(s) || len(ToReply(s)) > 0) {
 		return nil
 	}
+	if pull := s.failedOnNewerBase(); pull != "" && limited.Automatic {
+		return &Step{Action: ToRebase, Automatic: true, Reason: remedy.Rebase(s.ID).Because(schema.BaselineMoved,
+			"a check of %s failed on a newer base than the candidate has, and the worker must see that", pull)}
+	}
 	return step
+}
+
+// failedOnNewerBase names a pull request whose failed check ran on files that the candidate lacks, or returns "".
+func (s *State) failedOnNewerBase() string {
+	if !OfferIsCurrent(s) {
+		return ""
+	}
+	for _, pull := range s.openPulls() {
+		failed := func(heard Heard) bool { return heard.Kind == FailedCheck && heard.Pull == pull.Name }
+		if _, l := s.Offer.Part(pull.Repo); l.From != s.Baselines[pull.Repo].Commit && slices.ContainsFunc(ToRepair(s), failed) {
+			return pull.Name
+		}
+	}
+	return ""
 }
 
 // nextOnOffer is the step for approved work that is on offer, or is to be.

@@ -30,15 +30,17 @@ func (s *State) noteOffer(offer *Offer) {
 	}
 	for _, pull := range offer.Pulls {
 		_, l := offer.Part(pull.Repo)
+		before, _ := s.partOf(pull.Repo)
+		if pull.Delivered && (before == nil || !before.Delivered) {
+			s.offering.include(pull.Repo, Published{l.From, pull.Head})
+		}
 		switch {
 		case pull.Pushed != "" && pull.OnlyUpdated:
 			s.offering.include(pull.Repo, Published{pull.PushedOn, pull.Pushed})
 		case pull.Pushed == "" && pull.Name != "" && !pull.Unpublished:
 			s.offering.include(pull.Repo, Published{l.From, pull.Head})
-		case pull.Unpublished:
-			if before, _ := s.partOf(pull.Repo); before == nil || !before.Unpublished {
-				s.offering.rebased = false // It may be the same commit, offered anew.
-			}
+		case pull.Unpublished && (before == nil || !before.Unpublished || before.Delivered && !pull.Delivered):
+			s.offering.rebased = false // It may be the same commit, offered anew.
 		}
 	}
 }
@@ -51,6 +53,17 @@ func (s *State) noteRebase(plan *RebasingRecord) {
 			s.offering.include(repo, Published{merge.PushedOn, merge.Pushed})
 		}
 	}
+}
+
+// answersForge reports whether drive makes a rebase for someone's push, or ahead of a repair. That renews no
+// attempts: a program on the forge may answer each repair with a commit and a failure, and so without end.
+func (s *State) answersForge(plan RebasingRecord) bool {
+	for _, merge := range plan.Repos {
+		if merge.Pushed != "" {
+			return plan.By.Automatic
+		}
+	}
+	return plan.By.Automatic && len(ToRepair(s)) > 0 && len(plan.Identity.Conflicts) == 0
 }
 
 func (s *State) partOf(repo string) (*OfferedPull, Landing) {

@@ -95,10 +95,10 @@ type Merge struct {
 	Work string `json:"work"`
 	Tree string `json:"tree"`
 	// Pushed is someone's commit on the offer's branch, which Tree takes up. PushedOn is where it left
-	// the target branch, and PushedBy its author.
-	Pushed   string `json:"pushed,omitempty"`
-	PushedOn string `json:"pushed_on,omitempty"`
-	PushedBy string `json:"pushed_by,omitempty"`
+	// the target branch, and PushedBy are the authors of the commits that it adds.
+	Pushed   string   `json:"pushed,omitempty"`
+	PushedOn string   `json:"pushed_on,omitempty"`
+	PushedBy []string `json:"pushed_by,omitempty"`
 }
 
 // SourceRef names a stored [evidence.Source] and its binding.

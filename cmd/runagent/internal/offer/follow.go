@@ -161,8 +161,12 @@ func (l *look) readHead(ctx context.Context) error {
 			return fmt.Errorf("read the branch of %s: %w", l.now.Name, err)
 		}
 	}
+	if head == l.now.Head {
+		included = l.noteDelivery(included)
+	}
 	own := head == included.Head && head == l.now.Head
-	replaced := l.now.Unpublished && (head == included.Head || slices.Contains(l.s.Pushed, head))
+	replaceable := !l.now.Shared && !l.now.Delivered && slices.Contains(l.s.Pushed, head)
+	replaced := l.now.Unpublished && (head == included.Head || replaceable)
 	switch {
 	case head == "" || head == l.now.Pushed && l.now.PushedOn != "":
 	case own || replaced:
@@ -171,6 +175,16 @@ func (l *look) readHead(ctx context.Context) error {
 		return l.readPushed(ctx, included)
 	}
 	return nil
+}
+
+// noteDelivery is called if the branch has the offered commit, whose push may have had no time to be recorded.
+// It returns the head that the work includes, which is that commit if this is news.
+func (l *look) noteDelivery(included state.Published) state.Published {
+	if !l.now.Unpublished || l.now.Delivered {
+		return included
+	}
+	l.now.Delivered = true
+	return state.Published{Base: l.landing.From, Head: l.now.Head}
 }
 
 // readPushed fetches a head that is not runagent's, and compares it with the last one that the work includes.
@@ -182,6 +196,11 @@ func (l *look) readPushed(ctx context.Context, included state.Published) error {
 	head, err := at.fetch(ctx, l.s.PullBranch, "refs/runagent/pushed/"+l.s.ID)
 	if err != nil {
 		return err
+	}
+	if builtOn, err := at.IsAncestor(ctx, l.now.Head, head); err != nil {
+		return err
+	} else if builtOn {
+		included = l.noteDelivery(included)
 	}
 	tip, err := at.fetchTarget(ctx, l.landing.Branch)
 	if err != nil {

@@ -79,7 +79,7 @@ func (l *look) readConflict(ctx context.Context) error {
 	_, conflicts, err := at.Merge(ctx, l.landing.From, l.landing.To, l.tip)
 	if len(conflicts) > 0 {
 		l.obstruct(state.Conflicting, "it conflicts with %s in %s", l.landing.Branch, state.SomeOf(slices.Compact(evidence.Paths(conflicts))))
-	} else if l.forge.Mergeable == forge.Conflicted {
+	} else if l.forge.Mergeable == forge.Conflicted && l.forge.Head == l.now.Head { // Its answer can lag.
 		l.obstruct(state.Conflicting, "the forge finds a conflict with %s", l.landing.Branch)
 	}
 	return err

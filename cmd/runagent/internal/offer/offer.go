@@ -144,6 +144,7 @@ func (p *publisher) Publish(ctx context.Context, s *campaign.State) error {
 		if err == nil {
 			pulls[i].Name, pulls[i].URL, pulls[i].Ending = opened.String(), opened.URL, ""
 			pulls[i].Unpublished = pull.Unpublished || pull.Ending != ""
+			pulls[i].Delivered = pulls[i].Unpublished
 			err = p.c.NotePull(ctx, s.ID, pulls[i])
 		}
 		if err != nil {
@@ -177,6 +178,7 @@ func (p *publisher) present(ctx context.Context, s *campaign.State, pull campaig
 			return nil, site.ErrUnchanged
 		}
 		offer.Pulls[i].Unpublished = false
+		offer.Pulls[i].Delivered = false
 		return offer, nil
 	})
 }
@@ -217,6 +219,10 @@ func (p *publisher) open(ctx context.Context, s *campaign.State, pull campaign.O
 	if err != nil {
 		return none, err
 	}
+	known, err := p.stillOpen(ctx, s, pull)
+	if err != nil {
+		return none, err
+	}
 	was, err := at.RemoteTip(ctx, at.remote, s.PullBranch)
 	if err == nil && was != pull.Head {
 		if err = mayReplace(ctx, at, s, pull, was); err == nil {
@@ -225,6 +231,8 @@ func (p *publisher) open(ctx context.Context, s *campaign.State, pull campaign.O
 	}
 	if err != nil {
 		return none, p.explainPush(at, err)
+	} else if known != nil {
+		return *known, nil
 	}
 	open, err := p.builder.OpenPulls(ctx, at.name)
 	if err != nil {
@@ -237,6 +245,22 @@ func (p *publisher) open(ctx context.Context, s *campaign.State, pull campaign.O
 		}
 	}
 	return p.builder.Propose(ctx, at.name, s.PullBranch, l.Branch, post.Title(p.builder.Scrub(s.ID+": "+s.Contract.Goal)), p.body(s, pull))
+}
+
+// stillOpen returns the pull request that an update is for, or nil if the records have no open one. It refuses
+// if that has ended while the update was being checked: a second one would hide a merge, or undo a closing.
+func (p *publisher) stillOpen(ctx context.Context, s *campaign.State, pull campaign.OfferedPull) (*forge.Pull, error) {
+	ref, opened := forge.ParseRef(pull.Name)
+	if !opened || pull.Ending != "" {
+		return nil, nil
+	}
+	found, err := p.builder.Pull(ctx, ref)
+	if err != nil || found.Open {
+		return &found, err
+	}
+	ended := schema.Because(schema.Conflict, campaign.Command("runagent", "status", s.ID),
+		"%s was merged or closed just now, so nothing was pushed to it", pull.Name)
+	return nil, remedy.All(schema.Refuse(ended), Refresh(ctx, p.c, s))
 }
 
 // mayReplace refuses unless the branch's present commit, was, is runagent's own or stays in the history.

@@ -56,7 +56,7 @@ func (p *publisher) reply(ctx context.Context, s *campaign.State) error {
 
 func (p *publisher) replyText(s *campaign.State, pull campaign.OfferedPull, repaired []state.Heard) string {
 	var text strings.Builder
-	if slices.ContainsFunc(repaired, func(heard state.Heard) bool { return heard.Reviewed != s.Offer.Promotion.Reviewed.Binding }) {
+	if slices.ContainsFunc(repaired, func(heard state.Heard) bool { return state.ChangedFor(s, heard) }) {
 		fmt.Fprintf(&text, "**Repaired in `%s`**, which passed the contract's checks and its review. It answers this:\n\n", pull.Head)
 	} else {
 		fmt.Fprintf(&text, "**No file was changed** for this, and the head is `%s`:\n\n", pull.Head)
