@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/runagent/runagent/internal/forge"
@@ -194,5 +197,29 @@ func TestCampaignInTheOfferedRepository(t *testing.T) {
 		g.Holds(g.Try("drive").Get("promoted").Raw, "fix")
 		g.Holds(g.fileAt(g.offered("next").head, "src/next.txt"), "ADD-LINE")
 		g.Run("verify-evidence", "fix")
+	})
+}
+
+func TestFollowersThatSeeDifferentlyDoNotTakeTurns(t *testing.T) {
+	onOffer(t, func(g *gate, _ *pull) {
+		var refused atomic.Int32
+		token := g.w.Token("builder")
+		g.w.Traffic().Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/reviews") && strings.HasSuffix(r.Header.Get("Authorization"), token) {
+				refused.Add(1)
+				http.Error(w, `{"message": "Not for you."}`, http.StatusForbidden)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+		withGate := g.Env
+		g.Env = append(slices.Clone(withGate), "GATE_TOKEN=")
+		g.driveOn()
+		g.Env = withGate
+		g.Eventually("drive says what it cannot read", func() bool { return g.is("fix").Get("offer.pulls.0.obstacle").Exists() })
+		g.Run("review", "sync")
+		looks := refused.Load()
+		g.Eventually("drive has looked again", func() bool { return refused.Load() > looks+2 })
+		g.is("fix", "offer.pulls.0.obstacle", "")
 	})
 }

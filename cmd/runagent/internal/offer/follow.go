@@ -21,13 +21,17 @@ type Follower struct {
 	a account.Account
 	// brief leaves feedback and obstacles unread.
 	brief bool
+	// recorded holds the last obstacle that it has recorded of each offered head. It is nil for the gate.
+	recorded map[offeredHead]obstacle
 }
+
+type offeredHead struct{ pull, head, reviewed string }
 
 // NewFollower signs in as the gate or, where its token is not at hand, as the builder. It makes no request.
 func NewFollower(c *campaign.Campaign) (*Follower, error) {
 	a, err := account.Gate(c)
 	if builder, other := account.Builder(c); err != nil && other == nil {
-		a, err = builder, nil
+		return &Follower{c: c, a: builder, recorded: map[offeredHead]obstacle{}}, nil
 	}
 	return &Follower{c: c, a: a}, err
 }
@@ -144,8 +148,29 @@ func (f *Follower) followUnmerged(ctx context.Context, s *campaign.State, pull c
 	if p.Open {
 		unread = l.readOpen(ctx)
 	}
-	l.now.Obstacle, l.now.Detail = sumUp(l.obstacles)
+	if kind, detail := sumUp(l.obstacles); l.isNews(obstacle{kind, detail}, unread) {
+		l.now.Obstacle, l.now.Detail = kind, detail
+	}
 	return errors.Join(unread, l.record(ctx, pull, unread == nil))
+}
+
+// isNews reports whether an obstacle is to replace the recorded one. An outage says nothing of the pull
+// request. The builder may see less than the gate, so it says each thing once, or the two would take turns for ever.
+func (l *look) isNews(found obstacle, unread error) bool {
+	if found.kind == state.Conflicting {
+		return true
+	} else if stopsAll(unread) {
+		return false
+	}
+	if l.recorded != nil && found.text == l.now.Detail {
+		l.recorded[l.offeredHead()] = found
+	}
+	last, known := l.recorded[l.offeredHead()]
+	return !known || last != found || l.now.Obstacle == state.Conflicting
+}
+
+func (l *look) offeredHead() offeredHead {
+	return offeredHead{l.now.Name, l.now.Head, l.s.Offer.Promotion.Reviewed.Binding}
 }
 
 // readHead finds out whether someone else has pushed. Git has the last word, as a forge's answer can lag.
@@ -254,6 +279,9 @@ func (l *look) record(ctx context.Context, before campaign.OfferedPull, whole bo
 		}
 		offer := state.OfferedRecord{Promotion: s.Offer.Promotion, Pulls: slices.Clone(s.Offer.Pulls)}
 		offer.Pulls[slices.Index(offer.Pulls, before)] = l.now
+		if l.recorded != nil && l.now.Detail != before.Detail {
+			l.recorded[l.offeredHead()] = obstacle{l.now.Obstacle, l.now.Detail}
+		}
 		return offer, nil
 	})
 }
