@@ -174,9 +174,9 @@ func TestOfferOnRewoundBranch(t *testing.T) {
 	onEachForgeWithClone(t, nil, func(g *gate) {
 		start := g.Sh("git -C ../engine rev-parse main")
 		g.w.Commit(g.repo, "main", "", map[string]string{"src/dropped.txt": "Bad.\n"})
-		p := g.landsByPull()
+		g.landsByPull()
 		g.w.Rewind(g.repo, "main", start)
-		p = g.drives(1, "waits for a merge")
+		p := g.drives(1, "waits for a merge")
 		g.Holds(g.fileAt(p.head, "src"), "round.txt", "!dropped.txt")
 
 		// A closed pull request is not opened again unasked, and work for no forge lands here.
