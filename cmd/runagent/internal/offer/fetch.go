@@ -9,6 +9,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
@@ -21,8 +22,10 @@ type place struct {
 	git.Repo
 	name   string
 	remote git.Remote
-	// defaultBranch is the forge's, and lock the file that lets one fetch run at a time.
-	defaultBranch, lock string
+	// defaultBranch is the forge's.
+	defaultBranch string
+	// Each fetch goes to the ref incoming first, while it holds the file lock. Both are this campaign's own.
+	incoming, lock string
 }
 
 func placeOf(ctx context.Context, c *campaign.Campaign, a account.Account, repo string) (at place, err error) {
@@ -34,6 +37,7 @@ func placeOf(ctx context.Context, c *campaign.Campaign, a account.Account, repo 
 		return at, err
 	}
 	at.Dir = checkout.Dir
+	at.incoming = "refs/runagent/forge/incoming/" + evidence.Digest([]byte(c.Home))[:8]
 	at.lock = site.Of(c).Runtime("locks", "fetch", repo)
 	remote, err := a.Remote(ctx, at.name)
 	at.remote = remote.Remote
@@ -49,7 +53,7 @@ func (at place) fetch(ctx context.Context, branch, ref string) (string, error) {
 		return "", err
 	}
 	defer lock.Release()
-	commit, err := at.Fetch(ctx, at.remote, "refs/heads/"+branch, "refs/runagent/forge/incoming")
+	commit, err := at.Fetch(ctx, at.remote, "refs/heads/"+branch, at.incoming)
 	if err != nil {
 		return "", fmt.Errorf("fetch the branch %s of %s: %w", branch, at.name, err)
 	}

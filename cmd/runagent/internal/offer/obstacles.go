@@ -89,8 +89,7 @@ func (l *look) readConflict(ctx context.Context) error {
 func (l *look) readChecks(ctx context.Context) error {
 	checks, err := l.a.Checks(ctx, l.forge.Repo, l.forge.Head)
 	if errors.Is(err, forge.ErrForbidden) { // A token from before checks were read still follows all else.
-		l.hold("its checks cannot be read: %s", firstLine(err.Error()))
-		return nil
+		l.hold("not all its checks can be read: %s", firstLine(err.Error()))
 	} else if err != nil {
 		return err
 	}
