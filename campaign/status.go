@@ -133,7 +133,7 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 	status.Checking = c.site.Checking(s.ID)
 	if step := status.Step; step.NeedsPerson && step.Automatic && state.Held(s) == nil && c.Driven() {
 		step.NeedsPerson = false
-	} else if step.Automatic && state.Held(s) != nil { // A person may have mended it since, which leaves no record.
+	} else if step.Automatic && state.Held(s) != nil && !c.Driven() { // A person may have mended it since, which leaves no record.
 		step.Reason.Message += " (as of drive's last try; if that is mended, run `runagent drive` again)"
 	}
 	return status, nil

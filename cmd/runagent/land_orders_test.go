@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/internal/forge/forgetest"
 )
 
 // onOffer runs a scenario on a contract fix that drive has offered.
@@ -221,5 +222,34 @@ func TestFollowersThatSeeDifferentlyDoNotTakeTurns(t *testing.T) {
 		looks := refused.Load()
 		g.Eventually("drive has looked again", func() bool { return refused.Load() > looks+2 })
 		g.is("fix", "offer.pulls.0.obstacle", "")
+	})
+}
+
+func TestRequestForChangesThatEnds(t *testing.T) {
+	onOffer(t, func(g *gate, p *pull) {
+		g.w.Protect(g.repo, "main", forgetest.Rule{Checks: []string{forge.ReviewStatus}})
+		g.drives(0, "the gate has not looked at it yet")
+		g.is("fix", "step.needs_person", "false")
+		asked := g.w.Review(p.Ref, "dev", forge.ChangesRequested, "No.")
+		g.Run("review", "sync")
+		g.Holds(g.is("fix").Get("offer.pulls.0.detail").String(), "runagent review pr "+p.String())
+		g.w.Dismiss(p.Ref, asked)
+		g.Run("review", "sync")
+		g.stands(p, p.head)
+		g.w.(*forgetest.FakeGitHub).ApproveOnLine(p.Ref, "dev", "src/round.txt", 1, "Nice, thanks.")
+		g.drives(0, "waits for a merge")
+	})
+}
+
+func TestRepairThatHasBegunKeepsItsFailure(t *testing.T) {
+	onOffer(t, func(g *gate, p *pull) {
+		g.w.SetStatus(g.repo, p.head, "rabbit", "ci", forge.CheckFailed, "ADD-RED")
+		g.Run("review", "sync")
+		g.Write("out/worker.sh", "echo Half. > src/half.txt")
+		g.refuses("launch --role worker --contract fix", "checkpoint")
+		g.Write("out/worker.sh", repairing)
+		g.w.Commit(g.repo, p.branch, "", map[string]string{"src/theirs.txt": "Mine.\n"})
+		p = g.drives(2, "waits for a merge")
+		g.Holds(g.fileAt(p.head, "src"), "ADD-RED", "half.txt", "theirs.txt")
 	})
 }

@@ -67,7 +67,7 @@ func TestFeedbackIsRepaired(t *testing.T) {
 		before := g.Sh(look)
 		g.w.Protect(g.repo, "main", forgetest.Rule{Approvals: 1, Checks: []string{"ci"}})
 		p := g.landsByPull()
-		g.is("fix", "baselines.engine", tip, "step.action", "merge")
+		g.is("fix", "baselines.engine", tip, "step.action", "wait", "step.needs_person", "false")
 		g.w.SetStatus(g.repo, p.head, "rabbit", "ci", forge.CheckPending, "")
 		g.drives(0, `the check \"ci\" is running`)
 
@@ -116,7 +116,7 @@ func TestFeedbackIsRepaired(t *testing.T) {
 }
 
 func TestOfferFollowsItsBranches(t *testing.T) {
-	onEachForgeWithClone(t, nil, func(g *gate) {
+	inCI.run(t, nil, func(g *gate) {
 		p := g.landsByPull()
 
 		// The forge's button costs no run, and its very commit is proved.
@@ -171,7 +171,7 @@ func TestOfferFollowsItsBranches(t *testing.T) {
 }
 
 func TestOfferOnRewoundBranch(t *testing.T) {
-	onEachForgeWithClone(t, nil, func(g *gate) {
+	inCI.run(t, nil, func(g *gate) {
 		start := g.Sh("git -C ../engine rev-parse main")
 		g.w.Commit(g.repo, "main", "", map[string]string{"src/dropped.txt": "Bad.\n"})
 		g.landsByPull()

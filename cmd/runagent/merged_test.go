@@ -29,7 +29,7 @@ const (
 
 func (r reach) run(t *testing.T, files map[string]string, scenario func(*gate)) {
 	if !sized(r == always, true) {
-		t.Skip("set CI to run every way in which an offer is merged")
+		t.Skip("it runs with the variable CI set")
 	}
 	if r != fakeInCI {
 		onEachForgeWithClone(t, files, scenario)

@@ -420,3 +420,18 @@ func TestReviewChangesThePullRequestsTime(t *testing.T) {
 		}
 	})
 }
+
+// Gitea keeps a request for changes on the list once its reviewer has been asked again.
+func TestDismissedApprovalStillAnswersItsRequest(t *testing.T) {
+	onEachForgeInCI(t, nil, func(g *gate) {
+		p := g.open(map[string]string{"src/a.txt": "a\n"})
+		g.w.Review(p.Ref, "rabbit", forge.ChangesRequested, "No.")
+		g.w.RequestReview(p.Ref, "rabbit", true)
+		g.w.Dismiss(p.Ref, g.w.Review(p.Ref, "rabbit", forge.Approved, "Now, yes."))
+		if g.w.Kind() == forge.Gitea {
+			g.review(p, approved)
+		} else { // GitHub does not say what a dismissed review was.
+			g.review(p, "refused by changes-requested")
+		}
+	})
+}

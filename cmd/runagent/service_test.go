@@ -73,6 +73,11 @@ func TestDriveIsReadyWhileTheForgeWorks(t *testing.T) {
 		g.Answers(at+"/metrics", `runagent_ready{part="forge"} 0`)
 		g.w.Traffic().Intercept(nil)
 		g.Answers(at+"/ready", "200 ", `"ok":true`)
+		g.edit("$a\\max_atempts: 4")
+		g.Answers(at+"/ready", "503 ", `"part":"configuration"`, "max_atempts")
+		g.edit("/max_atempts/d")
+		g.Answers(at+"/ready", "200 ", `"ok":true`)
+		g.Holds(g.Sh("cat ../drive.log"), "nothing starts until the configuration is mended")
 	})(t, forgetest.GitHub(t))
 }
 

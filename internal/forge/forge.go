@@ -217,6 +217,8 @@ type Review struct {
 	Body   string
 	// Commit may be "", and on GitHub it can move to a head that the reviewer never saw.
 	Commit string
+	// WasApproval says that it is an approval which has been dismissed. Only Gitea tells.
+	WasApproval bool
 }
 
 // Comment is a comment on a pull request's conversation.

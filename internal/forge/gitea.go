@@ -341,6 +341,7 @@ func giteaReview(r *gitea.PullReview) (review Review, submitted bool) {
 		return Review{}, false
 	}
 	if r.Dismissed {
+		review.WasApproval = review.State == Approved
 		review.State = Dismissed
 	}
 	return review, true

@@ -128,6 +128,9 @@ func ToReply(s *State) []Heard {
 	return slices.DeleteFunc(slices.Clone(s.feedback), func(heard Heard) bool { return heard.settled || heard.Handoff == nil })
 }
 
+// RepairHasBegun reports whether a run has started since the feedback was heard.
+func RepairHasBegun(s *State, heard Heard) bool { return len(s.Runs) > heard.runs }
+
 // ChangedFor reports whether the offer has changes that were made for repaired feedback. A rebase alone is none.
 func ChangedFor(s *State, heard Heard) bool {
 	changed := func(run *Run) bool { return run.Changed }

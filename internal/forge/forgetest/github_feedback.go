@@ -37,6 +37,12 @@ func (g *FakeGitHub) DraftOnLine(ref forge.Ref, login, path string, line int, bo
 	g.addLineComment(g.pull(ref), "PENDING", &hubLineComment{hubNote: g.note(login, body), path: path, line: line})
 }
 
+// ApproveOnLine is CommentOnLine in a review that approves.
+func (g *FakeGitHub) ApproveOnLine(ref forge.Ref, login, path string, line int, body string) {
+	defer g.lock()()
+	g.addLineComment(g.pull(ref), "APPROVED", &hubLineComment{hubNote: g.note(login, body), path: path, line: line})
+}
+
 func (g *FakeGitHub) addLineComment(p *hubPull, state string, comment *hubLineComment) {
 	g.must(checkText(comment.body, true))
 	review := g.note(comment.author, "")

@@ -55,6 +55,7 @@ func (a *app) driveCommand() *cobra.Command {
 				return cluster.Coordinate(ctx, c, cluster.Options{Name: cluster.Drive, Patient: opts.Follow, Monitor: m, Say: say, OnStall: stalled})
 			}
 			opts.OnForge = func(err error) { m.Report(monitor.Forge, err) }
+			opts.OnConfiguration = func(err error) { m.Report(monitor.Configuration, err) }
 			drive := schedule.Drive
 			if dryRun {
 				drive = schedule.Preview

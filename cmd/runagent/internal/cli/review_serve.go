@@ -48,7 +48,7 @@ func (a *app) reviewServeCommand() *cobra.Command {
 				return err
 			}
 			defer stop()
-			server, err := review.NewServer(ctx, engine, m, chores(engine, o)...)
+			server, err := review.NewServer(ctx, engine, m, chores(engine, o, m)...)
 			if err != nil {
 				return err
 			}
@@ -66,7 +66,7 @@ func (a *app) reviewServeCommand() *cobra.Command {
 }
 
 // chores read the configuration anew each time.
-func chores(engine *review.Engine, o review.Options) []review.Chore {
+func chores(engine *review.Engine, o review.Options, m *monitor.Monitor) []review.Chore {
 	watching := func(step func(context.Context, *watch.Watcher, call.Person) ([]string, error)) func(context.Context) error {
 		return func(ctx context.Context) error {
 			c, err := o.Campaign.Reopen()
@@ -92,7 +92,7 @@ func chores(engine *review.Engine, o review.Options) []review.Chore {
 	all := []review.Chore{
 		{Name: "following the offers", Do: func(ctx context.Context) error {
 			c, err := o.Campaign.Reopen()
-			if err != nil {
+			if m.Report(monitor.Configuration, err); err != nil {
 				return err
 			}
 			promoted, err := offer.Follow(ctx, c)

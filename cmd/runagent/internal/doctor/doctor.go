@@ -135,7 +135,7 @@ func (e *exam) forge(ctx context.Context, c *campaign.Campaign) {
 		notes, err := offer.Check(ctx, c)
 		e.probe("builder", builder.Login+" may push", err)
 		for _, note := range notes {
-			e.report(launch.Finding{Subject: "the builder's rights", Note: true, Detail: note})
+			e.report(launch.Finding{Subject: "the builder", Note: true, Detail: note})
 		}
 	}
 	if token := config.SlackToken(c.Config); token.Given() {

@@ -24,11 +24,12 @@ type Part string
 
 // The parts. docs/service.md says when each one fails.
 const (
-	Forge    Part = "forge"
-	Temporal Part = "temporal"
-	Judge    Part = "judge"
-	Agents   Part = "agents"
-	Machines Part = "machines"
+	Configuration Part = "configuration"
+	Forge         Part = "forge"
+	Temporal      Part = "temporal"
+	Judge         Part = "judge"
+	Agents        Part = "agents"
+	Machines      Part = "machines"
 )
 
 // Monitor holds what one process knows of its own state. It is safe for concurrent use.

@@ -24,6 +24,9 @@ func Check(ctx context.Context, c *campaign.Campaign) (notes []string, err error
 	if err != nil {
 		return nil, err
 	}
+	if fetches(c) && len(c.Config.Forge.OptedIn) == 0 {
+		notes = append(notes, "nobody is in forge.opted_in, so offers ask nobody for a review, and the gate judges none of them")
+	}
 	for _, name := range c.Config.RepoNames() {
 		if c.Config.ForgeRepo(name) != "" {
 			more, failure := checkRepo(ctx, c, builder, name)

@@ -29,9 +29,13 @@ func (l *look) readOpen(ctx context.Context) error {
 	return nil
 }
 
+func (l *look) key(kind state.FeedbackKind, id any) string {
+	return fmt.Sprintf("%s %s %v", l.now.Name, kind, id)
+}
+
 func (l *look) add(f state.Feedback, id any) {
 	f.Pull = l.now.Name
-	f.Key = fmt.Sprintf("%s %s %v", f.Pull, f.Kind, id)
+	f.Key = l.key(f.Kind, id)
 	f.About = fmt.Sprintf("%.1000s", l.a.Scrub(f.About))
 	l.feedback = append(l.feedback, f)
 }
@@ -86,11 +90,14 @@ func (l *look) readReviews(ctx context.Context) error {
 	}
 	introduced := map[int64]bool{}
 	for _, comment := range comments {
-		if comment.Resolved || !writers.has(ctx, comment.Author) {
+		i := slices.IndexFunc(reviews, func(review forge.Review) bool { return review.ID == comment.Review })
+		// A remark that comes with an approval asks for nothing, and a push would void that approval.
+		// A dismissed review may have been one.
+		approves := i >= 0 && (reviews[i].State == forge.Approved || reviews[i].State == forge.Dismissed)
+		if approves && !state.HasHeard(l.s, l.key(state.LineComment, comment.ID)) || comment.Resolved || !writers.has(ctx, comment.Author) {
 			continue
 		}
 		text := comment.Body
-		i := slices.IndexFunc(reviews, func(review forge.Review) bool { return review.ID == comment.Review })
 		if i >= 0 && reviews[i].State == forge.Commented && reviews[i].Body != "" && !introduced[comment.Review] {
 			introduced[comment.Review] = true
 			text += "\n\nOf the whole, the same review says:\n" + reviews[i].Body

@@ -254,7 +254,9 @@ func (l *look) record(ctx context.Context, before campaign.OfferedPull, whole bo
 		for _, heard := range state.ToRepair(s) {
 			shown := slices.ContainsFunc(l.feedback, func(f state.Feedback) bool { return f.Key == heard.Key })
 			known := slices.ContainsFunc(state.ToRepair(l.s), func(old state.Heard) bool { return old.Key == heard.Key })
-			if whole && known && !shown && heard.Pull == before.Name {
+			// A push hides the old head's checks. A repair that has begun still needs to know what it is for.
+			hidden := heard.Kind == state.FailedCheck && l.now.Pushed != "" && l.forge.Open && state.RepairHasBegun(s, heard)
+			if whole && known && !shown && !hidden && heard.Pull == before.Name {
 				news.Gone = append(news.Gone, heard.Key)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
@@ -25,6 +26,18 @@ func (l *look) obstruct(kind, format string, args ...any) {
 
 // hold notes an obstacle that neither a rebase nor time removes.
 func (l *look) hold(format string, args ...any) { l.obstruct(state.HeldUp, format, args...) }
+
+// patience is how long after a change to a pull request its CI and the gate may take to be heard from.
+const patience = 10 * time.Minute
+
+// expect notes an obstacle that another program should soon remove. A person hears of it only if none does.
+func (l *look) expect(format string, args ...any) {
+	if time.Since(l.forge.Updated) < patience {
+		l.obstruct(state.ChecksRunning, format, args...)
+	} else {
+		l.hold(format, args...)
+	}
+}
 
 // sumUp gives the most pressing kind of obstacle, and the words for the first few of that kind.
 func sumUp(all []obstacle) (kind, detail string) {
@@ -104,7 +117,7 @@ func (l *look) readChecks(ctx context.Context) error {
 		case check.State == forge.CheckPassed:
 		case check.Name == forge.ReviewStatus:
 			if rule.Requires(check.Name) || !rule.Known && check.State == forge.CheckFailed {
-				l.hold("the status %s is not green: %s", check.Name, description)
+				l.awaitGate(check.State, description)
 			}
 		case check.State == forge.CheckFailed:
 			l.hold("the check %.100q failed (%s)", check.Name, description)
@@ -125,13 +138,27 @@ func (l *look) readRule(rule forge.Protection, checks []forge.Check) {
 		switch {
 		case slices.ContainsFunc(checks, func(check forge.Check) bool { return one.Requires(check.Name) }):
 		case name == forge.ReviewStatus:
-			l.hold("the gate has not reviewed it yet, which `runagent review sync` and `review serve` do")
+			l.awaitGate(forge.CheckPending, "the gate has not looked at it yet")
 		default:
-			l.hold("the required check %.100q has not reported", name)
+			l.expect("the required check %.100q has not reported", name)
 		}
 	}
 	if rule.UpToDate && l.tip != "" && l.tip != l.landing.From {
-		l.hold("it is behind %s, which demands that it be up to date: update its branch on the forge, or run `%s`",
-			l.landing.Branch, campaign.Command("runagent", "rebase", l.s.ID))
+		l.hold("it is behind %s, which demands that it be up to date: use \"Update branch\" on the forge", l.landing.Branch)
+	}
+}
+
+// awaitGate says what the gate's status needs in order to succeed.
+func (l *look) awaitGate(now forge.CheckState, description string) {
+	const lacking = "the status " + forge.ReviewStatus + " is not green (%s): "
+	switch optedIn := l.c.Config.Forge.OptedIn; {
+	case now == forge.CheckFailed:
+		l.hold(lacking+"a writer may approve it, or `%s` has it reviewed again", description, campaign.Command("runagent", "review", "pr", l.now.Name))
+	case len(optedIn) == 0:
+		l.hold(lacking+"a writer must approve it, since nobody is in forge.opted_in", description)
+	case !slices.ContainsFunc(optedIn, l.forge.Asks):
+		l.hold(lacking+"a writer may approve it, or `%s` lets the gate judge it", description, Command(l.s.ID, optedIn[0]))
+	default:
+		l.expect(lacking+"`runagent review serve` or `review sync` reviews it", description)
 	}
 }

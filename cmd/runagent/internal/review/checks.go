@@ -30,8 +30,20 @@ func (e *Engine) checksGate(ctx context.Context, pull forge.Pull) (*policy.Gate,
 	return new(policy.Checks(failed, protection)), nil
 }
 
-// awaitsChecks reports whether only a failed check stood in the way of the last review.
-func (s *state) awaitsChecks() bool {
+// mayLift reports whether the last review was refused for something that can end with no push: a failed
+// check or, on an offer, a request for changes. Nobody stands by an offer to ask for its next review.
+func (s *state) mayLift() bool {
 	last := s.last()
-	return last != nil && last.DecidedBy == policy.ChecksGate && s.seen.Open && s.seen.Wanted
+	return last != nil && s.seen.Open && s.seen.Wanted &&
+		(last.DecidedBy == policy.ChecksGate || last.DecidedBy == policy.ChangesGate && last.Contract != "")
+}
+
+// lifted reads again what [state.mayLift] found, and reports whether it has ended.
+func (e *Engine) lifted(ctx context.Context, pull forge.Pull, s *state) (bool, error) {
+	if s.last().DecidedBy == policy.ChangesGate {
+		reviews, err := e.forge.Reviews(ctx, pull.Ref)
+		return err == nil && policy.ChangesRequested(reviews).Passed, err
+	}
+	gate, err := e.checksGate(ctx, pull)
+	return err == nil && (gate == nil || gate.Passed), err
 }

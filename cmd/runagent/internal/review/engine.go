@@ -137,9 +137,8 @@ func (e *Engine) tryBegin(ctx context.Context, ref forge.Ref, asked request) (*t
 	mayBegin := !asked.noJudge || t.own != nil && t.own.withdrawn != ""
 	due := asked.force || s.due(e.maxAttempts, e.now())
 	var checksErr error
-	if !due && mayBegin && s.awaitsChecks() {
-		gate, err := e.checksGate(ctx, pull)
-		due, checksErr = err == nil && (gate == nil || gate.Passed), err
+	if !due && mayBegin && s.mayLift() {
+		due, checksErr = e.lifted(ctx, pull, s)
 	}
 	if !due || !mayBegin {
 		err := errors.Join(checksErr, e.tidy(ctx, pull, s, asked.checked))

@@ -78,7 +78,7 @@ func (e *Engine) triage(ctx context.Context, pull forge.Pull, repo repoFacts) (*
 	switch {
 	case s == nil:
 		return nil, err
-	case err != nil || !e.sight(pull).like(s.seen) || e.unsettled(pull.Ref, s) || s.awaitsChecks():
+	case err != nil || !e.sight(pull).like(s.seen) || e.unsettled(pull.Ref, s) || s.mayLift():
 		return &request{}, err
 	case s.last().DecidedBy == accessGate:
 		if _, err = repo.access(); err == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ type Options struct {
 	// Sync is the time between two looks at the forge. OnForge, if set, hears how each went.
 	Sync    time.Duration
 	OnForge func(error)
+	// OnConfiguration, if set, hears after each change whether the configuration can be read.
+	OnConfiguration func(error)
 	// Watcher hears what happens, from one goroutine.
 	Watcher Watcher
 	// Coordinate, if set, gives the campaign a cluster once this is its only drive. say is for any
@@ -186,6 +189,7 @@ func (d *driver) refresh(ctx context.Context, scan bool) error {
 	if changed {
 		clear(d.contracts)
 		clear(d.roles)
+		d.tellOfConfiguration()
 	}
 	if !scan && !changed {
 		return nil
@@ -195,6 +199,16 @@ func (d *driver) refresh(ctx context.Context, scan bool) error {
 		return busy
 	})
 	return cmp.Or(err, d.Contract("").Err) // Without the runs that have no contract, the spend is unknown.
+}
+
+// tellOfConfiguration speaks up even where no contract is open, since no issue is watched meanwhile either.
+func (d *driver) tellOfConfiguration() {
+	if d.OnConfiguration != nil {
+		d.OnConfiguration(d.Broken)
+	}
+	if d.Follow && d.Broken != nil && d.interrupt != nil {
+		d.Watcher.Warn(fmt.Errorf("nothing starts until the configuration is mended: %s", schema.Reasons(d.Broken)[0].Message))
+	}
 }
 
 func (d *driver) facts() facts {

@@ -139,22 +139,25 @@ func conflict(f Facts) Gate {
 	return pass("conflict", "it does not conflict with %s", f.Pull.Base)
 }
 
+// ChangesGate is the name of the gate that [ChangesRequested] gives.
+const ChangesGate = "changes-requested"
+
 // ChangesRequested fails while someone's last word, comments aside, asks for changes.
-// A dismissed review may have been an approval, so it clears nothing before it.
+// A dismissed review clears nothing before it, unless it is known to have been an approval.
 func ChangesRequested(reviews []forge.Review) Gate {
 	asking := map[string]bool{}
 	for _, r := range reviews {
-		switch login := cmp.Or(strings.ToLower(r.Author.Login), fmt.Sprint("a deleted account, in review ", r.ID)); r.State {
-		case forge.ChangesRequested:
+		switch login := cmp.Or(strings.ToLower(r.Author.Login), fmt.Sprint("a deleted account, in review ", r.ID)); {
+		case r.State == forge.ChangesRequested:
 			asking[login] = true
-		case forge.Approved:
+		case r.State == forge.Approved || r.WasApproval:
 			delete(asking, login)
 		}
 	}
 	if len(asking) > 0 {
-		return fail("changes-requested", nil, "a request for changes stands, by %s: it must be approved or dismissed first", strings.Join(slices.Sorted(maps.Keys(asking)), ", "))
+		return fail(ChangesGate, nil, "a request for changes stands, by %s: it must be approved or dismissed first", strings.Join(slices.Sorted(maps.Keys(asking)), ", "))
 	}
-	return pass("changes-requested", "no request for changes stands")
+	return pass(ChangesGate, "no request for changes stands")
 }
 
 func (p *Policy) paths(d *mirror.Diff) Gate {
