@@ -428,9 +428,12 @@ func TestDismissedApprovalStillAnswersItsRequest(t *testing.T) {
 		g.w.Review(p.Ref, "rabbit", forge.ChangesRequested, "No.")
 		g.w.RequestReview(p.Ref, "rabbit", true)
 		g.w.Dismiss(p.Ref, g.w.Review(p.Ref, "rabbit", forge.Approved, "Now, yes."))
-		if g.w.Kind() == forge.Gitea {
-			g.review(p, approved)
-		} else { // GitHub does not say what a dismissed review was.
+		g.review(p, approved)
+
+		g.w.Review(p.Ref, "owner", forge.ChangesRequested, "No.")
+		g.w.RequestReview(p.Ref, "owner", true)
+		g.w.Dismiss(p.Ref, g.w.Review(p.Ref, "owner", forge.ChangesRequested, "Still no."))
+		if g.w.Kind() == forge.GitHub { // Gitea lets a second request replace the first.
 			g.review(p, "refused by changes-requested")
 		}
 	})

@@ -61,7 +61,7 @@ type Forge interface {
 	// RemoveLabel succeeds if the label is already gone.
 	RemoveLabel(ctx context.Context, ref Ref, label string) error
 
-	// Reviews lists the submitted ones, oldest first. It costs one request for each page.
+	// Reviews lists the submitted ones, oldest first. It costs one request for each page, and seldom more.
 	Reviews(ctx context.Context, ref Ref) ([]Review, error)
 	// Outdated lists the ids of the reviews that came before the last change of base. On GitHub, where
 	// a review's Commit can move, it also has those before the last push, or force push to the base.
@@ -217,7 +217,8 @@ type Review struct {
 	Body   string
 	// Commit may be "", and on GitHub it can move to a head that the reviewer never saw.
 	Commit string
-	// WasApproval says that it is an approval which has been dismissed. Only Gitea tells.
+	// WasApproval says that it is an approval which has been dismissed. On GitHub it is sure to be set only
+	// after a request for changes by the same author.
 	WasApproval bool
 }
 

@@ -239,6 +239,9 @@ func (g *gitHub) Reviews(ctx context.Context, ref Ref) (reviews []Review, err er
 	if err != nil {
 		return nil, err
 	}
+	if err := g.markApprovals(ctx, ref, reviews); err != nil && !errors.Is(err, ErrForbidden) {
+		return nil, err
+	}
 	return reviews, nil
 }
 

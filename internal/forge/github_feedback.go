@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/go-github/v88/github"
@@ -49,6 +50,30 @@ func gitHubLineComment(c *github.PullRequestComment) LineComment {
 		ID: c.GetID(), Review: c.GetPullRequestReviewID(), Author: gitHubUser(c.GetUser()), Body: c.GetBody(),
 		Path: c.GetPath(), Line: cmp.Or(c.GetOriginalLine(), c.GetLine()), Commit: c.GetOriginalCommitID(),
 	}
+}
+
+// markApprovals sets WasApproval. That takes a request, so it is done only if it may answer a request for changes.
+func (g *gitHub) markApprovals(ctx context.Context, ref Ref, reviews []Review) error {
+	asking, matters := map[string]bool{}, false
+	for _, review := range reviews {
+		matters = matters || review.State == Dismissed && asking[review.Author.Login]
+		asking[review.Author.Login] = asking[review.Author.Login] || review.State == ChangesRequested
+	}
+	if !matters {
+		return nil
+	}
+	return g.in(ctx, ref.Repo, "read what the dismissed reviews of "+ref.String()+" were", func(c *github.Client, owner, name string) error {
+		for event, err := range c.Issues.ListIssueEventsIter(ctx, owner, name, ref.Number, &fullPage) {
+			if err != nil {
+				return err
+			}
+			was := event.GetDismissedReview()
+			if i := slices.IndexFunc(reviews, func(r Review) bool { return r.ID == was.GetReviewID() }); i >= 0 {
+				reviews[i].WasApproval = strings.EqualFold(was.GetState(), "approved")
+			}
+		}
+		return nil
+	})
 }
 
 // mergeBaseChanged is what GitHub gives as the reason when it dismisses a review although the head is the same.

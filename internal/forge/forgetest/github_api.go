@@ -424,8 +424,8 @@ func (g *FakeGitHub) dismiss(p *hubPull, review *hubNote, login, message string)
 	if review.state != "APPROVED" && review.state != "CHANGES_REQUESTED" {
 		return unprocessable("Can not dismiss a " + strings.ToLower(review.state) + " pull request review")
 	}
+	p.dismissals = append(p.dismissals, hubDismissal{id: g.nextID(), review: review.id, actor: login, message: message, was: strings.ToLower(review.state)})
 	review.state = "DISMISSED"
-	p.dismissals = append(p.dismissals, hubDismissal{id: g.nextID(), review: review.id, actor: login, message: message})
 	g.reviewed(p, "dismissed", review)
 	return nil
 }

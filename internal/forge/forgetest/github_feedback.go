@@ -1,6 +1,7 @@
 package forgetest
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/google/go-github/v88/github"
@@ -23,6 +24,8 @@ type hubLineComment struct {
 type hubDismissal struct {
 	id, review             int64
 	actor, message, commit string
+	// was is the review's state before, if it was no approval.
+	was string
 }
 
 // CommentOnLine implements World.
@@ -104,7 +107,7 @@ func (g *FakeGitHub) listEvents(c *hubCall) (any, error) {
 		return &github.IssueEvent{
 			ID: new(d.id), Event: new("review_dismissed"), Actor: g.showUser(d.actor), CreatedAt: hubTime(c.pull.updated),
 			DismissedReview: &github.DismissedReview{
-				State: new("approved"), ReviewID: new(d.review), DismissalMessage: orNull(d.message), DismissalCommitID: orNull(d.commit),
+				State: new(cmp.Or(d.was, "approved")), ReviewID: new(d.review), DismissalMessage: orNull(d.message), DismissalCommitID: orNull(d.commit),
 			},
 		}
 	}), nil
