@@ -61,6 +61,7 @@ func (m *slackMock) set(refusal string, after func()) {
 }
 
 func TestDigestTellsEachMergeAtMostOnce(t *testing.T) {
+	onlyInCI(t)
 	onEachForge(t, map[string]string{"CODEOWNERS": "# @acme/old\ndocs/** @owner @acme/Core\n"}, func(g *gate) {
 		g.refuses("digest", "has no digest")
 		slack := g.slack()

@@ -193,6 +193,7 @@ func TestOfferOnRewoundBranch(t *testing.T) {
 
 // After drive --follow, the only commands are the two acceptances.
 func TestFromIssueToMerge(t *testing.T) {
+	onlyInCI(t)
 	onEachForgeWithClone(t, nil, func(g *gate) {
 		g.edit("s/^manual_promotion: true/land: pull-request/")
 		g.watchLabel()

@@ -53,6 +53,14 @@ func sized[T any](sample, full T) T {
 	return full
 }
 
+// onlyInCI leaves out of a plain `go test` a scenario that it has no time for.
+func onlyInCI(t *testing.T) {
+	t.Helper()
+	if sized(true, false) {
+		t.Skip("it runs with the variable CI set")
+	}
+}
+
 // cleanEnv is the whole environment of a test whose files are in work.
 func cleanEnv(work string) []string { return clitest.CleanEnv(binDir, filepath.Join(work, "home")) }
 

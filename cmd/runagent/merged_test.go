@@ -28,8 +28,8 @@ const (
 )
 
 func (r reach) run(t *testing.T, files map[string]string, scenario func(*gate)) {
-	if !sized(r == always, true) {
-		t.Skip("it runs with the variable CI set")
+	if r != always {
+		onlyInCI(t)
 	}
 	if r != fakeInCI {
 		onEachForgeWithClone(t, files, scenario)

@@ -83,6 +83,7 @@ func TestWholeChain(t *testing.T) {
 }
 
 func TestExceptionIsNarrow(t *testing.T) {
+	onlyInCI(t)
 	onEachForgeWithClone(t, map[string]string{".runagent/review.yaml": "bots: [builder, rabbit]\n"}, func(g *gate) {
 		g.ready()
 		p := g.offer()
@@ -148,6 +149,7 @@ func TestExceptionIsNarrow(t *testing.T) {
 }
 
 func TestOfferOverTwoRepositories(t *testing.T) {
+	onlyInCI(t)
 	onEachForgeWithClone(t, nil, func(g *gate) {
 		site := g.w.NewRepo(map[string]string{"index.md": "Up.\n"})
 		g.w.Clone(site, g.Work+"/site")

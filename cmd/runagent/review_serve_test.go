@@ -78,6 +78,7 @@ func (g *gate) awaits(p *pull, heads ...string) {
 }
 
 func TestServeFollowsDeliveries(t *testing.T) {
+	onlyInCI(t)
 	onEachForge(t, nil, func(g *gate) {
 		s := g.serve("127.0.0.1:0", "--jobs", "1", "--sync", "1h")
 		g.Eventually("the first sync", func() bool { return strings.Contains(g.Sh("cat ../serve.log"), `"synced"`) })

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -24,9 +23,7 @@ import (
 // onEachForgeInCI is onEachForge for tests that a plain `go test` has no time for. The package
 // review holds their rules against a forge in memory.
 func onEachForgeInCI(t *testing.T, files map[string]string, test func(*gate)) {
-	if os.Getenv("CI") == "" {
-		t.Skip("it runs with the variable CI set")
-	}
+	onlyInCI(t)
 	onEachForge(t, files, test)
 }
 
@@ -193,9 +190,7 @@ func TestBaseThatTakesInWhatTheHeadUndoes(t *testing.T) {
 }
 
 func TestTokenThatMayReadOneKindOfCheck(t *testing.T) {
-	if os.Getenv("CI") == "" {
-		t.Skip("it runs with the variable CI set")
-	}
+	onlyInCI(t)
 	t.Parallel()
 	g := newGate(t, forgetest.GitHub(t), nil)
 	g.w.Protect(g.repo, "main", forgetest.Rule{Checks: []string{"ci"}})
@@ -351,6 +346,7 @@ func TestGitHubsOwnDismissalLeadsToANewReview(t *testing.T) {
 }
 
 func TestWithdrawnOfferLosesItsApproval(t *testing.T) {
+	onlyInCI(t)
 	onEachForgeWithClone(t, nil, func(g *gate) {
 		g.ready()
 		p := g.offer("--reviewer", "owner")
@@ -378,9 +374,7 @@ func TestWithdrawnOfferLosesItsApproval(t *testing.T) {
 }
 
 func TestOfferIsReviewedOnceItsHeadIsProvedAndAskedFor(t *testing.T) {
-	if os.Getenv("CI") == "" {
-		t.Skip("it runs with the variable CI set")
-	}
+	onlyInCI(t)
 	onEachForgeWithClone(t, nil, func(g *gate) {
 		g.ready()
 		p := g.offer("--reviewer", "owner")

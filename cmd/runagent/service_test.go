@@ -18,6 +18,7 @@ import (
 
 // Its secrets come from files, as under systemd.
 func TestServeIsReadyWhileTheForgeAndTheJudgeWork(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	g := newGate(t, forgetest.GitHub(t), nil)
 	token := g.w.Token("gate")
@@ -49,9 +50,7 @@ func TestServeIsReadyWhileTheForgeAndTheJudgeWork(t *testing.T) {
 }
 
 func TestDriveIsReadyWhileTheForgeWorks(t *testing.T) {
-	if os.Getenv("CI") == "" {
-		t.Skip("it runs with the variable CI set")
-	}
+	onlyInCI(t)
 	t.Parallel()
 	withClone(nil, func(g *gate) {
 		g.landsByPull()
