@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -104,20 +103,16 @@ func (c *Campaign) NotePull(ctx context.Context, id string, pull OfferedPull) er
 
 // newsOfPull returns the record that brings the offer up to date with a pull request, or nil.
 func (c *Campaign) newsOfPull(s *State, pull OfferedPull) state.Record {
-	offer := *s.Offer
-	offer.Pulls = slices.Clone(offer.Pulls)
-	i := slices.IndexFunc(offer.Pulls, func(p OfferedPull) bool { return p.Repo == pull.Repo && p.Head == pull.Head })
-	if i < 0 || isStale(pull, offer.Pulls[i]) || state.HasMerge(s, pull.Name) || reflect.DeepEqual(pull, offer.Pulls[i]) {
+	recorded, l := s.Offer.Part(pull.Repo)
+	if recorded == nil || recorded.Head != pull.Head || isStale(pull, *recorded) || state.HasMerge(s, pull.Name) || pull == *recorded {
 		return nil
 	}
 	if pull.Ending == Merged || pull.Ending == MergedOtherwise {
 		if why := state.Withdrawn(s, c.Config); why != "" {
-			_, l := offer.Part(pull.Repo)
 			return state.MergedRecord{Repo: pull.Repo, Name: pull.Name, Branch: l.Branch, Head: cmp.Or(pull.Pushed, pull.Head), AgainstGate: why}
 		}
 	}
-	offer.Pulls[i] = pull
-	return state.OfferedRecord(offer)
+	return state.WithPull(s.Offer, pull)
 }
 
 // isStale reports whether news was gathered before the recorded pull request was opened: it is of

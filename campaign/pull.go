@@ -21,7 +21,7 @@ func (c *Campaign) ReviewContracts(id string) ([]*State, error) {
 	if id != "" && !strings.HasPrefix(id, reviewPrefix) {
 		return nil, nil
 	}
-	return c.unclosed(cmp.Or(id, reviewPrefix), func(s *State) bool { return s.Pull != nil && (id == "" || s.ID == id) })
+	return c.site.Unclosed(cmp.Or(id, reviewPrefix), func(s *State) bool { return s.Pull != nil && (id == "" || s.ID == id) })
 }
 
 // ReviewContract returns a pull request's newest review contract, or nil, and the id for another.

@@ -9,7 +9,7 @@ import (
 
 // queuePosition is a contract's place in drive's queue, from 1, or 0 if it has none.
 func (c *Campaign) queuePosition(id string) int {
-	open, _ := c.unclosed("", func(s *State) bool { // A contract that cannot be read is in no queue.
+	open, _ := c.site.Unclosed("", func(s *State) bool { // A contract that cannot be read is in no queue.
 		return !s.Closed() && state.Held(s) == nil && state.InQueue(s, s.Next(c.Config, nil, time.Now()))
 	})
 	return positionsIn(open)[id]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/state"
@@ -78,6 +79,26 @@ func (c *Site) State(id string) (*state.State, error) {
 	}
 	return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent status",
 		"%s (a new one needs `runagent contract submit FILE` first)", config.Unknown("contract", id, known)))
+}
+
+// Unclosed reads the open contracts whose id has a prefix, and keeps those that are wanted.
+// It goes on past one that is damaged.
+func (c *Site) Unclosed(prefix string, wanted func(*state.State) bool) (states []*state.State, err error) {
+	var found schema.Findings
+	ids, err := c.Contracts()
+	found.Take(err)
+	for _, id := range ids {
+		if !strings.HasPrefix(id, prefix) {
+			continue
+		} else if promotion, gone, _ := c.Ending(id); promotion != nil || gone {
+			continue
+		}
+		s, err := c.State(id)
+		if found.Take(err); err == nil && wanted(s) {
+			states = append(states, s)
+		}
+	}
+	return states, found.Err()
 }
 
 // Fold is [Site.State], but gives an empty state for an id with no records.

@@ -78,6 +78,13 @@ func (r OfferedRecord) apply(s *State, _ time.Time) {
 	}
 }
 
+// WithPull returns the record of an offer in which one repository's pull request is replaced.
+func WithPull(offer *Offer, pull OfferedPull) OfferedRecord {
+	record := OfferedRecord{Promotion: offer.Promotion, Pulls: slices.Clone(offer.Pulls)}
+	record.Pulls[slices.IndexFunc(offer.Pulls, func(p OfferedPull) bool { return p.Repo == pull.Repo })] = pull
+	return record
+}
+
 // Part returns the offer's pull request in a repository, or nil, and the commit's place there.
 func (o *Offer) Part(repo string) (*OfferedPull, Landing) {
 	if o == nil { // A rebase can end an offer that was merged.

@@ -9,9 +9,11 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/forge"
+	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -37,6 +39,17 @@ func (p Person) refresh(ctx context.Context, s *campaign.State) error {
 		return nil
 	}
 	return err
+}
+
+// refreshForFirstRun is refresh for a launch that will pin a baseline from the forge. Any other pays nothing.
+func (p Person) refreshForFirstRun(ctx context.Context, req launch.Request) error {
+	if p.Campaign.Config.Land != config.LandByPull || req.Integrated {
+		return nil
+	}
+	if s, err := p.Campaign.State(req.Contract); err == nil && s.Stage() == campaign.Accepted && !s.Pinned() {
+		return p.refresh(ctx, s)
+	}
+	return nil // The launch reports a contract that cannot be read.
 }
 
 // learnTargets makes the first fetch from the forge, whose default branch an acceptance may fix as a target.

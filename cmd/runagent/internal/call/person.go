@@ -29,10 +29,8 @@ func (p Person) Launch(ctx context.Context, req launch.Request) (*campaign.Run, 
 			p.note("the pull request may have moved on: " + schema.Reasons(err)[0].Message)
 		}
 	}
-	if s, err := p.Campaign.State(req.Contract); err == nil && s.Stage() == campaign.Accepted && !s.Pinned() && !req.Integrated {
-		if err := p.refresh(ctx, s); err != nil {
-			return nil, err
-		}
+	if err := p.refreshForFirstRun(ctx, req); err != nil {
+		return nil, err
 	}
 	req.By = p.By
 	req.Serve = Serve(p.Campaign)

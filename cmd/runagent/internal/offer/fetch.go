@@ -96,7 +96,8 @@ func (f *Follower) fetchTargetsOf(ctx context.Context, repo string) error {
 		err = at.Link(ctx, site.ForgeHead, site.ForgeRefs+usual)
 	}
 	fetched := []string{usual, ""}
-	for _, s := range f.openContracts() {
+	open, _ := site.Of(f.c).Unclosed("", func(s *campaign.State) bool { return !s.Closed() }) // Other commands report damage.
+	for _, s := range open {
 		if branch := s.Branches[repo]; !slices.Contains(fetched, branch) {
 			fetched = append(fetched, branch)
 			err = errors.Join(err, at.fetchOrDrop(ctx, branch))
@@ -116,20 +117,6 @@ func (at place) fetchOrDrop(ctx context.Context, branch string) error {
 	return err
 }
 
-// openContracts leaves out those that cannot be read, which other commands report.
-func (f *Follower) openContracts() (open []*campaign.State) {
-	ids, _ := f.c.Contracts()
-	for _, id := range ids {
-		if promotion, gone, _ := site.Of(f.c).Ending(id); promotion != nil || gone {
-			continue
-		}
-		if s, err := f.c.State(id); err == nil && !s.Closed() {
-			open = append(open, s)
-		}
-	}
-	return open
-}
-
 // targetTip is the tip of a target branch on the forge. With `land: pull-request`, the look has just fetched it.
 func (f *Follower) targetTip(ctx context.Context, at place, branch string) (string, error) {
 	if fetches(f.c) {
@@ -143,8 +130,11 @@ func (f *Follower) targetTip(ctx context.Context, at place, branch string) (stri
 // Fetched reports whether each repository whose baselines come from the forge has been fetched at some time.
 func Fetched(ctx context.Context, c *campaign.Campaign) bool {
 	return !slices.ContainsFunc(c.Config.RepoNames(), func(repo string) bool {
+		if !config.OnForge(c.Config, repo) {
+			return false
+		}
 		checkout, err := site.Of(c).Checkout(ctx, repo)
-		if err != nil || !config.OnForge(c.Config, repo) {
+		if err != nil {
 			return false
 		}
 		refs, _ := checkout.Refs(ctx, site.ForgeRefs)

@@ -279,11 +279,9 @@ func (l *look) record(ctx context.Context, before campaign.OfferedPull, whole bo
 		if l.now == before {
 			return nil, site.ErrUnchanged
 		}
-		offer := state.OfferedRecord{Promotion: s.Offer.Promotion, Pulls: slices.Clone(s.Offer.Pulls)}
-		offer.Pulls[slices.Index(offer.Pulls, before)] = l.now
 		if l.recorded != nil && l.now.Detail != before.Detail {
 			l.recorded[l.offeredHead()] = obstacle{l.now.Obstacle, l.now.Detail}
 		}
-		return offer, nil
+		return state.WithPull(s.Offer, l.now), nil
 	})
 }

@@ -172,14 +172,14 @@ func (p *publisher) present(ctx context.Context, s *campaign.State, pull campaig
 		return fmt.Errorf("%s is open, but could not %w", pull.URL, err)
 	}
 	return site.Of(p.c).Update(ctx, s.ID, func(now *campaign.State) (state.Record, error) {
-		offer := state.OfferedRecord{Promotion: now.Offer.Promotion, Pulls: slices.Clone(now.Offer.Pulls)}
-		i := slices.IndexFunc(offer.Pulls, func(other campaign.OfferedPull) bool { return other.Name == pull.Name && other.Unpublished })
-		if i < 0 || now.Closed() {
+		recorded, _ := now.Offer.Part(pull.Repo)
+		if recorded == nil || recorded.Name != pull.Name || !recorded.Unpublished || now.Closed() {
 			return nil, site.ErrUnchanged
 		}
-		offer.Pulls[i].Unpublished = false
-		offer.Pulls[i].Delivered = false
-		return offer, nil
+		published := *recorded
+		published.Unpublished = false
+		published.Delivered = false
+		return state.WithPull(now.Offer, published), nil
 	})
 }
 

@@ -41,25 +41,25 @@ func (d *driver) looksAtForge() bool {
 	return d.Campaign.Config.Land == config.LandByPull && d.Broken == nil
 }
 
-// keepUp starts what is due on the forge. A drive that does not follow looks only while it has news to expect.
+// choreWork runs beside the loop. The function that it returns then runs in the loop.
+type choreWork func(context.Context) (end func(), err error)
+
+func (c *chore) due() bool { return !c.running && !time.Now().Before(c.next) }
+
+// keepUp starts what is due on the forge.
 func (d *driver) keepUp(ctx context.Context) {
 	w := &d.forge
-	if d.looksAtForge() {
-		d.repeat(ctx, &w.look, d.look)
+	if d.looksAtForge() && w.look.due() {
+		d.startChore(ctx, &w.look, d.look())
 	}
-	if d.Follow && d.Broken == nil && len(d.Campaign.Config.Watches) > 0 {
-		d.repeat(ctx, &w.issues, d.watchIssues)
+	if d.Follow && d.Broken == nil && len(d.Campaign.Config.Watches) > 0 && w.issues.due() {
+		d.startChore(ctx, &w.issues, d.watchIssues())
 	}
 }
 
-// repeat starts a chore if it is due. begin runs in the loop, its result beside it, and the result of that in the loop again.
-func (d *driver) repeat(ctx context.Context, c *chore, begin func() func(context.Context) (end func(), err error)) {
-	if c.running || time.Now().Before(c.next) {
-		return
-	}
+func (d *driver) startChore(ctx context.Context, c *chore, work choreWork) {
 	c.running = true
 	c.next = time.Now().Add(d.Sync)
-	work := begin()
 	d.notices.Go(func() {
 		end, err := work(ctx)
 		d.events <- func() {
@@ -90,7 +90,7 @@ func (w *forgeWatch) lookSoon() {
 	w.look.next = time.Time{}
 }
 
-func (d *driver) look() func(context.Context) (func(), error) {
+func (d *driver) look() choreWork {
 	w := &d.forge
 	if w.campaign != d.Campaign || w.follower == nil {
 		follower, err := offer.NewFollower(d.Campaign)
@@ -140,7 +140,7 @@ func (d *driver) newlyWithdrawn() map[string]string {
 	return withdrawn
 }
 
-func (d *driver) watchIssues() func(context.Context) (func(), error) {
+func (d *driver) watchIssues() choreWork {
 	person := d.person()
 	return func(ctx context.Context) (func(), error) {
 		_, err := person.WatchIssues(ctx) // The next scan finds what it proposed.
