@@ -27,6 +27,8 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 	var found schema.Findings
 	found.Take(c.CheckRepos(ctx))
 	found.Add(config.CheckGlobs(c.Config, doc, "write", contract.Write)...)
+	found.Add(config.CheckGlobs(c.Config, doc, "protect", contract.Protect)...)
+	found.Add(config.CheckGlobs(c.Config, doc, "manual_approval", contract.ManualApproval)...)
 	found.Add(config.CheckCriteria(c.Config, doc, contract.Criteria)...)
 	for _, standing := range c.Config.Criteria {
 		if !slices.ContainsFunc(contract.Criteria, func(own Criterion) bool { return own.ID == standing.ID }) {

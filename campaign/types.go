@@ -93,6 +93,16 @@ type (
 	Checkpoint = state.Checkpoint
 	// Evidence is the result of a criterion's command, which runagent ran itself.
 	Evidence = state.Evidence
+	// BaselineResult is the result of a criterion's command on the baseline.
+	BaselineResult = state.BaselineResult
+	// TestResults is what one report said.
+	TestResults = state.TestResults
+	// Comparison is how a criterion's result on the work stands beside the baseline's.
+	Comparison = state.Comparison
+	// OldTests is how the work's source did under the baseline's tests.
+	OldTests = state.OldTests
+	// Names are some tests, or some files.
+	Names = state.Names
 	// Judgement is what a verdict says.
 	Judgement = state.Judgement
 	// Verdict is a judgement of one binding under one version of the contract.

@@ -90,7 +90,7 @@ func VerifyBundle(ctx context.Context, req BundleRequest) (*BundleSummary, []Cla
 	for _, finding := range r.pullMerges(s, campaign.Config{}) {
 		r.note("%s", finding.Message)
 		summary.Passed = false
-		summary.Approved = summary.Approved && finding.Code == schema.CheckFailed
+		summary.Approved = summary.Approved && state.FailsWork(finding.Code)
 	}
 	r.proof(evaluation, req.OnProof)
 	if s.Promotion != nil {

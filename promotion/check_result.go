@@ -21,7 +21,7 @@ func (p *promoter) checkResult(ctx context.Context, result *campaign.Snapshot, o
 	if lacking == nil {
 		return nil
 	}
-	failed := slices.DeleteFunc(lacking, func(reason schema.Reason) bool { return reason.Code != schema.CheckFailed })
+	failed := slices.DeleteFunc(lacking, func(reason schema.Reason) bool { return !state.FailsWork(reason.Code) })
 	if len(failed) > 0 && p.By.Automatic && state.Requeued(p.s) { // That sent it to the back, and the tree is still the same.
 		return p.failedOnResult(failed)
 	}
@@ -42,7 +42,7 @@ func (p *promoter) failedOnResult(reasons []schema.Reason) error {
 		where, next = "on the tip with this work laid over it, ", remedy.Rebase(p.Contract)
 	}
 	for i, reason := range reasons {
-		if reason.Code == schema.CheckFailed {
+		if state.FailsWork(reason.Code) {
 			reason.Message = where + reason.Message + " (see " + reason.Next + ")"
 			reasons[i] = next.For(reason)
 		}

@@ -58,6 +58,13 @@ type Config struct {
 	Env []string `json:"env"`
 	// Tests holds globs, by repository, of tests and the test runner's configuration. They replace the defaults.
 	Tests map[string][]string `json:"tests"`
+	// Protect holds globs, by repository, that no run may change, and ManualApproval those whose change needs a person's approval.
+	Protect        map[string][]string `json:"protect"`
+	ManualApproval map[string][]string `json:"manual_approval"`
+	// Reviewers names roles that must each approve.
+	Reviewers []string `json:"reviewers"`
+	// RequireChange keeps `runagent drive` from promoting work that changed nothing.
+	RequireChange bool `json:"require_change"`
 	// Sandbox is "landlock", "sealed" or "none". Writable and AllowDomains are for runs, checks and
 	// setup alike.
 	Sandbox      string          `json:"sandbox"`
@@ -238,4 +245,8 @@ type Criterion struct {
 	Text string `json:"text"`
 	Repo string `json:"repo,omitempty"`
 	Run  string `json:"run,omitempty"`
+	// Report is "go", "cargo" or "junit" if the command's tests count by name against the baseline's.
+	Report string `json:"report,omitempty"`
+	// FailsBefore says that the command must fail on the baseline's source with the work's tests.
+	FailsBefore bool `json:"fails_before,omitempty"`
 }

@@ -79,6 +79,8 @@ func (c *reader) check() error {
 		c.checkEnv(),
 		CheckCriteria(c.Config, c.document, c.Config.Criteria),
 		CheckGlobs(c.Config, c.document, "tests", c.Config.Tests),
+		CheckGlobs(c.Config, c.document, "protect", c.Config.Protect),
+		CheckGlobs(c.Config, c.document, "manual_approval", c.Config.ManualApproval),
 		CheckGlobs(c.Config, c.document, "architecture", c.Config.Architecture),
 		CheckGlobs(c.Config, c.document, "exclude", c.Config.Exclude),
 	)...)
@@ -166,7 +168,7 @@ func CheckGlobs(cfg Config, doc *schema.Document, key string, byRepo map[string]
 	return reasons
 }
 
-// CheckCriteria refuses criteria with one id, or in a repository that the campaign lacks.
+// CheckCriteria refuses criteria with one id, in a repository that the campaign lacks, or with a key that needs a command.
 func CheckCriteria(cfg Config, doc *schema.Document, criteria []Criterion) (reasons []schema.Reason) {
 	seen := map[string]bool{}
 	for i, criterion := range criteria {
@@ -175,6 +177,9 @@ func CheckCriteria(cfg Config, doc *schema.Document, criteria []Criterion) (reas
 			reasons = append(reasons, doc.Invalid(append(at, "id"), "two criteria are named %q: rename one", criterion.ID))
 		}
 		seen[criterion.ID] = true
+		if criterion.Run == "" && (criterion.Report != "" || criterion.FailsBefore) {
+			reasons = append(reasons, doc.Invalid(at, "criterion %s has `report` or `fails_before`, but no command: add `run`", criterion.ID))
+		}
 		if _, ok := cfg.Repos[criterion.Repo]; !ok && criterion.Repo != "" {
 			reasons = append(reasons, doc.Invalid(append(at, "repo"), "%s", Unknown("repository", criterion.Repo, cfg.RepoNames())))
 		}

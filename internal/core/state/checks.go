@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -47,11 +48,23 @@ func (s *State) resultUnder(env *[]string, criterion, binding string) *Evidence 
 	inputs := s.InputsDigest()
 	for i, e := range slices.Backward(s.Evidence) {
 		same := e.Criterion == criterion && e.Source.Binding == binding && e.ContractDigest == s.Digest && e.InputsDigest == inputs
-		if same && (env == nil || slices.Equal(e.Env, *env)) {
+		if same && (env == nil || slices.Equal(e.Env, *env)) && (i >= s.evidenceAtPin || s.comparedWithBaseline(e)) {
 			return &s.Evidence[i]
 		}
 	}
 	return nil
+}
+
+// comparedWithBaseline is false of a result that was compared with another baseline than the present one.
+// After a rebase, the same files may lack a test that only the new baseline has.
+func (s *State) comparedWithBaseline(e Evidence) bool {
+	return e.Comparison == nil || maps.EqualFunc(e.Comparison.Commits, s.Baselines, func(commit string, b Baseline) bool { return commit == b.Commit })
+}
+
+// sameTerms reports whether two results are of one criterion on the same files, contract, inputs and `env`.
+func (e Evidence) sameTerms(other Evidence) bool {
+	return e.Criterion == other.Criterion && e.Source.Binding == other.Source.Binding && e.ContractDigest == other.ContractDigest &&
+		e.InputsDigest == other.InputsDigest && slices.Equal(e.Env, other.Env)
 }
 
 // failedChecks gives a reason for each check that has not passed on the work or, once that has, on

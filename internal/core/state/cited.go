@@ -16,6 +16,9 @@ func (s *State) Logs() map[string]string {
 	for _, e := range s.Evidence {
 		logs[e.Log] = e.LogDigest
 	}
+	for _, r := range s.BaselineResults {
+		logs[r.Log] = r.LogDigest
+	}
 	return logs
 }
 

@@ -24,6 +24,12 @@ type Contract struct {
 	Roles     Cast                `json:"roles,omitzero"`
 	// BudgetUSD caps the contract's runs together; 0 is no cap.
 	BudgetUSD float64 `json:"budget_usd,omitempty"`
+	// EditsTests is the lead's word that old tests may change or go.
+	EditsTests bool `json:"edits_tests,omitempty"`
+	// Protect, ManualApproval and Reviewers add to the campaign's.
+	Protect        map[string][]string `json:"protect,omitempty"`
+	ManualApproval map[string][]string `json:"manual_approval,omitempty"`
+	Reviewers      []string            `json:"reviewers,omitempty"`
 }
 
 // Cast names the roles that a contract wants in place of the usual ones.

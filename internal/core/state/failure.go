@@ -21,7 +21,12 @@ func ReachedAdvice(path string, inCandidate bool) string {
 
 // misconfigured reports whether the command failed through how the campaign is set up, which no worker can mend.
 func (e Evidence) misconfigured() bool {
-	return e.Reached != "" && !e.ReachedCandidate || e.Hook && e.Exit == commandNotFound
+	return e.Reached != "" && !e.ReachedCandidate || e.Hook && e.Exit == commandNotFound || e.Missing != "" || e.neverReports()
+}
+
+// neverReports reports whether the command succeeds and leaves no report, on the baseline as on the work.
+func (e Evidence) neverReports() bool {
+	return e.Exit == 0 && e.Tests != nil && e.Tests.Problem != "" && e.Comparison != nil && e.Comparison.Inherited
 }
 
 // commandNotFound is the shell's exit code for a program that is missing.
@@ -47,11 +52,22 @@ func (e Evidence) Failure() schema.Reason {
 		return schema.Because(schema.CheckFailed, next, "%s ran past check_timeout", what)
 	case e.Reached != "":
 		return schema.Because(schema.CheckFailed, next, "%s failed, as %s", what, ReachedAdvice(e.Reached, e.ReachedCandidate)).About(e.Reached)
+	case e.Missing != "":
+		return schema.Because(schema.CheckFailed, next,
+			"%s needs the program %s, which is not there: install it, or have `setup` install it", what, e.Missing)
 	case e.Hook && e.Exit == commandNotFound:
 		return schema.Because(schema.CheckFailed, next,
 			"%s did not find a program: a scratch checkout has no ignored files, so have the repository's `setup` install it, and promote again", what)
 	case e.Hook:
 		return schema.Because(schema.CheckFailed, next, "%s refused the commit, with exit code %d", what, e.Exit)
+	case e.neverReports():
+		return schema.Because(schema.CheckFailed, next,
+			"%s leaves no usable report, on the baseline or on the work: %s. Correct its `run` or its `report`, and amend the contract", what, e.Tests.Problem)
+	case e.Exit != 0 && e.Tests.failures() != "":
+		return schema.Because(schema.CheckFailed, next, "%s failed with exit code %d, as %s", what, e.Exit, e.Tests.failures())
+	}
+	if code, why := e.shortfall(); code != "" && e.Exit == 0 {
+		return schema.Because(code, next, "%s %s", what, why)
 	}
 	return schema.Because(schema.CheckFailed, next, "%s failed with exit code %d", what, e.Exit)
 }

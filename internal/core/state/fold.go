@@ -89,7 +89,10 @@ func (r AmendedRecord) apply(s *State, _ time.Time) {
 	same.BudgetUSD = s.Contract.BudgetUSD
 	same.Roles = s.Contract.Roles
 	same.Title = s.Contract.Title
-	if s.hasPushToTakeUp() { // Nor does the scope that someone's commit needs.
+	same.Reviewers = s.Contract.Reviewers
+	same.ManualApproval = s.Contract.ManualApproval
+	same.EditsTests = s.Contract.EditsTests // The checks say whether the work will do.
+	if s.hasPushToTakeUp() {                // Nor does the scope that someone's commit needs.
 		same.Write = s.Contract.Write
 	}
 	s.reopened = s.reopened || s.Digest != DigestOf(same)
@@ -110,6 +113,7 @@ func (r PinnedRecord) apply(s *State, _ time.Time) {
 	s.displaced = nil
 	s.refusedCommit = nil
 	s.queue.requeued = nil
+	s.evidenceAtPin = len(s.Evidence)
 	s.folder, s.Baselines, s.rebasing, s.Landing = r.Folder, r.Baselines, nil, nil
 	if s.Branches == nil {
 		s.Branches = map[string]string{}

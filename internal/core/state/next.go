@@ -160,14 +160,14 @@ func (e *Evaluation) workNeeded() (schema.Reason, bool) {
 	if reason, unfinished := s.unfinished(e.Subject); unfinished {
 		return reason, true
 	}
-	if e.misconfiguredCheck() != nil { // No worker can mend it.
+	if e.misconfiguredCheck() != nil || e.inheritedFailure() != nil { // That is not the worker's to mend.
 		return schema.Reason{}, false
 	}
 	if hook := s.refusedCommit; hook != nil && hook.Source.Binding == e.Subject.Binding {
 		return hook.Failure(), true
 	}
 	for _, reason := range e.Against(ChecksPassed) {
-		if reason.Code == schema.CheckFailed {
+		if FailsWork(reason.Code) {
 			return reason, true
 		}
 	}
@@ -193,6 +193,8 @@ func (e *Evaluation) nextOnFinishedWork() *Step {
 	case e.misconfiguredCheck() != nil: // A check costs nothing, so drive tries it again.
 		reason := remedy.Run(of.Command("check", s.ID)).For(e.misconfiguredCheck().Failure())
 		return &Step{Action: ToCheck, NeedsPerson: true, Automatic: true, Reason: reason}
+	case e.inheritedFailure() != nil:
+		return e.inheritedFailure()
 	case e.escalation() >= 0:
 		return decide(e.Against(IsApproved)[e.escalation()])
 	case !e.Conditions[ChecksPassed].Met:

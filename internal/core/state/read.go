@@ -22,6 +22,7 @@ var Journal = ledger.Journal[Record]{
 	"surprise":        reflect.TypeFor[SurpriseRecord](),
 	"decision":        reflect.TypeFor[DecisionRecord](),
 	"evidence":        reflect.TypeFor[Evidence](),
+	"baseline-result": reflect.TypeFor[BaselineResult](),
 	"verdict":         reflect.TypeFor[Verdict](),
 	"landing":         reflect.TypeFor[LandingRecord](),
 	"landing-dropped": reflect.TypeFor[LandingDroppedRecord](),

@@ -273,6 +273,11 @@ type Evidence struct {
 	// checkout or, if ReachedCandidate is set, in the candidate.
 	Reached          string `json:"reached,omitempty"`
 	ReachedCandidate bool   `json:"reached_candidate,omitempty"`
+	// Missing is a program that the command needs, and that is not installed.
+	Missing string `json:"missing,omitempty"`
+	// Tests is set for a criterion with a report, and Comparison if the baseline was consulted.
+	Tests      *TestResults `json:"tests,omitempty"`
+	Comparison *Comparison  `json:"comparison,omitempty"`
 	// Hook marks the result of a git hook on the commit that was to land. Criterion is then REPO:NAME.
 	Hook bool `json:"hook,omitempty"`
 	// TipMoved says that the hook judged files that the target has changed since the baseline, too.

@@ -64,7 +64,7 @@ func LaunchCommand(run RunStart, contract string) string {
 	return Subject{Integrated: run.Integrated}.Command(words...)
 }
 
-// Serial makes the id of a contract's nth run ("r"), surprise ("s") or check log ("c").
+// Serial makes the id of a contract's nth run ("r"), surprise ("s"), check log ("c") or baseline log ("b").
 func Serial(contract, letter string, n int) string {
 	if contract == "" {
 		return letter + strconv.Itoa(n)

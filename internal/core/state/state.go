@@ -31,6 +31,8 @@ type State struct {
 	Surprises   []Surprise
 	Evidence    []Evidence
 	Verdicts    []Verdict
+	// BaselineResults are what the criteria gave on the baseline. None is about the work.
+	BaselineResults []BaselineResult
 
 	// Landing is a promotion that has begun; Promotion one that is done.
 	Landing   *Promotion
@@ -69,6 +71,8 @@ type State struct {
 	queue         queueing
 	// savedWork has, by binding, the rebase that saved that source in git.
 	savedWork map[string]*RebasingRecord
+	// evidenceAtPin counts the results from before the baselines were last pinned.
+	evidenceAtPin int
 	// env is the campaign's `env` as evidence records it. It is nil where no campaign is at hand.
 	env *[]string
 	// held is why an automatic step was not taken, until the next record.

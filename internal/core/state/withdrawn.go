@@ -30,7 +30,7 @@ func Withdrawn(s *State, cfg config.Config) string {
 		}
 	}
 	failed := e.Against(ChecksPassed)
-	if i := slices.IndexFunc(failed, func(r schema.Reason) bool { return r.Code == schema.CheckFailed }); i >= 0 {
+	if i := slices.IndexFunc(failed, func(r schema.Reason) bool { return FailsWork(r.Code) }); i >= 0 {
 		return failed[i].Message
 	}
 	return ""
