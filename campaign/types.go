@@ -107,6 +107,8 @@ type (
 	Judgement = state.Judgement
 	// Verdict is a judgement of one binding under one version of the contract.
 	Verdict = state.Verdict
+	// Finding is what a verdict says about one line.
+	Finding = state.Finding
 	// Promotion says what landed, or is about to.
 	Promotion = state.Promotion
 	// Landing moves one branch.

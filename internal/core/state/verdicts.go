@@ -18,6 +18,7 @@ type Verdict struct {
 	By             Caller    `json:"by"`
 	Verdict        Judgement `json:"verdict"`
 	Reason         string    `json:"reason"`
+	Findings       []Finding `json:"findings,omitempty"`
 	ContractDigest string    `json:"contract_digest,omitempty"`
 	Source         SourceRef `json:"source,omitzero"`
 	Integrated     bool      `json:"integrated,omitempty"`
