@@ -72,6 +72,8 @@ type Link struct {
 	Call     func(ctx context.Context, request []byte) []byte
 	// OnResult follows each criterion's log.
 	OnResult func(Evidence) error
+	// OnTests comes before OnResult if the criterion left a report. Only runagent reads those bytes.
+	OnTests func(report []byte) error
 }
 
 // Terms are all that another machine is told of a campaign and a contract.

@@ -2,21 +2,16 @@
 package promotion
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/confine"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
-	"github.com/runagent/runagent/internal/project"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/core/yardstick"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -29,6 +24,9 @@ type Request struct {
 	Integrated bool
 	// OnCheck, if set, is told of each criterion as its command starts.
 	OnCheck func(campaign.Criterion)
+	// OnCompare, if set, is told of each further run of a criterion's command. where ends the
+	// sentence "it runs", as "on the baseline" does.
+	OnCompare func(criterion campaign.Criterion, where string)
 	// OnNote, if set, is told what a person should know though it stops nothing, such as a hook that does not run.
 	OnNote func(string)
 	// OnProof, if set, is told by [Verify] which checks passed and which verdicts count.
@@ -77,7 +75,7 @@ func checkSandbox(ctx context.Context, c *campaign.Campaign, s *campaign.State) 
 	return confine.Sandbox(ctx, site.Of(c), confine.On(site.Of(c), s), "")
 }
 
-// checker runs a contract's commands on one snapshot, and hands each result to record.
+// checker runs a contract's commands on one snapshot, and records each result as evidence.
 type checker struct {
 	c    *campaign.Campaign
 	s    *campaign.State
@@ -85,17 +83,19 @@ type checker struct {
 	req  Request
 	// origins are for the scratch checkout, and may be nil.
 	origins map[string]origin
-	record  func(campaign.Evidence) error
 	// tentative says that a failure ends the checks and is not recorded, since the work will be tried
 	// again in its turn. The tree may hold others' work, and the failure be theirs.
 	tentative bool
-	// hosted says that this is one of a cluster's machines, so another may have a program that it lacks.
-	hosted bool
 	// ofMerge says that the snapshot is of the merged commits.
 	ofMerge bool
+
+	// source is the snapshot as records cite it.
+	source campaign.SourceRef
 	// begun is the log of the last command that was started.
 	begun string
-	// results are those recorded on this machine, and failures word the ones that did not pass.
+	// pending are the results that wait for the baseline's, and those that follow one, in order.
+	pending []*measurement
+	// results are those recorded, and failures word the ones that did not pass.
 	results  []campaign.Evidence
 	failures schema.Findings
 }
@@ -104,130 +104,111 @@ func (checks *checker) check(ctx context.Context) error {
 	if len(checks.s.Contract.Commands()) == 0 {
 		return nil
 	}
-	run := checks.runThere
-	if checks.c.Cluster == nil || !checks.s.Pinned() {
-		in, err := checkSandbox(ctx, checks.c, checks.s)
-		if err != nil {
-			return err
-		}
-		run = func(ctx context.Context) error { return checks.runHere(ctx, in) }
+	work := &runner{
+		c: checks.c, s: checks.s, snap: checks.snap, origins: checks.origins, criteria: checks.s.Contract.Commands(),
+		blamesWork: !checks.snap.Integrated && !checks.tentative,
+		note:       checks.req.note, nextLog: checks.nextLog, onStart: checks.announce, onRestart: checks.startOver,
+		onResult: func(criterion campaign.Criterion, run yardstick.Run) error { return checks.take(ctx, criterion, run) },
+	}
+	if err := work.confine(ctx); err != nil {
+		return err
 	}
 	release, err := checks.c.HoldScratch(ctx, checks.s)
 	if err != nil {
 		return err
 	}
 	defer release()
-	defer checks.dropUncitedLog()
-	if err := checks.recordHere(ctx); err != nil {
+	defer checks.dropUncitedLogs()
+	if err := checks.begin(ctx); err != nil {
 		return err
 	}
-	if err := run(ctx); err != nil {
+	if err := work.run(ctx); err != nil {
+		return err
+	}
+	if err := checks.recordPending(ctx, work.in); err != nil {
 		return err
 	}
 	return checks.failures.Err()
 }
 
-// recordHere has the results go into the ledger, as evidence about the snapshot.
-func (checks *checker) recordHere(ctx context.Context) error {
+// begin stores the snapshot, which the results will be about.
+func (checks *checker) begin(ctx context.Context) (err error) {
 	if err := checks.c.InputsChanged(ctx, checks.s, checks.snap.Subject); err != nil {
 		return err
 	}
-	ref, err := checks.c.Keep(checks.snap)
-	checks.record = func(e campaign.Evidence) error {
-		e.By = checks.req.By
-		e.ContractDigest = checks.s.Digest
-		e.InputsDigest = checks.s.InputsDigest()
-		e.Source = ref
-		e.Integrated = checks.snap.Integrated
-		e.OfMerge = checks.ofMerge
-		if err := checks.c.AddEvidence(ctx, checks.s, e); err != nil {
-			return err
-		}
-		if checks.results = append(checks.results, checks.s.Evidence[len(checks.s.Evidence)-1]); !e.Passed {
-			checks.failures.Add(e.Failure())
-		}
-		return nil
-	}
+	checks.source, err = checks.c.Keep(checks.snap)
 	return err
 }
 
-// dropUncitedLog removes the log of a command that was tentative, and failed or was ended.
-func (checks *checker) dropUncitedLog() {
-	if checks.tentative && checks.begun == checks.s.NextLog() {
-		_ = os.Remove(checks.c.LogFile(checks.begun)) // One that stays is set aside by the next check.
-	}
+// nextLog names the log of the next command on the work.
+func (checks *checker) nextLog() string {
+	return state.Serial(checks.s.ID, "c", len(checks.s.Evidence)+len(checks.pending)+1)
 }
 
 func (checks *checker) announce(criterion campaign.Criterion) {
-	checks.begun = checks.s.NextLog()
+	checks.begun = checks.nextLog()
 	if checks.req.OnCheck != nil {
 		checks.req.OnCheck(criterion)
 	}
 }
 
-func (checks *checker) runHere(ctx context.Context, in campaign.Confinement) (err error) {
-	for due := checks.s.Contract.Commands(); len(due) > 0 && err == nil; {
-		place := &scratch{c: checks.c, s: checks.s, snap: checks.snap, in: in, origins: checks.origins, note: checks.req.note}
-		err = place.use(ctx, func(ctx context.Context, setup schema.Refusal) error {
-			if setup != nil {
-				if err := checks.requireSetupPrograms(ctx, place); err != nil {
-					return err
-				}
-				return cmp.Or(checks.blameWork(ctx, place, due[0], setup[0]), error(setup))
-			}
-			for len(due) > 0 {
-				checks.announce(due[0])
-				e, err := place.run(ctx, due[0], checks.s.NextLog())
-				if err != nil {
-					return err
-				}
-				if err := checks.requirePrograms(ctx, place, due[0], e); err != nil {
-					return err
-				}
-				due = due[1:]
-				// After one that altered files, the next command gets a new checkout.
-				if err := checks.finish(ctx, e); err != nil || len(e.Altered) > 0 {
-					return err
-				}
-			}
-			return nil
-		})
+// dropUncitedLogs removes the logs of results that were left waiting, and that of a command that was
+// tentative, and failed or was ended. One that stays is set aside by the next check.
+func (checks *checker) dropUncitedLogs() {
+	if checks.tentative && checks.begun == checks.nextLog() {
+		_ = os.Remove(checks.c.LogFile(checks.begun))
 	}
-	return err
+	for _, m := range checks.pending {
+		_ = os.Remove(checks.c.LogFile(m.Work.Result.Log))
+	}
+	checks.pending = nil
 }
 
-// blameWork records a failed setup as the criterion's failure if the work changed what setup
-// installs from, as by adding a dependency without locking it. The worker is then told, and can mend it.
-func (checks *checker) blameWork(ctx context.Context, place *scratch, criterion campaign.Criterion, why schema.Reason) error {
-	blamed := slices.ContainsFunc(checks.snap.Source.Repos, func(tree evidence.Tree) bool {
-		setup := checks.c.Config.Repos[tree.Name].Setup
-		changed := checks.snap.ChangedPaths(tree.Name)
-		if from, given := checks.origins[tree.Name]; given { // The snapshot has the tip's changes too.
-			changed = from.changed
-		}
-		return setup != "" && project.InstallsFrom(setup, place.dirs[tree.Name], evidence.Strings(changed))
-	})
-	if !blamed || why.Code != schema.CheckFailed || checks.snap.Integrated || checks.tentative {
+func (checks *checker) startOver() {
+	checks.dropUncitedLogs()
+	checks.results = checks.results[:0]
+	checks.failures = schema.Findings{}
+}
+
+// take records a result on the work, unless it must first be compared with the baseline's.
+func (checks *checker) take(ctx context.Context, criterion campaign.Criterion, run yardstick.Run) error {
+	m := &measurement{criterion: criterion, Facts: yardstick.Facts{Work: run}}
+	m.purpose = checks.purposeOf(criterion, run)
+	if (m.purpose == notCompared && len(checks.pending) == 0) || (checks.tentative && !run.Succeeded()) {
+		return checks.record(ctx, run.Result)
+	}
+	checks.pending = append(checks.pending, m)
+	return nil
+}
+
+// recordPending compares the results that wait with the baseline's, and records them.
+func (checks *checker) recordPending(ctx context.Context, in campaign.Confinement) error {
+	if len(checks.pending) == 0 {
 		return nil
 	}
-	log, err := checks.c.CreateLog(checks.s.NextLog())
+	baseline, err := checks.compare(ctx, in)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(log, "runagent: the criterion did not run, because %s\n%s\n", why.Message, strings.Join(why.Paths, "\n"))
-	if err := errors.Join(err, log.Close()); err != nil {
-		return err
+	for len(checks.pending) > 0 {
+		m := checks.pending[0]
+		if err := checks.record(ctx, m.Work.Result); err != nil {
+			return err
+		}
+		checks.pending = checks.pending[1:]
+		if err := baseline.keepForLater(m, checks.results[len(checks.results)-1]); err != nil {
+			return err
+		}
 	}
-	return checks.finish(ctx, campaign.Evidence{Criterion: criterion.ID, Sandbox: place.in.Name, Exit: 1})
+	return nil
 }
 
-// finish decides whether a command passed, closes its log and records it.
-func (checks *checker) finish(ctx context.Context, e campaign.Evidence) (err error) {
+// record decides whether a command passed, closes its log and puts the result in the ledger.
+func (checks *checker) record(ctx context.Context, e campaign.Evidence) (err error) {
 	if err := checks.c.InputsChanged(ctx, checks.s, checks.snap.Subject); err != nil {
 		return err
 	}
-	e.Log = checks.s.NextLog()
-	e.Passed = passed(e)
+	e.Passed = state.Passes(e)
 	e.Altered = remedy.Brief(e.Altered)
 	if checks.tentative && !e.Passed {
 		return schema.Refuse(e.Failure())
@@ -235,5 +216,17 @@ func (checks *checker) finish(ctx context.Context, e campaign.Evidence) (err err
 	if e.LogDigest, err = checks.c.SealLog(e.Log); err != nil {
 		return err
 	}
-	return checks.record(e)
+	e.By = checks.req.By
+	e.ContractDigest = checks.s.Digest
+	e.InputsDigest = checks.s.InputsDigest()
+	e.Source = checks.source
+	e.Integrated = checks.snap.Integrated
+	e.OfMerge = checks.ofMerge
+	if err := checks.c.AddEvidence(ctx, checks.s, e); err != nil {
+		return err
+	}
+	if checks.results = append(checks.results, checks.s.Evidence[len(checks.s.Evidence)-1]); !e.Passed {
+		checks.failures.Add(e.Failure())
+	}
+	return nil
 }

@@ -52,8 +52,8 @@ func (p *promoter) runHooks(ctx context.Context, d draft, hooks git.Hooks, text 
 	}
 	defer release()
 	k := &checker{c: p.c, s: p.s, snap: p.snap, req: p.Request, tentative: p.place != nil && !state.Requeued(p.s)}
-	defer k.dropUncitedLog()
-	if err := k.recordHere(ctx); err != nil {
+	defer k.dropUncitedLogs()
+	if err := k.begin(ctx); err != nil {
 		return "", err
 	}
 	err = place.use(ctx, func(ctx context.Context, setup schema.Refusal) error {
@@ -126,10 +126,11 @@ func (k *checker) runHook(ctx context.Context, place *scratch, name string, hook
 	}
 	criterion := campaign.Criterion{ID: name + ":" + hook.Name, Repo: name, Run: campaign.Command(args...)}
 	k.announce(criterion)
-	e, err := place.run(ctx, criterion, k.s.NextLog())
+	run, err := place.run(ctx, criterion, k.nextLog())
 	if err != nil {
 		return err
 	}
+	e := run.Result
 	e.Hook = true
 	e.TipMoved = tipMoved && hook.Name != git.CommitMsg
 	tree := place.origins[name].staged
@@ -148,7 +149,7 @@ func (k *checker) runHook(ctx context.Context, place *scratch, name string, hook
 			return err
 		}
 	}
-	return k.finish(ctx, e)
+	return k.record(ctx, e)
 }
 
 // logEdits adds to a hook's log what it changed, so that the worker can do the same.

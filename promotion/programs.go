@@ -40,63 +40,81 @@ func missingPrograms(command, log string) (names []string) {
 	return names[:min(len(names), 3)]
 }
 
-// requirePrograms refuses, on a cluster's machine, if a criterion failed for a program that the machine lacks.
-// That says nothing of the work, so it must be no evidence.
-func (checks *checker) requirePrograms(ctx context.Context, place *scratch, criterion campaign.Criterion, e campaign.Evidence) error {
-	if !checks.hosted || e.Exit == 0 || e.TimedOut || len(e.Altered) > 0 {
+// noModule matches how Python says that one of the usual tools is not installed.
+var noModule = lazy.Regexp(`(?m)^\S*python[\d.]*: No module named (pytest|tox|nox|coverage|mypy|ruff|flake8|black|pylint)\r?$`)
+
+// noteMissing sets Missing on a result that failed for a program which is not installed, as that says nothing
+// of the work. On a cluster's machine it refuses instead, so that another may have the checks.
+func (r *runner) noteMissing(ctx context.Context, place *scratch, criterion campaign.Criterion, e *campaign.Evidence) (err error) {
+	if e.Exit == 0 || e.TimedOut || len(e.Altered) > 0 {
 		return nil
 	}
-	log := checks.c.LogTail(checks.s.NextLog(), logWindow)
-	if e.Exit != commandNotFound && !strings.Contains(log, "] Error 127") { // make has its own exit code.
-		return nil
+	log := r.c.LogTail(e.Log, logWindow)
+	if e.Exit == commandNotFound || strings.Contains(log, "] Error 127") { // make has its own exit code.
+		e.Missing, err = r.notInstalled(ctx, place, criterion.Run, log)
+	} else if match := noModule().FindStringSubmatch(log); match != nil && strings.Count(log, "\n") <= 5 {
+		e.Missing = match[1]
 	}
-	return checks.requireInstalled(ctx, place, "criterion "+criterion.ID, criterion.Run, log)
+	if r.hosted && e.Missing != "" {
+		return lacks("criterion "+criterion.ID, e.Missing)
+	} else if e.Missing != "" && r.changesSetup(place) { // The work may have taken it away.
+		e.Missing = ""
+	}
+	return err
 }
 
-// requireSetupPrograms is [checker.requirePrograms] after a setup that failed.
-func (checks *checker) requireSetupPrograms(ctx context.Context, place *scratch) error {
-	if !checks.hosted {
+func lacks(what, program string) error {
+	return schema.Refuse(schema.Because(schema.ClusterFailed, "runagent drive",
+		"%s needs the program %s, which is not there: install it on a machine, or have `setup` install it", what, program))
+}
+
+// requireSetupPrograms refuses, on a cluster's machine, if a setup failed for a program that the machine lacks.
+func (r *runner) requireSetupPrograms(ctx context.Context, place *scratch) error {
+	if !r.hosted {
 		return nil
 	}
 	var scripts []string
-	for _, name := range checks.c.Config.RepoNames() {
-		scripts = append(scripts, checks.c.Config.Repos[name].Setup)
+	for _, name := range r.c.Config.RepoNames() {
+		scripts = append(scripts, r.c.Config.Repos[name].Setup)
 	}
-	log := checks.c.LogTail(checks.s.ID+".setup", logWindow)
-	if lines := strings.Split(strings.TrimSpace(log), "\n"); notFound().MatchString(lines[len(lines)-1]) {
-		return checks.requireInstalled(ctx, place, "`setup`", strings.Join(scripts, "\n"), log)
+	log := r.c.LogTail(r.s.ID+".setup", logWindow)
+	if lines := strings.Split(strings.TrimSpace(log), "\n"); !notFound().MatchString(lines[len(lines)-1]) {
+		return nil
 	}
-	return nil
+	program, err := r.notInstalled(ctx, place, strings.Join(scripts, "\n"), log)
+	if program != "" {
+		return lacks("`setup`", program)
+	}
+	return err
 }
 
-// requireInstalled refuses if a program that the command missed is indeed not to be found here. One that
-// only the work's own changes name, such as a slip in a new script, is left for the worker to mend.
-func (checks *checker) requireInstalled(ctx context.Context, place *scratch, what, command, log string) error {
+// notInstalled returns a program that the command missed and that is indeed not to be found here, or "". One
+// that only the work's own changes name, such as a slip in a new script, is left for the worker to mend.
+func (r *runner) notInstalled(ctx context.Context, place *scratch, command, log string) (string, error) {
 	if strings.Contains(command, "PATH=") { // It may look for a program that the work should have made.
-		return nil
+		return "", nil
 	}
 	dir := place.dirs[slices.Min(slices.Collect(maps.Keys(place.dirs)))]
 	for _, name := range missingPrograms(command, log) {
 		word := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(name) + `($|[^\w-])`)
-		if !word.MatchString(command) && checks.workNames(place, word) {
+		if !word.MatchString(command) && r.workNames(place, word) {
 			continue
 		}
 		// In the sandbox, since that has a PATH and a view of its own.
-		exit, timedOut, err := setup.Shell(ctx, site.Of(checks.c), place.in, dir, campaign.Command("command", "-v", "--", name), io.Discard)
+		exit, timedOut, err := setup.Shell(ctx, site.Of(r.c), place.in, dir, campaign.Command("command", "-v", "--", name), io.Discard)
 		if err != nil {
-			return err
+			return "", err
 		} else if exit != 0 && !timedOut {
-			return schema.Refuse(schema.Because(schema.ClusterFailed, "runagent drive",
-				"%s needs the program %s, which is not there: install it on a machine, or have `setup` install it", what, name))
+			return name, nil
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // workNames reports whether a file that the work changed, of at most 1 MiB, has the word.
-func (checks *checker) workNames(place *scratch, word *regexp.Regexp) bool {
+func (r *runner) workNames(place *scratch, word *regexp.Regexp) bool {
 	for repo, dir := range place.dirs {
-		for _, path := range checks.snap.ChangedPaths(repo) {
+		for _, path := range r.snap.ChangedPaths(repo) {
 			file := filepath.Join(dir, string(path))
 			if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > logWindow {
 				continue

@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/internal/core/pool"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/project"
@@ -120,9 +121,8 @@ func (p *trial) try(ctx context.Context, stage string, criteria []campaign.Crite
 			}
 			for _, criterion := range criteria[len(results):] {
 				logID := "_campaign." + criterion.ID + "." + stage
-				e, err := place.run(ctx, criterion, logID)
-				e.Log = logID
-				if results = append(results, e); err != nil || len(e.Altered) > 0 {
+				run, err := place.run(ctx, criterion, logID)
+				if results = append(results, run.Result); err != nil || len(run.Result.Altered) > 0 {
 					return err
 				}
 			}
@@ -139,7 +139,7 @@ func (p *trial) passOnBaseline(ctx context.Context, criteria []campaign.Criterio
 		return nil, err
 	}
 	for i, e := range results {
-		if passed(e) {
+		if state.Passes(e) {
 			passing = append(passing, criteria[i])
 			continue
 		}

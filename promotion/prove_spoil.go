@@ -120,10 +120,7 @@ func overwriteFiles(ctx context.Context, dir string, m evidence.Manifest, paths 
 // sourceOf returns a test for a repository's source: all but its tests, its configuration, and
 // the scripts that the commands start.
 func (p *trial) sourceOf(name string) func(evidence.Path) bool {
-	tests, given := p.c.Config.Tests[name]
-	if !given {
-		tests = project.DefaultTests
-	}
+	tests := testGlobs(p.c.Config, name)
 	commands := []string{p.c.Config.Repos[name].Setup, p.c.Config.Repos[name].Teardown}
 	for _, criterion := range p.s.Contract.Commands() {
 		commands = append(commands, criterion.Run)

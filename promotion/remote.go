@@ -2,39 +2,49 @@ package promotion
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/core/yardstick"
+	"github.com/runagent/runagent/internal/testreport"
 	"github.com/runagent/runagent/schema"
 )
 
 // runThere is runHere on another machine. Whether a command passed is decided here, from what that reports.
 // Checks that a machine gives back start over on the next.
-func (checks *checker) runThere(ctx context.Context) error {
+func (r *runner) runThere(ctx context.Context) error {
+	s := *r.s
+	s.Contract.Criteria = r.criteria
 	for {
-		seat, err := checks.c.Cluster.Place(ctx, campaign.Job{Campaign: checks.c, State: checks.s, Source: checks.snap})
+		seat, err := r.c.Cluster.Place(ctx, campaign.Job{Campaign: r.c, State: &s, Source: r.snap})
 		if err != nil {
 			return err
 		}
-		if givenBack, err := checks.runOn(ctx, seat); !givenBack || ctx.Err() != nil {
+		if givenBack, err := r.runOn(ctx, seat); !givenBack || ctx.Err() != nil {
 			return err
 		}
-		_ = os.Remove(checks.c.LogFile(checks.s.NextLog())) // No record cites what had come of it.
-		checks.results = checks.results[:0]
-		checks.failures = schema.Findings{}
+		_ = os.Remove(r.c.LogFile(r.nextLog())) // No record cites what had come of it.
+		if r.onRestart != nil {
+			r.onRestart()
+		}
 	}
 }
 
-func (checks *checker) runOn(ctx context.Context, seat campaign.Seat) (givenBack bool, err error) {
+func (r *runner) runOn(ctx context.Context, seat campaign.Seat) (givenBack bool, err error) {
 	defer seat.Leave()
-	log := &nextLog{checks: checks}
-	due := checks.s.Contract.Commands()
+	log := &nextLog{runner: r}
+	due := r.criteria
 	defer func() { _ = log.close() }()
-	checks.announce(due[0])
-	report, err := seat.Work(ctx, campaign.Task{}, campaign.Link{Log: log, OnResult: func(e campaign.Evidence) error {
+	r.onStart(due[0])
+	var tests *testreport.Report
+	onTests := func(report []byte) error { return json.Unmarshal(report, &tests) }
+	report, err := seat.Work(ctx, campaign.Task{}, campaign.Link{Log: log, OnTests: onTests, OnResult: func(e campaign.Evidence) error {
 		if len(due) == 0 || due[0].ID != e.Criterion {
 			return fmt.Errorf("the machine %s reported on %q out of turn", seat.Host().Machine, e.Criterion)
 		}
@@ -42,14 +52,27 @@ func (checks *checker) runOn(ctx context.Context, seat campaign.Seat) (givenBack
 		if err := errors.Join(err, log.close()); err != nil {
 			return err
 		}
-		result := campaign.Evidence{
-			Criterion: e.Criterion, Exit: e.Exit, TimedOut: e.TimedOut, Altered: e.Altered,
+		run := yardstick.Run{Report: tests, Result: campaign.Evidence{
+			Criterion: e.Criterion, Exit: e.Exit, TimedOut: e.TimedOut, Altered: e.Altered, Log: r.nextLog(),
 			Reached: e.Reached, ReachedCandidate: e.ReachedCandidate, Sandbox: e.Sandbox, Machine: seat.Host().Machine,
+		}}
+		switch {
+		case due[0].Report == "":
+		case tests != nil:
+			run.Result.Tests = yardstick.Summarize(tests)
+		case e.Tests != nil && e.Tests.Problem != "":
+			run.Result.Tests = &campaign.TestResults{Problem: e.Tests.Problem}
+		default:
+			run.Result.Tests = &campaign.TestResults{Problem: "the machine sent none"}
+		}
+		tests = nil
+		if err := r.onResult(due[0], run); err != nil {
+			return err
 		}
 		if due = due[1:]; len(due) > 0 {
-			checks.announce(due[0])
+			r.onStart(due[0])
 		}
-		return checks.finish(ctx, result)
+		return nil
 	}})
 	if reasons := schema.Reasons(err); err != nil && reasons[0].Code == schema.Abandoned {
 		err = errors.New(reasons[0].Message) // A check costs nothing, so this is a fault, which drive tries again.
@@ -61,13 +84,13 @@ func (checks *checker) runOn(ctx context.Context, seat campaign.Seat) (givenBack
 
 // nextLog writes the log of the criterion whose result is still to come.
 type nextLog struct {
-	checks *checker
+	runner *runner
 	file   *os.File
 }
 
 func (l *nextLog) Write(p []byte) (n int, err error) {
 	if l.file == nil {
-		if l.file, err = l.checks.c.CreateLog(l.checks.s.NextLog()); err != nil {
+		if l.file, err = l.runner.c.CreateLog(l.runner.nextLog()); err != nil {
 			return 0, err
 		}
 	}
@@ -85,18 +108,45 @@ func (l *nextLog) close() (err error) {
 // HostChecks refuses unless a job's checks could run on this machine, and returns the function
 // that runs them. The job is about a stand-in campaign, and nothing is recorded.
 func HostChecks(ctx context.Context, job campaign.Job) (func(context.Context, campaign.Link) error, error) {
-	checks := &checker{c: job.Campaign, s: job.State, snap: job.Source, hosted: true}
-	in, err := checkSandbox(ctx, checks.c, checks.s)
+	done := 0
+	r := &runner{
+		c: job.Campaign, s: job.State, snap: job.Source, criteria: job.State.Contract.Commands(), hosted: true, blamesWork: !job.Source.Integrated,
+		note: func(string) {}, onStart: func(campaign.Criterion) {},
+		nextLog: func() string { return state.Serial(job.State.ID, "c", done+1) },
+	}
+	var err error
+	r.in, err = checkSandbox(ctx, r.c, r.s)
 	return func(ctx context.Context, link campaign.Link) error {
-		checks.record = func(e campaign.Evidence) error {
-			checks.s.Evidence = append(checks.s.Evidence, e)
-			log, err := os.Open(checks.c.LogFile(e.Log))
-			if err != nil {
+		r.onResult = func(_ campaign.Criterion, run yardstick.Run) error {
+			done++
+			if err := r.c.InputsChanged(ctx, r.s, r.snap.Subject); err != nil {
 				return err
 			}
-			_, err = io.Copy(link.Log, log)
-			return errors.Join(err, log.Close(), link.OnResult(e))
+			return send(r.c, link, run)
 		}
-		return checks.runHere(ctx, in)
+		return r.runHere(ctx)
 	}, err
+}
+
+// send gives the coordinator a command's log, its report and its result.
+func send(c *campaign.Campaign, link campaign.Link, run yardstick.Run) error {
+	log, err := os.Open(c.LogFile(run.Result.Log))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(link.Log, log)
+	if err := errors.Join(err, log.Close()); err != nil {
+		return err
+	}
+	if run.Report != nil && link.OnTests != nil {
+		report, err := json.Marshal(run.Report)
+		if err != nil {
+			return err
+		}
+		if err := link.OnTests(report); err != nil {
+			return err
+		}
+	}
+	run.Result.Altered = remedy.Brief(run.Result.Altered)
+	return link.OnResult(run.Result)
 }

@@ -17,14 +17,12 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/core/pool"
-	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/setup"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/message"
 	"github.com/runagent/runagent/internal/ports"
-	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -57,6 +55,20 @@ type origin struct {
 	staged string
 	branch string
 	hooks  git.Hooks
+}
+
+// originOf returns a repository's origin: the one that is given, or else the baseline. Integrated work
+// that never had a candidate is a change to what its checkout has committed.
+func originOf(ctx context.Context, checkout git.Repo, s *campaign.State, snap *campaign.Snapshot,
+	origins map[string]origin, repo string) (from origin, err error) {
+	from, given := origins[repo]
+	if !given {
+		from = origin{commit: s.Baselines[repo].Commit, changed: snap.ChangedPaths(repo)}
+	}
+	if from.commit == "" {
+		from.commit, err = checkout.Head(ctx)
+	}
+	return from, err
 }
 
 // use brings the kept scratch checkout back to exactly the bound files, sets it up, calls work, and
@@ -126,14 +138,9 @@ func (p *scratch) makeRepository(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	from, given := p.origins[name]
-	if !given {
-		from = origin{commit: p.s.Baselines[name].Commit, changed: p.snap.ChangedPaths(name)}
-	}
-	if from.commit == "" {
-		if from.commit, err = checkout.Head(ctx); err != nil {
-			return err
-		}
+	from, err := originOf(ctx, checkout, p.s, p.snap, p.origins, name)
+	if err != nil {
+		return err
 	}
 	stale, err := p.restoreHooks(ctx, checkout, name, from)
 	if err != nil {
@@ -235,33 +242,6 @@ func (p *scratch) linkInputs() error {
 	}
 	return nil
 }
-
-// run runs one criterion with its output in the named log, and returns what came of it. Whether
-// that is a pass is left to the caller.
-func (p *scratch) run(ctx context.Context, criterion campaign.Criterion, logID string) (e campaign.Evidence, err error) {
-	e = campaign.Evidence{Criterion: criterion.ID, Sandbox: p.in.Name}
-	dir := p.dirs[cmp.Or(criterion.Repo, p.s.Contract.StartRepo(slices.Sorted(maps.Keys(p.dirs))))]
-	if dir == "" {
-		return e, schema.Refuse(remedy.Rebase(p.s.ID).Because(schema.BaselineMoved,
-			"the candidate has no worktree for criterion %s yet", criterion.ID))
-	}
-	log, err := p.c.CreateLog(logID)
-	if err != nil {
-		return e, err
-	}
-	e.Exit, e.TimedOut, err = setup.Shell(ctx, site.Of(p.c), p.in, dir, criterion.Run, log)
-	if err := errors.Join(err, log.Close()); err != nil {
-		return e, err
-	}
-	if e.Exit != 0 {
-		e.Reached = sandbox.PolicyOf(p.in).Reached(p.c.LogTail(logID, logWindow), dir)
-		e.ReachedCandidate = sandbox.Within(sandbox.Resolve(filepath.Join(dir, "..", "..")), e.Reached)
-	}
-	e.Altered, err = p.changed(ctx)
-	return e, err
-}
-
-func passed(e campaign.Evidence) bool { return e.Exit == 0 && !e.TimedOut && len(e.Altered) == 0 }
 
 // changed lists the bound files and pins that are no longer as they were put there.
 func (p *scratch) changed(ctx context.Context) (files []evidence.Path, err error) {

@@ -63,6 +63,7 @@ func (c *Site) HoldScratch(ctx context.Context, s *state.State) (release func(),
 		return nil, err
 	}
 	s.Evidence = now.Evidence
+	s.BaselineResults = now.BaselineResults
 	return release, nil
 }
 

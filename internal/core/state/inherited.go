@@ -36,7 +36,7 @@ func (e *Evaluation) inheritedFailure() *Step {
 	}
 	s := e.facts.State
 	return decide(remedy.Rebase(s.ID).Because(schema.CheckFailed,
-		"%s. It fails in the same way on the baseline (see `runagent logs %s`), and the contract's own criteria pass: mend the target branch and rebase, "+
+		"%s. It fails on the baseline too (see `runagent logs %s`), and the contract's own criteria pass: mend the target branch and rebase, "+
 			"or have it mended here with `%s`", failed.Failure().Message, failed.Comparison.Baseline, s.WorkCommand(e.facts.Config)))
 }
 

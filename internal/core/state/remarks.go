@@ -59,8 +59,8 @@ func Remarks(s *State, e *Evidence) (remarks []Remark) {
 	case old.Passed:
 		say(false, "it passes with the baseline's tests too")
 	case old.Unbuilt:
-		say(true, "the baseline's tests no longer build (%s), so only their new versions ran: see that %s ask no less than before",
-			old.Unpassed.quote(), old.Files.quote())
+		say(true, "the baseline's tests no longer build, so only their new versions passed: see that they ask no less than before, in %s", old.Files.quote())
+		list(true, "old tests that no longer build", old.Unpassed)
 	case old.Unpassed.Count > 0:
 		list(true, "tests that do not pass as the baseline has them", old.Unpassed)
 	default:

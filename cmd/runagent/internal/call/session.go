@@ -22,6 +22,8 @@ type Session struct {
 	By       campaign.Caller
 	// OnCheck, if set, is told of each criterion as its command starts.
 	OnCheck func(campaign.Criterion)
+	// OnCompare, if set, is told of each further run of a criterion's command, as on the baseline.
+	OnCompare func(criterion campaign.Criterion, where string)
 	// OnNote, if set, hears at once what stops nothing but should be known, such as a hook that does not run.
 	OnNote func(string)
 	// mode is that of the calling run, if it is one.
@@ -125,7 +127,10 @@ func (s Session) Checklist(ctx context.Context, contract string, integrated bool
 
 // work is this caller's request about a contract's source. Its notes are added to notes.
 func (s Session) work(contract string, integrated bool, notes *[]string) promotion.Request {
-	return promotion.Request{By: s.By, Contract: contract, Integrated: integrated, OnCheck: s.OnCheck, OnNote: s.collect(notes)}
+	return promotion.Request{
+		By: s.By, Contract: contract, Integrated: integrated,
+		OnCheck: s.OnCheck, OnCompare: s.OnCompare, OnNote: s.collect(notes),
+	}
 }
 
 // collect returns a function that adds a note to notes and tells OnNote. It drops a repeated note,

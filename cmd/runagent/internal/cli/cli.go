@@ -184,7 +184,7 @@ func (a *app) openAsPerson(ctx context.Context) (*campaign.Campaign, campaign.Ca
 // person returns the operations of whoever is at the keyboard, with their progress and notes on stderr.
 func (a *app) person(ctx context.Context) (call.Person, error) {
 	c, by, err := a.openAsPerson(ctx)
-	session := call.Session{Campaign: c, By: by, OnCheck: a.announceCheck, OnNote: a.warn}
+	session := call.Session{Campaign: c, By: by, OnCheck: a.announceCheck, OnCompare: a.announceCompare, OnNote: a.warn}
 	return call.Person{Session: session, OnEvent: a.follow()}, err
 }
 
@@ -207,5 +207,5 @@ func (a *app) send(ctx context.Context, req call.Request) (*call.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	return call.Session{Campaign: c, OnCheck: a.announceCheck}.AsPerson(ctx, req)
+	return call.Session{Campaign: c, OnCheck: a.announceCheck, OnCompare: a.announceCompare}.AsPerson(ctx, req)
 }

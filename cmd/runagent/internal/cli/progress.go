@@ -48,6 +48,10 @@ func (a *app) announceCheck(criterion campaign.Criterion) {
 	a.err.line("%s", dim.of("checking %s: %s", criterion.ID, criterion.Run))
 }
 
+func (a *app) announceCompare(criterion campaign.Criterion, where string) {
+	a.err.line("%s", dim.of("running %s %s", criterion.ID, where))
+}
+
 // hashingProgress draws a bar on a terminal while a large file is hashed.
 func (a *app) hashingProgress() func(path string, done, total int64) {
 	if !a.err.terminal {

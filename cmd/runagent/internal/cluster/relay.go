@@ -65,6 +65,7 @@ func (r *relay) carry(ctx context.Context, do work) error {
 		Log: r, Call: r.call,
 		OnEvent:  func(e campaign.Event) { r.add(frame{Event: &e}) },
 		OnResult: func(e campaign.Evidence) error { r.add(frame{Result: &e}); return nil },
+		OnTests:  func(report []byte) error { r.add(frame{Tests: report}); return nil },
 		OnOutput: func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()

@@ -257,6 +257,8 @@ func (s *seat) apply(r report) (err error) {
 			if s.link.OnEvent(*f.Event); f.Event.Kind == agent.KindSession {
 				s.session = f.Event.Text
 			}
+		case f.Tests != nil && !isRun:
+			err = s.link.OnTests(f.Tests)
 		case f.Result != nil && !isRun:
 			err = s.link.OnResult(*f.Result)
 		default:

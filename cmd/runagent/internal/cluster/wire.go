@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -112,6 +113,7 @@ type report struct {
 type frame struct {
 	Log    []byte             `json:"log,omitempty"`
 	Event  *campaign.Event    `json:"event,omitempty"`
+	Tests  json.RawMessage    `json:"tests,omitempty"`
 	Result *campaign.Evidence `json:"result,omitempty"`
 }
 

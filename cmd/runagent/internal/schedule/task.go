@@ -30,10 +30,11 @@ type job struct {
 func operations(c *campaign.Campaign, by campaign.Caller, onEvent func(launch.Event)) call.Person {
 	tell := func(kind, text string) { onEvent(launch.Event{Event: campaign.Event{Kind: kind, Text: text}}) }
 	return call.Person{OnEvent: onEvent, Session: call.Session{
-		Campaign: c,
-		By:       by,
-		OnCheck:  func(criterion campaign.Criterion) { tell("check", "checking "+criterion.ID) },
-		OnNote:   func(text string) { tell("note", text) },
+		Campaign:  c,
+		By:        by,
+		OnCheck:   func(criterion campaign.Criterion) { tell("check", "checking "+criterion.ID) },
+		OnCompare: func(criterion campaign.Criterion, where string) { tell("check", "running "+criterion.ID+" "+where) },
+		OnNote:    func(text string) { tell("note", text) },
 	}}
 }
 
