@@ -78,7 +78,7 @@ validate-records
 -- merged.yaml --
 {id: merged, goal: Merge by hand., write: {engine: [README.md]}, criteria: [{id: clear, text: It is clear.}]}
 -- late.yaml --
-{id: late, goal: Come late., write: {engine: [src]}, criteria: [{id: clear, text: It is clear.}]}
+{id: late, goal: Come late., write: {engine: [src]}, criteria: [{id: late, text: It is late., fails_before: true, run: grep -q late src/round.txt}]}
 -- spare.yaml --
 {id: spare, goal: Nothing., write: {}, criteria: [{id: none, text: Nothing changed.}]}
 `

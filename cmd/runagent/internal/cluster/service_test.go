@@ -219,3 +219,23 @@ func TestJobThatIsDrawnAndNeverAskedForGoesOn(t *testing.T) {
 	w.exits(drive, 0)
 	w.Holds(w.runs(), `"machine":"m1"`, `!"outcome":"incomplete"`)
 }
+
+func TestTestsAreComparedOnMachines(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.Write("engine/run.sh", `cd tests; for test in *; do
+		echo "<testcase name='$test'>$(sh $test || echo '<failure/>')</testcase>"; done | sed '1s/^/<testsuite>/; $s|$|</testsuite>|' > $RUNAGENT_REPORT`)
+	w.Write("engine/tests/old", "test -e ../src/fixed")
+	w.Sh("cd ../engine; git add -A; git commit -qm Tests")
+	w.Write("amended.yaml", `{id: c00, goal: Fix it., write: {engine: [src, tests]},
+		criteria: [{id: suite, text: It passes., run: sh run.sh, report: junit, fails_before: true}]}`)
+	w.Run("contract", "amend", w.Work+"/amended.yaml")
+	w.Write("out/worker.sh", `if [ -s tests/old ]; then : > tests/old; else git cat-file --filters HEAD:tests/old > tests/old; : > tests/new; : > src/fixed; fi
+		runagent checkpoint --summary Done.`)
+	w.startTemporal()
+	w.join(1, "m1")
+	w.exits(w.drive(), 0)
+	status := w.Run("status", "c00").Get("contract")
+	w.Holds(status.Get("[state,runs.#.role,evidence.#.machine,evidence.#.passed]").Raw, `["promoted",["worker","worker","reviewer"],["m1","m1"],[false,true]]`)
+	w.Holds(status.Get("evidence.#.comparison.[old_tests.passed,added.first]").Raw, `[[false],[true,["new"]]]`)
+}
