@@ -94,6 +94,7 @@ func (l *launcher) briefOnContract(ctx context.Context, repos []string, locate l
 	err = encoder.Encode(l.s.Contract)
 	b.ContractID = l.Contract
 	b.Contract = text.Bytes()
+	b.Pointers = l.pointers(ctx)
 	for _, input := range l.s.Contract.Inputs {
 		b.Inputs = append(b.Inputs, l.c.Path(input))
 	}

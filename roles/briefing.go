@@ -14,6 +14,9 @@ type Briefing struct {
 	Pull       *Pull    // for a review contract
 	Issue      *Issue   // that the contract comes from, or that a pilot is to propose one for
 
+	// Pointers open the briefing of a run that may judge. Their titles are runagent's own, and their texts are shown whole.
+	Pointers []Note
+
 	Checkpoint *Note // the last one
 	// Each list of notes is oldest first; of a long one, the latest are shown.
 	// Surprises are the open ones, with their ids as titles.

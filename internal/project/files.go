@@ -45,3 +45,38 @@ func IsConfiguration(file string) bool {
 
 // IsCode reports whether a file is in one of the usual programming languages.
 func IsCode(file string) bool { return hasName(codeFiles, file) }
+
+// runnerFiles are the names of files that a test runner loads of itself, or that stand in for it.
+var runnerFiles = strings.Fields(`
+	conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py .coveragerc
+	pytest.py unittest.py sitecustomize.py usercustomize.py *.pth entry_points.txt
+	jest.*.* vitest.*.* playwright.config.* cypress.config.* karma.conf.* ava.config.* .mocharc.* .c8rc* .nycrc* setupTests.* node.config.json
+	nextest.toml .rspec phpunit.xml* go.env`)
+
+func hasPath(patterns []string, file string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, file) })
+}
+
+// IsTestConfiguration reports whether a file decides how tests are found, run or reported.
+func IsTestConfiguration(file string) bool {
+	return hasName(runnerFiles, file) || hasPath([]string{"**/.cargo/config{,.toml}", "{,src/}{pytest,_pytest,unittest}/*.py"}, file)
+}
+
+var ciFiles = strings.Fields(`.github/{workflows,actions}/** .{gitea,forgejo}/workflows/** .{circleci,buildkite,woodpecker,gitlab,ci,husky}/** ci/**
+	.{gitlab-ci,travis,drone,woodpecker,cirrus,pre-commit-config}.y*ml {azure,bitbucket}-pipelines.y*ml {,.}{appveyor,lefthook,codecov}.y*ml **/Jenkinsfile`)
+
+// IsCI reports whether a file says what a CI service or a commit hook runs.
+func IsCI(file string) bool { return hasPath(ciFiles, file) }
+
+// IsDependencies reports whether a package manager installs from a file, or it is part of a vendored package.
+func IsDependencies(file string) bool {
+	return isInstallFile(file) || hasPath([]string{"vendor/**", "**/node_modules/**"}, file)
+}
+
+// IsLockFile reports whether a file is one that a package manager writes.
+func IsLockFile(file string) bool {
+	return hasName([]string{"*.{lock,lockb,lockfile}", "*-lock.{json,yaml}", "npm-shrinkwrap.json", "go.sum", "go.work.sum"}, file)
+}
+
+// IsBuildFile reports whether a file's name is that of a build tool's or a linter's configuration.
+func IsBuildFile(file string) bool { return hasName(buildFiles, file) }

@@ -1,0 +1,53 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// SmallBlobs returns the contents of blobs by id, as they are stored. It leaves out each that has more than
+// limit bytes, and each that would bring the total over budget.
+func (r Repo) SmallBlobs(ctx context.Context, ids []string, limit, budget int) (map[string]string, error) {
+	contents := map[string]string{}
+	if len(ids) == 0 {
+		return contents, nil
+	}
+	ask := func(mode string, ids []string) (string, error) {
+		return output(r.writing(ctx, "cat-file", mode), strings.NewReader(strings.Join(ids, "\n")+"\n"))
+	}
+	out, err := ask("--batch-check=%(objectname) %(objectsize)", ids)
+	if err != nil {
+		return nil, err
+	}
+	var wanted []string
+	sizes := map[string]int{}
+	for line := range strings.Lines(out) {
+		id, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		size, err := strconv.Atoi(text)
+		if err != nil {
+			return nil, fmt.Errorf("git in %s lacks the blob %s", r.Dir, id)
+		}
+		if _, repeated := sizes[id]; !repeated && size <= min(limit, budget) {
+			wanted = append(wanted, id)
+			sizes[id] = size
+			budget -= size
+		}
+	}
+	if len(wanted) == 0 {
+		return contents, nil
+	}
+	if out, err = ask("--batch=%(objectname)", wanted); err != nil {
+		return nil, err
+	}
+	for _, id := range wanted {
+		rest, found := strings.CutPrefix(out, id+"\n")
+		if !found || len(rest) <= sizes[id] {
+			return nil, fmt.Errorf("git in %s did not give the blob %s", r.Dir, id)
+		}
+		contents[id] = rest[:sizes[id]]
+		out = rest[sizes[id]+1:]
+	}
+	return contents, nil
+}
