@@ -1,6 +1,11 @@
 // Package testreport reads what a test runner says of each test, by name. A report is untrusted input.
 package testreport
 
+import (
+	"slices"
+	"strings"
+)
+
 // Format is a kind of report, as a criterion's `report` names it.
 type Format string
 
@@ -37,4 +42,37 @@ type Report struct {
 	Undefined []string `json:"undefined,omitempty"`
 	// Failures has a short excerpt of the output of the first few failed tests and broken parts, by name.
 	Failures map[string]string `json:"failures,omitempty"`
+	// Unplaced says that some tests passed whose names do not tell their file, as in Node's report.
+	Unplaced bool `json:"unplaced,omitempty"`
 }
+
+// Silent returns those of an earlier report's broken parts of which r shows no test that passed, where
+// the format lets one tell.
+func (r *Report) Silent(broken []string) []string {
+	var passed []string
+	for name, outcome := range r.Tests {
+		if outcome == Passed {
+			passed = append(passed, name)
+		}
+	}
+	slices.Sort(passed)
+	passedUnder := func(prefix string) bool {
+		i, _ := slices.BinarySearch(passed, prefix)
+		return i < len(passed) && strings.HasPrefix(passed[i], prefix)
+	}
+	var silent []string
+	for _, part := range broken {
+		cannotTell := isDescription(part) || r.Unplaced && isScript(part)
+		// A dot leads from a Python module to its classes.
+		shown := r.Tests[part] == Passed || passedUnder(part+separator) || passedUnder(part+".")
+		if !cannotTell && !shown {
+			silent = append(silent, part)
+		}
+	}
+	return silent
+}
+
+// describe names a broken part that the report does not locate.
+func describe(what string) string { return "(" + what + ")" }
+
+func isDescription(part string) bool { return strings.HasPrefix(part, "(") }
