@@ -45,7 +45,7 @@ func readJestOutput(output io.Reader, found *tally) (*jestOutput, error) {
 		}
 		if failedFile != "" && text == "● "+jestUnloaded {
 			cause = &clip{}
-			jest.unloaded = append(jest.unloaded, unloadedFile{found.name(failedFile), cause})
+			jest.unloaded = append(jest.unloaded, unloadedFile{strings.TrimPrefix(found.name(failedFile), "./"), cause})
 		} else if cause != nil {
 			cause.add(line + "\n")
 		}
