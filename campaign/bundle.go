@@ -66,6 +66,7 @@ func unpack(file string, packed *evidence.Bundle) (*Bundle, error) {
 		state.SetEnv(b.State, *packed.Env)
 	}
 	site.CompareBaselines(archiveObjects{b}, b.State)
+	site.ReadChanges(archiveObjects{b}, b.State)
 	return b, nil
 }
 

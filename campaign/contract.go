@@ -17,7 +17,8 @@ import (
 )
 
 // ReadContract reads a contract, checks it against the campaign, and adds the standing criteria
-// whose ids it does not have. It writes nothing. The name is used in messages.
+// whose ids it does not have, and the campaign's `reviewers`, `manual_approval` and `protect`.
+// It writes nothing. The name is used in messages.
 func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (Contract, error) {
 	contract := Contract{Version: 1}
 	doc, err := schema.Read("contract", name, r, &contract)
@@ -40,6 +41,7 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 			"add `criteria` to either, each with an id and a text"))
 	}
 	found.Add(c.checkCast(doc, contract.Roles)...)
+	found.Add(c.checkReviewers(doc, contract)...)
 	for i, input := range contract.Inputs {
 		at := []string{"inputs", strconv.Itoa(i)}
 		if strings.HasPrefix(input, "~/") {
@@ -52,7 +54,7 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 		}
 	}
 	found.Take(c.checkDependencies(doc, contract))
-	return contract, found.Err()
+	return state.WithCampaignGuards(c.Config, contract), found.Err()
 }
 
 // CheckInputs refuses unless a contract's inputs could be pinned now. It writes nothing.
@@ -75,6 +77,23 @@ func (c *Campaign) checkCast(doc *schema.Document, cast Cast) (reasons []schema.
 	check("reviewer", cast.Reviewer, func(kind roles.Kind) bool { return kind.May(roles.Judge) })
 	check("resolver", cast.Resolver, func(kind roles.Kind) bool { return kind.May(roles.Resolve) })
 	return reasons
+}
+
+// checkReviewers refuses a required reviewer whose approval could never count.
+func (c *Campaign) checkReviewers(doc *schema.Document, contract Contract) []schema.Reason {
+	reasons := config.CheckReviewers(c.Config, doc, contract.Reviewers)
+	planned := &State{Contract: contract}
+	state.SetRequirement(planned, c.Config)
+	worker := planned.Worker(c.Config)
+	if len(contract.Write) == 0 || !slices.Contains(state.Required(planned).Reviewers, worker) {
+		return reasons
+	}
+	at := []string{"roles", "worker"}
+	if i := slices.Index(contract.Reviewers, worker); i >= 0 {
+		at = []string{"reviewers", strconv.Itoa(i)}
+	}
+	return append(reasons, doc.Invalid(at, "%s is the contract's worker and a required reviewer, and nobody approves their own work: "+
+		"name another role in `roles.worker`, or other `reviewers`", worker))
 }
 
 // checkDependencies wants each dependency submitted first. So only an amendment can close a

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/runagent/runagent/internal/core/candidate"
@@ -46,7 +47,7 @@ func (c *Campaign) Amend(ctx context.Context, by Caller, contract Contract) erro
 		if s.Pull != nil && len(contract.Write) > 0 {
 			return nil, schema.Refuse(s.NeverLands()...)
 		}
-		return record, schema.Refuse(append(state.RequireOpen(s), state.RequireIdle(s, by)...)...)
+		return record, schema.Refuse(slices.Concat(state.RequireOpen(s), state.RequireIdle(s, by), state.AdmitAmendment(s, by, contract))...)
 	})
 }
 

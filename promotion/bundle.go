@@ -142,6 +142,9 @@ func (r *report) promoted(s *campaign.State, evaluation *state.Evaluation) {
 	unchecked, unapproved := evaluation.Against(state.ChecksPassed), evaluation.Against(state.IsApproved)
 	r.criteria(s, withoutCampaign(unchecked), landedTree(p), p.Landed.Binding)
 	r.claim(withoutCampaign(unapproved), "an independent approval stands for the bytes that were reviewed (%.12s)", p.Reviewed.Binding)
+	if required := state.RequiredApprovals(evaluation); len(required) > 0 && unapproved == nil {
+		r.claim(nil, "each approval that was required stands: by %s", strings.Join(required, ", and by "))
+	}
 	if p.Reviewed.Binding != p.Landed.Binding {
 		r.note("%s is the reviewed work committed over the target's tip; that whole tree was not reviewed", landedTree(p))
 	}

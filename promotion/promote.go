@@ -177,7 +177,11 @@ func (p *promoter) prepare(ctx context.Context) (*campaign.Promotion, error) {
 }
 
 func (p *promoter) promotion(result *campaign.Snapshot, repos []campaign.Landing) (out *campaign.Promotion, err error) {
-	out = &campaign.Promotion{By: p.By, ContractDigest: p.s.Digest, Integrated: p.Integrated, Repos: repos}
+	required := state.Required(p.s)
+	out = &campaign.Promotion{
+		By: p.By, ContractDigest: p.s.Digest, Integrated: p.Integrated, Repos: repos,
+		Reviewers: required.Reviewers, ManualApproval: required.ManualApproval,
+	}
 	out.Reviewed.Binding, out.Landed.Binding = p.snap.Binding, result.Binding
 	if p.preview {
 		return out, nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/runagent/runagent/internal/glob"
 	"github.com/runagent/runagent/internal/message"
+	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -78,6 +79,7 @@ func (c *reader) check() error {
 		c.checkLand(),
 		c.checkEnv(),
 		CheckCriteria(c.Config, c.document, c.Config.Criteria),
+		CheckReviewers(c.Config, c.document, c.Config.Reviewers),
 		CheckGlobs(c.Config, c.document, "tests", c.Config.Tests),
 		CheckGlobs(c.Config, c.document, "protect", c.Config.Protect),
 		CheckGlobs(c.Config, c.document, "manual_approval", c.Config.ManualApproval),
@@ -163,6 +165,19 @@ func CheckGlobs(cfg Config, doc *schema.Document, key string, byRepo map[string]
 			if err := glob.Check(written); err != nil {
 				reasons = append(reasons, doc.Invalid([]string{key, repo, strconv.Itoa(i)}, "%v", err))
 			}
+		}
+	}
+	return reasons
+}
+
+// CheckReviewers refuses those of doc's `reviewers` that are unknown, or give no verdicts.
+func CheckReviewers(cfg Config, doc *schema.Document, reviewers []string) (reasons []schema.Reason) {
+	for i, name := range reviewers {
+		at := []string{"reviewers", strconv.Itoa(i)}
+		if role, known := cfg.Roles[name]; !known {
+			reasons = append(reasons, doc.Invalid(at, "%s", Unknown("role", name, cfg.RoleNames())))
+		} else if !role.Kind.May(roles.Judge) {
+			reasons = append(reasons, doc.Invalid(at, "%s is a %s, which gives no verdicts: name a reviewer or an architect", name, role.Kind))
 		}
 	}
 	return reasons

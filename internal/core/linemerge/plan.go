@@ -136,6 +136,9 @@ func (p *planner) settle(ctx context.Context, file string) (bool, error) {
 	if renamed == "" || taken(renamed) || !state.MayWrite(*p.Site.Config, p.State.Contract, roles.Worker, renamed.In(p.Repo)) {
 		return false, nil
 	}
+	if evidence.Match(state.Required(p.State).ManualApproval[p.Repo], renamed) { // The gate did not see a change of that path.
+		return false, nil
+	}
 	return p.mergeFile(ctx, file, string(renamed), work, p.tip(string(renamed)))
 }
 

@@ -22,6 +22,16 @@ func CompareBaselines(from Objects, s *state.State) {
 	}
 }
 
+// ReadChanges tells s which files the work changes, if `manual_approval` needs to know. If an object is
+// damaged, the work needs a person's approval, and an audit says why.
+func ReadChanges(from Objects, s *state.State) {
+	for of, ref := range state.ToMatch(s) {
+		if source, err := from.Source(ref); err == nil {
+			state.SetSource(s, of, source)
+		}
+	}
+}
+
 // overwritten lists the files in which the present baseline differs both from the approved source
 // and from the baseline that its reviewer saw.
 func overwritten(from Objects, s *state.State, approved state.SourceRef) (files []evidence.Path, err error) {

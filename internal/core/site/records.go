@@ -112,7 +112,9 @@ func (c *Site) Fold(id string) (*state.State, error) {
 		return nil, c.Corrupt(err)
 	}
 	state.SetEnv(s, c.Config.Env)
+	state.SetRequirement(s, *c.Config)
 	CompareBaselines(c, s)
+	ReadChanges(c, s)
 	return s, nil
 }
 

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"strings"
+
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/schema"
@@ -97,11 +99,16 @@ func AdmitPersonsApproval(s *State, cfg config.Config, by Caller, of Subject) []
 		return nil
 	}
 	next, advice := s.reviewCommand(cfg, of), "Ask a reviewer role or another person"
-	if len(Evaluate(Facts{State: s, Config: cfg, Disk: &Snapshot{Subject: of}}).objections()) > 0 { // No reviewer role can lift these.
+	switch e := Evaluate(Facts{State: s, Config: cfg, Disk: &Snapshot{Subject: of}}); {
+	case len(e.objections()) > 0: // No reviewer role can lift these.
 		next, advice = s.WorkCommand(cfg), "Change the work, or ask another person to overrule the objection"
 		if of.Integrated {
 			next = of.Command("diff", s.ID)
 		}
+	case e.missesPerson():
+		next, advice = of.Command("diff", s.ID), "This work needs a person's approval, so ask another person"
+	case len(e.missingReviewers()) > 0:
+		next, advice = e.Against(IsApproved)[0].Next, "It needs the approval of "+strings.Join(e.missingReviewers(), " and ")
 	}
 	return []schema.Reason{schema.Because(schema.NotIndependent, next, "%s cannot approve: %s. %s", by, why, advice)}
 }

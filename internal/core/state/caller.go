@@ -30,6 +30,10 @@ func (by Caller) May(action roles.Action) error {
 // Leads reports whether the caller is a person with a lead's authority, or more.
 func Leads(by Caller) bool { return by.Run == "" && (by.Kind == "" || by.Kind == roles.Lead) }
 
+// isPerson is false of a run, of a program that acts in a person's name, and of a person's own agent,
+// which calls through MCP and always has a Kind.
+func isPerson(by Caller) bool { return by.Person != "" && by == Caller{Person: by.Person} }
+
 func (by Caller) String() string {
 	if by.Run != "" {
 		return by.Role + " (" + by.Run + ")"

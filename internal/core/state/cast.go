@@ -9,18 +9,29 @@ import (
 	"github.com/runagent/runagent/roles"
 )
 
-// Reviewer names the contract's reviewer, or else a reviewer role that has not changed the candidate, or "".
+// Reviewer names the first of the required reviewers, or else the contract's reviewer, or else a
+// reviewer role that has not changed the candidate, or "". The [Step] says whose turn it is.
 func (s *State) Reviewer(cfg config.Config) string {
+	if required := Required(s).Reviewers; len(required) > 0 {
+		return required[0]
+	}
 	if named := s.Contract.Roles.Reviewer; named != "" {
 		return named
 	}
 	for _, name := range append([]string{config.RoleOf(cfg, roles.Reviewer)}, cfg.RoleNames()...) {
-		wrote := slices.ContainsFunc(s.Runs, func(r *Run) bool { return r.Changed && r.Role == name })
-		if cfg.Roles[name].Kind == roles.Reviewer && !wrote {
+		if cfg.Roles[name].Kind == roles.Reviewer && s.changedBy(name) == nil {
 			return name
 		}
 	}
 	return ""
+}
+
+// changedBy returns the first run in which a role changed the candidate, or nil.
+func (s *State) changedBy(role string) *Run {
+	if i := slices.IndexFunc(s.Runs, func(run *Run) bool { return run.Changed && run.Role == role }); i >= 0 {
+		return s.Runs[i]
+	}
+	return nil
 }
 
 func (s *State) reviewCommand(cfg config.Config, of Subject) string {

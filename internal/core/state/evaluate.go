@@ -84,7 +84,8 @@ type Evaluation struct {
 	// Step is nil once the contract is closed.
 	Step *Step
 
-	facts Facts
+	facts     Facts
+	approvers approvers
 }
 
 // Evaluate decides what counts, what stands in the way of a promotion, and what comes next.
@@ -103,7 +104,8 @@ func Evaluate(facts Facts) *Evaluation {
 		e.Checked = s.Promotion.Landed.Binding
 	}
 	e.Checks = s.checks(e.Checked)
-	e.Verdicts = s.weighVerdicts(e.Subject)
+	e.approvers = e.findApprovers()
+	e.Verdicts = s.weighVerdicts(e.Subject, e.approvers)
 	for name := range conditionTexts {
 		e.Conditions = append(e.Conditions, e.test(Name(name)))
 	}

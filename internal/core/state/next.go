@@ -200,11 +200,7 @@ func (e *Evaluation) nextOnFinishedWork() *Step {
 	case !e.Conditions[ChecksPassed].Met:
 		return &Step{Action: ToCheck, Automatic: true, Reason: e.Against(ChecksPassed)[0]}
 	case !e.Conditions[IsApproved].Met:
-		role, reason := s.Reviewer(cfg), e.Against(IsApproved)[0]
-		if n := len(s.Runs); n > 0 && s.gaveNoVerdict(s.Runs[n-1], of) {
-			reason.Message = "run " + s.Runs[n-1].ID + " gave no verdict"
-		}
-		return &Step{Action: ToReview, Role: role, NeedsPerson: role == "", Automatic: role != "", Reason: reason}
+		return e.nextReview()
 	}
 	for _, condition := range e.Conditions {
 		if condition.Reasons != nil {

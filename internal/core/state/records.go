@@ -315,6 +315,9 @@ type Promotion struct {
 	// Offered is the tree that was offered, if the merges on the forge made another.
 	Offered SourceRef `json:"offered,omitzero"`
 	Repos   []Landing `json:"repos"`
+	// Reviewers and ManualApproval are what the gate required. The campaign may have added to the contract's by then.
+	Reviewers      []string            `json:"reviewers,omitempty"`
+	ManualApproval map[string][]string `json:"manual_approval,omitempty"`
 }
 
 // Landing moves one branch. From equals To where the contract changed nothing.

@@ -75,6 +75,9 @@ type State struct {
 	evidenceAtPin int
 	// env is the campaign's `env` as evidence records it. It is nil where no campaign is at hand.
 	env *[]string
+	// campaignRequires is what the campaign's configuration requires now, and stored has the sources to match with it.
+	campaignRequires Requirement
+	stored           map[Subject]evidence.Source
 	// held is why an automatic step was not taken, until the next record.
 	held []schema.Reason
 	// untried is the first run since a person last acted, and stopped one that a person stopped since.

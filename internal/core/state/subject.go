@@ -44,7 +44,7 @@ func (s *State) Handoff(of Subject) *Checkpoint {
 func (s *State) carryHandoff(before, after SourceRef) {
 	of := Subject{Binding: before.Binding}
 	handoff := s.Handoff(of)
-	objected := slices.ContainsFunc(s.weighVerdicts(of), func(w WeighedVerdict) bool { return w.Counts && w.Verdict.Verdict != Approve })
+	objected := slices.ContainsFunc(s.weighVerdicts(of, approvers{}), func(w WeighedVerdict) bool { return w.Counts && w.Verdict.Verdict != Approve })
 	refused := s.refusedCommit != nil && s.refusedCommit.Source.Binding == before.Binding
 	if handoff == nil || objected || refused || before.Binding == after.Binding || s.Recorded().Integrated {
 		return
@@ -73,7 +73,7 @@ func (s *State) LackOfEvidence(of Subject) []schema.Reason {
 	return s.unpassed(s.checks(of.Binding), of)
 }
 
-// LackOfApproval refuses unless an independent approval counts for the subject, and no objection does.
+// LackOfApproval refuses unless every approval that is needed counts for the subject, and no objection does.
 func (s *State) LackOfApproval(cfg config.Config, of Subject) []schema.Reason {
 	return Evaluate(Facts{State: s, Config: cfg, Disk: &Snapshot{Subject: of}}).Against(IsApproved)
 }

@@ -3,14 +3,11 @@ package state
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
-	"github.com/runagent/runagent/roles"
-	"github.com/runagent/runagent/schema"
 )
 
 // Verdict is a judgement of one change under one version of the contract.
@@ -56,23 +53,26 @@ type WeighedVerdict struct {
 	// Answered marks a rejection or escalation after which a person approved, whichever files.
 	Answered bool
 
-	// dependent marks an approval that fails only because its author had a hand in the work.
+	// dependent marks an approval that fails only because its author had a hand in the work, or in another approval.
 	dependent bool
 }
 
-func (s *State) weighVerdicts(of Subject) []WeighedVerdict {
+func (w WeighedVerdict) approves() bool { return w.Counts && w.Verdict.Verdict == Approve }
+
+func (s *State) weighVerdicts(of Subject, needed approvers) []WeighedVerdict {
 	weighed := make([]WeighedVerdict, len(s.Verdicts))
 	for i, verdict := range slices.Backward(s.Verdicts) {
 		w := WeighedVerdict{Verdict: verdict, Why: s.outdated(verdict, of)}
 		if verdict.Verdict != Approve {
 			w.answer(s.Verdicts[i+1:])
 		} else if w.Why == "" {
-			w.Why, w.dependent = s.weighedIn(i).doubt(verdict, of)
+			w.Why, w.dependent = s.weighedIn(i).doubt(verdict, of, needed)
 			w.contradict(weighed[i+1:])
 		}
 		w.Counts = w.Why == ""
 		weighed[i] = w
 	}
+	s.countSessionsOnce(weighed, needed.reviewers)
 	return weighed
 }
 
@@ -114,8 +114,8 @@ func (s *State) outdated(verdict Verdict, of Subject) string {
 }
 
 // doubt says why an approval of the subject's files does not count, or "".
-func (s *State) doubt(approval Verdict, of Subject) (why string, dependent bool) {
-	if why := s.superseded(approval, of); why != "" {
+func (s *State) doubt(approval Verdict, of Subject, needed approvers) (why string, dependent bool) {
+	if why := s.superseded(approval, of, needed); why != "" {
 		return why, false
 	}
 	if why := s.dependence(approval.By, of.Binding); why != "" {
@@ -132,10 +132,10 @@ func (s *State) doubt(approval Verdict, of Subject) (why string, dependent bool)
 }
 
 // superseded says what happened after an approval that its author could not know, or "".
-func (s *State) superseded(approval Verdict, of Subject) string {
+func (s *State) superseded(approval Verdict, of Subject, needed approvers) string {
 	then := approval.given
 	for _, run := range s.Runs[then.runs:] {
-		if run.Kind == roles.Reviewer || run.Integrated {
+		if needed.voids(run, approval.By) {
 			return "a new review, run " + run.ID + ", was started since"
 		}
 	}
@@ -203,7 +203,7 @@ func (s *State) dependence(by Caller, binding string) string {
 
 // Approvals returns the approvals that count.
 func (e *Evaluation) Approvals() []WeighedVerdict {
-	return slices.DeleteFunc(slices.Clone(e.Verdicts), func(w WeighedVerdict) bool { return !w.Counts || w.Verdict.Verdict != Approve })
+	return slices.DeleteFunc(slices.Clone(e.Verdicts), func(w WeighedVerdict) bool { return !w.approves() })
 }
 
 // objections returns the rejections and escalations that count.
@@ -219,35 +219,6 @@ func (e *Evaluation) PullVerdict() *Verdict {
 		}
 	}
 	return nil
-}
-
-// missingApproval gives a reason for each objection, in order, and then says why no approval counts.
-func (e *Evaluation) missingApproval() (reasons []schema.Reason) {
-	s, cfg := e.facts.State, e.facts.Config
-	for _, w := range e.objections() {
-		reasons = append(reasons, s.afterObjection(cfg, e.Subject, w.Verdict.Verdict).Because(schema.VerdictRejected,
-			"%s said %s: %s. Change the work, or overrule this as a person with `runagent verdict approve`",
-			w.By, w.Verdict.Verdict, strings.TrimSuffix(w.Reason, ".")))
-	}
-	if len(e.Approvals()) > 0 {
-		return reasons
-	}
-	objected := len(reasons) > 0
-	missing := schema.Because(schema.VerdictMissing, s.reviewCommand(cfg, e.Subject), "nobody has approved this work yet")
-	for _, w := range e.Verdicts {
-		if w.Verdict.Verdict != Approve {
-			continue
-		}
-		missing.Message = "the last approval does not count: " + w.Why
-		if w.dependent {
-			reasons = append(reasons, schema.Because(schema.NotIndependent, missing.Next, "the approval by %s does not count: %s", w.By, w.Why))
-			missing.Message = "nobody else has approved this work"
-		}
-	}
-	if objected {
-		return reasons
-	}
-	return append(reasons, missing)
 }
 
 // afterObjection is the way on from an objection. Pasting it must not overrule a rejection.

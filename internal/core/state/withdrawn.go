@@ -29,6 +29,9 @@ func Withdrawn(s *State, cfg config.Config) string {
 			return w.By.String() + " said " + string(w.Verdict.Verdict) + ": " + w.Reason
 		}
 	}
+	if who := e.lacksSinceOffer(); who != "" {
+		return "the campaign now requires the approval of " + who + ", which this work lacks"
+	}
 	failed := e.Against(ChecksPassed)
 	if i := slices.IndexFunc(failed, func(r schema.Reason) bool { return FailsWork(r.Code) }); i >= 0 {
 		return failed[i].Message

@@ -18,6 +18,7 @@ type Change struct {
 	BudgetUSD        float64  `json:"budget_usd,omitempty"`
 	DropInputs       []string `json:"drop_inputs,omitempty"`
 	DropDependencies []string `json:"drop_dependencies,omitempty"`
+	DropReviewers    []string `json:"drop_reviewers,omitempty"`
 	// AddWrite holds files or folders, each as REPO/PATH, to add to the scope.
 	AddWrite []string `json:"add_write,omitempty"`
 }
@@ -44,10 +45,29 @@ func (s Session) amendStored(ctx context.Context, id string, change Change) erro
 	if contract.DependsOn, err = without(id, "dependency", contract.DependsOn, change.DropDependencies); err != nil {
 		return err
 	}
+	if contract, err = s.withoutReviewers(contract, change.DropReviewers); err != nil {
+		return err
+	}
 	if contract.Write, err = s.withWrite(contract, change.AddWrite); err != nil {
 		return err
 	}
 	return s.Campaign.Amend(ctx, s.By, contract)
+}
+
+// withoutReviewers takes roles out of a contract's `reviewers` and `roles.reviewer`. The campaign's stay.
+func (s Session) withoutReviewers(contract campaign.Contract, dropped []string) (_ campaign.Contract, err error) {
+	for _, role := range dropped {
+		if slices.Contains(s.Campaign.Config.Reviewers, role) {
+			return contract, schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "status", contract.ID),
+				"the campaign requires the reviewer %s, and a contract can only add to that: first take it out of the campaign's `reviewers`", role))
+		}
+	}
+	if own := contract.Roles.Reviewer; own != "" && slices.Contains(dropped, own) {
+		contract.Roles.Reviewer = ""
+		contract.Reviewers = append(slices.Clone(contract.Reviewers), own) // So that it is found, and dropped, below.
+	}
+	contract.Reviewers, err = without(contract.ID, "reviewer", contract.Reviewers, dropped)
+	return contract, err
 }
 
 // literal makes a path a glob that matches it.

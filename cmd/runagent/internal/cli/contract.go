@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -73,6 +74,7 @@ func (a *app) amendCommand() *cobra.Command {
 	flags.Float64Var(&change.BudgetUSD, "budget-usd", 0, "let the runs of the contract ID have this `COST` together")
 	flags.StringArrayVar(&change.DropInputs, "drop-input", nil, "take this `PATH` out of the inputs of the contract ID; may be repeated")
 	flags.StringArrayVar(&change.DropDependencies, "drop-dependency", nil, "let the contract ID no longer wait for the contract `OTHER`; may be repeated")
+	flags.StringArrayVar(&change.DropReviewers, "drop-reviewer", nil, "let the contract ID no longer need the approval of this `ROLE`; may be repeated")
 	flags.StringArrayVar(&change.AddWrite, "add-write", nil, "let the contract ID change this file or folder, given as `REPO/PATH`; may be repeated")
 	fromFile := cmd.RunE
 	stored := a.run(func(ctx context.Context, args []string) error {
@@ -87,7 +89,7 @@ func (a *app) amendCommand() *cobra.Command {
 		return err
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if flags.Changed("budget-usd") || flags.Changed("drop-input") || flags.Changed("drop-dependency") || flags.Changed("add-write") {
+		if slices.ContainsFunc([]string{"budget-usd", "drop-input", "drop-dependency", "drop-reviewer", "add-write"}, flags.Changed) {
 			return stored(cmd, args)
 		}
 		return fromFile(cmd, args)

@@ -85,7 +85,7 @@ func againstTurn(f facts, roles map[string]pause, contract *follow.Contract) (p 
 	if contract.Step.Action != campaign.ToPromote || !state.Requeued(s) || s.Landing != nil {
 		return p, false
 	}
-	for _, role := range []string{s.Worker(f.config), s.Reviewer(f.config)} {
+	for _, role := range append([]string{s.Worker(f.config), s.Reviewer(f.config)}, state.Required(s).Reviewers...) {
 		if p, stopped = roles[role]; stopped {
 			return p, true
 		}
