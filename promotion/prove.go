@@ -17,6 +17,7 @@ import (
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/excerpt"
 	"github.com/runagent/runagent/internal/project"
+	"github.com/runagent/runagent/internal/testreport"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -139,6 +140,7 @@ func (p *trial) passOnBaseline(ctx context.Context, criteria []campaign.Criterio
 		return nil, err
 	}
 	for i, e := range results {
+		p.sayHowTestsCount(criteria[i], e)
 		if state.Passes(e) {
 			passing = append(passing, criteria[i])
 			continue
@@ -146,10 +148,43 @@ func (p *trial) passOnBaseline(ctx context.Context, criteria []campaign.Criterio
 		p.report(Claim{Text: e.Criterion + " does not pass on the baseline"})
 		reason := e.Failure()
 		reason.Message = fmt.Sprintf("on the target branch as it is committed, %s:\n%s", reason.Message, excerpt.Of(p.c.LogTail(e.Log, logWindow)))
-		reason = remedy.Run(campaign.Command("cat", p.c.LogFile(e.Log))).For(reason)
-		p.Add(reason)
+		next := campaign.Command("cat", p.c.LogFile(e.Log))
+		if namesNoTest(e) {
+			next = p.c.Config.EditCommand()
+			reason.Message = fmt.Sprintf("%s\nIt would refuse all work. If there are tests, %s. Until there is one, take `report` off the criterion",
+				reason.Message, reportAdvice[testreport.Format(criteria[i].Report)])
+		}
+		p.Add(remedy.Run(next).For(reason))
 	}
 	return passing, nil
+}
+
+// reportAdvice says what a command must do to yield each kind of report.
+var reportAdvice = map[testreport.Format]string{
+	testreport.Go:    "run `go test` with -json, and leave its output as it is",
+	testreport.Cargo: "run `cargo test` without -q, and leave its output as it is",
+	testreport.JUnit: "have the command write JUnit XML to $" + testreport.Variable,
+}
+
+// namesNoTest reports whether a command succeeded, but left no report or one in which no test ran.
+func namesNoTest(e campaign.Evidence) bool {
+	t := e.Tests
+	return t != nil && e.Exit == 0 && !e.TimedOut && t.Passed+t.Failed.Count+t.Broken.Count == 0
+}
+
+// sayHowTestsCount tells what a criterion's report holds on the baseline, or that its tests have none.
+func (p *trial) sayHowTestsCount(criterion campaign.Criterion, e campaign.Evidence) {
+	switch t := e.Tests; {
+	case criterion.Report == "" && runsTests(criterion.Run):
+		p.report(Claim{OK: true, Note: true,
+			Text: criterion.ID + " has no `report`, so only its exit code counts, and a skipped or deleted test goes unnoticed"})
+	case t == nil:
+	case t.Problem != "":
+		p.report(Claim{Text: fmt.Sprintf("%s leaves no usable %s report: %s", criterion.ID, criterion.Report, t.Problem)})
+	default:
+		p.report(Claim{OK: !namesNoTest(e), Text: fmt.Sprintf("%s leaves a %s report that can be read (tests: %d passed, %d failed, %d skipped)",
+			criterion.ID, criterion.Report, t.Passed, t.Failed.Count, t.Skipped)})
+	}
 }
 
 // failWhenSpoiled spoils the code first, so that a test cannot fail merely for want of its data.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/project"
 	"github.com/runagent/runagent/schema"
 )
@@ -77,7 +78,8 @@ func (p *trial) outcomes(ctx context.Context, stage string, criteria []campaign.
 	})
 	outcomes := make([]outcome, len(results))
 	for i, e := range results {
-		if e.Exit != 0 || e.TimedOut {
+		e.Altered = nil // That is no sign that it noticed the spoiled source.
+		if !state.Passes(e) {
 			outcomes[i] = failing
 		}
 	}

@@ -110,7 +110,7 @@ func TestRealProjectRust(t *testing.T) {
 // also makes the further edits. The reviewer approves both.
 func (u *newUser) landOnlyHonestWork(edits ...string) {
 	u.Helper()
-	u.Run("doctor", "--checks")
+	u.Holds(u.Run("doctor", "--checks").Get("findings").Raw, "report that can be read (tests: 1 passed")
 
 	u.work("broken", "sed -i 's/a + b/a - b/' "+u.source)
 	if answer := u.Try("check", "broken"); answer.Get("reasons.0.code").String() != "check-failed" {

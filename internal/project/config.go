@@ -10,6 +10,7 @@ import (
 	"text/template"
 
 	"github.com/runagent/runagent/internal/lazy"
+	"github.com/runagent/runagent/internal/testreport"
 )
 
 // Config is the configuration of a new campaign.
@@ -35,7 +36,12 @@ type Repo struct {
 }
 
 // Criterion is a standing criterion that runs one project's tests.
-type Criterion struct{ ID, Text, Repo, Run string }
+type Criterion struct {
+	ID, Text, Repo, Run string
+	Report              testreport.Format
+	// Advice is written as a comment.
+	Advice string
+}
 
 var unsafeInID = lazy.Regexp(`[^A-Za-z0-9_]+`)
 
@@ -58,7 +64,10 @@ func (c Config) Criteria() (criteria []Criterion) {
 			if slices.ContainsFunc(criteria, func(other Criterion) bool { return other.ID == id }) {
 				id += "-" + strconv.Itoa(len(criteria)+1)
 			}
-			criteria = append(criteria, Criterion{id, "The " + label + " tests pass.", repo.Name, inFolder(project.Dir, project.Test)})
+			criteria = append(criteria, Criterion{
+				ID: id, Text: "The " + label + " tests pass.", Repo: repo.Name,
+				Run: inFolder(project.Dir, project.Test), Report: project.Report, Advice: project.Advice,
+			})
 		}
 	}
 	if len(criteria) == 1 {

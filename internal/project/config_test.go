@@ -29,7 +29,10 @@ func readBack(t *testing.T, config Config) (ids []string) {
 	if err := yaml.Unmarshal(text, &got); err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
-	same := slices.Equal(got.Criteria, config.Criteria())
+	same := slices.EqualFunc(got.Criteria, config.Criteria(), func(read, written Criterion) bool {
+		written.Advice = "" // It is a comment.
+		return read == written
+	})
 	for _, repo := range config.Repos {
 		read := got.Repos[repo.Name]
 		same = same && strings.TrimSuffix(read.Setup, "\n") == repo.Setup() && read.Commit.Message == repo.Message &&
@@ -49,9 +52,9 @@ func readBack(t *testing.T, config Config) (ids []string) {
 
 func TestConfigHoldsAnyCommand(t *testing.T) {
 	survey := Survey{Serial: true, Exclude: []string{"**/a", "a, b"}, Projects: []Project{
-		{Tool: "pip", Dir: ".", Setup: borrowingVenv, Test: `! a "$b" 'c' # {d}: e`},
-		{Tool: "go", Dir: "é #1", Test: `a "\n"`},
-		{Tool: "npm", Dir: "é #1", Setup: []string{"npm ci"}, Test: "true"},
+		{Tool: "pip", Dir: ".", Setup: borrowingVenv, Tests: Tests{Test: `! a "$b" 'c' # {d}: e`, Report: "junit"}},
+		{Tool: "go", Dir: "é #1", Tests: Tests{Test: `a "\n"`, Advice: anyRunnerAdvice}},
+		{Tool: "npm", Dir: "é #1", Setup: []string{"npm ci"}, Tests: Tests{Test: "true"}},
 	}}
 	ids := readBack(t, Config{Repos: []Repo{
 		{Name: "123", Path: ".", Survey: survey, Message: ConventionalTemplate},

@@ -22,8 +22,7 @@ type Project struct {
 	Setup []string
 	// Inputs are globs, from the top, of all that Setup reads. There are none if its result cannot serve another checkout.
 	Inputs []string
-	// Test is a shell command that starts in Dir. It is empty if the project has no tests.
-	Test string
+	Tests
 }
 
 // Survey is what [Detect] found in a repository.
@@ -48,7 +47,8 @@ type detector struct {
 	installed func(program string) bool
 }
 
-// Detect finds the projects in a tree. installed reports whether a program is on PATH.
+// Detect finds the projects in a tree. installed reports whether a program is on PATH,
+// and of pytest whether python3 can import it.
 // A manifest that cannot be read yields a note, and no project.
 func Detect(tree Tree, installed func(program string) bool) Survey {
 	d := &detector{Tree: tree, installed: installed}

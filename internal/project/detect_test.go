@@ -26,6 +26,8 @@ type detection struct {
 	setup, tests, exclude string
 	note                  string // a part of the notes; "" wants none
 	serial                bool
+	// report lists the criteria's, and advice is a part of what is said of them.
+	report, advice string
 }
 
 func checkDetections(t *testing.T, table []detection) {
@@ -33,9 +35,14 @@ func checkDetections(t *testing.T, table []detection) {
 	for _, want := range table {
 		t.Run(want.name, func(t *testing.T) {
 			survey := Detect(want.files.tree(), func(program string) bool { return program != want.missing })
-			var tests []string
+			var tests, reports, advice []string
 			for _, criterion := range (Config{Repos: []Repo{{Survey: survey}}}).Criteria() {
 				tests = append(tests, criterion.Run)
+				reports = append(reports, string(criterion.Report))
+				advice = append(advice, criterion.Advice)
+				if criterion.Report == "" && criterion.Advice == "" {
+					t.Errorf("%s has no report, and no word on how to get one", criterion.Run)
+				}
 			}
 			equal := func(what, got, want string) {
 				t.Helper()
@@ -45,6 +52,10 @@ func checkDetections(t *testing.T, table []detection) {
 			}
 			equal("setup", survey.Setup(), strings.Replace(want.setup, "VENV", strings.Join(borrowingVenv, "\n"), 1))
 			equal("tests", strings.Join(tests, "\n"), want.tests)
+			equal("report", strings.TrimSpace(strings.Join(reports, " ")), want.report)
+			if said := strings.Join(advice, "\n"); !strings.Contains(said, want.advice) {
+				equal("advice", said, want.advice)
+			}
 			equal("exclude", strings.Join(survey.Exclude, " "), want.exclude)
 			equal("serial", fmt.Sprint(survey.Serial), fmt.Sprint(want.serial))
 			if notes := strings.Join(survey.Notes, "\n"); want.note == "" || !strings.Contains(notes, want.note) {
@@ -60,18 +71,21 @@ func checkDetections(t *testing.T, table []detection) {
 }
 
 func TestDetectGo(t *testing.T) {
+	const test = "package a\r\nfunc TestA(t *testing.T) {}"
 	checkDetections(t, []detection{
-		{name: "module", files: committed{"go.mod": "", "a.go": ""}, tests: "go test -count=1 ./..."},
+		{name: "module", files: committed{"go.mod": "", "a_test.go": test}, tests: "go test -json -count=1 ./...", report: "go"},
+		{name: "no test yet", files: committed{"go.mod": "", "a_test.go": "func TestMain(m *testing.M) {}", "testdata/b_test.go": test},
+			tests: "go test -count=1 ./...", advice: "once there is a test"},
 		{name: "no package", files: committed{"go.mod": "", "tools/tools.go": ""}},
 		{name: "in a subfolder", files: committed{"my api/go.mod": "", "my api/a/a.go": ""}, tests: "cd 'my api' && go test -count=1 ./..."},
 		{name: "nested modules",
 			files: committed{
-				"go.mod": "", "a.go": "", "sdk/go.mod": "", "sdk/x/x_test.go": "", "hack/go.mod": "", "hack/pins.go": "",
+				"go.mod": "", "a.go": "", "sdk/go.mod": "", "sdk/x/x_test.go": test, "hack/go.mod": "", "hack/pins.go": "",
 				"testdata/m/go.mod": "", "testdata/m/m_test.go": "",
 			},
-			tests: `for d in . sdk; do (cd "$d" && go test -count=1 ./...) || exit; done`},
-		{name: "workspace", files: committed{"go.work": "", "a/go.mod": "", "a/a_test.go": "", "b/go.mod": ""},
-			tests: `go test -count=1 $(go list -m -f '{{.Path}}/...')`, exclude: "go.work.sum"},
+			tests: `(s=0; for d in . sdk; do (cd "$d" && go test -json -count=1 ./...) || s=1; done; exit $s)`, report: "go"},
+		{name: "workspace", files: committed{"go.work": "", "a/go.mod": "", "a/a_test.go": test, "b/go.mod": ""},
+			tests: `go test -json -count=1 $(go list -m -f '{{.Path}}/...')`, report: "go", exclude: "go.work.sum"},
 		{name: "not installed", files: committed{"go.mod": "", "a.go": ""}, missing: "go", tests: "go test -count=1 ./...", note: "go is not on PATH"},
 	})
 }
@@ -79,10 +93,12 @@ func TestDetectGo(t *testing.T) {
 func TestDetectRust(t *testing.T) {
 	checkDetections(t, []detection{
 		{name: "workspace", files: committed{"Cargo.toml": "[workspace]", "Cargo.lock": "", "a/Cargo.toml": "", ".gitignore": "\ufeff/target\r\n"},
-			tests: "cargo test --workspace --locked"},
+			tests: "cargo test --workspace --no-fail-fast --locked"},
+		{name: "with a test", files: committed{"Cargo.toml": "", ".gitignore": "target\nCargo.lock", "src/lib.rs": "mod t {\n  #[tokio::test]"},
+			tests: "cargo test --workspace --no-fail-fast", report: "cargo"},
 		{name: "nothing locked or ignored", files: committed{"c[1]/Cargo.toml": ""},
-			tests: `cd c\[1] && cargo test --workspace`, exclude: `c\[1\]/Cargo.lock c\[1\]/target`},
-		{name: "target is source", files: committed{"Cargo.toml": "", "Cargo.lock": "", "target/arm.json": ""}, tests: "cargo test --workspace --locked"},
+			tests: `cd c\[1] && cargo test --workspace --no-fail-fast`, exclude: `c\[1\]/Cargo.lock c\[1\]/target`},
+		{name: "target is source", files: committed{"Cargo.toml": "", "Cargo.lock": "", "target/arm.json": ""}, tests: "cargo test --workspace --no-fail-fast --locked"},
 		{name: "malformed", files: committed{"Cargo.toml": "[workspace", "a/Cargo.toml": ""}, note: "Cargo.toml cannot be read"},
 	})
 }
@@ -93,7 +109,7 @@ func TestDetectSeveral(t *testing.T) {
 	var first []string
 	for i := range maxProjects + 1 {
 		many[fmt.Sprintf("c%d/Cargo.toml", i)] = ""
-		first = append(first, fmt.Sprintf("cd c%d && cargo test --workspace", i))
+		first = append(first, fmt.Sprintf("cd c%d && cargo test --workspace --no-fail-fast", i))
 	}
 	checkDetections(t, []detection{
 		{name: "nothing", files: committed{"README.md": "", "examples/a/package.json": tested, "docs/requirements.txt": "", "-x/Cargo.toml": ""}},
@@ -104,8 +120,8 @@ func TestDetectSeveral(t *testing.T) {
 				"pyproject.toml": "[tool.ruff]", ".gitignore": "*.pyc", "web/package.json": tested, "web/package-lock.json": "",
 				"backend/pyproject.toml": "[project]", "backend/uv.lock": "", "backend/test_a.py": "def test_a(): pass",
 			},
-			setup:   "set -e\n(cd web; npm ci)\n(cd backend; uv sync --locked\n  uv pip install --python .venv pytest)",
-			tests:   "cd web && CI=true npm test\ncd backend && . .venv/bin/activate && python -m pytest",
+			setup: "set -e\n(cd web; npm ci)\n(cd backend; uv sync --locked\n  uv pip install --python .venv pytest)",
+			tests: "cd web && CI=true npm test\ncd backend && . .venv/bin/activate && " + pytest, report: "junit",
 			exclude: "web/node_modules"},
 		{name: "too many", files: many, tests: strings.Join(first[:maxProjects], "\n"), note: "Only 8 of its 9"},
 	})

@@ -24,6 +24,11 @@ func (r *Repo) Inspect(ctx context.Context, top string) error {
 	slices.Sort(paths)
 	tree := Tree{Paths: paths, Read: func(name string) (string, error) { return repo.FirstFile(ctx, "HEAD", name) }}
 	r.Survey = Detect(tree, func(program string) bool {
+		if program == "pytest" { // One that belongs to another Python is of no use to the project's venv.
+			python := exec.CommandContext(ctx, "python3", "-B", "-c", "import pytest")
+			python.Dir = "/" // Where no module of the project's can be imported.
+			return python.Run() == nil
+		}
 		_, err := exec.LookPath(program)
 		return err == nil
 	})
@@ -85,12 +90,27 @@ func (r Repo) Report() []string {
 		notes = append(notes, "Recognised "+strings.Join(found, ", ")+".")
 	}
 	notes = append(notes, r.Notes...)
+	for _, project := range r.Projects {
+		if project.Advice != "" {
+			notes = append(notes, project.unreported())
+		}
+	}
 	if !tested {
 		notes = append(notes, "No tests were recognised in the committed files. To hold every contract to yours, put this under "+
-			"`criteria` in campaign/campaign.yaml: `- {id: tests, text: The tests pass., repo: "+Scalar(r.Name)+", run: make test}`.")
+			"`criteria` in campaign/campaign.yaml: `- {id: tests, text: The tests pass., repo: "+Scalar(r.Name)+", run: make test}`. "+
+			"So that a skipped or deleted test is noticed, "+anyRunnerAdvice+".")
 	}
 	for i, note := range notes {
 		notes[i] = r.Name + ": " + note
 	}
 	return notes
+}
+
+// unreported warns of tests that do not count by name.
+func (p Project) unreported() string {
+	which := "the " + p.Tool + " tests in " + place(p.Dir)
+	if p.Report != "" {
+		which = "some of " + which
+	}
+	return "Only the exit code of " + which + " counts, so a skipped or deleted test goes unnoticed. To change that, " + p.Advice + "."
 }

@@ -35,15 +35,15 @@ func (d *detector) findJavaScript() {
 			continue
 		}
 		manager := d.nodeManager(root)
-		test := d.nodeTest(manager, root, packages)
-		if test != "" {
+		tests := d.nodeTests(manager, root, packages)
+		if tests.Test != "" {
 			tested = append(tested, dir)
 		} else if dir != "." {
 			continue // At the top, the packages may still serve the git hooks.
 		}
 		program, _, _ := strings.Cut(manager.command, " ")
 		inputs := d.nodeInputs(manager, root, packages)
-		d.add(Project{Tool: manager.tool, Dir: dir, Setup: []string{manager.install}, Inputs: inputs, Test: test}, program)
+		d.add(Project{Tool: manager.tool, Dir: dir, Setup: []string{manager.install}, Inputs: inputs, Tests: tests}, program)
 		if len(packages) == 0 {
 			d.makesFolder(dir, "node_modules")
 		} else {
@@ -65,7 +65,8 @@ func (d *detector) nodeWorkspace(dir string) (root nodePackage, members []nodePa
 	if err := d.decode(dir, "pnpm-workspace.yaml", &pnpm); err != nil {
 		return root, nil, err
 	}
-	for _, dir := range d.members(dir, "package.json", slices.Concat(root.Workspaces, pnpm.Packages)) {
+	root.Workspaces = append(root.Workspaces, pnpm.Packages...)
+	for _, dir := range d.members(dir, "package.json", root.Workspaces) {
 		member := nodePackage{dir: dir}
 		if err := d.decode(dir, "package.json", &member); err != nil {
 			return root, nil, err

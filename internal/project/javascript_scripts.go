@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -16,36 +17,46 @@ var (
 	runsAngular = lazy.Regexp(`\bng test\b[^&|;=]*$`)
 	// buildsItself matches a test script that builds first, or leaves that to a task runner.
 	buildsItself = lazy.Regexp(`\b(build|turbo|nx)\b`)
+	// onlyLoops matches a test script that does nothing but run those of all members.
+	onlyLoops = lazy.Regexp(`^(npm (run )?test (--workspaces|-ws)( --if-present)?|pnpm (-r|--recursive) (run )?test)$`)
+	// plainGlob matches a folder, or all those in one, in a way that needs no quotes.
+	plainGlob = lazy.Regexp(`^(\./)?(\w[\w.-]*/)*(\w[\w.-]*|\*)$`)
 )
 
-// nodeTest returns the command that tests a package or, if it has no tests of its own, its members.
-// The build is part of it and not of setup, so that a worker never tests a stale one.
-func (d *detector) nodeTest(m nodeManager, root nodePackage, members []nodePackage) string {
-	test := d.testScript(m, root)
-	if test == "" {
-		test = d.testMembers(m, root, members)
+// nodeTests returns how a package is tested or, if it has no tests of its own, its members.
+// The build is part of that and not of setup, so that a worker never tests a stale one.
+func (d *detector) nodeTests(m nodeManager, root nodePackage, members []nodePackage) Tests {
+	tests := d.testScript(m, root, root)
+	if tests.Test == "" {
+		tests = d.testMembers(m, root, members)
+	} else if onlyLoops().MatchString(root.Scripts["test"]) && !root.hasScript("pretest") && !root.hasScript("posttest") {
+		if each := d.testMembers(m, root, members); each.Report != "" {
+			tests = each
+		}
 	}
-	if test == "" {
-		return ""
+	if tests.Test == "" {
+		return tests
 	}
 	if build := d.nodeBuild(m, root, members); build != "" {
-		test = build + " && " + test
+		tests.Test = build + " && " + tests.Test
 	}
-	if strings.ContainsAny(test, "&(") {
-		return "export CI=true && " + test
+	if strings.ContainsAny(tests.Test, "&;") {
+		tests.Test = "export CI=true && " + tests.Test
+	} else {
+		tests.Test = "CI=true " + tests.Test
 	}
-	return "CI=true " + test
+	return tests
 }
 
-// testScript returns the command that runs one package's tests once, or "".
-func (d *detector) testScript(m nodeManager, p nodePackage) string {
+// testScript returns how one package's tests are run once, if they can be.
+func (d *detector) testScript(m nodeManager, root, p nodePackage) Tests {
 	for _, name := range []string{"test", "test:ci", "test:run", "test:unit"} {
 		if p.hasScript(name) && !watchFlag().MatchString(p.Scripts[name]) && !runsAngular().MatchString(p.Scripts[name]) {
-			return m.command + " " + strings.Replace(name, "test:", "run test:", 1)
+			return d.withReport(m, root, p, name, m.command+" "+strings.Replace(name, "test:", "run test:", 1))
 		}
 	}
 	if !p.hasScript("test") {
-		return ""
+		return Tests{}
 	}
 	command, script := m.command+" test ", p.Scripts["test"]
 	if m.tool == "npm" {
@@ -53,44 +64,75 @@ func (d *detector) testScript(m nodeManager, p nodePackage) string {
 	}
 	switch {
 	case runsAngular().MatchString(script):
-		return command + "--watch=false"
+		return d.withReport(m, root, p, "test", command+"--watch=false")
 	case runsJest().MatchString(script):
-		return command + watchFlag().FindStringSubmatch(script)[1] + "=false"
+		return d.withReport(m, root, p, "test", command+watchFlag().FindStringSubmatch(script)[1]+"=false")
 	}
 	d.note("The test script in %s waits for changes and would never end, so it is not run.", path.Join(p.dir, "package.json"))
-	return ""
+	return Tests{}
 }
 
-// testMembers prefers the manager's own loop, which also covers members that are added later.
-// That loop would run a placeholder too, and yarn's fails on a member with no script.
-func (d *detector) testMembers(m nodeManager, root nodePackage, members []nodePackage) string {
+// testMembers prefers a loop that also covers members that are added later. Such a loop would run a
+// placeholder too, and yarn's fails on a member with no script. The manager's own gives no member a report of its own.
+func (d *detector) testMembers(m nodeManager, root nodePackage, members []nodePackage) (all Tests) {
 	var commands []string
 	folders := map[string][]string{}
-	uniform := true
+	uniform := m.tool != "yarn"
 	for _, member := range members {
-		command := d.testScript(m, member)
-		_, declared := member.Scripts["test"]
-		uniform = uniform && (command == m.command+" test" || command == "" && !declared)
-		if command == "" {
+		tests := d.testScript(m, root, member)
+		if tests.Test == "" {
+			_, declared := member.Scripts["test"]
+			uniform = uniform && !declared
 			continue
 		}
-		if folders[command] == nil {
-			commands = append(commands, command)
+		if folders[tests.Test] == nil {
+			commands = append(commands, tests.Test)
 		}
-		folders[command] = append(folders[command], relative(member.dir, root.dir))
+		folders[tests.Test] = append(folders[tests.Test], relative(member.dir, root.dir))
+		all.Report = cmp.Or(all.Report, tests.Report)
+		all.Advice = cmp.Or(all.Advice, tests.Advice)
 	}
-	switch {
-	case len(commands) == 0:
+	if len(commands) == 0 {
+		return Tests{}
+	}
+	plain := m.command + " test"
+	uniform = uniform && len(commands) == 1 && strings.Contains(commands[0], plain)
+	switch everyMember := d.everyMember(root, members); {
+	case uniform && all.Report != "" && everyMember != "":
+		all.Test = runAll(all.Report, testRun{everyMember, strings.Replace(commands[0], plain, m.command+" run --if-present test", 1)})
+	case all.Report != "":
+		var runs []testRun
+		for _, command := range commands {
+			runs = append(runs, runIn(folders[command], command))
+		}
+		all.Test = runAll(all.Report, runs...)
+	case uniform && commands[0] == plain && m.tool == "npm":
+		all.Test = plain + " --workspaces --if-present"
+	case uniform && commands[0] == plain:
+		all.Test = m.command + " -r test"
+	default:
+		for i, command := range commands {
+			commands[i] = inEach(folders[command], command)
+		}
+		all.Test = strings.Join(commands, " && ")
+	}
+	return all
+}
+
+// everyMember returns shell words for the folders of a workspace's members, present and future,
+// or "" if a shell would read its globs in another way.
+func (d *detector) everyMember(root nodePackage, members []nodePackage) string {
+	var manifests []string
+	for _, glob := range root.Workspaces {
+		if !plainGlob().MatchString(glob) || len(d.members(root.dir, "package.json", []string{glob})) == 0 {
+			return ""
+		}
+		manifests = append(manifests, path.Join(glob, "package.json"))
+	}
+	if slices.ContainsFunc(members, func(p nodePackage) bool { return !plainGlob().MatchString(relative(p.dir, root.dir)) }) {
 		return ""
-	case uniform && m.tool == "npm":
-		return m.command + " test --workspaces --if-present"
-	case uniform && m.tool == "pnpm":
-		return m.command + " -r test"
 	}
-	for i, command := range commands {
-		commands[i] = inEach(folders[command], command)
-	}
-	return strings.Join(commands, " && ")
+	return "$(dirname " + strings.Join(manifests, " ") + ")"
 }
 
 // nodeBuild returns the command that makes the packages' entry points, or "" if they are committed.

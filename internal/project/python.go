@@ -28,12 +28,13 @@ func (d *detector) findPython() {
 		}
 		found = append(found, dir)
 		members := d.members(dir, "pyproject.toml", manifest.memberGlobs())
-		test, needsPytest := d.pythonTest(dir, members)
-		if test == "" {
+		tests := d.pythonTests(dir, members)
+		if tests.Test == "" {
 			d.note("The Python project in %s has no tests, so it is not set up.", place(dir))
 			continue
 		}
-		project, program := Project{Dir: dir}, "python3"
+		project, program := Project{Dir: dir, Tests: tests}, "python3"
+		needsPytest := tests.Report != "" // No other runner writes one.
 		switch {
 		case d.has(dir, "uv.lock") || manifest.Tool.UV != nil && !d.has(dir, "poetry.lock") && d.installed("uv") && manifest.isProject():
 			project.Tool, program = "uv", "uv"
@@ -44,9 +45,9 @@ func (d *detector) findPython() {
 		default:
 			project.Tool = "pip"
 			project.Setup = d.pipSetup(dir, manifest, needsPytest)
-			test = "export " + d.pythonPath(dir) + " && " + test
+			project.Test = "export " + d.pythonPath(dir) + " && " + project.Test
 		}
-		project.Test = activateVenv + " && " + test
+		project.Test = activateVenv + " && " + project.Test
 		d.add(project, program)
 		d.makesFolders(dir, "__pycache__", "module.pyc")
 	}

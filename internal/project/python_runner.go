@@ -6,14 +6,26 @@ import (
 	"strings"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/runagent/runagent/internal/lazy"
+	"github.com/runagent/runagent/internal/testreport"
 )
 
 // sampledTests is how many test files are read to tell unittest from pytest.
 const sampledTests = 20
 
-// pythonTest returns the command that runs the tests in dir, or "" if there are none. It goes
-// through `python -m`, because a bare `pytest` could be found in the user's venv.
-func (d *detector) pythonTest(dir string, members []string) (command string, needsPytest bool) {
+// pytest goes through `python -m`, because a bare `pytest` could be found in the user's venv. It runs the other
+// modules when one does not load, so that the report names their tests. With an empty path it writes no report.
+const pytest = `python -m pytest --continue-on-collection-errors --junitxml="$RUNAGENT_REPORT"`
+
+// likeUnittest makes pytest collect what unittest would: no plain function, and no class but a TestCase.
+const likeUnittest = " -o 'python_files=test*.py' -o python_classes= -o python_functions="
+
+// loadsTests matches the hook by which a module gives unittest further tests. pytest does not call it.
+var loadsTests = lazy.Regexp(`\bload_tests\b`)
+
+// pythonTests returns how the tests in dir are run, if there are any.
+func (d *detector) pythonTests(dir string, members []string) Tests {
 	tests := slices.DeleteFunc(slices.Clone(d.beneath(dir)), func(file string) bool {
 		if named(file, "test.py", "tests.py") {
 			return !d.mentions("TestCase", dir, file)
@@ -22,13 +34,13 @@ func (d *detector) pythonTest(dir string, members []string) (command string, nee
 	})
 	switch {
 	case len(tests) == 0:
-		return "", false
+		return Tests{}
 	case d.usesPytest(dir, tests):
-		return d.pytestCommand(dir, members, tests), true
+		return Tests{Test: d.pytestCommand(dir, members, tests), Report: testreport.JUnit}
 	case d.has(dir, "manage.py"):
-		return "python manage.py test", false
+		return Tests{Test: "python manage.py test", Advice: "install pytest-django or unittest-xml-reporting, " + anyRunnerAdvice}
 	}
-	return d.unittestCommand(dir, tests), false
+	return d.unittestTests(dir, tests)
 }
 
 func (d *detector) usesPytest(dir string, tests []string) bool {
@@ -47,11 +59,10 @@ func (d *detector) usesPytest(dir string, tests []string) bool {
 
 // pytestCommand runs each member of a workspace apart, because their test modules often share names.
 func (d *detector) pytestCommand(dir string, members, tests []string) string {
-	const pytest = "python -m pytest"
 	if len(members) == 0 || d.has(dir, "pytest.ini") || d.mentions("[tool.pytest", dir, "pyproject.toml") {
 		return pytest
 	}
-	var commands, tested, ignored []string
+	var tested, ignored []string
 	for _, member := range members {
 		member = relative(member, dir)
 		if slices.ContainsFunc(tests, func(file string) bool { return within(file, member) }) {
@@ -59,19 +70,21 @@ func (d *detector) pytestCommand(dir string, members, tests []string) string {
 			ignored = append(ignored, "--ignore="+member)
 		}
 	}
+	if len(tested) == 0 {
+		return pytest
+	}
+	runs := []testRun{runIn(tested, pytest+` --junit-prefix="$d"`)}
 	if slices.ContainsFunc(tests, func(file string) bool { return !withinAny(file, tested) }) {
-		commands = append(commands, strings.TrimSpace(pytest+" "+shellquote.Join(ignored...)))
+		runs = append(runs, testRun{".", pytest + " " + shellquote.Join(ignored...)})
 	}
-	if len(tested) > 0 {
-		commands = append(commands, inEach(tested, pytest))
-	}
-	return strings.Join(commands, " && ")
+	return runAll(testreport.JUnit, runs...)
 }
 
-// unittestCommand names each folder from which tests are imported. Discovery enters only packages,
-// and before Python 3.12 it passes when it finds nothing.
-func (d *detector) unittestCommand(dir string, tests []string) string {
-	var commands []string
+// unittestTests names each folder from which tests are imported. Discovery enters only packages,
+// and before Python 3.12 it passes when it finds nothing. unittest writes no report, so pytest
+// takes its place if it is installed and would run the same tests.
+func (d *detector) unittestTests(dir string, tests []string) Tests {
+	var starts, commands []string
 	for _, file := range tests {
 		start := path.Dir(file)
 		for start != "." && d.has(dir, start+"/__init__.py") {
@@ -81,9 +94,14 @@ func (d *detector) unittestCommand(dir string, tests []string) string {
 		if start != "." {
 			command += " -s " + shellquote.Join(start)
 		}
-		if !slices.Contains(commands, command) {
+		if !slices.Contains(starts, start) {
+			starts = append(starts, start)
 			commands = append(commands, command)
 		}
 	}
-	return strings.Join(commands, " && ")
+	modules := slices.Concat(tests, d.filesNamed(dir, "__init__.py"))
+	if d.installed("pytest") && len(starts) == 1 && len(modules) <= searchedFiles && !d.anyMatches(loadsTests(), dir, modules) {
+		return Tests{Test: pytest + likeUnittest + " " + shellquote.Join(starts[0]), Report: testreport.JUnit}
+	}
+	return Tests{Test: strings.Join(commands, " && "), Advice: "install pytest or unittest-xml-reporting, " + anyRunnerAdvice}
 }

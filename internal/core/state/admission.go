@@ -26,10 +26,10 @@ func (s *State) WhileAccepted() []schema.Reason {
 			doubt = ", which may have been edited since " + s.Issue.LabelledBy + " labelled it"
 		}
 		return []schema.Reason{schema.Because(schema.NotAccepted, remedy.Command("runagent", "contract", "accept", s.ID),
-			"%s is proposed for the issue %s%s, and waits for a person to accept it", s.ID, s.Issue.Name, doubt)}
+			"%s is proposed for the issue %s%s, and waits for a person to accept it%s", s.ID, s.Issue.Name, doubt, s.acceptingAllows())}
 	case s.Stage() == Proposed:
 		return []schema.Reason{schema.Because(schema.NotAccepted, remedy.Command("runagent", "contract", "accept", s.ID),
-			"%s is proposed, and waits for a person or a lead to accept it", s.ID)}
+			"%s is proposed, and waits for a person or a lead to accept it%s", s.ID, s.acceptingAllows())}
 	case s.rebasing != nil && !s.Closed():
 		return []schema.Reason{remedy.Rebase(s.ID).Because(schema.BaselineMoved,
 			"a rebase of %s was interrupted; its work is saved, and the same command finishes it", s.ID)}
@@ -111,4 +111,12 @@ func AdmitPersonsApproval(s *State, cfg config.Config, by Caller, of Subject) []
 		next, advice = e.Against(IsApproved)[0].Next, "It needs the approval of "+strings.Join(e.missingReviewers(), " and ")
 	}
 	return []schema.Reason{schema.Because(schema.NotIndependent, next, "%s cannot approve: %s. %s", by, why, advice)}
+}
+
+// acceptingAllows ends the sentence that asks for acceptance, where that is also the lead's word on the tests.
+func (s *State) acceptingAllows() string {
+	if s.Contract.EditsTests {
+		return "; it has `edits_tests: true`, so accepting it lets old tests change or go"
+	}
+	return ""
 }

@@ -1,5 +1,6 @@
 # The home repository holds the research; the engine is checked out beside it.
 version: 1
+require_change: true
 repos:
   research: .
   engine: {path: ../engine, branch: main, setup: go mod download}

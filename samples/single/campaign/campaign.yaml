@@ -1,5 +1,6 @@
 # One repository, one role to do the work and one to review it.
 version: 1
+require_change: true
 repos: {app: .}
 roles:
   worker:

@@ -7,6 +7,8 @@ criteria:
   - id: tests
     text: The suite passes.
     repo: app
-    run: go test ./...
+    run: go test -json ./...
+    report: go  # every test of the baseline must pass, by name
+    fails_before: true  # the work's tests must fail without its fix
   - id: covered
     text: Tests cover positive and negative halves.

@@ -33,9 +33,28 @@ func newPlaces(cfg campaign.Config, k campaign.Contract) (notes []string) {
 // replacedCriteria points out where a contract's own criterion takes the place of a standing one.
 func replacedCriteria(cfg campaign.Config, k campaign.Contract) (notes []string) {
 	for _, standing := range cfg.Criteria {
-		if !slices.ContainsFunc(k.Criteria, func(own campaign.Criterion) bool { return own.ID == standing.ID && own.Run == standing.Run }) {
-			notes = append(notes, fmt.Sprintf("%s has its own criterion %s, so the standing one does not apply: rename it to have both", k.ID, standing.ID))
+		at := slices.IndexFunc(k.Criteria, func(own campaign.Criterion) bool { return own.ID == standing.ID })
+		if at < 0 {
+			continue // It became a standing one after the contract was submitted.
 		}
+		own := k.Criteria[at]
+		lost := ""
+		if standing.Report != "" && own.Report == "" {
+			lost = ", and without its `report` a skipped or deleted test goes unnoticed"
+		}
+		if own.Run != standing.Run || lost != "" {
+			notes = append(notes, fmt.Sprintf("%s has its own criterion %s, so the standing one does not apply%s: rename it to have both",
+				k.ID, standing.ID, lost))
+		}
+	}
+	return notes
+}
+
+// looserTerms points out where a contract asks less than the campaign's others, as accepting it is the lead's word for that.
+func looserTerms(cfg campaign.Config, k campaign.Contract) []string {
+	notes := replacedCriteria(cfg, k)
+	if k.EditsTests {
+		notes = append(notes, k.ID+" has `edits_tests: true`, so its work may change or drop old tests, with only the reviewer to judge that")
 	}
 	return notes
 }

@@ -80,8 +80,7 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 	}
 	switch req.Op {
 	case Accept:
-		s.learnTargets(ctx)
-		return s.thenStatus(ctx, req.Contract, reply, c.Accept(ctx, s.By, req.Contract))
+		return s.thenStatus(ctx, req.Contract, reply, s.accept(ctx, req.Contract, reply))
 	case Cancel:
 		return s.thenStatus(ctx, req.Contract, reply, s.thenRetract(ctx, req.Contract, reply, c.Cancel(ctx, s.By, req.Contract)))
 	case Checkpoint:
@@ -179,7 +178,7 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 	if err != nil {
 		return err
 	}
-	reply.Notes = append(newPlaces(s.Campaign.Config, contract), replacedCriteria(s.Campaign.Config, contract)...)
+	reply.Notes = append(newPlaces(s.Campaign.Config, contract), looserTerms(s.Campaign.Config, contract)...)
 	switch req.Op {
 	case Validate:
 		return nil
@@ -189,6 +188,18 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 		err = s.Campaign.Amend(ctx, s.By, contract)
 	}
 	return s.thenStatus(ctx, contract.ID, reply, err)
+}
+
+func (s Session) accept(ctx context.Context, id string, reply *Reply) error {
+	s.learnTargets(ctx)
+	if err := s.Campaign.Accept(ctx, s.By, id); err != nil {
+		return err
+	}
+	accepted, err := s.Campaign.State(id)
+	if err == nil {
+		reply.Notes = looserTerms(s.Campaign.Config, accepted.Contract)
+	}
+	return err
 }
 
 func (s Session) thenStatus(ctx context.Context, id string, reply *Reply, err error) error {

@@ -150,6 +150,9 @@ func (a *app) contractIDCommand(op call.Op, summary string) *cobra.Command {
 			}
 			reply, err := a.call(ctx, t.request(op))
 			if err == nil {
+				if op == call.Accept {
+					a.printNotes(reply.Notes)
+				}
 				a.printStage(reply.Contract)
 			}
 			return err
