@@ -14,7 +14,7 @@ var (
 	cargoBinary  = lazy.Regexp("(?:^|  )Running .*[/\\\\]([\\pL\\pN_-]+)-[0-9a-f]{16}(?:\\.exe|\\.wasm)?(?:[)` ]|$)")
 	cargoDoc     = lazy.Regexp(`(?:^|  )Doc-tests (\S+)$`)
 	cargoUnbuilt = lazy.Regexp("^error: (?:could not compile|failed to run custom build command for) `([^` ]+)[^`]*`" +
-		`(?: \((?:test|bin|example|bench) "([^"]+)")?`)
+		`(?: \((test|bin|example|bench) "([^"]+)")?`)
 	cargoFailed = lazy.Regexp(`error: (?:test|doctest|bench) failed, to rerun`)
 )
 
@@ -25,9 +25,10 @@ type cargoReader struct {
 	// run is nil between two runs of the harness, and in a target that has none.
 	run *harness
 	// failed says that a test of this target did.
-	failed bool
-	output clip // of this target, outside the harness
-	usable bool
+	failed   bool
+	output   clip // of this target, outside the harness
+	sawError bool
+	usable   bool
 }
 
 func readCargo(output io.Reader, found *tally) error {
@@ -49,7 +50,7 @@ func (r *cargoReader) line(line string) error {
 		return nil
 	}
 	if r.run == nil && harnessStart().MatchString(line) {
-		r.run = &harness{tests: map[string]*harnessTest{}}
+		r.run = &harness{tests: map[string]*harnessTest{}, listed: map[*harnessTest]bool{}}
 		r.usable = true
 	}
 	if r.run == nil {
@@ -82,23 +83,28 @@ func crateName(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
 // ownLine reads a line of cargo's, the compiler's, or a target's that has no harness.
 func (r *cargoReader) ownLine(line string) {
-	if strings.HasPrefix(line, "error") && strings.Contains(r.output.String(), "Compiling ") &&
-		!strings.Contains(r.output.String(), "error") {
-		r.output = clip{} // The excerpt starts at the first error, not at cargo's progress.
+	if !r.sawError && strings.HasPrefix(line, "error[") {
+		r.sawError = true
+		r.output = clip{} // The excerpt starts at the compiler's first error, after all progress and warnings.
 	}
 	r.output.add(line + "\n")
 	if match := cargoUnbuilt().FindStringSubmatch(line); match != nil {
-		r.found.addBroken(crateName(cmp.Or(match[2], match[1])), r.output.String())
+		crate, kind, target := match[1], match[2], match[3]
+		part := crateName(cmp.Or(target, crate))
+		if kind == "example" { // No test of it is expected once it builds.
+			part = describe("the example " + target)
+		}
+		r.found.addBroken(part, r.output.String())
 		r.usable = true
 	} else if !r.failed && cargoFailed().MatchString(line) {
-		r.found.addBroken(r.target, r.output.String())
+		r.found.addCrashed(r.target, r.output.String())
 	}
 }
 
 func (r *cargoReader) startTarget(name string) {
 	if r.run != nil {
 		r.addTests()
-		r.found.addBroken(r.target, "The tests ended with no `test result` line.\n"+r.run.output.String())
+		r.found.addCrashed(r.target, "The tests ended with no `test result` line.\n"+r.run.output.String())
 	}
 	*r = cargoReader{found: r.found, usable: r.usable, target: r.found.name(name)}
 }
@@ -108,7 +114,7 @@ func (r *cargoReader) endRun(counts harnessCounts) error {
 		return errors.New("the output of `cargo test` does not name its tests; take -q, --quiet or --format off the command")
 	}
 	if !r.run.settle(counts) {
-		r.found.addBroken(r.target, "The tests that are named do not add up to the `test result` line. "+
+		r.found.addCrashed(r.target, "The tests that are named do not add up to the `test result` line. "+
 			"Does a test print such lines itself?\n"+r.run.output.String())
 	}
 	r.addTests()

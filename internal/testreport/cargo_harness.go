@@ -28,8 +28,8 @@ type harness struct {
 	announced []int
 	// quoted is the test whose captured output is being shown. No test runs after that.
 	quoted *harnessTest
-	// listed is what stands indented under the latest `failures:`.
-	listed []*harnessTest
+	// listed is what stands indented under the latest `failures:` or `successes:`.
+	listed map[*harnessTest]bool
 	// awaited is the latest test, if its outcome did not follow its name.
 	awaited *harnessTest
 	output  clip
@@ -67,7 +67,7 @@ func (h *harness) line(line string) (counts harnessCounts, ended bool) {
 		for i := len(h.announced) - 1; i > 0; i-- {
 			if h.announced[i] == counts.total() {
 				h.announced = h.announced[:i]
-				h.listed = nil
+				h.listed = map[*harnessTest]bool{}
 				return counts, false
 			}
 		}
@@ -76,7 +76,7 @@ func (h *harness) line(line string) (counts harnessCounts, ended bool) {
 	heading := strings.TrimSuffix(strings.TrimPrefix(line, "---- "), " stdout ----")
 	switch {
 	case line == "failures:" || line == "successes:":
-		h.listed = nil
+		h.listed = map[*harnessTest]bool{}
 		h.awaited = nil
 		if h.quoted != nil {
 			h.quoted = &harnessTest{} // What follows is nobody's output.
@@ -84,7 +84,7 @@ func (h *harness) line(line string) (counts harnessCounts, ended bool) {
 	case heading != line && h.tests[heading] != nil:
 		h.quoted = h.tests[heading]
 	case strings.HasPrefix(line, "    ") && h.tests[line[4:]] != nil:
-		h.listed = append(h.listed, h.tests[line[4:]])
+		h.listed[h.tests[line[4:]]] = true
 	case h.quoted != nil:
 		h.quoted.output.add(line + "\n")
 	case !h.testLine(line) && h.awaited != nil:
@@ -143,10 +143,6 @@ func (h *harness) settle(want harnessCounts) bool {
 		// Some libraries, such as trybuild, print a line of this shape for each file that a test tries.
 		h.order = slices.DeleteFunc(h.order, func(t *harnessTest) bool { return t.unusual })
 	}
-	failed := map[*harnessTest]bool{}
-	for _, test := range h.listed {
-		failed[test] = want.failed > 0 // Otherwise the list is of successes.
-	}
 	unseenIgnored := want.ignored
 	for _, test := range h.order {
 		if test.outcome == Skipped {
@@ -157,7 +153,7 @@ func (h *harness) settle(want harnessCounts) bool {
 	outcomes := make([]Outcome, len(h.order))
 	for i, test := range h.order {
 		switch {
-		case failed[test]:
+		case h.listed[test] && want.failed > 0: // With no failure, the list is of successes.
 			outcomes[i] = Failed
 			got.failed++
 		case test.outcome == Skipped || test.maybeIgnored && unseenIgnored > 0:

@@ -30,6 +30,7 @@ type goPackage struct {
 	running    map[string]*clip // the output, by test
 	output     clip
 	lastOutput string
+	unbuilt    bool
 	started    bool // some test did
 	failed     bool // some test did
 	finished   bool // the test binary printed its closing PASS or FAIL
@@ -41,10 +42,10 @@ type goReader struct {
 	builds   map[string]*clip // the compiler's output
 	// unblamed are the failed builds to which no package has yet put down its failure.
 	unblamed map[string]bool
-	open     int // the entries of all those maps, which count towards the limit
+	open     int // the packages, running tests and builds, which count towards the limit
 	// usable says that there was an event, and plain that there was output of `go test` outside one.
 	usable, plain bool
-	other         clip
+	other         clip // what was printed outside events
 }
 
 func readGo(output io.Reader, found *tally) error {
@@ -137,6 +138,7 @@ func (r *goReader) packageEvent(e goEvent) {
 		}
 	case e.Test == "":
 		if e.FailedBuild != "" {
+			pkg.unbuilt = true
 			pkg.output.add(r.builds[e.FailedBuild].String())
 			delete(r.unblamed, e.FailedBuild)
 		}
@@ -159,6 +161,8 @@ func (pkg *goPackage) print(e goEvent) {
 		output.add(e.Output)
 	case e.Test == "" && (e.Output == "PASS\n" || e.Output == "FAIL\n"):
 		pkg.finished = true
+	case !pkg.started && goUnbuilt().MatchString(e.Output):
+		pkg.unbuilt = true
 	default:
 		pkg.output.add(e.Output)
 	}
@@ -175,7 +179,7 @@ func (r *goReader) endTest(pkg *goPackage, e goEvent) {
 		pkg.failed = true
 		if output == nil && strings.HasPrefix(e.Test, "Benchmark") {
 			// It has no name when it passes, so it cannot be a test.
-			r.found.addBroken(describe("a benchmark of "+e.Package), pkg.output.String())
+			r.found.addCrashed(describe("a benchmark of "+e.Package), pkg.output.String())
 			return
 		}
 		pkg.output.add(output.String())
@@ -198,7 +202,9 @@ func (r *goReader) endPackage(name string, broken bool) {
 		pkg.output.add(output)
 		r.found.add(name, test, result{outcome: Failed, output: "The test never ended.\n" + output})
 	}
-	if broken || len(pkg.running) > 0 {
+	if pkg.unbuilt {
 		r.found.addBroken(name, pkg.output.String())
+	} else if broken || len(pkg.running) > 0 {
+		r.found.addCrashed(name, pkg.output.String())
 	}
 }

@@ -17,6 +17,10 @@ type junitSuite struct {
 	// The counts that it states, as written.
 	tests, errors string
 	cases         []*junitCase
+	// passed says that a test of Node's in it did, and failed that some case in it did, at any depth.
+	passed, failed bool
+	// countsFailure says that Node's closing comments count one.
+	countsFailure bool
 }
 
 // junitCase is a <testcase>.
@@ -47,8 +51,6 @@ type junitReader struct {
 	// pending counts the cases of the open suites.
 	pending int
 	usable  bool
-	// failedBefore is how many tests and parts had failed before this document.
-	failedBefore int
 }
 
 func readJUnit(source Source, found *tally) error {
@@ -108,8 +110,8 @@ func (r *junitReader) parse(data []byte) error {
 				fault.text.add(string(token))
 			}
 		case xml.Comment:
-			if len(r.open) == 1 {
-				r.nodeCount(string(token))
+			if root := r.innermost().suite; root != nil && len(r.open) == 1 && nodeFails().Match(token) {
+				root.countsFailure = true
 			}
 		}
 	}
@@ -125,9 +127,6 @@ func (r *junitReader) innermost() junitElement {
 func (r *junitReader) start(start xml.StartElement) error {
 	if len(r.open) == maxDepth {
 		return fmt.Errorf("its elements are nested deeper than the limit of %d", maxDepth)
-	}
-	if len(r.open) == 0 {
-		r.failedBefore = r.found.failed + len(r.found.broken)
 	}
 	var element junitElement
 	switch parent, tag := r.innermost(), start.Name.Local; {
@@ -150,10 +149,10 @@ func (r *junitReader) start(start xml.StartElement) error {
 			parent.test.faults = append(parent.test.faults, element.fault)
 		}
 	case parent.suite != nil:
-		r.found.addBroken(describe("the suite "+parent.suite.name), attribute(start, "message"))
+		r.found.addCrashed(describe("the suite "+parent.suite.name), attribute(start, "message"))
 	}
 	r.open = append(r.open, element)
-	if r.found.count+r.pending > maxTests {
+	if r.found.count+len(r.found.parents)+r.pending > maxTests {
 		return errTooManyTests
 	}
 	return nil
@@ -162,9 +161,14 @@ func (r *junitReader) start(start xml.StartElement) error {
 func (r *junitReader) end() {
 	suite := r.innermost().suite
 	r.open = r.open[:len(r.open)-1]
-	if suite != nil {
-		r.pending -= len(suite.cases)
-		r.addSuite(suite)
+	if suite == nil {
+		return
+	}
+	r.pending -= len(suite.cases)
+	r.addSuite(suite)
+	if parent := r.innermost().suite; parent != nil {
+		parent.passed = parent.passed || suite.passed
+		parent.failed = parent.failed || suite.failed
 	}
 }
 

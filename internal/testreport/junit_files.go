@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -106,7 +107,8 @@ func xmlText(data []byte) (string, error) {
 		if digits[0] == 'x' {
 			digits, base = digits[1:], 16
 		}
-		if code, err := strconv.ParseInt(digits, base, 32); err == nil && forbiddenInXML(rune(code)) {
+		// A number that is too large comes back as the largest, which is no character either.
+		if code, _ := strconv.ParseInt(digits, base, 32); forbiddenInXML(rune(code)) {
 			return string(rune(code))
 		}
 		return reference
@@ -116,9 +118,25 @@ func xmlText(data []byte) (string, error) {
 			return '\uFFFD'
 		}
 		return r
-	}, withoutColour(text)), nil
+	}, withoutColour(escapeStrayEnds(text))), nil
+}
+
+// escapeStrayEnds escapes each "]]>" that ends no CDATA section. Node writes them as they are in an error's message.
+func escapeStrayEnds(text string) string {
+	if !strings.Contains(text, "]]>") {
+		return text
+	}
+	var escaped strings.Builder
+	for piece := range strings.SplitAfterSeq(text, "]]>") {
+		if start, ends := strings.CutSuffix(piece, ">"); ends && strings.HasSuffix(start, "]]") &&
+			!strings.Contains(piece, "<![CDATA[") {
+			piece = start + "&gt;"
+		}
+		escaped.WriteString(piece)
+	}
+	return escaped.String()
 }
 
 func forbiddenInXML(r rune) bool {
-	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
+	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF || !utf8.ValidRune(r)
 }

@@ -22,7 +22,12 @@ func isScript(name string) bool {
 }
 
 // fromNode reports whether Node's runner wrote the case: it gives them all one class.
-func (c *junitCase) fromNode() bool { return c.class == "test" }
+func fromNode(suite *junitSuite, test *junitCase) bool {
+	return test.class == "test" && test.name != "test" && suite.name != "pytest"
+}
+
+// nodeName undoes the second escape that Node gives a quote.
+func nodeName(name string) string { return strings.ReplaceAll(name, "&quot;", `"`) }
 
 func (c *junitCase) outcome() Outcome {
 	switch {
@@ -53,27 +58,36 @@ func (r *junitReader) addSuite(suite *junitSuite) {
 	groups := vitestGroups(suite)
 	failed := map[[2]string]bool{}
 	for _, test := range suite.cases {
-		outcome := test.outcome()
 		if !test.named { // pytest leaves one when it is interrupted.
-			r.found.addBroken(describe("a test with no name"), test.output())
+			r.found.addCrashed(describe("a test with no name"), test.output())
 			continue
 		}
 		part, name := placeOf(suite, test)
-		if outcome != Failed {
-			r.found.add(part, name, result{outcome: outcome})
-			located := isScript(part) || part == "" && isScript(name) || suite.name == "pytest"
-			r.found.unplaced = r.found.unplaced || outcome == Passed && !located
-			continue
-		}
-		if broken := r.brokenPart(suite, test, groups); broken != "" {
-			r.found.addBroken(broken, test.output())
-			continue
-		}
-		// pytest repeats a failed test whose teardown fails too. Once mended, it comes only once.
-		if key := [2]string{part, name}; !failed[key] || !strings.HasPrefix(test.faults[0].message, "failed on teardown") {
+		switch test.outcome() {
+		case Skipped:
+			r.found.add(part, name, result{outcome: Skipped})
+		case Passed:
+			r.found.add(part, name, result{outcome: Passed})
+			suite.passed = suite.passed || fromNode(suite, test)
+			placed := suite.name == "pytest" || isScript(cmp.Or(part, name))
+			r.found.unplaced = r.found.unplaced || !placed
+		case Failed:
+			suite.failed = true
+			// pytest repeats a failed test whose teardown fails too. Once mended, it comes only once.
+			key := [2]string{part, name}
+			repeated := failed[key] && strings.HasPrefix(test.faults[0].message, "failed on teardown")
 			failed[key] = true
-			r.found.add(part, name, result{outcome: Failed, undefined: test.undefined(), output: test.output()})
+			if !repeated && !r.addFailedPart(suite, test, groups) {
+				r.found.add(part, name, result{outcome: Failed, undefined: test.undefined(), output: test.output()})
+			}
 		}
+	}
+	if suite.passed && !suite.failed && suite.path != "" {
+		r.found.parents[nodeName(suite.path)] = true
+	}
+	// Node's count is the only trace of a test that failed after its subtests passed.
+	if suite.countsFailure && !suite.failed {
+		r.found.addCrashed(describe("a test with subtests"), "Node counts a failure, but does not name the test.")
 	}
 }
 
@@ -81,8 +95,8 @@ func (r *junitReader) addSuite(suite *junitSuite) {
 // tells tests apart: jest-junit takes it from whichever test comes first.
 func placeOf(suite *junitSuite, test *junitCase) (part, name string) {
 	switch {
-	case test.fromNode(): // It escapes quotes twice.
-		return strings.ReplaceAll(suite.path, "&quot;", `"`), strings.ReplaceAll(test.name, "&quot;", `"`)
+	case fromNode(suite, test):
+		return nodeName(suite.path), nodeName(test.name)
 	case test.class == "":
 		return suite.path, test.name
 	case test.class == test.name && isScript(test.file): // Jest, when asked for the file
@@ -93,44 +107,53 @@ func placeOf(suite *junitSuite, test *junitCase) (part, name string) {
 	return test.class, test.name
 }
 
-// brokenPart returns the part whose failure a failed case stands for, or "" if the case is a test.
+// addFailedPart records the part whose failure a failed case stands for, unless the case is a test.
 // Such a case is gone once the part is mended, so it must not count as a test that was dropped.
-func (r *junitReader) brokenPart(suite *junitSuite, test *junitCase, groups map[string]bool) string {
-	message := test.faults[0].message
+func (r *junitReader) addFailedPart(suite *junitSuite, test *junitCase, groups map[string]bool) bool {
+	unloaded, around := r.unloadedPart(suite, test), partAroundTests(suite, test, groups)
 	switch {
-	// pytest
-	case message == "collection failure":
-		return cmp.Or(strings.Trim(test.class+"."+test.name, "."), describe("pytest"))
-	case message == "internal error" && test.name == "internal":
-		return describe("pytest")
+	case unloaded != "" || around != "" && test.undefined():
+		r.found.addBroken(cmp.Or(unloaded, around), test.output())
+	case around != "":
+		r.found.addCrashed(around, test.output())
+	default:
+		return false
+	}
+	return true
+}
 
-	// Node names a file by its whole path, or since version 22 by a relative one.
-	case test.fromNode():
+// unloadedPart returns the file or module that a failed case says did not load, or "".
+func (r *junitReader) unloadedPart(suite *junitSuite, test *junitCase) string {
+	switch message := test.faults[0].message; {
+	case message == "collection failure": // pytest
+		return cmp.Or(strings.Trim(test.class+"."+test.name, "."), describe("pytest"))
+	case fromNode(suite, test): // It names a file by its whole path, or in later versions by a relative one.
 		inCheckout := path.IsAbs(test.name) && !path.IsAbs(r.found.name(test.name))
 		if suite.path == "" && isScript(test.name) && (inCheckout || message == "test failed") {
 			return test.name
 		}
-
-	// Jest
 	case test.class == jestUnloaded:
 		return test.name
-	case suite.tests == "0" && suite.errors == "1" && isScript(suite.name):
-		return suite.name
-	case strings.Contains(test.name, "Test execution failure: could be caused by test hooks"):
-		return cmp.Or(test.file, describe("a hook"))
+	case isScript(test.class) && test.name == test.class && test.name == suite.name: // Vitest
+		return test.class
+	}
+	return ""
+}
 
-	// Vitest names a file that failed, and a `describe` whose hook did.
-	case isScript(test.class) && (test.name == test.class && test.name == suite.name || groups[test.name]):
+// partAroundTests returns the part in which a failed case says that code outside any test failed, or "".
+func partAroundTests(suite *junitSuite, test *junitCase, groups map[string]bool) string {
+	switch {
+	case test.faults[0].message == "internal error" && test.name == "internal":
+		return describe("pytest")
+	case strings.Contains(test.name, "Test execution failure: could be caused by test hooks"): // Jest
+		return cmp.Or(test.file, describe("a hook"))
+	case isScript(test.class) && groups[test.name]: // Vitest names the `describe` whose hook failed.
 		return test.class
 	case suite.name == "vitest unhandled errors":
 		return describe("an unhandled error")
-
-	// Mocha
 	case mochaHook().MatchString(test.name):
 		return describe("a hook")
-
-	// Surefire and Gradle, for a class that could not be set up
-	case test.name == "" || test.name == "initializationError" || test.name == "classMethod":
+	case slices.Contains([]string{"", "initializationError", "executionError"}, test.name): // Surefire
 		return test.class
 	}
 	return ""
@@ -143,7 +166,7 @@ func vitestGroups(suite *junitSuite) map[string]bool {
 		name := test.name
 		for range maxDepth {
 			end := strings.LastIndex(name, " > ")
-			if end < 0 || end > maxName {
+			if end < 0 || end > maxName || groups[name[:end]] {
 				break
 			}
 			name = name[:end]
@@ -151,16 +174,4 @@ func vitestGroups(suite *junitSuite) map[string]bool {
 		}
 	}
 	return groups
-}
-
-// nodeCount reads one of the comments that end Node's report. They are the only trace of a test that
-// failed after its subtests passed.
-func (r *junitReader) nodeCount(comment string) {
-	if r.found.failed+len(r.found.broken) > r.failedBefore || !nodeFails().MatchString(comment) {
-		return
-	}
-	if root := r.innermost().suite; root != nil &&
-		!slices.ContainsFunc(root.cases, func(c *junitCase) bool { return c.outcome() == Failed }) {
-		r.found.addBroken(describe("a test with subtests"), "Node counts a failure, but does not name the test.")
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"strings"
 
 	"github.com/runagent/runagent/internal/lazy"
@@ -28,10 +27,8 @@ func eachLine(output io.Reader, visit func(line string) error) error {
 	if output == nil {
 		return nil
 	}
-	if file, ok := output.(fs.File); ok {
-		if info, err := file.Stat(); err == nil && info.Size() > maxOutput {
-			return errLongOutput
-		}
+	if sized, ok := output.(interface{ Size() int64 }); ok && sized.Size() > maxOutput {
+		return errLongOutput
 	}
 	limited := &io.LimitedReader{R: output, N: maxOutput + 1}
 	lines := bufio.NewReaderSize(limited, maxLine)

@@ -37,6 +37,11 @@ type Report struct {
 	// Broken names, sorted, the packages and files that did not build or load, or whose run was cut short.
 	// Tests may lack some of theirs, and has no entry that merely stands for such a failure.
 	Broken []string `json:"broken,omitempty"`
+	// Crashed names, sorted, those of Broken that did build and load: no rename explains them.
+	Crashed []string `json:"crashed,omitempty"`
+	// Parents names, sorted, Node's suites and tests with subtests in which a test passed. Node lists one
+	// as a test only while it has no subtests, as when it fails before the first.
+	Parents []string `json:"parents,omitempty"`
 	// Undefined names, sorted, the failed tests that used a name which the code does not define. That is
 	// how a test in Python or JavaScript fails to build.
 	Undefined []string `json:"undefined,omitempty"`
@@ -44,6 +49,17 @@ type Report struct {
 	Failures map[string]string `json:"failures,omitempty"`
 	// Unplaced says that some tests passed whose names do not tell their file, as in Node's report.
 	Unplaced bool `json:"unplaced,omitempty"`
+}
+
+// Outcome returns what became of a test that an earlier report named, or "" if it is absent.
+func (r *Report) Outcome(name string) Outcome {
+	if outcome, ok := r.Tests[name]; ok {
+		return outcome
+	}
+	if _, ok := slices.BinarySearch(r.Parents, name); ok {
+		return Passed
+	}
+	return ""
 }
 
 // Silent returns those of an earlier report's broken parts of which r shows no test that passed, where

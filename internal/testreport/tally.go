@@ -26,12 +26,13 @@ type result struct {
 
 // A tally gathers what a reader finds, and gives each test its name.
 type tally struct {
-	withoutRoot *strings.Replacer
-	results     map[string][]result
-	broken      map[string]string // the excerpt, by part
-	count       int               // of results and broken parts
-	failed      int
-	unplaced    bool
+	withoutRoot      *strings.Replacer
+	results          map[string][]result
+	broken           map[string]string // the excerpt, by part
+	crashed, parents map[string]bool
+	count            int // of results and broken parts
+	failed           int
+	unplaced         bool
 }
 
 func newTally(root string) *tally {
@@ -49,6 +50,8 @@ func newTally(root string) *tally {
 		withoutRoot: strings.NewReplacer(pairs...),
 		results:     map[string][]result{},
 		broken:      map[string]string{},
+		crashed:     map[string]bool{},
+		parents:     map[string]bool{},
 	}
 }
 
@@ -93,9 +96,17 @@ func (t *tally) add(part, name string, r result) {
 	t.results[name] = append(t.results[name], r)
 }
 
-// addBroken records a part that did not build or load, or whose run was cut short.
+func (t *tally) partName(part string) string { return cmp.Or(t.name(part), describe("the tests")) }
+
+// addCrashed records a part whose run was cut short, or failed outside its tests.
+func (t *tally) addCrashed(part, output string) {
+	t.crashed[t.partName(part)] = true
+	t.addBroken(part, output)
+}
+
+// addBroken records a part that did not build or load.
 func (t *tally) addBroken(part, output string) {
-	part = cmp.Or(t.name(part), describe("the tests"))
+	part = t.partName(part)
 	if _, known := t.broken[part]; known {
 		return
 	}
@@ -112,6 +123,8 @@ func (t *tally) report() *Report {
 	report := &Report{
 		Tests:    make(map[string]Outcome, t.count),
 		Broken:   slices.Sorted(maps.Keys(t.broken)),
+		Crashed:  slices.Sorted(maps.Keys(t.crashed)),
+		Parents:  slices.Sorted(maps.Keys(t.parents)),
 		Failures: map[string]string{},
 		Unplaced: t.unplaced,
 	}

@@ -42,11 +42,17 @@ func (f *junitFault) headline() string {
 			return cause[1] + cause[2]
 		}
 		return ""
-	case f.kind != "" && f.message != "": // Vitest, Mocha, unittest
+	case f.kind != "" && f.message != "": // Vitest, mocha-junit-reporter, unittest
 		text = f.kind + ": " + f.message
 	case f.message != "": // pytest
 		text = strings.TrimPrefix(f.message, `failed on setup with "`)
 	}
-	line, _, _ := strings.Cut(text, "\n")
-	return line
+	first, rest, _ := strings.Cut(text, "\n")
+	// Mocha's own reporter gives the bare message, and then the stack, which starts with the kind.
+	for line := range strings.SplitSeq(rest, "\n") {
+		if f.message == "" && strings.HasSuffix(line, ": "+first) {
+			return line
+		}
+	}
+	return first
 }
