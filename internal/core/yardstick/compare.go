@@ -160,7 +160,7 @@ func (f Facts) onlyUnbuilt() bool {
 	case len(without(failed, without(old.undefined(), before.undefined()))) > 0:
 		return false
 	case len(old.broken()) > 0:
-		return len(without(old.broken(), before.broken())) == len(old.broken())
+		return len(old.Report.Crashed) == 0 && len(without(old.broken(), before.broken())) == len(old.broken())
 	}
 	return len(failed) > 0 || len(old.ran()) == 0 && f.unknown() == "" // A compiler may stop the command before any report.
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/runagent/runagent/internal/testreport"
 )
 
-// run reads words: +a passed, -a failed, ?a failed for an undefined name, ~a was skipped, !p is broken.
+// run reads words: +a passed, -a failed, ?a failed for an undefined name, ~a was skipped, !p is broken,
+// *p crashed, ^a has subtests that passed.
 // "none" is no report, and "exit0", "exit1", "timeout" and "setup" say how it ended. A failure exits 1.
 func run(words string) *Run {
 	r := &Run{Report: &testreport.Report{Tests: map[string]testreport.Outcome{}}}
@@ -27,6 +28,11 @@ func run(words string) *Run {
 			r.Report.Tests[name] = testreport.Passed
 		case word[0] == '~':
 			r.Report.Tests[name] = testreport.Skipped
+		case word[0] == '^':
+			r.Report.Parents = append(r.Report.Parents, name)
+		case word[0] == '*':
+			r.Report.Crashed = append(r.Report.Crashed, name)
+			fallthrough
 		case word[0] == '!':
 			r.Report.Broken = append(r.Report.Broken, name)
 			r.Result.Exit = 1
@@ -77,6 +83,8 @@ func TestCompare(t *testing.T) {
 		{"old tests that skip", "+a -b", "+a +b", "+a -b", "+a ~b", altered, `tests-weakened|"b"`},
 		{"a change of behaviour", "+a +b +c", "+a +b", "+a +b +c", "+a -b -c", allowed, "pass|Dropped:{Count:1 First:[c]}|First:[b c]"},
 		{"a rename", "+a +b", "+a +b", "", "+a !p", altered, "pass|Unbuilt:true"},
+		{"the old tests crash", "+a +b", "+a +b", "", "+a *p", altered, `tests-weakened|"p"`},
+		{"a fix lets a test reach its subtests", "-a", "^a +a::b", "", "", Change{}, "pass"},
 		{"a rename in Python", "+a +b", "+a +b", "", "+a ?b", altered, "pass|Unbuilt:true"},
 		{"a rename that stops the compiler", "+a", "+a", "", "none exit1", altered, "pass|Unbuilt:true"},
 		{"a rename, and a test gone", "+a +b", "+a", "+a +b", "!p", altered, `tests-weakened|"b"`},

@@ -49,7 +49,7 @@ func (r Run) outcome(name string) testreport.Outcome {
 	if r.Report == nil {
 		return ""
 	}
-	return r.Report.Tests[name]
+	return r.Report.Outcome(name)
 }
 
 // didNotRun picks the names that are skipped or absent here.
