@@ -11,6 +11,18 @@ type nodeManager struct {
 	tool, command, install string
 }
 
+// run returns the command that starts a script with some flags, or none.
+func (m nodeManager) run(script, flags string) string {
+	flags = strings.TrimSpace(flags)
+	if script != "test" || flags != "" && m.tool == "pnpm" { // `pnpm test` takes flags for its own.
+		script = "run " + script
+	}
+	if flags != "" && m.tool == "npm" {
+		flags = "-- " + flags
+	}
+	return strings.TrimSpace(m.command + " " + script + " " + flags)
+}
+
 var nodeLocks = []string{"package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"}
 
 // findJavaScript adds each package that is not a member of a workspace. One beneath another

@@ -32,8 +32,9 @@ var (
 	nodeTestFile = lazy.Regexp(`(^|/)((tests?|__tests__|spec)/.*|(.*[._-])?(test|spec)|test-[^/]*)\.[cm]?[jt]sx?$`)
 )
 
-// withReport returns the tests that a package's script runs. command starts that script, and may end in arguments for it.
-func (d *detector) withReport(m nodeManager, root, p nodePackage, script, command string) Tests {
+// withReport returns the tests that a package's script runs. It is given flags, which may be empty.
+func (d *detector) withReport(m nodeManager, root, p nodePackage, script, flags string) Tests {
+	command := m.run(script, flags)
 	r := d.reporterOf(m, root, p, script, 0)
 	switch {
 	case r.advice != "":
@@ -41,10 +42,7 @@ func (d *detector) withReport(m nodeManager, root, p nodePackage, script, comman
 	case !slices.ContainsFunc(d.beneath(p.dir), nodeTestFile().MatchString):
 		return Tests{Test: command, Advice: "once there is a test, " + anyRunnerAdvice}
 	}
-	if r.flags != "" && m.tool == "npm" && !strings.Contains(command, " -- ") {
-		command += " --"
-	}
-	command = strings.TrimSpace(r.env + " " + command + " " + r.flags)
+	command = strings.TrimSpace(r.env + " " + m.run(script, flags+" "+r.flags))
 	if r.quiet {
 		command = "{ " + command + ` || { cat "${RUNAGENT_REPORT:-/dev/null}"; false; }; }`
 	}
@@ -72,7 +70,7 @@ func (d *detector) reporterOf(m nodeManager, root, p nodePackage, name string, h
 		program = strings.TrimSuffix(path.Base(words[at]), ".js")
 	}
 	switch inner := words[len(words)-1]; {
-	case program == m.tool && p.hasScript(inner) && (len(words) == 3 && words[1] == "run" || len(words) == 2 && m.tool != "npm"):
+	case program == m.tool && p.hasScript(inner) && (len(words) == 3 && words[1] == "run" || len(words) == 2 && m.tool != "npm" && inner != "test"):
 		r := d.reporterOf(m, root, p, inner, hops+1)
 		if r.flags != "" && m.tool == "npm" {
 			r.flags = "-- " + r.flags

@@ -19,6 +19,8 @@ var (
 	buildsItself = lazy.Regexp(`\b(build|turbo|nx)\b`)
 	// onlyLoops matches a test script that does nothing but run those of all members.
 	onlyLoops = lazy.Regexp(`^(npm (run )?test (--workspaces|-ws)( --if-present)?|pnpm (-r|--recursive) (run )?test)$`)
+	// startsTest matches where a command has npm or pnpm run the script `test`.
+	startsTest = lazy.Regexp(`npm (run )?test( |$)`)
 	// plainGlob matches a folder, or all those in one, in a way that needs no quotes.
 	plainGlob = lazy.Regexp(`^(\./)?(\w[\w.-]*/)*(\w[\w.-]*|\*)$`)
 )
@@ -52,21 +54,17 @@ func (d *detector) nodeTests(m nodeManager, root nodePackage, members []nodePack
 func (d *detector) testScript(m nodeManager, root, p nodePackage) Tests {
 	for _, name := range []string{"test", "test:ci", "test:run", "test:unit"} {
 		if p.hasScript(name) && !watchFlag().MatchString(p.Scripts[name]) && !runsAngular().MatchString(p.Scripts[name]) {
-			return d.withReport(m, root, p, name, m.command+" "+strings.Replace(name, "test:", "run test:", 1))
+			return d.withReport(m, root, p, name, "")
 		}
 	}
 	if !p.hasScript("test") {
 		return Tests{}
 	}
-	command, script := m.command+" test ", p.Scripts["test"]
-	if m.tool == "npm" {
-		command += "-- "
-	}
-	switch {
+	switch script := p.Scripts["test"]; {
 	case runsAngular().MatchString(script):
-		return d.withReport(m, root, p, "test", command+"--watch=false")
+		return d.withReport(m, root, p, "test", "--watch=false")
 	case runsJest().MatchString(script):
-		return d.withReport(m, root, p, "test", command+watchFlag().FindStringSubmatch(script)[1]+"=false")
+		return d.withReport(m, root, p, "test", watchFlag().FindStringSubmatch(script)[1]+"=false")
 	}
 	d.note("The test script in %s waits for changes and would never end, so it is not run.", path.Join(p.dir, "package.json"))
 	return Tests{}
@@ -96,10 +94,10 @@ func (d *detector) testMembers(m nodeManager, root nodePackage, members []nodePa
 		return Tests{}
 	}
 	plain := m.command + " test"
-	uniform = uniform && len(commands) == 1 && strings.Contains(commands[0], plain)
+	uniform = uniform && len(commands) == 1 && startsTest().MatchString(commands[0])
 	switch everyMember := d.everyMember(root, members); {
 	case uniform && all.Report != "" && everyMember != "":
-		all.Test = runAll(all.Report, testRun{everyMember, strings.Replace(commands[0], plain, m.command+" run --if-present test", 1)})
+		all.Test = runAll(all.Report, testRun{everyMember, startsTest().ReplaceAllString(commands[0], "npm run --if-present test$2")})
 	case all.Report != "":
 		var runs []testRun
 		for _, command := range commands {

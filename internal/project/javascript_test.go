@@ -38,6 +38,7 @@ func TestDetectJavaScript(t *testing.T) {
 		workspace   = `{"workspaces": ["packages/*"]}`
 		app         = `{"name": "app", "main": "dist/a.js", "dependencies": {"lib": "*"}, "scripts": {"test": "jest", "build": "tsc"}}`
 		lib         = `{"name": "lib", "exports": {".": {"import": "./dist/a.js"}}, "scripts": {"build": "tsc"}}`
+		vitestFlags = `--reporter=default --reporter=junit --outputFile.junit="${RUNAGENT_REPORT:-$(mktemp)}"`
 		unlocked    = "npm install --no-package-lock"
 	)
 	// with returns a project of that package.json and those other files.
@@ -58,6 +59,13 @@ func TestDetectJavaScript(t *testing.T) {
 
 		{name: "pnpm", files: with(tested, committed{"pnpm-lock.yaml": ""}),
 			setup: "CI=true pnpm install --frozen-lockfile", tests: "CI=true pnpm test"},
+		{name: "pnpm passes flags on", files: with(tested, committed{"pnpm-lock.yaml": "", "a.test.ts": ""}), report: "junit",
+			setup: "CI=true pnpm install --frozen-lockfile", tests: "CI=true pnpm run test " + vitestFlags},
+		{name: "pnpm members", files: with("{}", committed{"pnpm-workspace.yaml": "packages: ['p/*']", "p/a/package.json": tested, "p/a/a.test.ts": ""}),
+			setup: "CI=true pnpm install --no-lockfile", report: "junit",
+			tests: "export CI=true && " + runAll("junit", testRun{"$(dirname p/*/package.json)", "pnpm run --if-present test " + vitestFlags})},
+		{name: "yarn passes flags on", files: with(tested, committed{"yarn.lock": "", "a.test.ts": ""}), report: "junit",
+			setup: "yarn install --frozen-lockfile", tests: "CI=true yarn test " + vitestFlags},
 		{name: "corepack", files: with(`{"packageManager": "pnpm@10.1.0", "scripts": {"test": "x"}}`, committed{"package-lock.json": ""}), missing: "pnpm",
 			setup: "CI=true corepack pnpm install --no-lockfile", tests: "CI=true corepack pnpm test"},
 		{name: "yarn classic", files: with(tested, committed{"yarn.lock": "# yarn lockfile v1"}),
