@@ -164,7 +164,7 @@ func (c *Campaign) inspectCandidate(ctx context.Context, s *State, run *Run, cha
 	}
 	var forbidden []evidence.Path
 	for _, file := range changed {
-		if run.Scope == roles.Write && state.MayWrite(c.Config, s.Contract, run.Kind, file) {
+		if run.Scope == roles.Write && state.MayWrite(c.Config, s, run.Kind, file) {
 			seen.rewritten = append(seen.rewritten, file)
 		} else if _, differs := seen.snap.Source.Change(file); differs {
 			forbidden = append(forbidden, file)
@@ -175,7 +175,10 @@ func (c *Campaign) inspectCandidate(ctx context.Context, s *State, run *Run, cha
 	if run.Scope != roles.Write {
 		next = Command("runagent", "diff", s.ID)
 	}
-	seen.Reasons = overstepped(run, forbidden, next)
+	if run.Scope == roles.Write { // Any other run may change nothing, protected or not.
+		seen.Reasons, forbidden = state.RefuseProtected(c.Config, s, forbidden, next)
+	}
+	seen.Reasons = append(seen.Reasons, overstepped(run, forbidden, next)...)
 	err = candidate.HeadsMoved(ctx, c.site, s, false)
 	if moved, ok := errors.AsType[schema.Refusal](err); ok {
 		for _, reason := range moved {
@@ -212,7 +215,7 @@ func (c *Campaign) identityAfter(ctx context.Context, s *State, run *Run, seen *
 	id := candidate.Advance(s.Identity, ref, seen.snap, seen.rewritten, complete)
 	// The lead may have widened the scope since, to allow what was then a violation.
 	id.Violations = slices.DeleteFunc(id.Violations, func(mark Mark) bool {
-		return complete && mark.Files == 0 && mark.By.Kind == run.Kind && state.MayWrite(c.Config, s.Contract, run.Kind, mark.File)
+		return complete && mark.Files == 0 && mark.By.Kind == run.Kind && state.MayWrite(c.Config, s, run.Kind, mark.File)
 	})
 	id.Violations = append(id.Violations, seen.violations...)
 	if id, err = candidate.Folded(c.site, id, seen.snap.Source); err != nil {

@@ -62,6 +62,7 @@ func (l *launcher) briefOn(ctx context.Context, repos []string, locate locator) 
 	b = roles.Briefing{Role: l.Role, Kind: l.role.Kind, Scope: l.start.Scope, Request: l.Prompt}
 	for _, name := range repos {
 		repo := roles.Repo{Name: name, Write: l.s.Contract.Write[name], Architecture: l.c.Config.Architecture[name]}
+		repo.Protected = state.ProtectedIn(l.c.Config, l.s, name)
 		if repo.Dir, repo.Baseline, err = locate(ctx, name); err != nil {
 			return b, err
 		}

@@ -41,6 +41,7 @@ type Briefing struct {
 type Repo struct {
 	Name, Dir, Baseline string
 	Write, Architecture []string // globs
+	Protected           []string // globs that no run may change
 	Instructions        string   // the baseline's AGENTS.md or CLAUDE.md
 }
 

@@ -15,7 +15,11 @@ var (
 	// separator finds a backslash that escapes no bracket, brace or question mark.
 	separator = regexp.MustCompile(`\\[^\[\]{}?]`)
 	pasted    = regexp.MustCompile(`^[\pZ“”‘’]|[\pZ”]$`)
+	literal   = strings.NewReplacer("[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "?", `\?`, "*", "[*]")
 )
+
+// Literal returns the glob that matches a path, whatever characters that has.
+func Literal(path string) string { return literal.Replace(path) }
 
 // Check says what is wrong with a glob, and the fix. It refuses the spellings that would silently
 // match nothing, because a glob that guards files would then guard none.

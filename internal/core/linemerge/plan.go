@@ -133,7 +133,7 @@ func (p *planner) settle(ctx context.Context, file string) (bool, error) {
 	}
 	renamed := evidence.Path(p.byTip[file])
 	taken := candidate.Overlaps(evidence.Strings(p.Snapshot.ChangedPaths(p.Repo)))
-	if renamed == "" || taken(renamed) || !state.MayWrite(*p.Site.Config, p.State.Contract, roles.Worker, renamed.In(p.Repo)) {
+	if renamed == "" || taken(renamed) || !state.MayWrite(*p.Site.Config, p.State, roles.Worker, renamed.In(p.Repo)) {
 		return false, nil
 	}
 	if evidence.Match(state.Required(p.State).ManualApproval[p.Repo], renamed) { // The gate did not see a change of that path.

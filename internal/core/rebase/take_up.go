@@ -104,13 +104,17 @@ func (j *job) requireInScope(ctx context.Context, s *state.State, repo git.Repo,
 		return err
 	}
 	var outside, barred []evidence.Path
+	protected := map[state.Protection][]evidence.Path{}
 	everything := state.Contract{Write: map[string][]string{name: {"**"}}}
 	amend := []string{"runagent", "contract", "amend", s.ID}
 	for _, path := range evidence.Paths(paths) {
-		switch file := path.In(name); {
+		file := path.In(name)
+		switch protection := state.ProtectionOf(*j.site.Config, s, file); {
 		case evidence.Match(j.site.Config.Exclude[name], path) || !state.InScope(*j.site.Config, everything, file):
 			barred = append(barred, file)
-		case !state.InScope(*j.site.Config, s.Contract, file):
+		case protection == state.ProtectedByCampaign || protection == state.ProtectedByContract:
+			protected[protection] = append(protected[protection], file)
+		case protection == state.ProtectedAsInput || !state.InScope(*j.site.Config, s.Contract, file):
 			outside = append(outside, file)
 		}
 	}
@@ -120,6 +124,13 @@ func (j *job) requireInScope(ctx context.Context, s *state.State, repo git.Repo,
 			"someone pushed %.12s to %s, which changes files that no contract can land, as `exclude` lists them or they are "+
 				"the campaign's own: take the change off that branch first", pushed.Head, pull.Name), barred))
 	}
+	for _, protection := range []state.Protection{state.ProtectedByCampaign, state.ProtectedByContract} {
+		if files := protected[protection]; len(files) > 0 {
+			return schema.Refuse(remedy.About(schema.Because(schema.ScopeViolation, remedy.Command("runagent", "rebase", s.ID),
+				"someone pushed %.12s to %s: take its change to these files off that branch first, as they %s",
+				pushed.Head, pull.Name, protection.Explain()), files))
+		}
+	}
 	if len(outside) == 0 {
 		return nil
 	}
@@ -127,6 +138,7 @@ func (j *job) requireInScope(ctx context.Context, s *state.State, repo git.Repo,
 		amend = append(amend, "--add-write", string(file))
 	}
 	return schema.Refuse(remedy.About(schema.Because(schema.ScopeViolation, remedy.Command(amend...),
-		"someone pushed %.12s to %s, which changes files outside the contract's scope: add them to it, or take the change off that branch",
+		"someone pushed %.12s to %s, which changes files outside the contract's scope: add them to it, or take the change off that branch. "+
+			"An input is protected until the scope names its exact path",
 		pushed.Head, pull.Name), outside))
 }

@@ -115,7 +115,22 @@ func (c *Site) Fold(id string) (*state.State, error) {
 	state.SetRequirement(s, *c.Config)
 	CompareBaselines(c, s)
 	ReadChanges(c, s)
+	if !s.Closed() {
+		c.TraceInputs(s)
+		c.noteUnchanged(s)
+	}
 	return s, nil
+}
+
+// noteUnchanged tells s, for `require_change`, if the source last recorded is its baseline.
+// If that object is damaged, the gate's audit refuses the work.
+func (c *Site) noteUnchanged(s *state.State) {
+	if !c.Config.RequireChange || !s.Pinned() {
+		return
+	}
+	if source, err := c.Source(s.Identity.Source); err == nil && len(source.Changed()) == 0 {
+		state.SetUnchanged(s, s.Identity.Source)
+	}
 }
 
 // Locked runs fn under the campaign's lock. No agent or check may work inside fn.

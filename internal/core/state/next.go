@@ -157,7 +157,7 @@ func (e *Evaluation) misconfiguredCheck() *Evidence {
 // workNeeded says why the files must change, or be handed off, before anything else is worth doing.
 func (e *Evaluation) workNeeded() (schema.Reason, bool) {
 	s := e.facts.State
-	if reason, unfinished := s.unfinished(e.Subject); unfinished {
+	if reason, unfinished := s.unfinished(e.facts.Config, e.Subject); unfinished {
 		return reason, true
 	}
 	if e.misconfiguredCheck() != nil || e.inheritedFailure() != nil { // That is not the worker's to mend.
@@ -199,6 +199,8 @@ func (e *Evaluation) nextOnFinishedWork() *Step {
 		return decide(e.Against(IsApproved)[e.escalation()])
 	case !e.Conditions[ChecksPassed].Met:
 		return &Step{Action: ToCheck, Automatic: true, Reason: e.Against(ChecksPassed)[0]}
+	case e.lacksChange(): // After the checks, whose failure is the worker's to mend, and before a review is spent.
+		return e.noChange()
 	case !e.Conditions[IsApproved].Met:
 		return e.nextReview()
 	}
@@ -232,14 +234,18 @@ func (s *State) gaveNoVerdict(run *Run, of Subject) bool {
 }
 
 // unfinished says why the candidate still needs a write-scope run.
-func (s *State) unfinished(of Subject) (schema.Reason, bool) {
+func (s *State) unfinished(cfg config.Config, of Subject) (schema.Reason, bool) {
 	switch {
 	case of.Integrated:
 		return schema.Reason{}, false
 	case len(s.Identity.Conflicts) > 0:
 		return remedy.About(schema.Because(schema.Conflict, "", "the rebase left conflicts"), s.Identity.Conflicts), true
 	case len(s.Identity.Violations) > 0:
-		return remedy.About(schema.Because(schema.ScopeViolation, "", "%s changed files without authority", s.Identity.Violations[0].By), s.violatingFiles()), true
+		reason := schema.Because(schema.ScopeViolation, "", "%s changed files without authority", s.Identity.Violations[0].By)
+		if protected, _ := RefuseProtected(cfg, s, s.violatingFiles(), ""); protected != nil {
+			reason.Message += ", protected ones among them"
+		}
+		return remedy.About(reason, s.violatingFiles()), true
 	}
 	// A run that ended over an open surprise, or under another contract, was not the last word.
 	if s.Handoff(of) != nil && !s.reopened {

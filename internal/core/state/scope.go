@@ -11,7 +11,7 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// InScope reports whether the contract lets anyone change a file. campaign/ never may be.
+// InScope reports whether the contract's `write` covers a file, as it never does campaign/. The file may still be protected.
 func InScope(cfg config.Config, contract Contract, file evidence.Path) bool {
 	repo, path := file.Split()
 	if repo == config.HomeRepo(cfg) && evidence.Match([]string{"campaign"}, evidence.Path(strings.ToLower(string(path)))) {
@@ -20,13 +20,18 @@ func InScope(cfg config.Config, contract Contract, file evidence.Path) bool {
 	return evidence.Match(contract.Write[repo], path)
 }
 
+// mayChange reports whether the work may change a file, whoever does it.
+func mayChange(cfg config.Config, s *State, file evidence.Path) bool {
+	return InScope(cfg, s.Contract, file) && ProtectionOf(cfg, s, file) == Unprotected
+}
+
 // MayWrite reports whether a run of this kind, with write scope, may change a file.
-func MayWrite(cfg config.Config, contract Contract, kind roles.Kind, file evidence.Path) bool {
+func MayWrite(cfg config.Config, s *State, kind roles.Kind, file evidence.Path) bool {
 	repo, path := file.Split()
 	if scope, _ := kind.Scope(false); scope != roles.Write {
 		return false
 	}
-	return InScope(cfg, contract, file) && (kind.WritesArchitecture() || !evidence.Match(cfg.Architecture[repo], path))
+	return mayChange(cfg, s, file) && (kind.WritesArchitecture() || !evidence.Match(cfg.Architecture[repo], path))
 }
 
 // MayNeedToWrite reports whether a write-scope run has business in a repository: it is in the
@@ -45,12 +50,12 @@ func Conflicted(cfg config.Config, s *State) error {
 }
 
 // ToRestore lists the files that must be restored before the source can land: those changed
-// outside the scope, and those left from a scope violation. allowed are the violations that an
+// outside the scope or under protection, and those left from a scope violation. allowed are the violations that an
 // amendment has brought into their worker's scope: its next complete run answers for them.
 func ToRestore(cfg config.Config, s *State, src evidence.Source) (files, allowed []evidence.Path) {
-	files = slices.DeleteFunc(src.Changed(), func(file evidence.Path) bool { return InScope(cfg, s.Contract, file) })
+	files = slices.DeleteFunc(src.Changed(), func(file evidence.Path) bool { return mayChange(cfg, s, file) })
 	for _, mark := range MarksLeft(s.Identity.Violations, src) {
-		if MayWrite(cfg, s.Contract, mark.By.Kind, mark.File) {
+		if MayWrite(cfg, s, mark.By.Kind, mark.File) {
 			allowed = append(allowed, markedFiles(mark, src)...)
 		} else {
 			files = append(files, markedFiles(mark, src)...)
@@ -65,6 +70,8 @@ func ToRestore(cfg config.Config, s *State, src evidence.Source) (files, allowed
 func OutOfScope(cfg config.Config, s *State, src evidence.Source) error {
 	var found schema.Findings
 	files, allowed := ToRestore(cfg, s, src)
+	protected, files := RefuseProtected(cfg, s, files, s.WorkCommand(cfg))
+	found.Add(protected...)
 	if len(files) > 0 {
 		found.Add(remedy.About(schema.Because(schema.ScopeViolation, s.WorkCommand(cfg),
 			"these files were changed outside the scope or without authority: restore or delete them, or launch a worker, who is told to. "+

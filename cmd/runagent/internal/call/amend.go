@@ -70,9 +70,6 @@ func (s Session) withoutReviewers(contract campaign.Contract, dropped []string) 
 	return contract, err
 }
 
-// literal makes a path a glob that matches it.
-var literal = strings.NewReplacer("[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "?", `\?`, "*", "[*]")
-
 // withWrite returns a contract's scope with some more files.
 func (s Session) withWrite(contract campaign.Contract, files []string) (map[string][]string, error) {
 	if len(files) == 0 {
@@ -82,7 +79,7 @@ func (s Session) withWrite(contract campaign.Contract, files []string) (map[stri
 	maps.Copy(write, contract.Write)
 	for _, file := range files {
 		repo, path, _ := strings.Cut(file, "/")
-		pattern := literal.Replace(strings.TrimSuffix(path, "/"))
+		pattern := glob.Literal(strings.TrimSuffix(path, "/"))
 		if _, known := s.Campaign.Config.Repos[repo]; !known || pattern == "" || glob.Check(pattern) != nil {
 			return nil, schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "status", contract.ID),
 				"%q is not a file of the campaign: write REPO/PATH, where REPO is one of %q", file, s.Campaign.Config.RepoNames()))

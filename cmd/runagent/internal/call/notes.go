@@ -11,6 +11,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 )
 
 // newPlaces points out the write globs that start in a place which does not exist. The work may be
@@ -57,4 +60,36 @@ func looserTerms(cfg campaign.Config, k campaign.Contract) []string {
 		notes = append(notes, k.ID+" has `edits_tests: true`, so its work may change or drop old tests, with only the reviewer to judge that")
 	}
 	return notes
+}
+
+// protectedPlaces points out the write globs under which no run could change anything.
+func protectedPlaces(c *campaign.Campaign, contract campaign.Contract) (notes []string) {
+	s := &campaign.State{Contract: contract}
+	site.Of(c).TraceInputs(s)
+	globs := 0
+	for _, repo := range slices.Sorted(maps.Keys(contract.Write)) {
+		protected := state.ProtectedIn(c.Config, s, repo)
+		for _, glob := range contract.Write[repo] {
+			globs++
+			if slices.Contains(protected, glob) || evidence.Match(protected, anyFileOf(c.Config.Repos[repo].Dir(), glob)) {
+				notes = append(notes, fmt.Sprintf("%q in %s is protected, so %s cannot change it, though `write` lists it", glob, repo, contract.ID))
+			}
+		}
+	}
+	if globs > 0 && len(notes) == globs {
+		return []string{fmt.Sprintf("all that %s may write is protected, so a run that changes anything will fail: "+
+			"correct its `write`, or the `protect` of the contract or the campaign", contract.ID)}
+	}
+	return notes
+}
+
+// wildcards stand in for a glob's with names that only another wildcard matches.
+var wildcards = strings.NewReplacer("**", "\x00\x00/\x00\x00/\x00\x00", "*", "\x00\x00", "?", "\x00")
+
+// anyFileOf makes up a path that a second glob covers only if it covers all that this one does in dir.
+func anyFileOf(dir, glob string) evidence.Path {
+	if info, err := os.Stat(filepath.Join(dir, glob)); strings.HasSuffix(glob, "/") || err == nil && info.IsDir() {
+		glob += "/**"
+	}
+	return evidence.Path(wildcards.Replace(filepath.Clean(glob)))
 }

@@ -179,6 +179,7 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 		return err
 	}
 	reply.Notes = append(newPlaces(s.Campaign.Config, contract), looserTerms(s.Campaign.Config, contract)...)
+	reply.Notes = append(reply.Notes, protectedPlaces(s.Campaign, contract)...)
 	switch req.Op {
 	case Validate:
 		return nil
