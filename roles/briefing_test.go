@@ -17,7 +17,7 @@ func briefing(k Kind, scope Scope, text func(string) string) Briefing {
 	one := func(name string) []string { return []string{text(name)} }
 	return Briefing{
 		Role: text("role"), Kind: k, Scope: scope, ContractID: text("id"), Contract: []byte(text("contract")),
-		Repos:  []Repo{{text("name"), text("dir"), text("baseline"), one("write"), one("design"), text("conventions")}},
+		Repos:  []Repo{{text("name"), text("dir"), text("baseline"), one("write"), one("design"), one("protected"), text("conventions")}},
 		Inputs: one("input"), Checkpoint: &list("checkpoint")[0], Surprises: list("surprise"), Decisions: list("decision"),
 		FailedChecks: list("check"), Rejections: list("rejection"), Restore: one("restore"), Conflicts: one("conflict"), Request: text("request"),
 	}
