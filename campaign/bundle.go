@@ -80,11 +80,17 @@ func (b *Bundle) damaged(format string, args ...any) error {
 func (b *Bundle) Audit() error {
 	var found schema.Findings
 	found.Take(audit(b, b.State))
-	for _, e := range b.State.Evidence {
-		log, held := b.packed.Logs[e.Log]
-		if held && evidence.Digest(log) != e.LogDigest || held == slices.Contains(b.LargeLogs, e.Log) {
-			found.Take(b.damaged("the log %s is missing, or is not the one that was recorded", e.Log))
+	auditLog := func(id, digest string) {
+		log, held := b.packed.Logs[id]
+		if held && evidence.Digest(log) != digest || held == slices.Contains(b.LargeLogs, id) {
+			found.Take(b.damaged("the log %s is missing, or is not the one that was recorded", id))
 		}
+	}
+	for _, e := range b.State.Evidence {
+		auditLog(e.Log, e.LogDigest)
+	}
+	for _, r := range b.State.BaselineResults {
+		auditLog(r.Log, r.LogDigest)
 	}
 	subjects, err := b.subjects()
 	if err == nil && !reflect.DeepEqual(subjects, b.packed.Subjects) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -145,15 +146,15 @@ func (c *Campaign) pack(s *State) (*evidence.Bundle, error) {
 
 // packLogs leaves out the logs of runs, which may quote any file that an agent read.
 func (c *Campaign) packLogs(s *State, b *evidence.Bundle) error {
-	for _, e := range s.Evidence {
-		info, err := os.Stat(c.LogFile(e.Log))
+	for _, id := range slices.Sorted(maps.Keys(state.CheckLogs(s))) {
+		info, err := os.Stat(c.LogFile(id))
 		if err != nil {
-			return fmt.Errorf("pack the log %s: %w", e.Log, err)
+			return fmt.Errorf("pack the log %s: %w", id, err)
 		}
 		if info.Size() > maxBundledLog {
-			b.LargeLogs = append(b.LargeLogs, e.Log)
-		} else if b.Logs[e.Log], err = os.ReadFile(c.LogFile(e.Log)); err != nil {
-			return fmt.Errorf("pack the log %s: %w", e.Log, err)
+			b.LargeLogs = append(b.LargeLogs, id)
+		} else if b.Logs[id], err = os.ReadFile(c.LogFile(id)); err != nil {
+			return fmt.Errorf("pack the log %s: %w", id, err)
 		}
 	}
 	return nil

@@ -52,6 +52,11 @@ type Status struct {
 	Checking bool `json:"checking,omitempty"`
 	// QueuePosition is its place, from 1, in the queue of the drive that is at work. [Campaign.StatusOf] leaves it 0.
 	QueuePosition int `json:"queue_position,omitempty"`
+	// Evidence holds every result on the work, oldest first, and BaselineResults those on the baseline.
+	// CurrentLogs are the logs of the evidence that counts now. Only [Campaign.Status] fills these in.
+	Evidence        []CheckResult    `json:"evidence,omitempty"`
+	BaselineResults []BaselineResult `json:"baseline_results,omitempty"`
+	CurrentLogs     []string         `json:"current_logs,omitempty"`
 	// Step is nil once the contract is closed.
 	Step *Step `json:"step,omitempty"`
 }
@@ -63,10 +68,20 @@ func (c *Campaign) Status(ctx context.Context, id string) (*Status, error) {
 		return nil, err
 	}
 	status, err := c.StatusOf(ctx, s)
-	if err == nil && c.queued(s, status) {
+	if err != nil {
+		return status, err
+	}
+	if c.queued(s, status) {
 		status.QueuePosition = c.queuePosition(id)
 	}
-	return status, err
+	status.Evidence = state.CheckResults(s, s.Evidence)
+	status.BaselineResults = s.BaselineResults
+	for _, check := range state.Evaluate(state.Facts{State: s, Config: c.Config}).Checks {
+		if check.Result != nil {
+			status.CurrentLogs = append(status.CurrentLogs, check.Result.Log)
+		}
+	}
+	return status, nil
 }
 
 // StatusOf reports on a state that is already read. It writes nothing.

@@ -101,6 +101,10 @@ type (
 	Comparison = state.Comparison
 	// OldTests is how the work's source did under the baseline's tests.
 	OldTests = state.OldTests
+	// CheckResult is a piece of evidence as it is shown, beside the baseline's results and the earlier ones.
+	CheckResult = state.CheckResult
+	// Remark is one thing to know about a check, beside whether it passed.
+	Remark = state.Remark
 	// Names are some tests, or some files.
 	Names = state.Names
 	// Judgement is what a verdict says.

@@ -46,6 +46,8 @@ type BundleSummary struct {
 	Evidence      []campaign.Evidence `json:"evidence,omitempty"`
 	Verdicts      []campaign.Verdict  `json:"verdicts,omitempty"`
 	Promotion     *campaign.Promotion `json:"promotion,omitempty"`
+	// BaselineResults are what the criteria gave on the baseline. None is about the work.
+	BaselineResults []campaign.BaselineResult `json:"baseline_results,omitempty"`
 	// Merges are those of the contract's pull requests.
 	Merges []campaign.PullMerge `json:"merges,omitempty"`
 }
@@ -73,6 +75,7 @@ func VerifyBundle(ctx context.Context, req BundleRequest) (*BundleSummary, []Cla
 	summary := &BundleSummary{
 		Contract: s.Contract, ContractDigest: s.Digest, State: s.Stage(), Signer: b.Signer, Binding: b.Subject().Binding,
 		Runs: s.Runs, Evidence: s.Evidence, Verdicts: s.Verdicts, Promotion: s.Promotion, Merges: state.Merges(s),
+		BaselineResults: s.BaselineResults,
 	}
 	evaluation := state.Evaluate(state.Facts{State: s})
 	summary.Passed = summary.Binding != "" && evaluation.Conditions[state.ChecksPassed].Met
@@ -92,7 +95,7 @@ func VerifyBundle(ctx context.Context, req BundleRequest) (*BundleSummary, []Cla
 		summary.Passed = false
 		summary.Approved = summary.Approved && state.FailsWork(finding.Code)
 	}
-	r.proof(evaluation, req.OnProof)
+	r.proof(s, evaluation, req.OnProof)
 	if s.Promotion != nil {
 		r.promoted(s, evaluation)
 	} else {
@@ -125,6 +128,9 @@ func (r *report) history(s *campaign.State) {
 			what = "hook"
 		}
 		r.fact(e.Passed, "check %s: %s ran %s %s (sandbox %s), which %s on binding %.12s", e.Log, e.By, what, e.Criterion, e.Sandbox, result, e.Source.Binding)
+	}
+	for _, before := range s.BaselineResults { // Notes, since an "ok" could be taken for the work's.
+		r.note("baseline %s: criterion %s %s, which is no evidence about the work", before.Log, before.Criterion, state.BaselineOutcome(before))
 	}
 }
 

@@ -17,6 +17,8 @@ type Proof struct {
 type ProofCheck struct {
 	Criterion string `json:"criterion"`
 	Passed    bool   `json:"passed"`
+	// Flaky says that it passed on files on which it had failed.
+	Flaky bool `json:"flaky,omitempty"`
 }
 
 // ProofVerdict is one verdict. Why is the reason that it does not count.
@@ -27,11 +29,15 @@ type ProofVerdict struct {
 	Why     string             `json:"why,omitempty"`
 }
 
-// proof states each verdict, and tells onProof, which may be nil, what the evaluation found.
-func (r *report) proof(evaluation *state.Evaluation, onProof func(Proof)) {
+// proof states how each check stands beside the baseline, and each verdict,
+// and tells onProof, which may be nil, what the evaluation found.
+func (r *report) proof(s *campaign.State, evaluation *state.Evaluation, onProof func(Proof)) {
 	proof := Proof{Binding: evaluation.Checked, Checks: []ProofCheck{}, Verdicts: []ProofVerdict{}}
 	for _, check := range evaluation.Checks {
-		proof.Checks = append(proof.Checks, ProofCheck{check.Criterion.ID, check.Passed})
+		proof.Checks = append(proof.Checks, ProofCheck{check.Criterion.ID, check.Passed, state.FlakyAfter(s, check.Result) != ""})
+		for _, remark := range state.Remarks(s, check.Result) {
+			r.fact(check.Passed && !remark.Warns, "criterion %s (%s): %s", check.Criterion.ID, check.Result.Log, remark.Text)
+		}
 	}
 	for _, w := range evaluation.Verdicts {
 		verdict := ProofVerdict{w.By, w.Verdict.Verdict, w.Counts, w.Why}

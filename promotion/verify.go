@@ -81,7 +81,7 @@ func Verify(ctx context.Context, c *campaign.Campaign, req Request) ([]Claim, er
 	if findings := r.pullMerges(s, c.Config); findings != nil {
 		r.claim(schema.Refuse(findings...), "what was merged on the forge is proved")
 	}
-	r.proof(evaluation, req.OnProof)
+	r.proof(s, evaluation, req.OnProof)
 	return r.claims, r.Err()
 }
 

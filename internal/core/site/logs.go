@@ -17,8 +17,9 @@ import (
 // LogFile is where the output of a run or a check is kept.
 func (c *Site) LogFile(id string) string { return c.Runtime("logs", id+".log") }
 
-// numberedLog matches the log of a run or a check. The others hold only the last output of their kind.
-var numberedLog = regexp.MustCompile(`(^|\.)[rc][0-9]+$`)
+// numberedLog matches the log of a run, or of a check on the work or the baseline.
+// The others hold only the last output of their kind.
+var numberedLog = regexp.MustCompile(`(^|\.)[rcb][0-9]+$`)
 
 // CreateLog opens a new log for writing. Records that were restored from a backup give out ids a
 // second time, so an earlier log of a run or a check is set aside.

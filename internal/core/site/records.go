@@ -117,19 +117,19 @@ func (c *Site) Fold(id string) (*state.State, error) {
 	ReadChanges(c, s)
 	if !s.Closed() {
 		c.TraceInputs(s)
-		c.noteUnchanged(s)
+		c.readForRequireChange(s)
 	}
 	return s, nil
 }
 
-// noteUnchanged tells s, for `require_change`, if the source last recorded is its baseline.
+// readForRequireChange tells s how the candidate, as last recorded, differs from its baseline.
 // If that object is damaged, the gate's audit refuses the work.
-func (c *Site) noteUnchanged(s *state.State) {
+func (c *Site) readForRequireChange(s *state.State) {
 	if !c.Config.RequireChange || !s.Pinned() {
 		return
 	}
-	if source, err := c.Source(s.Identity.Source); err == nil && len(source.Changed()) == 0 {
-		state.SetUnchanged(s, s.Identity.Source)
+	if source, err := c.Source(s.Identity.Source); err == nil {
+		state.SetSource(s, state.Subject{Binding: s.Identity.Source.Binding}, source)
 	}
 }
 

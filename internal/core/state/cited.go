@@ -7,12 +7,18 @@ import (
 
 // Logs returns the digest of every log that the records cite, by log id.
 func (s *State) Logs() map[string]string {
-	logs := map[string]string{}
+	logs := CheckLogs(s)
 	for _, run := range s.Runs {
 		if run.LogDigest != "" {
 			logs[run.ID] = run.LogDigest
 		}
 	}
+	return logs
+}
+
+// CheckLogs is the part of [State.Logs] that checks printed, on the work and on the baseline.
+func CheckLogs(s *State) map[string]string {
+	logs := map[string]string{}
 	for _, e := range s.Evidence {
 		logs[e.Log] = e.LogDigest
 	}

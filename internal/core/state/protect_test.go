@@ -56,6 +56,7 @@ func TestWhatIsProtected(t *testing.T) {
 }
 
 func TestWorkThatChangedNothing(t *testing.T) {
+	changed := evidence.Source{Repos: []evidence.Tree{{Name: "r", Changes: []evidence.Change{{Path: "x"}}}}}
 	unapproved := func(f *Facts) { f.State.Verdicts = nil }
 	for name, test := range map[string]struct {
 		then func(*Facts)
@@ -70,7 +71,7 @@ func TestWorkThatChangedNothing(t *testing.T) {
 		"without the key":    {func(f *Facts) { f.Config.RequireChange = false }, ToPromote, ""},
 		"nothing to write":   {func(f *Facts) { f.State.Contract.Write = map[string][]string{"r": {}} }, ToPromote, ""},
 		"an artifact":        {func(f *Facts) { f.State.Identity.Artifacts = []evidence.File{{Path: "f"}} }, ToPromote, ""},
-		"an earlier source":  {func(f *Facts) { SetUnchanged(f.State, SourceRef{Binding: "a"}) }, ToPromote, ""},
+		"a change":           {func(f *Facts) { SetSource(f.State, f.State.Recorded(), changed) }, ToPromote, ""},
 		"half landed":        {func(f *Facts) { f.State.Landing = &Promotion{} }, ToPromote, ""},
 		"merged and gone on": {func(f *Facts) { f.State.merging = merging{merges: []PullMerge{{}}, takenUp: 1} }, ToPromote, ""},
 		"emptied by a rebase": {func(f *Facts) {
@@ -82,7 +83,7 @@ func TestWorkThatChangedNothing(t *testing.T) {
 			facts := looked(t, provedHistory)
 			facts.Config.RequireChange = true
 			facts.State.Contract.Write = map[string][]string{"r": {"**"}}
-			SetUnchanged(facts.State, facts.State.Identity.Source)
+			SetSource(facts.State, facts.State.Recorded(), evidence.Source{})
 			test.then(&facts)
 			e := Evaluate(facts)
 			step := e.Step

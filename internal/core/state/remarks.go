@@ -7,9 +7,9 @@ import (
 
 // Remark is one thing to know about a check, beside whether it passed.
 type Remark struct {
-	Text string
+	Text string `json:"text"`
 	// Warns marks one that a careful reviewer would look into.
-	Warns bool
+	Warns bool `json:"warns,omitempty"`
 }
 
 // Remarks set a result beside the baseline's. Every command, page and prompt that shows before and after uses them.

@@ -78,9 +78,8 @@ type State struct {
 	// campaignRequires is what the campaign's configuration requires now, and stored has the sources to match with it.
 	campaignRequires Requirement
 	stored           map[Subject]evidence.Source
-	// inputRoutes and unchanged are what [SetInputRoutes] and [SetUnchanged] were told.
+	// inputRoutes is what [SetInputRoutes] was told.
 	inputRoutes map[string][]evidence.Path
-	unchanged   *SourceRef
 	// held is why an automatic step was not taken, until the next record.
 	held []schema.Reason
 	// untried is the first run since a person last acted, and stopped one that a person stopped since.

@@ -7,9 +7,6 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// SetUnchanged tells s that a stored source is its baseline, with no file changed.
-func SetUnchanged(s *State, source SourceRef) { s.unchanged = &source }
-
 // lacksChange reports whether `require_change` leaves the work to a person. Work that has begun to
 // land, or was merged on the forge, has made its change even if the baseline holds all of it by now.
 func (e *Evaluation) lacksChange() bool {
@@ -17,9 +14,9 @@ func (e *Evaluation) lacksChange() bool {
 	if !e.facts.Config.RequireChange || e.Subject.Integrated || s.Landing != nil || len(Merges(s)) > 0 {
 		return false
 	}
-	unchanged := s.unchanged != nil && *s.unchanged == s.Identity.Source && s.unchanged.Binding == e.Subject.Binding
+	source, read := s.stored[e.Subject]
 	mayWrite := slices.ContainsFunc(s.RepoNames(), func(repo string) bool { return len(s.Contract.Write[repo]) > 0 })
-	return unchanged && mayWrite && len(s.Identity.Artifacts) == 0
+	return read && len(source.Changed()) == 0 && mayWrite && len(s.Identity.Artifacts) == 0
 }
 
 // noChange is the step for work that lacks a change. A person's promotion needs an approval like any other.

@@ -41,16 +41,18 @@ func examine(ctx context.Context, c *campaign.Campaign, k *contract, room int) (
 type criterion struct {
 	campaign.Criterion
 	// Result is nil unless the command ran on the bytes last recorded.
-	Result *campaign.Evidence
+	Result  *campaign.Evidence
+	Remarks []campaign.Remark
 }
 
-// activity is a run or a check, with the end of its log.
+// activity is a run, or a check on the work or on the baseline, with the end of its log.
 type activity struct {
-	ID    string
-	At    time.Time
-	Run   *run
-	Check *campaign.Evidence
-	Log   log
+	ID       string
+	At       time.Time
+	Run      *run
+	Check    *campaign.CheckResult
+	Baseline *campaign.BaselineResult
+	Log      log
 }
 
 // detail is all that the page says of one contract. Its lists have the newest first.
@@ -86,13 +88,16 @@ func detailOf(s *snapshot, k *contract, e examination, room int) detail {
 		results[check.Criterion.ID] = check.Result
 	}
 	for _, c := range k.State.Contract.Criteria {
-		d.Criteria = append(d.Criteria, criterion{c, results[c.ID]})
+		d.Criteria = append(d.Criteria, criterion{c, results[c.ID], state.Remarks(k.State, results[c.ID])})
 	}
 	for _, r := range k.runs(s.Now) {
 		d.Activities = append(d.Activities, activity{ID: r.ID, At: r.Started, Run: &r})
 	}
-	for _, check := range k.State.Evidence {
+	for _, check := range state.CheckResults(k.State, k.State.Evidence) {
 		d.Activities = append(d.Activities, activity{ID: check.Log, At: check.Time, Check: &check})
+	}
+	for _, before := range k.State.BaselineResults {
+		d.Activities = append(d.Activities, activity{ID: before.Log, At: before.Time, Baseline: &before})
 	}
 	slices.SortStableFunc(d.Activities, func(a, b activity) int { return b.At.Compare(a.At) })
 	logs := min(len(d.Activities), shownLogs)

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/state"
 )
 
 var (
@@ -28,7 +29,8 @@ var (
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"clip": clip, "dollars": dollars, "stamp": stamp, "command": campaign.Command,
-		"short": func(digest string) string { return digest[:min(len(digest), 12)] },
+		"baselineOutcome": state.BaselineOutcome,
+		"short":           func(digest string) string { return digest[:min(len(digest), 12)] },
 	}).ParseFS(files, "page/*.html"))
 })
 

@@ -3,6 +3,8 @@ package board
 import (
 	"slices"
 	"time"
+
+	"github.com/runagent/runagent/internal/core/state"
 )
 
 // shownLanes bounds the timeline to the contracts that ran last.
@@ -17,6 +19,39 @@ type bar struct {
 type lane struct {
 	*contract
 	Bars []bar
+	Dots []dot
+}
+
+// dot stands at the end of a run for the remarks on the checks that followed it.
+type dot struct {
+	At    float64
+	Text  string
+	Warns bool
+}
+
+// dots needs the bars in their places. Only a criterion's last result after each run is told.
+func (l lane) dots() (dots []dot) {
+	results := state.CheckResults(l.State, l.State.Evidence)
+	for _, b := range slices.Backward(l.Bars) {
+		d := dot{At: b.From + b.Width}
+		told := map[string]bool{}
+		for len(results) > 0 && results[len(results)-1].Time.After(b.Started) {
+			result := results[len(results)-1]
+			results = results[:len(results)-1]
+			if told[result.Criterion] {
+				continue
+			}
+			told[result.Criterion] = true
+			for _, remark := range result.Remarks {
+				d.Text += result.Criterion + " (" + result.Log + "): " + remark.Text + "\n"
+				d.Warns = d.Warns || remark.Warns
+			}
+		}
+		if d.Text != "" {
+			dots = append(dots, d)
+		}
+	}
+	return dots
 }
 
 type tick struct {
@@ -52,11 +87,12 @@ func timelineOf(s *snapshot) any {
 	slices.SortStableFunc(view.Lanes, func(a, b lane) int { return a.Bars[0].Started.Compare(b.Bars[0].Started) })
 
 	axis := axisOf(view.Lanes)
-	for _, l := range view.Lanes {
+	for n, l := range view.Lanes {
 		for i, b := range l.Bars {
 			from := axis.place(b.Started)
 			l.Bars[i].From, l.Bars[i].Width = min(from, 99.6), max(axis.place(b.Until)-from, 0.4)
 		}
+		view.Lanes[n].Dots = l.dots()
 	}
 	for _, p := range axis.periods[1:] {
 		view.Breaks = append(view.Breaks, axis.place(p.from))

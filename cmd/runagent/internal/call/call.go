@@ -79,17 +79,19 @@ func (a *Answer) Err() error { return schema.Refuse(a.Reasons...) }
 // Reply is the result of an operation, as --json prints it.
 type Reply struct {
 	Answer
-	Contract   *campaign.Status      `json:"contract,omitempty"`
-	Contracts  []*campaign.Status    `json:"contracts,omitzero"`
-	Runs       []*campaign.Run       `json:"runs,omitempty"`
-	Reviews    []review.Standing     `json:"reviews,omitempty"`
-	Checkpoint *campaign.Checkpoint  `json:"checkpoint,omitempty"`
-	Surprise   *campaign.Surprise    `json:"surprise,omitempty"`
-	Verdict    *campaign.Verdict     `json:"verdict,omitempty"`
-	Evidence   []campaign.Evidence   `json:"evidence,omitzero"`
-	Claims     []promotion.Claim     `json:"claims,omitempty"`
-	Proof      *promotion.Proof      `json:"proof,omitempty"`
-	Diff       *promotion.Difference `json:"diff,omitempty"`
+	Contract   *campaign.Status       `json:"contract,omitempty"`
+	Contracts  []*campaign.Status     `json:"contracts,omitzero"`
+	Runs       []*campaign.Run        `json:"runs,omitempty"`
+	Reviews    []review.Standing      `json:"reviews,omitempty"`
+	Checkpoint *campaign.Checkpoint   `json:"checkpoint,omitempty"`
+	Surprise   *campaign.Surprise     `json:"surprise,omitempty"`
+	Verdict    *campaign.Verdict      `json:"verdict,omitempty"`
+	Evidence   []campaign.CheckResult `json:"evidence,omitzero"`
+	Claims     []promotion.Claim      `json:"claims,omitempty"`
+	Proof      *promotion.Proof       `json:"proof,omitempty"`
+	Diff       *promotion.Difference  `json:"diff,omitempty"`
+	// BaselineResults are those with which the evidence was compared. None is about the work.
+	BaselineResults []campaign.BaselineResult `json:"baseline_results,omitempty"`
 	// Notes point out what stops nothing now, such as a slip in a contract that is valid.
 	Notes []string `json:"notes,omitempty"`
 	// Output holds the end of each failed check's log, by criterion.

@@ -98,19 +98,33 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		reply.Verdict = unlessFailed(verdict, err)
 		return s.thenRetract(ctx, req.Contract, reply, err)
 	case Check:
-		reply.Evidence, err = promotion.Check(ctx, c, work)
-		reply.Output = map[string]string{}
-		for _, e := range reply.Evidence {
-			if !e.Passed {
-				reply.Output[e.Criterion] = c.LogTail(e.Log, 3000)
-			}
-		}
-		return err
+		return s.check(ctx, work, reply)
 	case Diff:
 		reply.Diff, err = promotion.Diff(ctx, c, work)
 		return err
 	}
 	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help", "unknown operation %q", req.Op))
+}
+
+// check runs the criteria, and replies with their results, also when some fail.
+func (s Session) check(ctx context.Context, work promotion.Request, reply *Reply) error {
+	evidence, checkErr := promotion.Check(ctx, s.Campaign, work)
+	if evidence == nil {
+		return checkErr
+	}
+	checked, err := s.Campaign.State(work.Contract)
+	if err != nil {
+		return err
+	}
+	reply.Evidence = state.CheckResults(checked, evidence)
+	reply.BaselineResults = state.BaselineResultsFor(checked, evidence)
+	reply.Output = map[string]string{}
+	for _, e := range evidence {
+		if !e.Passed {
+			reply.Output[e.Criterion] = s.Campaign.LogTail(e.Log, 3000)
+		}
+	}
+	return checkErr
 }
 
 // StatusOf is [Status] for a contract that is already read. Unlike it, it writes nothing: a run

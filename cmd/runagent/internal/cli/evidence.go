@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
@@ -19,6 +20,7 @@ func (a *app) checkCommand() *cobra.Command {
 			reply, err := a.call(ctx, t.request(call.Check))
 			for _, e := range reply.Evidence {
 				a.out.line("%s %s on binding %s", mark(e.Passed, false), e.Criterion, short(e.Source.Binding))
+				a.printRemarks(e.Remarks)
 				if output := reply.Output[e.Criterion]; output != "" {
 					a.out.line("    | %s", output)
 				}
@@ -33,6 +35,16 @@ func (a *app) checkCommand() *cobra.Command {
 			return err
 		}),
 	}))
+}
+
+func (a *app) printRemarks(remarks []campaign.Remark) {
+	for _, remark := range remarks {
+		tone := plain
+		if remark.Warns {
+			tone = yellow
+		}
+		a.out.line("     %s", tone.of("%s", remark.Text))
+	}
 }
 
 func mark(ok, note bool) styled {

@@ -25,7 +25,8 @@ func (a *app) logsCommand() *cobra.Command {
 	var raw, prompt bool
 	cmd := &cobra.Command{
 		Use: "logs RUN", Short: "Show what a run or a check printed", Args: cobra.ExactArgs(1),
-		Example: "  runagent logs fix-rounding.r1\n  runagent logs fix-rounding.r1 --prompt\n  runagent logs fix-rounding.c1",
+		Example: "  runagent logs fix-rounding.r1\n  runagent logs fix-rounding.r1 --prompt\n  runagent logs fix-rounding.c1\n" +
+			"  runagent logs fix-rounding.b1    # a check on the baseline",
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			c, err := a.open()
 			if err != nil {

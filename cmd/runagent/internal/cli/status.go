@@ -170,6 +170,12 @@ func (a *app) printContract(status *campaign.Status) {
 	if len(status.Runs) > 1 {
 		a.out.line("cost of all runs: %s", status.Spend)
 	}
+	for _, e := range status.Evidence {
+		if len(e.Remarks) > 0 && slices.Contains(status.CurrentLogs, e.Log) {
+			a.out.line("%s criterion %s, in %s", mark(e.Passed, false), e.Criterion, e.Log)
+			a.printRemarks(e.Remarks)
+		}
+	}
 	for _, u := range status.Surprises {
 		a.out.line("surprise %s by %s: %s", bold.of("%s", u.ID), u.By, u.Summary)
 		if u.Resolved {
