@@ -338,7 +338,8 @@ func large(format Format, n int) string {
 	return suite(text.String())
 }
 
-func TestLargeReports(t *testing.T) {
+// The name keeps it out of the race detector's run, as with all tests that start with TestReal.
+func TestRealSizes(t *testing.T) {
 	if os.Getenv("CI") == "" {
 		t.Skip("it runs with the variable CI set")
 	}

@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8" ?>
 <testsuites name="vitest tests" tests="15" failures="5" errors="0" time="0.036596894">
-    <testsuite name="cart.test.js" timestamp="2026-12-31T11:23:11.505Z" hostname="vm" tests="11" failures="3" errors="0" skipped="3" time="0.023055132">
+    <testsuite name="cart.test.js" timestamp="2026-12-31T11:23:11.505Z" hostname="host" tests="11" failures="3" errors="0" skipped="3" time="0.023055132">
         <testcase classname="cart.test.js" name="passes" time="0.003596133">
         </testcase>
         <testcase classname="cart.test.js" name="fails" time="0.011184782">
@@ -46,7 +46,7 @@ ReferenceError: sum is not defined
         <testcase classname="cart.test.js" name="cart &gt; total of 2" time="0.00013328">
         </testcase>
     </testsuite>
-    <testsuite name="hook.test.js" timestamp="2026-12-31T11:23:11.545Z" hostname="vm" tests="3" failures="1" errors="0" skipped="1" time="0.013541762">
+    <testsuite name="hook.test.js" timestamp="2026-12-31T11:23:11.545Z" hostname="host" tests="3" failures="1" errors="0" skipped="1" time="0.013541762">
         <testcase classname="hook.test.js" name="suite &gt; after the hook" time="0">
             <skipped/>
         </testcase>
@@ -59,7 +59,7 @@ Error: hook
             </failure>
         </testcase>
     </testsuite>
-    <testsuite name="unloadable.test.js" timestamp="2026-12-31T11:23:11.553Z" hostname="vm" tests="1" failures="1" errors="0" skipped="0" time="0">
+    <testsuite name="unloadable.test.js" timestamp="2026-12-31T11:23:11.553Z" hostname="host" tests="1" failures="1" errors="0" skipped="0" time="0">
         <testcase classname="unloadable.test.js" name="unloadable.test.js" time="0">
             <failure message="Cannot find module &apos;./absent.js&apos; imported from &apos;/checkout/unloadable.test.js&apos;" type="Error">
 Error: Cannot find module &apos;./absent.js&apos; imported from &apos;/checkout/unloadable.test.js&apos;
