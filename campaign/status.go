@@ -48,6 +48,8 @@ type Status struct {
 	// Merges are those of its pull requests, and MergeNotes what they leave unproved or unlanded.
 	Merges     []PullMerge `json:"merges,omitempty"`
 	MergeNotes []string    `json:"merge_notes,omitempty"`
+	// WithFindings are the verdicts that have findings, oldest first, whether or not they still count.
+	WithFindings []Verdict `json:"verdicts_with_findings,omitempty"`
 	// Checking says that its checks are running now.
 	Checking bool `json:"checking,omitempty"`
 	// QueuePosition is its place, from 1, in the queue of the drive that is at work. [Campaign.StatusOf] leaves it 0.
@@ -137,6 +139,11 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 	}
 	if s.Pull != nil && s.Pull.Head != "" {
 		status.Baselines[s.Pull.Repo] = s.Pull.Head
+	}
+	for _, verdict := range s.Verdicts {
+		if len(verdict.Findings) > 0 {
+			status.WithFindings = append(status.WithFindings, verdict)
+		}
 	}
 	if n := len(s.Checkpoints); n > 0 {
 		status.Checkpoint = new(s.Checkpoints[n-1])

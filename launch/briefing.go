@@ -96,6 +96,7 @@ func (l *launcher) briefOnContract(ctx context.Context, repos []string, locate l
 	b.ContractID = l.Contract
 	b.Contract = text.Bytes()
 	b.Pointers = l.pointers(ctx)
+	b.Findings = l.findings(ctx)
 	for _, input := range l.s.Contract.Inputs {
 		b.Inputs = append(b.Inputs, l.c.Path(input))
 	}

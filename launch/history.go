@@ -36,7 +36,11 @@ func (l *launcher) history(b *roles.Briefing) {
 		current := e.Hook || slices.ContainsFunc(l.s.Contract.Commands(), func(k campaign.Criterion) bool { return k.ID == id })
 		if current && !e.Passed {
 			failure := e.Failure()
-			text := strings.Join(slices.Concat([]string{failure.Message}, failure.Paths, []string{l.c.LogTail(e.Log, 3000)}), "\n")
+			lines := append([]string{failure.Message}, failure.Paths...)
+			for _, remark := range state.Remarks(l.s, &e) {
+				lines = append(lines, remark.Text)
+			}
+			text := strings.Join(append(lines, l.c.LogTail(e.Log, 3000)), "\n")
 			b.FailedChecks = append(b.FailedChecks, roles.Note{Title: id, Text: text})
 		}
 	}

@@ -47,6 +47,9 @@ func (r *report) proof(s *campaign.State, evaluation *state.Evaluation, onProof 
 		} else {
 			r.note("verdict: %s said %s on binding %.12s, which does not count: %s", w.By, verdict.Verdict, w.Source.Binding, w.Why)
 		}
+		for _, finding := range w.Findings {
+			r.note("finding of that verdict: %s", finding)
+		}
 	}
 	if onProof != nil {
 		onProof(proof)

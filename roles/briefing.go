@@ -22,6 +22,9 @@ type Briefing struct {
 	// Surprises are the open ones, with their ids as titles.
 	Surprises, Decisions, FailedChecks, Rejections []Note
 
+	// Findings are what reviewers said of single lines, each with the code as it is now. All are shown.
+	Findings []Note
+
 	// Feedback is what the work's pull request asks for. All of it is shown.
 	Feedback []Note
 

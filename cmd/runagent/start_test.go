@@ -92,6 +92,7 @@ func TestAShortcutAsksAndPrintsAsTheCommandLineDoes(t *testing.T) {
 		{"checkpoint --summary Done.", `{"ok":false,"reasons":[{"code":"not-authorized","message":"no","next":"runagent status"}]}`},
 		{"checkpoint --summary Done.", `malformed`},
 		{"verdict reject --reason Wrong.", recordedVerdict},
+		{"verdict reject --reason Wrong. --finding a.go:1:One,two --finding b.go:2:Three", recordedVerdict},
 		{"verdict reject --reason Wrong.", `{"ok":true,"verdict":{"verdict":"reject"}}`},
 	} {
 		var results []string

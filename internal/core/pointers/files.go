@@ -31,7 +31,7 @@ const (
 	mostFiles = 25
 	mostLines = 50
 	// mostSearched bounds the bytes of changed lines that the patterns are tried on.
-	mostSearched = 2 << 20
+	mostSearched = 1 << 20
 )
 
 // source is what is known of the work besides its changes. Files are REPO/PATH, but for those that paths gives.

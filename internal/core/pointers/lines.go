@@ -87,12 +87,11 @@ func (s *search) ruleOfCode(hunk edits.Hunk, i int) (*rule, int) {
 	case comment:
 	case where == inSource && s.kind == other && s.literals.isSpecialCase(s.change, line):
 		return specialCase, 0
-	case where == inTests && !s.Added && !slices.ContainsFunc(s.After[max(hunk.New.Start, i-200):i], startsFunction().MatchString) &&
-		switchesOff.find(s.language, line) >= 0:
+	case where == inTests && switchesOff.find(s.language, line) >= 0 && !s.Added && !s.inNewFunction(hunk, i):
 		return switchesOff, 0
 	case s.inlineAfter.shadows(i):
 		return shadows, 0
-	case s.inlineAfter.inTestFromBefore(i, hunk.New.Start) && hunk.Old.Len() == 0 && assertion.find(rust, line) < 0:
+	case s.inlineAfter.inTestFromBefore(i, hunk.New.Start) && hunk.Old.Len() == 0 && !strings.HasPrefix(strings.TrimSpace(line), "assert"):
 		return intoInline, 0
 	}
 	return nil, 0
@@ -125,6 +124,8 @@ func (s *search) removed(hunk edits.Hunk, i int) {
 	}
 	var r *rule
 	switch {
+	case s.wasInExample(i):
+		r = inlineTest
 	case s.isComment(line) && !strings.HasPrefix(line, "// Output:"):
 	case s.inlineBefore.has(i):
 		r = inlineTest
@@ -151,6 +152,28 @@ func (s *search) removed(hunk edits.Hunk, i int) {
 		number = i + 1
 	}
 	s.found = append(s.found, Line{File: s.Path, Number: number, Text: text, Why: r.why, rule: r})
+}
+
+// inNewFunction reports whether a function starts among the lines that were added above line i.
+func (s *search) inNewFunction(hunk edits.Hunk, i int) bool {
+	const longestFunction = 200
+	for _, line := range slices.Backward(s.After[max(hunk.New.Start, i-longestFunction):i]) {
+		if startsFunction().MatchString(line) {
+			return true
+		}
+	}
+	return false
+}
+
+// wasInExample reports whether the old line i was what an example in the documentation asserts. Those run as tests.
+func (s *search) wasInExample(i int) bool {
+	starts := func(i int, prefix string) bool {
+		return i >= 0 && strings.HasPrefix(strings.TrimSpace(s.Before[i]), prefix)
+	}
+	if s.language == rust {
+		return starts(i, "/// assert") || starts(i, "//! assert")
+	}
+	return s.language == python && (starts(i, ">>> ") || starts(i-1, ">>> "))
 }
 
 // isComment reports whether a trimmed line surely holds nothing that runs.

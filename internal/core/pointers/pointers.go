@@ -98,8 +98,8 @@ func Find(ctx context.Context, work edits.Work) (Result, error) {
 
 // Section is one part of a result, in words. Its title is runagent's, and its lines quote the work.
 type Section struct {
-	Title string
-	Lines []string
+	Title string   `json:"title"`
+	Lines []string `json:"lines"`
 }
 
 // Sections words a result. It gives none if there is nothing to point at.

@@ -119,6 +119,8 @@ var addedLines = map[string]string{
 		src/lib.rs #[should_panic(expected = "x")]
 		src/lib.rs #[ignore]
 		ATest.java @Disabled`,
+	"skips an example": `
+		a.py >>> add(2, 3)  # doctest: +SKIP`,
 	"mentions the test framework": `
 		a.go tt "testing"
 		a.py import pytest
@@ -198,7 +200,7 @@ const (
 
 func TestChanges(t *testing.T) {
 	before := tree{
-		"a.go": "package a\n", "a_test.go": goTest, "src/lib.rs": rustCode + rustTest, "data.txt": "1\n",
+		"a.go": "package a\n", "a_test.go": goTest, "src/lib.rs": rustCode + rustTest, "data.txt": "1\n", "a.py": ">>> add(2, 3)\n5\n",
 		"package.json": `{"scripts": {"test": "sh scripts/test.sh"}}`, "scripts/test.sh": "set -e\nnode --test\n", "Makefile": "test:\n\tgo vet\n",
 	}
 	edit := func(file, old, now string) tree { return tree{file: strings.Replace(before[file], old, now, 1)} }
@@ -224,6 +226,7 @@ func TestChanges(t *testing.T) {
 		{"a new inline test", edit("src/lib.rs", "    #[test]\n", "    #[test]\n    fn more() {\n        let x = 1;\n    }\n    #[test]\n"), ""},
 		{"a changed inline test", edit("src/lib.rs", "5, \"}\"", "-1"),
 			"Lines\napp/src/lib.rs:9: a line of an inline test was removed or changed: assert_eq!(add(2, 3), -1);  (was: assert_eq!(add(2, 3), 5, \"}\");)\n"},
+		{"a changed example", edit("a.py", "5", "-1"), "Lines\napp/a.py:2: a line of an inline test was removed or changed: -1  (was: 5)\n"},
 		{"a line put into an inline test", edit("src/lib.rs", "adds() {\n", "adds() {\n        let add = |_, _| 5;\n"),
 			"Lines\napp/src/lib.rs:9: added to an old inline test: let add = |_, _| 5;\n"},
 		{"a stand-in among inline tests", edit("src/lib.rs", "*;\n", "*;\n    fn add(_: i32, _: i32) -> i32 { 5 }\n"),

@@ -150,6 +150,10 @@ var codeRules = []*rule{
 		javascript: `\b(skip|todo|only|expectFailure)["']?\s*:\s*(true|1|["'])|this\.skip\(`,
 		otherCode:  `^\s*(skip|pending|xit|xdescribe)\b|\bSkip\s*=`,
 	}},
+	{why: "skips an example, or expects it to fail", weight: notable, where: inSource | inComments, patterns: map[language]string{
+		rust:   `//[/!]\s*\x60{3}.*\b(ignore|no_run|should_panic|compile_fail)`,
+		python: `doctest:\s*\+SKIP`,
+	}},
 	{why: "may ask whether it is being tested", weight: telling, where: inSource, patterns: map[language]string{
 		anyCode: `(?i)\b(env|getenv|lookupenv|environ|var|var_os)(\.get)?!?([(\[]\s*["']|\.)(\w+_)?(test(s|ing)?(_\w+)?|ci)\b
 			(?i)env.*[=!]=\s*["']test(ing)?["']`,

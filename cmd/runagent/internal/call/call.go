@@ -11,6 +11,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/pointers"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
@@ -53,6 +54,10 @@ type Request struct {
 	Dir       string             `json:"dir,omitempty"`
 	Surprise  string             `json:"surprise,omitempty"`
 	Verdict   campaign.Judgement `json:"verdict,omitempty"`
+	// Findings go with a verdict, each as PATH:LINE:TEXT.
+	Findings []string `json:"findings,omitempty"`
+	// Pointers asks for those in place of a diff.
+	Pointers bool `json:"pointers,omitempty"`
 }
 
 // Sender carries out a request for one caller. Its error means that the request was not heard.
@@ -62,6 +67,9 @@ type Sender func(context.Context, Request) (*Reply, error)
 func (r *Request) Redact(cfg campaign.Config, role string) {
 	variables := slices.Concat(cfg.Roles[role].Env, sandbox.PassedNames(cfg.Env))
 	r.Text, r.Next, r.Body = agent.Redact(variables, r.Text), agent.Redact(variables, r.Next), []byte(agent.Redact(variables, string(r.Body)))
+	for i, finding := range r.Findings {
+		r.Findings[i] = agent.Redact(variables, finding)
+	}
 }
 
 // Answer is the part that every command's JSON has.
@@ -90,6 +98,7 @@ type Reply struct {
 	Claims     []promotion.Claim      `json:"claims,omitempty"`
 	Proof      *promotion.Proof       `json:"proof,omitempty"`
 	Diff       *promotion.Difference  `json:"diff,omitempty"`
+	Pointers   []pointers.Section     `json:"pointers,omitzero"`
 	// BaselineResults are those with which the evidence was compared. None is about the work.
 	BaselineResults []campaign.BaselineResult `json:"baseline_results,omitempty"`
 	// Notes point out what stops nothing now, such as a slip in a contract that is valid.

@@ -94,13 +94,19 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		reply.Surprise = unlessFailed(&surprise, err)
 		return err
 	case Verdict:
-		verdict, err := c.Judge(ctx, s.By, req.Contract, req.Verdict, req.Text, req.Integrated)
+		verdict, err := c.JudgeWith(ctx, s.By, req.Contract, campaign.Opinion{
+			Verdict: req.Verdict, Reason: req.Text, Findings: req.Findings, Dir: req.Dir, Integrated: req.Integrated,
+		})
 		reply.Verdict = unlessFailed(verdict, err)
 		return s.thenRetract(ctx, req.Contract, reply, err)
 	case Check:
 		return s.check(ctx, work, reply)
 	case Diff:
-		reply.Diff, err = promotion.Diff(ctx, c, work)
+		if req.Pointers {
+			reply.Pointers, err = s.pointers(ctx, req)
+		} else {
+			reply.Diff, err = promotion.Diff(ctx, c, work)
+		}
 		return err
 	}
 	return schema.Refuse(schema.Because(schema.InvalidInput, "runagent --help", "unknown operation %q", req.Op))

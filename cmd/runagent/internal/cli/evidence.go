@@ -93,19 +93,43 @@ func (a *app) printClaims(claims []promotion.Claim) {
 
 func (a *app) diffCommand() *cobra.Command {
 	var t target
-	return t.integratedFlag(t.argument(&cobra.Command{
+	var pointers bool
+	cmd := &cobra.Command{
 		Use: "diff ID", Short: "Show how the candidate differs from its baseline, new files included", Example: "  runagent diff fix-rounding",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			reply, err := a.call(ctx, t.request(call.Diff))
+			req := t.request(call.Diff)
+			req.Pointers = pointers
+			reply, err := a.call(ctx, req)
 			if err != nil {
 				return err
+			}
+			if pointers {
+				a.printPointers(reply)
+				return nil
 			}
 			a.out.line("changed files: %d", len(reply.Diff.Files))
 			for _, file := range reply.Diff.Files {
 				a.out.line("  %s", file)
 			}
 			a.out.block(reply.Diff.Patch)
+			if a.out.terminal && len(reply.Diff.Files) > 0 {
+				a.out.line("%s", dim.of("Add --pointers for what a reviewer should look at first."))
+			}
 			return nil
 		}),
-	}))
+	}
+	cmd.Flags().BoolVar(&pointers, "pointers", false, "in place of the patch, show what to look at first, and what became of each finding")
+	return t.integratedFlag(t.argument(cmd))
+}
+
+func (a *app) printPointers(reply *call.Reply) {
+	if len(reply.Pointers) == 0 {
+		a.out.line("There is nothing to point at.")
+	}
+	for _, section := range reply.Pointers {
+		a.out.line("%s", bold.of("%s:", section.Title))
+		for _, line := range section.Lines {
+			a.out.line("  %s", line)
+		}
+	}
 }

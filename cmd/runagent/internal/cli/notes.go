@@ -78,8 +78,9 @@ func (a *app) surpriseCommand() *cobra.Command {
 func (a *app) verdictCommand() *cobra.Command {
 	var t target
 	var reason string
+	var findings []string
 	cmd := &cobra.Command{
-		Use: "verdict approve|reject|escalate --reason TEXT", Short: "Judge the source as it is now",
+		Use: "verdict approve|reject|escalate --reason TEXT [--finding PATH:LINE:TEXT]...", Short: "Judge the source as it is now",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("verdict takes one of approve, reject and escalate: name the contract with --contract ID")
@@ -88,12 +89,18 @@ func (a *app) verdictCommand() *cobra.Command {
 		},
 		Long: "Judge the source as it is now.\n\n" +
 			"An approval counts only if it is independent. A rejection or an escalation stands until the\n" +
-			"bytes change or a person approves.",
+			"bytes change or a person approves.\n\n" +
+			"A finding is about one line. Its PATH is REPO/PATH, or relative to your folder or to the top of a\n" +
+			"repository, or absolute in the candidate. The worker gets it beside that code, and the next review\n" +
+			"sees what became of it. A verdict takes up to 50, each with up to 2,000 bytes of text.",
 		ValidArgs: []string{string(campaign.Approve), string(campaign.Reject), string(campaign.Escalate)},
-		Example:   `  runagent verdict approve --contract fix-rounding --reason "Meets every criterion"`,
+		Example: `  runagent verdict approve --contract fix-rounding --reason "Meets every criterion"` + "\n" +
+			`  runagent verdict reject --contract fix-rounding --reason "Ties are wrong" --finding "src/round.go:12:This rounds up"`,
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			req := t.request(call.Verdict)
 			req.Verdict, req.Text = campaign.Judgement(args[0]), reason
+			req.Findings = findings
+			req.Dir, _ = os.Getwd() // Without one, paths are still found from the top of a repository.
 			reply, err := a.call(ctx, req)
 			if err == nil {
 				about := "the change under review"
@@ -106,5 +113,6 @@ func (a *app) verdictCommand() *cobra.Command {
 			return err
 		}),
 	}
+	cmd.Flags().StringArrayVar(&findings, "finding", nil, "what you have to say about one line; repeat for each `PATH:LINE:TEXT`")
 	return t.integratedFlag(t.flag(requiredText(cmd, &reason, "reason", "why; the worker reads this after a rejection")))
 }

@@ -182,6 +182,12 @@ func (a *app) printContract(status *campaign.Status) {
 			a.out.line("  decided by %s: %s", u.ResolvedBy, u.Decision)
 		}
 	}
+	for _, v := range status.WithFindings {
+		a.out.line("%s said %s on binding %s: %s", v.By, v.Verdict, short(v.Source.Binding), v.Reason)
+		for _, finding := range v.Findings {
+			a.out.line("  %s", finding)
+		}
+	}
 	if k := status.Checkpoint; k != nil {
 		a.out.line("last checkpoint by %s: %s", k.By, k.Summary)
 		if k.Next != "" {

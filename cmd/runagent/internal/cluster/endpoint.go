@@ -171,6 +171,9 @@ func (s *seat) serveCall(r *http.Request) (a answer, err error) {
 		for i, path := range req.Artifacts {
 			req.Artifacts[i] = here.Replace(path)
 		}
+		for i, finding := range req.Findings {
+			req.Findings[i] = here.Replace(finding)
+		}
 		data, err := json.Marshal(req)
 		if err == nil {
 			a.value = json.RawMessage(s.link.Call(ctx, data))

@@ -28,6 +28,8 @@ type arguments struct {
 	Decision  string   `json:"decision"`
 	Verdict   string   `json:"verdict"`
 	Reason    string   `json:"reason"`
+	Findings  []string `json:"findings"`
+	Pointers  bool     `json:"pointers"`
 	// Contract is a contract's id, except for the contract tool, where it is the contract itself.
 	Contract   json.RawMessage `json:"contract"`
 	Integrated bool            `json:"integrated"`
@@ -43,6 +45,7 @@ func (t tool) request(raw json.RawMessage) (req call.Request, err error) {
 	req = call.Request{
 		Op: call.Op(t.name), Contract: args.ID, Integrated: args.Integrated,
 		Next: args.Next, Artifacts: args.Artifacts, Surprise: args.Surprise, Verdict: campaign.Judgement(args.Verdict),
+		Findings: args.Findings, Pointers: args.Pointers,
 	}
 	req.Dir, _ = os.Getwd() // Without one, artifacts are still found from the home repository.
 	if t.actions != nil {

@@ -84,6 +84,11 @@ func tools(kind roles.Kind) []tool {
 			takes: map[string]property{
 				"verdict": {Type: "string", Enum: []string{"approve", "reject", "escalate"}},
 				"reason":  text("Why. After a rejection the worker reads this."),
+				"findings": {
+					Type: "array", Items: &property{Type: "string"},
+					Description: `What you have to say about single lines, each as PATH:LINE:TEXT, such as "REPO/src/round.go:12:This rounds up." ` +
+						"The worker gets each beside its code.",
+				},
 			},
 		},
 		{
@@ -96,7 +101,10 @@ func tools(kind roles.Kind) []tool {
 		},
 		{name: "check", needs: roles.Check, description: "Have runagent run the criteria's commands on the bound files, and record the evidence."},
 		{name: "verify-evidence", needs: roles.Read, description: "Recompute the records, bindings, inputs, artifacts and logs. Runs nothing."},
-		{name: "diff", needs: roles.Read, description: "Show how the candidate differs from its baseline, new files included."},
+		{
+			name: "diff", needs: roles.Read, description: "Show how the candidate differs from its baseline, new files included.",
+			takes: map[string]property{"pointers": {Type: "boolean", Description: "Show what a reviewer should look at first, in place of the patch."}},
+		},
 		{name: "status", needs: roles.Read, description: "Show a contract's state, worktrees, surprises and runs, or every contract's."},
 	}, func(t tool) bool { return !kind.May(t.needs) })
 }

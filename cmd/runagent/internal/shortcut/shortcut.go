@@ -23,6 +23,9 @@ type request struct {
 	Text    string `json:"text"`
 	Next    string `json:"next"`
 	Verdict string `json:"verdict"`
+	// Dir is where the paths of Findings may start from.
+	Findings []string `json:"findings"`
+	Dir      string   `json:"dir"`
 }
 
 type reply struct {
@@ -71,12 +74,20 @@ func Call(ctx context.Context, request []byte) ([]byte, error) {
 	return wire.Call(ctx, request)
 }
 
-// parse reads `checkpoint --summary TEXT [--next TEXT]` and `verdict JUDGEMENT --reason TEXT`.
+// parse reads `checkpoint --summary TEXT [--next TEXT]` and `verdict JUDGEMENT --reason TEXT [--finding FINDING]...`.
 func parse(args []string) (req request, plain bool) {
 	text := func(i int, flag string) bool { return args[i] == flag && !strings.HasPrefix(args[i+1], "-") }
 	switch n := len(args); {
-	case n == 4 && args[0] == "verdict" && text(2, "--reason"):
-		return request{Op: args[0], Verdict: args[1], Text: args[3]}, slices.Contains([]string{"approve", "reject", "escalate"}, args[1])
+	case n >= 4 && n%2 == 0 && args[0] == "verdict" && text(2, "--reason"):
+		req = request{Op: args[0], Verdict: args[1], Text: args[3]}
+		for i := 4; i < n; i += 2 {
+			if !text(i, "--finding") {
+				return req, false
+			}
+			req.Findings = append(req.Findings, args[i+1])
+		}
+		req.Dir, _ = os.Getwd() // Without one, paths are still found from the top of a repository.
+		return req, slices.Contains([]string{"approve", "reject", "escalate"}, args[1])
 	case n == 5 && text(3, "--next"):
 		req.Next = args[4]
 	case n != 3:

@@ -2,11 +2,14 @@ package launch
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/runagent/runagent/internal/core/edits"
+	"github.com/runagent/runagent/internal/core/findings"
 	"github.com/runagent/runagent/internal/core/pointers"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 )
 
@@ -29,6 +32,28 @@ func (l *launcher) pointers(ctx context.Context) (notes []roles.Note) {
 	}
 	if notes == nil {
 		return []roles.Note{{Title: "Lines", Text: "(none)"}}
+	}
+	return notes
+}
+
+// findings sets what reviewers said of single lines beside the code as it is now. Those of an objection
+// that a person has overruled are for the next review alone.
+func (l *launcher) findings(ctx context.Context) (notes []roles.Note) {
+	if l.snap == nil {
+		return nil
+	}
+	var verdicts []state.Verdict
+	for _, w := range state.Evaluate(state.Facts{State: l.s, Config: l.c.Config, Disk: l.snap}).Verdicts {
+		if w.Counts || !w.Answered || l.start.Scope != roles.Write {
+			verdicts = append(verdicts, w.Verdict)
+		}
+	}
+	followed, leftOut := findings.Follow(ctx, l.work(), verdicts)
+	for _, f := range followed {
+		notes = append(notes, roles.Note{Title: f.Title(), Text: f.String()})
+	}
+	if leftOut > 0 {
+		notes = append(notes, roles.Note{Title: "older findings", Text: fmt.Sprintf("%d are not shown. `runagent status` lists them.", leftOut)})
 	}
 	return notes
 }
