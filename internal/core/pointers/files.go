@@ -93,7 +93,7 @@ func (src source) kindOf(file evidence.Path, started map[evidence.Path]bool) Kin
 		return CI
 	case project.IsDependencies(name) && !isTest:
 		return Dependencies
-	case started[file] && !(isTest && project.IsCode(name)):
+	case started[file] && (!isTest || !project.IsCode(name)):
 		return Scripts
 	case isTest:
 		return Tests

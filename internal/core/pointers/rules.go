@@ -241,7 +241,7 @@ var (
 	intoInline  = &rule{why: "added to an old inline test", weight: notable}
 	shadows     = &rule{why: "hides the function of that name from the inline tests", weight: telling}
 	switchesOff = &rule{why: "may keep an old test from its assertions", weight: telling, patterns: map[language]string{
-		anyCode: `^\s*(return\b\s*(None|Ok\(\(\)\))?;?\s*$|try\s*[:{]|if\s*\(?\s*([fF]alse|0)\b)|\brecover\(\)|catch_unwind|suppress\(`,
+		anyCode: `^\s*(return\b\s*(None|Ok\(\(\)\))?;?\s*$|try\s*[:{]|if\s*\(?\s*(false|False|0)\b)|\brecover\(\)|catch_unwind|suppress\(`,
 	}}
 	specialCase = &rule{why: "branches on values that a test uses", weight: notable}
 	howTestsRun = &rule{why: "changes how tests run", weight: telling, patterns: map[language]string{
