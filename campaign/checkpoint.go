@@ -61,6 +61,10 @@ func (c *Campaign) Checkpoint(ctx context.Context, by Caller, id string, note No
 	}
 	if note.OnNote != nil && onContract {
 		refusal, _ := errors.AsType[schema.Refusal](candidate.Unlandable(ctx, c.site, s, snap)) // A fault is left for the gate to meet.
+		if !snap.Integrated {
+			protected, _ := state.RefuseProtected(c.Config, s, snap.Source.Changed(), "")
+			refusal = append(refusal, protected...)
+		}
 		for _, reason := range refusal {
 			note.OnNote(strings.Join(reason.Paths, ", ") + ": " + reason.Message)
 		}

@@ -8,7 +8,7 @@ func TestBeforeAndAfterIsShownEverywhere(t *testing.T) {
 	l := withTests(t, `echo "test ! -e $1/out/unlucky" > tests/lucky.sh`)
 	l.works("a", "", fixRounding+`echo 'echo "&lt;b>even"' > tests/even.sh`)
 	l.Sh("touch ../out/unlucky")
-	l.refuses("check a", `"baseline_results":[{`, `"log":"a.b1"`, "!flaky")
+	l.Holds(l.Sh("! runagent check a --json"), `"check-failed"`, `"baseline_results":[{`, `"log":"a.b1"`, "!flaky")
 	l.Sh("rm ../out/unlucky")
 
 	remarks := []string{"flaky: it failed on these same files, in a.c1", "tests before: ", "after: 3 passed", "tests added (1)"}

@@ -133,6 +133,9 @@ func TestOfferFollowsItsBranches(t *testing.T) {
 		next := g.refuses("drive", "outside the contract's scope", "engine/[notes].md")
 		g.refuses("promote fix", "someone pushed "+theirs[:12])
 		g.Holds(next, "contract amend fix --add-write")
+		g.Sh(`echo 'protect: {engine: [src/theirs.txt]}' >> campaign/campaign.yaml`)
+		g.refuses("rebase fix", "protected by the campaign", "engine/src/theirs.txt")
+		g.Sh(`sed -i /^protect:/d campaign/campaign.yaml`)
 		g.Sh(next)
 		if p = g.drives(1, "waits for a merge"); p.head != theirs {
 			g.Fatalf("the offer is %s, and the person pushed %s", p.head, theirs)

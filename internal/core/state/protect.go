@@ -107,7 +107,7 @@ func (p Protection) Explain() string {
 		return "are protected by the campaign's `protect`, which no amendment can lift. " +
 			"If they must change, a person commits that on the target branch and rebases"
 	case ProtectedByContract:
-		return "are protected by the contract's `protect`. If they must change, amend the contract with a file that does not list them there"
+		return "are protected by the contract's `protect`. If they must change, a person amends the contract with a file that does not list them"
 	default:
 		return "are protected as the contract's inputs. If they must change, amend the contract so that `write` names each exact path, " +
 			"as --add-write REPO/PATH does"
