@@ -8,7 +8,7 @@ func TestBeforeAndAfterIsShownEverywhere(t *testing.T) {
 	l := withTests(t, `echo "test ! -e $1/out/unlucky" > tests/lucky.sh`)
 	l.works("a", "", fixRounding+`echo 'echo "&lt;b>even"' > tests/even.sh`)
 	l.Sh("touch ../out/unlucky")
-	l.Holds(l.Sh("! runagent check a --json"), `"check-failed"`, `"baseline_results":[{`, `"log":"a.b1"`, "!flaky")
+	l.Holds(l.Sh("! runagent check a --json"), `"check-failed"`, `"remarks":[{`, "!flaky")
 	l.Sh("rm ../out/unlucky")
 
 	remarks := []string{"flaky: it failed on these same files, in a.c1", "tests before: ", "after: 3 passed", "tests added (1)"}
@@ -16,7 +16,7 @@ func TestBeforeAndAfterIsShownEverywhere(t *testing.T) {
 	l.Holds(l.Sh("runagent status a"), remarks...)
 	l.Holds(l.Sh("runagent verify-evidence a"), remarks...)
 	l.is("a", "evidence.0.flaky", "", "evidence.1.flaky", "true", "current_logs", `["a.c2"]`, "baseline_results.0.log", "a.b1")
-	l.Holds(l.callTool(l.connect(), "check", `{"contract":"a"}`).Raw, append(remarks, `"flaky":true`, `"baseline_results"`)...)
+	l.Holds(l.callTool(l.connect(), "check", `{"contract":"a"}`).Raw, append(remarks, `"flaky":true`, `"baseline_results":[{`, `"log":"a.b1"`)...)
 	l.Write("agents/reviewer.sh", "runagent check > \"$OUT/checked\"\nrunagent verdict approve --reason Fine.\nrunagent checkpoint --summary Done.\n")
 	l.Run("drive")
 	l.Holds(l.Sh("cat ../out/checked"), remarks...)
