@@ -30,6 +30,7 @@ func (b *baseline) key(snap *campaign.Snapshot, criterion campaign.Criterion) st
 }
 
 // run runs criteria on a variant. Each log is overwritten by the next, so onResult must keep what it needs.
+// A setup that fails is the result of every criterion that is left: the work may be what mends it.
 func (b *baseline) run(ctx context.Context, v *variant, criteria []campaign.Criterion, onResult func(campaign.Criterion, yardstick.Run) error) error {
 	if len(criteria) == 0 {
 		return nil
@@ -37,17 +38,36 @@ func (b *baseline) run(ctx context.Context, v *variant, criteria []campaign.Crit
 	if err := b.write(ctx, v); err != nil {
 		return err
 	}
-	req := b.checks.req
+	req, left := b.checks.req, criteria
 	r := &runner{
 		c: b.c, s: b.checks.s, snap: v.snap, origins: v.origins, criteria: criteria, in: b.in,
-		note: req.note, nextLog: b.passingLog, onResult: onResult,
+		note: req.note, nextLog: b.passingLog,
+		onResult: func(criterion campaign.Criterion, run yardstick.Run) error {
+			left = left[1:]
+			return onResult(criterion, run)
+		},
 		onStart: func(criterion campaign.Criterion) {
 			if req.OnCompare != nil {
 				req.OnCompare(criterion, v.where)
 			}
 		},
 	}
-	return r.run(ctx)
+	r.onRestart = func() { left = criteria }
+	err := r.run(ctx)
+	refusal, refused := errors.AsType[schema.Refusal](err)
+	if !refused || refusal[0].Code != schema.CheckFailed {
+		return err
+	}
+	for _, criterion := range left {
+		run, err := notRun(b.c, b.passingLog(), criterion, refusal[0])
+		if err != nil {
+			return err
+		}
+		if err := onResult(criterion, run); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // passingLog names the log of the command that runs on a variant.
@@ -94,23 +114,7 @@ func (b *baseline) results(ctx context.Context, of shelved, criteria []campaign.
 		}
 		return b.shelf.Put(keys[criterion.ID], runs[criterion.ID])
 	})
-	refusal, refused := errors.AsType[schema.Refusal](err)
-	if !refused || refusal[0].Code != schema.CheckFailed {
-		return runs, err
-	}
-	for _, criterion := range due { // To mend `setup` may be what the work is for.
-		if _, done := runs[criterion.ID]; done {
-			continue
-		}
-		run, err := notRun(b.c, b.passingLog(), criterion, refusal[0])
-		if err != nil {
-			return nil, err
-		}
-		if err := record(criterion, run); err != nil {
-			return nil, err
-		}
-	}
-	return runs, nil
+	return runs, err
 }
 
 // record gives the contract its own record of a run and its own copy of the log, unless it has them.

@@ -117,6 +117,9 @@ func (checks *checker) compare(ctx context.Context, in campaign.Confinement) (*b
 		if before := m.withNewTests; before != nil {
 			c.WithNewTests = before.Result.Log
 			c.ProvesNothing = state.Passes(before.Result)
+			if before.SetupFailed && c.Doubt == "" {
+				c.Doubt = "`setup` failed on the baseline's source, so `fails_before` was not tried"
+			}
 		}
 		m.Work.Result.Comparison = &c
 	}
@@ -243,6 +246,11 @@ func (b *baseline) changeFor(plain *variant, criterion campaign.Criterion) yards
 // namesNewTests reports whether a command has, as a word, a test or a folder with one that only the work has.
 func namesNewTests(command string, before, now evidence.Manifest, tests []string) bool {
 	words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n\"':=;&|()", r) })
+	for i := 1; i < len(words); i++ {
+		if words[i-1] == "--test" && slices.Contains(words, "cargo") { // It names a file by its stem.
+			words[i] = "tests/" + words[i] + ".rs"
+		}
+	}
 	return slices.ContainsFunc(words, func(word string) bool {
 		name := path.Clean(strings.TrimSuffix(word, "..."))
 		within := func(e evidence.Entry) bool {

@@ -39,6 +39,19 @@ func newUndoing(ctx context.Context, c *campaign.Campaign, s *campaign.State, sn
 		if err != nil {
 			return nil, err
 		}
+		if _, given := origins[repo]; !given && s.Baselines[repo].Commit == "" {
+			// With no baseline the snapshot has every file as new, and knows of none that was deleted.
+			committed, err := checkout.FilesAt(ctx, from.commit)
+			if err != nil {
+				return nil, fmt.Errorf("list the committed files of %s: %w", repo, err)
+			}
+			for _, path := range committed {
+				if files.State(evidence.Path(path)) == "" {
+					from.changed = append(from.changed, evidence.Path(path))
+				}
+			}
+			slices.Sort(from.changed)
+		}
 		if len(from.changed) > 0 {
 			folder := filepath.Join(dir, "before", repo)
 			if err := os.MkdirAll(folder, 0o700); err != nil {

@@ -196,3 +196,35 @@ func TestWorkMayMendTheBaselinesSetup(t *testing.T) {
 	l.Run("drive")
 	l.is("a", "state", "promoted", "runs.#.role", `["worker","reviewer"]`)
 }
+
+// A run that was never made neither clears the work nor leaves it without a way on.
+func TestSetupThatFailsOnAVariantGoesToAPerson(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	const own = "criteria: [{id: own, text: It is half., run: grep -q half src/round.txt, fails_before: true}]"
+	for want, c := range map[string]struct{ keys, setup string }{
+		"failed with the baseline's tests": {"", "test -e tests/even.sh || grep -q up src/round.txt"},
+		"`fails_before` was not tried":     {own, "test ! -e tests/even.sh || grep -q even src/round.txt"},
+	} {
+		t.Run(want, func(t *testing.T) {
+			l := withTests(t, "")
+			l.works("a", c.keys, fixRounding+"echo true > tests/even.sh")
+			l.Sh(`sed -i "s#engine: ../engine}#engine: {path: ../engine, setup: $1}}#" campaign/campaign.yaml`, c.setup)
+			l.Try("drive")
+			step := l.is("a", "runs.#.role", `["worker","reviewer"]`, "step.needs_person", "true").Get("step.reason")
+			l.Holds(step.Get("message").String(), want)
+			l.Sh(step.Get("next").String())
+			l.Run("drive")
+			l.is("a", "state", "promoted")
+		})
+	}
+}
+
+func TestIntegratedWorkMayNotDeleteATest(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := withTests(t, "echo false > tests/red.sh")
+	l.accept("{id: a, goal: Round., write: {engine: ['**']}}")
+	l.Sh(`rm ../engine/tests/red.sh`)
+	l.refuses("check a --integrated", `"tests-weakened"`, "tests/red.sh")
+}

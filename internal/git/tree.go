@@ -100,6 +100,17 @@ func (r Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, erro
 	return splitNUL(out), nil
 }
 
+// FilesAt lists the files of a commit, without its submodules.
+func (r Repo) FilesAt(ctx context.Context, commit string) (paths []string, err error) {
+	entries, err := r.treeEntries(ctx, commit)
+	for path, entry := range entries {
+		if entry.mode != modeGitlink {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}
+
 // Diff writes a unified diff of two commits or trees, with paths shown as a/PREFIX/path.
 // With paths, it shows only those. It runs no external diff or textconv program.
 func (r Repo) Diff(ctx context.Context, from, to string, w io.Writer, prefix string, paths ...string) error {

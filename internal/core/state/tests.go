@@ -115,7 +115,7 @@ type Comparison struct {
 	EditsTests bool `json:"edits_tests,omitempty"`
 	// Unknown says why the baseline's tests are not all known.
 	Unknown string `json:"unknown,omitempty"`
-	// Doubt says why the work may have dropped some of those unseen. It then needs a person's approval.
+	// Doubt says why a pass may hide a dropped test, or rests on a run that was never made. The work then needs a person's approval.
 	Doubt string `json:"doubt,omitempty"`
 }
 

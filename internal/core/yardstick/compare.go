@@ -63,12 +63,24 @@ func Compare(f Facts) state.Comparison {
 	c.Added = state.NamesOf(added)
 	c.Fixed = state.NamesOf(fixed)
 	c.OldTests = f.oldTests()
-	if f.NoOldTests && len(f.Baseline.ran()) == 0 {
-		c.Unknown = ""
-	} else if c.Unknown != "" && !f.EditsTests {
+	switch {
+	case f.NoOldTests && len(f.Baseline.ran()) == 0:
+		if !f.AltersTests { // Otherwise the command may name one of those as well, and the reviewer is told.
+			c.Unknown = ""
+		}
+	case f.EditsTests || f.selectsOnlyNewTests():
+	case c.Unknown != "":
 		c.Doubt = f.doubt(c)
+	case f.Old != nil && f.Old.SetupFailed:
+		c.Doubt = "`setup` failed with the baseline's tests, so they did not run"
 	}
 	return c
+}
+
+// selectsOnlyNewTests reports whether the runner found nothing to run among the baseline's tests,
+// whichever source they had. That is so when the command picks a new test by its name.
+func (f Facts) selectsOnlyNewTests() bool {
+	return f.Old != nil && f.Old.selectedNothing() && f.Baseline.selectedNothing()
 }
 
 // unknown says why the baseline's report may lack tests, or is "".
@@ -93,6 +105,10 @@ func (f Facts) unknown() string {
 func (f Facts) varying() []string {
 	again := f.Again
 	if again == nil || len(again.ran()) == 0 || again.Result.TimedOut || len(without(again.broken(), f.Baseline.broken())) > 0 {
+		return nil
+	}
+	failedMore := len(again.tests(testreport.Failed)) > len(f.Baseline.tests(testreport.Failed))
+	if failedMore && len(again.ran()) < len(f.Baseline.ran()) { // The runner may stop at a failure.
 		return nil
 	}
 	return again.didNotRun(f.Baseline.ran())
@@ -127,7 +143,7 @@ func (f Facts) inherited() bool {
 
 // oldTests returns nil if the baseline's tests were not run, or if there turned out to be none to run.
 func (f Facts) oldTests() *state.OldTests {
-	if f.Old == nil {
+	if f.Old == nil || f.selectsOnlyNewTests() {
 		return nil
 	}
 	old, required := *f.Old, f.required()

@@ -11,14 +11,14 @@ import (
 
 // run reads words: +a passed, -a failed, ?a failed for an undefined name, ~a was skipped, !p is broken,
 // *p crashed, ^a has subtests that passed.
-// "none" is no report, and "exit0", "exit1", "timeout" and "setup" say how it ended. A failure exits 1.
+// "none" is no report, and "exitN", "timeout" and "setup" say how it ended. A failure exits 1.
 func run(words string) *Run {
 	r := &Run{Report: &testreport.Report{Tests: map[string]testreport.Outcome{}}}
 	for word := range strings.FieldsSeq(words) {
 		switch name := word[1:]; {
 		case word == "none":
 			r.Report = nil
-		case word == "exit0", word == "exit1":
+		case strings.HasPrefix(word, "exit"):
 			r.Result.Exit = int(word[4] - '0')
 		case word == "timeout":
 			r.Result.TimedOut = true
@@ -77,6 +77,7 @@ func TestCompare(t *testing.T) {
 		{"it varies under the old tests too", "+a +t1", "+a +t3", "+a +t2", "+a +t4", added, "pass"},
 		{"a second run with no report", "+a +b", "+a", "none", "", Change{}, `tests-weakened|"b"`},
 		{"a second run cut short", "+a +b", "+a", "+a !p", "", Change{}, `tests-weakened|"b"`},
+		{"a second run that stops at a failure", "+a +b", "+a", "-a", "", Change{}, `tests-weakened|"b"`},
 
 		{"a weakened test", "+a -b", "+a +b", "", "+a -b", altered, `tests-weakened|"b"|app/tests/old|edits_tests`},
 		{"a new file rewrites outcomes", "-a", "+a", "", "-a", added, "tests-weakened"},
@@ -100,6 +101,13 @@ func TestCompare(t *testing.T) {
 		{"they run only with a new file", "none exit1", "+a", "", "none exit1", added, "pass|only with the files"},
 		{"setup failed before", "setup", "+a", "", "", Change{}, "pass|Doubt:the baseline"},
 		{"the first tests", "none exit1", "+a", "", "", Change{Tests: added.Tests, Configuration: configured.Configuration, NoOldTests: true}, "pass|Doubt:}"},
+		{"it names a new file, and changes an old one", "none exit1", "+a", "", "", Change{Tests: altered.Tests, AltersTests: true, NoOldTests: true},
+			"pass|no usable report there|Doubt:}"},
+		{"it picks a new test in an old file", "exit4", "+b", "", "exit4", altered, "pass|before any test ran|Doubt:}"},
+		{"it filters for a new test", "exit5", "+b", "", "exit5", added, "pass|Doubt:}"},
+		{"the runner itself fails on the old tests", "exit3", "+b", "", "exit3", altered, "tests-weakened"},
+		{"setup fails with the old tests", "+a", "+a", "", "setup", altered, "pass|Unbuilt:true|Doubt:`setup` failed"},
+		{"the same, with edits_tests", "+a", "+a", "", "setup", allowed, "pass|Doubt:}"},
 
 		{"an old failure", "+a -b", "+a -b +c", "", "", Change{}, "check-failed|Inherited:true"},
 		{"an old failure and a new one", "+a -b", "-a -b", "", "", Change{}, "check-failed|Inherited:false"},

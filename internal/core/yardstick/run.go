@@ -73,6 +73,19 @@ func (r Run) undefined() []string {
 	return r.Report.Undefined
 }
 
+// The exit codes of pytest for a test that it cannot find, and for a filter that leaves none.
+// Other runners exit 0 then.
+const (
+	pytestNotFound = 4
+	pytestNoTests  = 5
+)
+
+// selectedNothing reports whether the runner worked, and failed only for want of a test to run.
+func (r Run) selectedNothing() bool {
+	empty := r.Report != nil && len(r.ran()) == 0 && len(r.broken()) == 0
+	return empty && (r.Result.Exit == pytestNotFound || r.Result.Exit == pytestNoTests)
+}
+
 // Succeeded reports whether the command exited 0, and no test failed. Tests may still be missing.
 func (r Run) Succeeded() bool {
 	e := r.Result
