@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ var (
 	beyondPlainCommands = lazy.Regexp("[|;&<>#`\n]|\\$\\(")
 	// wrapper matches a word that may stand before a test runner, and passes the arguments on.
 	wrapper = lazy.Regexp(`^(\w+=.*|cross-env|env|npx|c8|nyc|--[\w-]+(=.*)?)$`)
+	// mochaOfOneReporter matches a dependency on a Mocha that may refuse a repeated --reporter.
+	mochaOfOneReporter = lazy.Regexp(`^[~^=]?6\.[01](\.|$)`)
 	// nodeTestFile matches the paths at which the runners look for tests.
 	nodeTestFile = lazy.Regexp(`(^|/)((tests?|__tests__|spec)/.*|(.*[._-])?(test|spec)|test-[^/]*)\.[cm]?[jt]sx?$`)
 )
@@ -84,7 +87,7 @@ func (d *detector) reporterOf(m nodeManager, root, p nodePackage, name string, h
 	case program == "jest" || program == "react-scripts" && slices.Contains(words, "test"):
 		return jestReporter(root, p, script)
 	case (program == "mocha" || program == "_mocha") && !strings.Contains(last, "output="):
-		return reporter{flags: `${RUNAGENT_REPORT:+--reporter=xunit --reporter-option "output=$RUNAGENT_REPORT"}`, quiet: true}
+		return mochaReporter(root, p, words)
 	case (program == "node" || program == "tsx") && (slices.Contains(words, "--test") || d.mentions("node:test", p.dir, inner)):
 		return d.nodeReporter(root, p, script)
 	}
@@ -93,6 +96,18 @@ func (d *detector) reporterOf(m nodeManager, root, p nodePackage, name string, h
 
 func isInstalledProgram(word string) bool {
 	return strings.Contains(word, "node_modules/") && strings.Contains(word, "bin/")
+}
+
+// mochaReporter spells --reporter-options in the plural, which is all that Mocha knew before version 6.
+func mochaReporter(root, p nodePackage, words []string) reporter {
+	version := cmp.Or(p.DevDependencies["mocha"], p.Dependencies["mocha"], root.DevDependencies["mocha"])
+	namesReporter := func(word string) bool {
+		return word == "--reporter" || strings.HasPrefix(word, "--reporter=") || strings.HasPrefix(word, "-R")
+	}
+	if mochaOfOneReporter().MatchString(version) && slices.ContainsFunc(words, namesReporter) {
+		return reporter{advice: "Mocha 6.0 and 6.1 refuse a second --reporter, so take it out of the script, or update Mocha; then " + anyRunnerAdvice}
+	}
+	return reporter{flags: `${RUNAGENT_REPORT:+--reporter=xunit --reporter-options "output=$RUNAGENT_REPORT"}`, quiet: true}
 }
 
 func jestReporter(root, p nodePackage, script string) reporter {

@@ -41,6 +41,25 @@ func TestNoReportUnlessSure(t *testing.T) {
 	}
 }
 
+func TestMochaThatRefusesASecondReporterGetsNone(t *testing.T) {
+	for _, c := range []struct {
+		version, script string
+		reports         bool
+	}{
+		{"6.1.4", "mocha --reporter spec", false},
+		{"~6.0.2", "mocha -R dot", false},
+		{"6.1.4", "mocha --bail", true},
+		{"6.2.0", "mocha --reporter spec", true},
+		{"5.2.0", "mocha --reporter spec", true},
+	} {
+		manifest := `{"devDependencies": {"mocha": "` + c.version + `"}, "scripts": {"test": "` + c.script + `"}}`
+		got := Detect(committed{"package.json": manifest, "test/a.js": ""}.tree(), func(string) bool { return true }).Projects[0]
+		if (got.Report != "") != c.reports || strings.Contains(got.Advice, "second --reporter") == c.reports {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
 // TestCommandsYieldReports runs what init would write with the real programs. In each project the test
 // `good` passes and `bad` fails, and in a project of several parts the part with `bad` runs first.
 func TestCommandsYieldReports(t *testing.T) {
