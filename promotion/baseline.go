@@ -29,9 +29,31 @@ func (b *baseline) key(snap *campaign.Snapshot, criterion campaign.Criterion) st
 	return yardstick.Key(b.c.Config, b.checks.s, snap.Binding, repoOf(b.checks.s, snap, criterion), criterion)
 }
 
-// run runs criteria on a variant. Each log is overwritten by the next, so onResult must keep what it needs.
-// A setup that fails is the result of every criterion that is left: the work may be what mends it.
+// run is [baseline.runEach], but criteria that are on the same terms share one run.
 func (b *baseline) run(ctx context.Context, v *variant, criteria []campaign.Criterion, onResult func(campaign.Criterion, yardstick.Run) error) error {
+	var distinct []campaign.Criterion
+	byKey := map[string][]campaign.Criterion{}
+	for _, criterion := range criteria {
+		key := b.key(v.snap, criterion)
+		if byKey[key] == nil {
+			distinct = append(distinct, criterion)
+		}
+		byKey[key] = append(byKey[key], criterion)
+	}
+	return b.runEach(ctx, v, distinct, func(ran campaign.Criterion, run yardstick.Run) error {
+		for _, criterion := range byKey[b.key(v.snap, ran)] {
+			run.Result.Criterion = criterion.ID
+			if err := onResult(criterion, run); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// runEach runs criteria on a variant. Each log is overwritten by the next, so onResult must keep what it needs.
+// A setup that fails is the result of every criterion that is left: the work may be what mends it.
+func (b *baseline) runEach(ctx context.Context, v *variant, criteria []campaign.Criterion, onResult func(campaign.Criterion, yardstick.Run) error) error {
 	if len(criteria) == 0 {
 		return nil
 	}
