@@ -8,6 +8,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 )
@@ -40,7 +41,7 @@ func (l *launcher) history(b *roles.Briefing) {
 			for _, remark := range state.Remarks(l.s, &e) {
 				lines = append(lines, remark.Text)
 			}
-			text := strings.Join(append(lines, l.c.LogTail(e.Log, 3000)), "\n")
+			text := strings.Join(append(lines, site.Of(l.c).FailureOutput(e)), "\n")
 			b.FailedChecks = append(b.FailedChecks, roles.Note{Title: id, Text: text})
 		}
 	}

@@ -66,6 +66,56 @@ func TestBaselineRunsOnceForAllContracts(t *testing.T) {
 	l.Run("verify-evidence")
 }
 
+// The example that `init` writes gives a fix the standing criterion's command again, with `fails_before`.
+func TestCriteriaWithOneCommandShareTheirFurtherRuns(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := withTests(t, "")
+	l.works("a", "criteria: [{id: own, text: It is even., report: junit, fails_before: true, run: sh run.sh "+l.Work+"}]",
+		fixRounding+"echo 'grep -q even src/round.txt' > tests/even.sh")
+	l.Run("check", "a")
+	l.ran("half even:even.shhalf.sh", "half even:even.shhalf.sh", "half up:half.sh", "half even:half.sh", "half up:even.shhalf.sh")
+	l.is("a", "baseline_results.#.criterion", `["own","suite","own"]`, "evidence.#.comparison.old_tests.passed", "[true,true]")
+
+	// Both are refused, and each log says why.
+	l.Write("agents/worker.sh", "echo even > src/round.txt; echo true > tests/half.sh; runagent checkpoint --summary Done.\n")
+	l.Run("launch", "--role", "worker", "--contract", "a")
+	l.refuses("check a", "criterion own passes only with", "criterion suite passes only with")
+	for _, log := range []string{"a.c3", "a.c4"} {
+		l.Holds(l.Sh("runagent logs "+log), "with the tests as the baseline has them", "it is wrong")
+	}
+	l.Holds(l.Sh("runagent drive 2>&1 || true"), "to allow it, run `runagent contract amend a --edits-tests`")
+}
+
+func TestFailureIsShownWithoutGosEvents(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newLead(t)
+	l.works("a", "criteria: [{id: own, text: It passes., report: go, run: cat events; false}]", `cat > events <<'END'
+a warning from vet
+{"Action":"run","Package":"p","Test":"TestHalf"}
+{"Action":"output","Package":"p","Test":"TestHalf","Output":"got 3, want 2\n"}
+{"Action":"fail","Package":"p","Test":"TestHalf"}
+{"Action":"fail","Package":"p"}
+END`)
+	for _, command := range []string{"runagent check a 2>&1 || true", "runagent launch --role worker --contract a --dry-run"} {
+		l.Holds(l.Sh(command), "a warning from vet", "got 3, want 2", `!"Action"`)
+	}
+	l.Holds(l.Sh("runagent logs a.c1"), `"Action"`)
+}
+
+func TestDriveNamesTheProtectedFileAndStatusAnOutdatedRejection(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newLead(t)
+	l.works("a", "protect: {engine: [README.md]}, criteria: [{id: own, text: It is even.}]", fixRounding)
+	l.Run("verdict", "reject", "--contract", "a", "--reason", "Say more.", "--finding", "engine/src/round.txt:1:Of what?")
+	l.Holds(l.Sh("runagent status a"), "said reject", "!before the files changed")
+	l.Write("agents/worker.sh", "echo more | tee -a README.md >> src/round.txt; runagent checkpoint --summary Done.\n")
+	l.Holds(l.Sh("runagent drive 2>&1 || true"), "; the files: engine/README.md")
+	l.Holds(l.Sh("runagent status a"), "before the files changed: Say more.")
+}
+
 func TestBaselineRunsAgainOnOtherTerms(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()
@@ -96,7 +146,7 @@ func TestOldTestsJudgeUntilTheLeadSaysOtherwise(t *testing.T) {
 	l.Holds(l.Sh("runagent logs a.c1"), "with the tests as the baseline has them", "it is wrong")
 	l.is("a", "step.action", "work")
 
-	l.Sh(`sed -i 's|goal:|edits_tests: true, goal:|' ../contract.yaml; runagent contract amend ../contract.yaml`)
+	l.Run("contract", "amend", "a", "--edits-tests")
 	l.Run("drive")
 	l.is("a", "state", "promoted", "runs.#.role", `["worker","reviewer"]`, "evidence.1.comparison.varying.count", "1")
 	l.Holds(l.Sh("cat ../out/reviewer.prompt"), `do not pass as the baseline has them (1): "tests/up.sh"`, "differ between two runs")

@@ -91,6 +91,17 @@ func (r *goReader) line(line string) error {
 	return nil
 }
 
+// WithoutGoEvents returns a command's output less the lines that are events of `go test -json`.
+func WithoutGoEvents(output string) string {
+	var rest strings.Builder
+	for line := range strings.Lines(output) {
+		if start := goEventStart().FindStringIndex(line); start == nil || start[0] > 0 || !json.Valid([]byte(line)) {
+			rest.WriteString(line)
+		}
+	}
+	return rest.String()
+}
+
 func (r *goReader) event(e goEvent) {
 	switch e.Action {
 	case "build-output", "build-fail":

@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/zeebo/blake3"
+
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/testreport"
 )
 
 // LogFile is where the output of a run or a check is kept.
@@ -61,6 +64,21 @@ func (c *Site) LogDigest(id string) (string, error) {
 	hash := blake3.New()
 	_, err = io.Copy(hash, f)
 	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// FailureOutput returns the end of a failed check's log, for whoever is to mend it.
+// Once Go's events are read as a report they are left out, as the log ends with what they say of each failure.
+func (c *Site) FailureOutput(e state.Evidence) string {
+	const shown, searched = 3000, 1 << 20
+	if e.Tests == nil || e.Tests.Problem != "" {
+		return c.LogTail(e.Log, shown)
+	}
+	log := c.LogTail(e.Log, searched)
+	if _, whole, found := strings.Cut(log, "\n"); found && len(log) >= searched {
+		log = whole
+	}
+	log = testreport.WithoutGoEvents(log)
+	return strings.ToValidUTF8(log[max(len(log)-shown, 0):], "\uFFFD")
 }
 
 // LogTail returns at most the last n bytes of a log, or "" if it cannot be read.

@@ -79,6 +79,8 @@ func (s *State) limit(cfg config.Config, step *Step) {
 			where = "the contract's `title` or `commit.message`"
 		}
 		step.Reason.Message += "; if the cause is outside the work, as in " + where + ", mend it and run `" + remedy.Command("runagent", "promote", s.ID) + "`"
+	} else if step.Reason.Code == schema.TestsWeakened {
+		step.Reason.Message += "; to allow it, run `" + remedy.Command("runagent", "contract", "amend", s.ID, "--edits-tests") + "`"
 	} else if step.Reason.Code == schema.CheckFailed && len(step.Reason.Paths) == 0 && len(ToRepair(s)) == 0 {
 		step.Reason.Message += "; if the cause is outside the work, as in `setup` or `copy`, mend it and run `" + remedy.Command("runagent", "check", s.ID) + "`"
 	}

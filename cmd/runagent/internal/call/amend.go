@@ -21,6 +21,8 @@ type Change struct {
 	DropReviewers    []string `json:"drop_reviewers,omitempty"`
 	// AddWrite holds files or folders, each as REPO/PATH, to add to the scope.
 	AddWrite []string `json:"add_write,omitempty"`
+	// EditsTests sets the contract's `edits_tests`, unless it is nil.
+	EditsTests *bool `json:"edits_tests,omitempty"`
 }
 
 func (s Session) amendStored(ctx context.Context, id string, change Change) error {
@@ -38,6 +40,9 @@ func (s Session) amendStored(ctx context.Context, id string, change Change) erro
 	contract := stored.Contract
 	if change.BudgetUSD > 0 {
 		contract.BudgetUSD = change.BudgetUSD
+	}
+	if change.EditsTests != nil {
+		contract.EditsTests = *change.EditsTests
 	}
 	if contract.Inputs, err = without(id, "input", contract.Inputs, change.DropInputs); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/machines"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/roles"
@@ -127,7 +128,7 @@ func (s Session) check(ctx context.Context, work promotion.Request, reply *Reply
 	reply.Output = map[string]string{}
 	for _, e := range evidence {
 		if !e.Passed {
-			reply.Output[e.Criterion] = s.Campaign.LogTail(e.Log, 3000)
+			reply.Output[e.Criterion] = site.Of(s.Campaign).FailureOutput(e)
 		}
 	}
 	return checkErr

@@ -76,11 +76,15 @@ func (a *app) amendCommand() *cobra.Command {
 	flags.StringArrayVar(&change.DropDependencies, "drop-dependency", nil, "let the contract ID no longer wait for the contract `OTHER`; may be repeated")
 	flags.StringArrayVar(&change.DropReviewers, "drop-reviewer", nil, "let the contract ID no longer need the approval of this `ROLE`; may be repeated")
 	flags.StringArrayVar(&change.AddWrite, "add-write", nil, "let the contract ID change this file or folder, given as `REPO/PATH`; may be repeated")
+	editsTests := flags.Bool("edits-tests", false, "let the work of the contract ID change or drop old tests")
 	fromFile := cmd.RunE
 	stored := a.run(func(ctx context.Context, args []string) error {
 		if budget := change.BudgetUSD; flags.Changed("budget-usd") && !(budget > 0 && budget < math.Inf(1)) {
 			return schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract amend --help",
 				"--budget-usd takes a number of dollars that is more than 0"))
+		}
+		if flags.Changed("edits-tests") {
+			change.EditsTests = editsTests
 		}
 		reply, err := a.call(ctx, call.Request{Op: call.Amend, Contract: args[0], Change: &change})
 		if err == nil {
@@ -89,7 +93,7 @@ func (a *app) amendCommand() *cobra.Command {
 		return err
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if slices.ContainsFunc([]string{"budget-usd", "drop-input", "drop-dependency", "drop-reviewer", "add-write"}, flags.Changed) {
+		if slices.ContainsFunc([]string{"budget-usd", "drop-input", "drop-dependency", "drop-reviewer", "add-write", "edits-tests"}, flags.Changed) {
 			return stored(cmd, args)
 		}
 		return fromFile(cmd, args)

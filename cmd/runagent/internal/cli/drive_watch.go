@@ -12,6 +12,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/schema"
 )
 
 // driveWatcher prints a line for each thing that happens and, on a terminal, a live table below them.
@@ -61,6 +62,9 @@ func (w *driveWatcher) Ended(e schedule.Ended) {
 	}
 	if len(e.Reasons) > 0 && e.Run != nil {
 		what = yellow.of("%s: %s", what.text, e.Reasons[0].Message)
+		if why := e.Reasons[0]; why.Code == schema.ScopeViolation && len(why.Paths) > 0 {
+			what = yellow.of("%s; the files: %s", what.text, state.SomeOf(evidence.Paths(why.Paths)))
+		}
 	} else if e.Action == schedule.Requeue {
 		what = yellow.of("goes to the back of the queue: %s", e.Reasons[0].Message)
 		if files := evidence.Paths(e.Reasons[0].Paths); len(files) > 0 {

@@ -183,7 +183,11 @@ func (a *app) printContract(status *campaign.Status) {
 		}
 	}
 	for _, v := range status.WithFindings {
-		a.out.line("%s said %s on binding %s: %s", v.By, v.Verdict, short(v.Source.Binding), v.Reason)
+		since := ""
+		if k := status.Checkpoint; k != nil && k.Time.After(v.Time) && k.Source.Binding != v.Source.Binding {
+			since = ", before the files changed"
+		}
+		a.out.line("%s said %s on binding %s%s: %s", v.By, v.Verdict, short(v.Source.Binding), since, v.Reason)
 		for _, finding := range v.Findings {
 			a.out.line("  %s", finding)
 		}
