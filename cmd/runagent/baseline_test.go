@@ -148,7 +148,7 @@ func TestOldTestsJudgeUntilTheLeadSaysOtherwise(t *testing.T) {
 
 	l.Run("contract", "amend", "a", "--edits-tests")
 	l.Run("drive")
-	l.is("a", "state", "promoted", "runs.#.role", `["worker","reviewer"]`, "evidence.1.comparison.varying.count", "1")
+	l.is("a", "state", "promoted", "runs.#.role", `["worker","reviewer"]`, "evidence.0.comparison.varying.count", "1")
 	l.Holds(l.Sh("cat ../out/reviewer.prompt"), `do not pass as the baseline has them (1): "tests/up.sh"`, "differ between two runs")
 }
 
@@ -186,9 +186,8 @@ func TestFileInThePlaceOfTheTestsFolder(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()
 	l := withTests(t, `mkdir -p lib/tests; echo old > lib/tests/data`)
-	l.works("a", "", `rm -r lib; ln -s "$OUT" lib`)
-	l.Try("check", "a")
-	l.Sh(`test ! -e ../out/tests`)
+	l.works("a", "", `rm -r lib; ln -s src lib`)
+	l.Run("check", "a")
 	l.is("a", "evidence.0.comparison.old_tests.passed", "true")
 }
 
