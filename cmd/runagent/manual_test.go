@@ -44,7 +44,11 @@ func readManual(t *testing.T, name string) manualPage {
 		switch node := node.(type) {
 		case *ast.Heading:
 			id, _ := node.AttributeString("id")
-			page.anchors = append(page.anchors, string(id.([]byte)))
+			anchor := string(id.([]byte))
+			for _, name := range regexp.MustCompile(`\w+_\w+`).FindAllString(string(node.Lines().Value(source)), -1) {
+				anchor = strings.Replace(anchor, strings.ReplaceAll(name, "_", "-"), name, 1) // A forge keeps an underscore.
+			}
+			page.anchors = append(page.anchors, anchor)
 		case *ast.Link:
 			page.links = append(page.links, string(node.Destination))
 		case *ast.Image:

@@ -12,7 +12,7 @@ import (
 var DefaultTests = strings.Fields(`
 	**/test **/tests **/testdata **/__tests__ **/__mocks__ **/__snapshots__ **/fixtures **/e2e **/cypress spec benches
 	**/*_test.* **/*_spec.* **/*.test.* **/*.spec.* **/test_*.* **/test.* **/tests.* **/*_tests.* **/*-tests.* **/*.test-d.*
-	**/conftest.py **/pytest.ini **/.pytest.ini **/pytest.toml **/tox.ini **/noxfile.py **/.coveragerc
+	**/conftest.py **/sitecustomize.py **/usercustomize.py pytest.py **/pytest.ini **/.pytest.ini **/pytest.toml **/tox.ini **/noxfile.py **/.coveragerc
 	**/jest.*.* **/vitest.*.* **/playwright.config.* **/cypress.config.* **/karma.conf.* **/ava.config.* **/.mocharc.* **/.c8rc* **/.nycrc*
 	**/setupTests.* .config/nextest.toml **/.rspec **/phpunit.xml*`)
 
