@@ -111,7 +111,8 @@ func mochaReporter(root, p nodePackage, words []string) reporter {
 }
 
 func jestReporter(root, p nodePackage, script string) reporter {
-	const flags = "--reporters=default --reporters=jest-junit"
+	// jest-junit writes a test that is still to do as a pass, and only the verbose output tells which it is.
+	const flags = "--verbose --reporters=default --reporters=jest-junit"
 	junit := nodePackage{Name: "jest-junit"}
 	switch {
 	case strings.Contains(script, "JEST_JUNIT_OUTPUT"):
