@@ -223,9 +223,9 @@ func TestJobThatIsDrawnAndNeverAskedForGoesOn(t *testing.T) {
 func TestTestsAreComparedOnMachines(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
-	w.Write("engine/run.sh", `cd tests; for test in *; do
+	w.Write("lead/engine/run.sh", `cd tests; for test in *; do
 		echo "<testcase name='$test'>$(sh $test || echo '<failure/>')</testcase>"; done | sed '1s/^/<testsuite>/; $s|$|</testsuite>|' > $RUNAGENT_REPORT`)
-	w.Write("engine/tests/old", "test -e ../src/fixed")
+	w.Write("lead/engine/tests/old", "test -e ../src/fixed")
 	w.Sh("cd ../engine; git add -A; git commit -qm Tests")
 	w.Write("amended.yaml", `{id: c00, goal: Fix it., write: {engine: [src, tests]},
 		criteria: [{id: suite, text: It passes., run: sh run.sh, report: junit, fails_before: true}]}`)
