@@ -34,16 +34,36 @@ func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error)
 	} else if !output.MayReplace(file) {
 		return nil, output.Refuse(file, "that file is not an earlier bundle, and would be lost; choose another name")
 	}
-	s, err := c.State(id)
+	b, data, err := c.signBundle(ctx, id, file)
 	if err != nil {
 		return nil, err
 	}
+	if output.Recognize = c.hasRecordsOf; !output.MayReplace(file) {
+		if err := c.site.Guard.SetAside(file, "the bundle "+file+", whose records this campaign lacks,"); err != nil {
+			return nil, err
+		}
+	}
+	return b, disk.WriteFile(file, data)
+}
+
+// SignBundle returns the bytes that [Campaign.Export] would write. For a promoted contract and one key, they stay the same.
+func (c *Campaign) SignBundle(ctx context.Context, id string) ([]byte, error) {
+	_, data, err := c.signBundle(ctx, id, "the bundle of "+id)
+	return data, err
+}
+
+// signBundle names the bundle as file in its messages.
+func (c *Campaign) signBundle(ctx context.Context, id, file string) (*Bundle, []byte, error) {
+	s, err := c.State(id)
+	if err != nil {
+		return nil, nil, err
+	}
 	if err := remedy.All(c.Audit(s), c.auditIndexed(s)); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	packed, err := c.pack(s)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if s.Promotion == nil && (s.Pinned() || s.Recorded().Integrated) {
 		// A source that cannot be read leaves the records to speak alone, as it does in a verification.
@@ -54,28 +74,20 @@ func (c *Campaign) Export(ctx context.Context, id, file string) (*Bundle, error)
 	// What is signed is what a verifier will fold, even if a file changed since the audit.
 	b, err := unpack(file, packed)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if packed.Subjects, err = b.subjects(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := b.Audit(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	key, err := keys.SigningKey(c.Home)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	data, err := packed.Sign(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	if output.Recognize = c.hasRecordsOf; !output.MayReplace(file) {
-		if err := c.site.Guard.SetAside(file, "the bundle "+file+", whose records this campaign lacks,"); err != nil {
-			return nil, err
-		}
-	}
-	return b, disk.WriteFile(file, data)
+	return b, data, err
 }
 
 // unsignedBundle is what a file says of itself, whoever signed it.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/runagent/runagent/internal/core/attest"
+
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
@@ -13,7 +15,10 @@ import (
 // The caller has [Custody]. With a nil move, nothing is to be committed.
 func (c *Campaign) Land(ctx context.Context, id string, p Promotion, gate func(*State) error, move func() error) error {
 	return c.site.Update(ctx, id, func(s *State) (state.Record, error) {
-		if err := gate(s); err != nil || move == nil {
+		if err := gate(s); err != nil {
+			return nil, err
+		}
+		if err := attest.Owe(c.site, id); err != nil || move == nil {
 			return state.PromotedRecord(p), err
 		}
 		if err := c.site.Append(s, state.LandingRecord(p)); err != nil {

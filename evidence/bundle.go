@@ -11,6 +11,8 @@ import (
 
 	intoto "github.com/in-toto/attestation/go/v1"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/runagent/runagent/internal/envelope"
 )
 
 // predicateType names the format of a [Bundle], and its version.
@@ -122,7 +124,7 @@ func OpenBundle(ctx context.Context, file, keyFile string) (b *Bundle, fingerpri
 	decoder := json.NewDecoder(bytes.NewReader(payload))
 	decoder.DisallowUnknownFields()
 	if err = decoder.Decode(&s); err == nil {
-		err = errors.Join(s.validate(), atEnd(decoder))
+		err = errors.Join(s.validate(), envelope.AtEnd(decoder))
 	}
 	if err != nil {
 		return nil, "", badFile(file, "not a bundle of a known version: %.300s", err)

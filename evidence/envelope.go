@@ -16,17 +16,14 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 	"github.com/secure-systems-lab/go-securesystemslib/signerverifier"
 
+	"github.com/runagent/runagent/internal/envelope"
 	"github.com/runagent/runagent/schema"
 )
 
 const (
-	payloadType = "application/vnd.in-toto+json"
 	// maxBundle leaves room for more than ten manifests of the Linux tree.
 	maxBundle  = 256 << 20
 	maxKeyFile = 1 << 20
-	// Each signature costs a pass over the payload, so their number is bounded too.
-	maxSignatures     = 8
-	maxSignatureBytes = 16 << 10
 
 	bundleHelp = "runagent verify-evidence --help"
 )
@@ -51,11 +48,11 @@ func seal(ctx context.Context, key ed25519.PrivateKey, payload []byte) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	envelope, err := signers.SignPayload(ctx, payloadType, payload)
+	signed, err := signers.SignPayload(ctx, envelope.PayloadType, payload)
 	if err != nil {
 		return nil, err
 	}
-	data, err := json.Marshal(envelope)
+	data, err := json.Marshal(signed)
 	if len(data) >= maxBundle {
 		return nil, schema.Refuse(schema.Because(schema.InvalidInput, "runagent export --help",
 			"the bundle would have %d MiB, and the limit is %d MiB", len(data)>>20, maxBundle>>20))
@@ -68,7 +65,7 @@ func unseal(ctx context.Context, file, keyFile string) (payload []byte, fingerpr
 	var found schema.Findings
 	key, err := readPublicKey(keyFile)
 	found.Take(err)
-	envelope, err := readEnvelope(file)
+	signed, err := readEnvelope(file)
 	if found.Take(err); found.Err() != nil {
 		return nil, "", found.Err()
 	}
@@ -80,14 +77,14 @@ func unseal(ctx context.Context, file, keyFile string) (payload []byte, fingerpr
 	if err != nil {
 		return nil, "", err
 	}
-	accepted, payload, err := verifier.VerifyAndDecode(ctx, envelope)
+	accepted, payload, err := verifier.VerifyAndDecode(ctx, signed)
 	if err != nil {
 		return nil, "", schema.Refuse(schema.Because(schema.SignatureInvalid, bundleHelp,
 			"%s was altered, or was not signed with the key in %s: ask its author for the bundle and the output of `runagent key`",
 			file, keyFile).About(file, keyFile))
 	}
-	if envelope.PayloadType != payloadType {
-		return nil, "", badFile(file, "not a bundle: its payload has the type %.100q", envelope.PayloadType)
+	if signed.PayloadType != envelope.PayloadType {
+		return nil, "", badFile(file, "not a bundle: its payload has the type %.100q", signed.PayloadType)
 	}
 	return payload, accepted[0].KeyID, nil
 }
@@ -111,50 +108,11 @@ func readEnvelope(file string) (*dsse.Envelope, error) {
 	if err != nil {
 		return nil, err
 	}
-	envelope, err := parseEnvelope(data)
+	signed, err := envelope.Parse(data)
 	if err != nil {
 		return nil, badFile(file, "not a DSSE envelope, as `runagent export` writes it: %.300s", err)
 	}
-	return envelope, nil
-}
-
-// parseEnvelope takes each key once and as it is spelt. json.Unmarshal would let a second
-// "Payload" be verified here while another program reads the first.
-func parseEnvelope(data []byte) (*dsse.Envelope, error) {
-	var envelope dsse.Envelope
-	var signatures json.RawMessage
-	missing := map[json.Token]any{"payloadType": &envelope.PayloadType, "payload": &envelope.Payload, "signatures": &signatures}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if start, _ := decoder.Token(); start != json.Delim('{') {
-		return nil, errors.New("it is not a JSON object")
-	}
-	for decoder.More() {
-		key, err := decoder.Token()
-		if err != nil {
-			return nil, err
-		}
-		if missing[key] == nil {
-			return nil, fmt.Errorf("the key %.40q is unknown or repeated", key)
-		}
-		if err := decoder.Decode(missing[key]); err != nil {
-			return nil, err
-		}
-		delete(missing, key)
-	}
-	if _, err := decoder.Token(); err != nil || len(missing) > 0 {
-		return nil, errors.New("it is cut short, or lacks payloadType, payload or signatures")
-	}
-	if len(signatures) > maxSignatureBytes || json.Unmarshal(signatures, &envelope.Signatures) != nil || len(envelope.Signatures) > maxSignatures {
-		return nil, fmt.Errorf("its signatures are not a list of at most %d, in %d KiB", maxSignatures, maxSignatureBytes>>10)
-	}
-	return &envelope, atEnd(decoder)
-}
-
-func atEnd(decoder *json.Decoder) error {
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return errors.New("more follows the JSON object")
-	}
-	return nil
+	return signed, nil
 }
 
 // readAtMost refuses a large regular file unread, and stops reading a pipe at the limit.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/runagent/runagent/internal/core/attest"
+
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/landed"
@@ -30,9 +32,18 @@ func Preview(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.
 }
 
 // Promote lands a contract's work if it passes the gate. It finishes a promotion that was
-// interrupted, and returns the earlier result for a contract that is already promoted.
+// interrupted, and returns the earlier result for a contract that is already promoted. With `attest` it then
+// signs the statements that are owed. A failure of that is a note, as the work has landed.
 func Promote(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Promotion, error) {
-	return promote(ctx, c, req, false)
+	promotion, err := promote(ctx, c, req, false)
+	if err == nil {
+		attester := attest.Attester{Site: site.Of(c), Bundle: c.SignBundle}
+		_, unsigned := attester.CatchUp(context.WithoutCancel(ctx))
+		for _, reason := range schema.Reasons(unsigned) {
+			req.note(fmt.Sprintf("a statement is missing: %s. Once that is mended, `runagent attest --all` signs it", reason.Message))
+		}
+	}
+	return promotion, err
 }
 
 func promote(ctx context.Context, c *campaign.Campaign, req Request, preview bool) (*campaign.Promotion, error) {

@@ -59,12 +59,6 @@ func (r Repo) ChangesSince(ctx context.Context, other, tip string, paths []strin
 // parseRaw reads git's raw diffs, each after the id of its commit.
 func parseRaw(out string) map[string][]FileChange {
 	changes := map[string][]FileChange{}
-	file := func(mode, id string) string {
-		if strings.Trim(id, "0") == "" {
-			return ""
-		}
-		return strings.TrimPrefix(mode, ":") + " " + id
-	}
 	commit := ""
 	for rest := out; rest != ""; {
 		var head, path string
@@ -75,7 +69,7 @@ func parseRaw(out string) map[string][]FileChange {
 			changes[commit] = nil
 		case 5: // Two modes, two ids and a letter.
 			path, rest, _ = strings.Cut(rest, "\x00")
-			changes[commit] = append(changes[commit], FileChange{Path: path, Before: file(fields[0], fields[2]), After: file(fields[1], fields[3])})
+			changes[commit] = append(changes[commit], rawChange(fields, path))
 		}
 	}
 	return changes
@@ -168,4 +162,15 @@ func (r Repo) Reverts(ctx context.Context, tip string, commits []string) (revert
 		}
 	}
 	return reverts, err
+}
+
+// rawChange reads the two modes and two ids of one entry of `git diff-tree --raw`.
+func rawChange(fields []string, path string) FileChange {
+	file := func(mode, id string) string {
+		if strings.Trim(id, "0") == "" {
+			return ""
+		}
+		return strings.TrimPrefix(mode, ":") + " " + id
+	}
+	return FileChange{Path: path, Before: file(fields[0], fields[2]), After: file(fields[1], fields[3])}
 }

@@ -65,6 +65,8 @@ type Config struct {
 	Reviewers []string `json:"reviewers"`
 	// RequireChange keeps `runagent drive` from promoting work that changed nothing.
 	RequireChange bool `json:"require_change"`
+	// Attest has each promotion signed onto the evidence branch of the repositories that it changes.
+	Attest bool `json:"attest"`
 	// Sandbox is "landlock", "sealed" or "none". Writable and AllowDomains are for runs, checks and
 	// setup alike.
 	Sandbox      string          `json:"sandbox"`

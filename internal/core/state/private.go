@@ -32,3 +32,6 @@ func Held(s *State) []schema.Reason { return s.held }
 
 // SetEnv tells s the campaign's `env`, under which a check must have run to count.
 func SetEnv(s *State, env []string) { s.env = new(slices.Sorted(slices.Values(env))) }
+
+// Editors returns the people whose own edits are in the source with this binding.
+func Editors(s *State, binding string) []string { return s.editors[binding] }

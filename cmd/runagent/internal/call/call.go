@@ -12,6 +12,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/core/pointers"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
@@ -101,6 +102,8 @@ type Reply struct {
 	Pointers   []pointers.Section     `json:"pointers,omitzero"`
 	// BaselineResults are those with which the evidence was compared. None is about the work.
 	BaselineResults []campaign.BaselineResult `json:"baseline_results,omitempty"`
+	// Landed is what the evidence branches name, and was not promoted here. It is not verified.
+	Landed []site.Attested `json:"landed,omitempty"`
 	// Notes point out what stops nothing now, such as a slip in a contract that is valid.
 	Notes []string `json:"notes,omitempty"`
 	// Output holds the end of each failed check's log, by criterion.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/watch"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/promotion"
@@ -64,6 +65,11 @@ func (p Person) Promote(ctx context.Context, req Promotion) (landed *campaign.Pr
 		promote = promotion.Preview
 	}
 	landed, err = promote(ctx, p.Campaign, p.work(req.Contract, req.Integrated, &notes))
+	if err == nil && !req.DryRun && landed.ByPull {
+		if unpushed := offer.PushEvidence(ctx, p.Campaign); unpushed != nil {
+			p.collect(&notes)(schema.Reasons(unpushed)[0].Message)
+		}
+	}
 	return landed, notes, err
 }
 

@@ -242,6 +242,7 @@ func (s Session) status(ctx context.Context, id string, reply *Reply) (err error
 	reply.Contracts, err = s.Campaign.Statuses(ctx)
 	found.Take(err)
 	reply.Notes = append(reply.Notes, machines.Explain(s.Campaign, reply.Contracts...)...)
+	noteAttested(ctx, s.Campaign, reply)
 	loose, err := s.Campaign.Settle(ctx, "")
 	if found.Take(err); err == nil {
 		reply.Runs = loose.Runs

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runagent/runagent/internal/statement"
+
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/campaign"
@@ -22,8 +24,8 @@ type keyResult struct {
 
 func (a *app) keyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "key", Short: "Print the public key that verifies your bundles, as PEM", Args: cobra.NoArgs,
-		Long: "Print the public key that verifies your bundles, as PEM. It needs no campaign.\n\n" +
+		Use: "key", Short: "Print the public key that verifies your statements and bundles, as PEM", Args: cobra.NoArgs,
+		Long: "Print the public key that verifies your statements and bundles, as PEM. It needs no campaign.\n\n" +
 			"The Ed25519 key is made on first use, as signing-key.pem in $XDG_CONFIG_HOME/runagent or\n" +
 			"~/.config/runagent. That folder must be outside the campaign's repositories.",
 		Example: "  runagent key > ../lead.pem",
@@ -51,12 +53,14 @@ type exportResult struct {
 
 func (a *app) exportCommand() *cobra.Command {
 	var t target
-	var file string
+	var file, format string
 	cmd := t.argument(&cobra.Command{
 		Use: "export ID --output FILE", Short: "Write a contract's evidence as one signed bundle, which anyone can verify",
 		Long: "Write a contract's records, prompts, configurations, manifests and check logs as one signed bundle,\n" +
 			"of at most 256 MiB. Source files, inputs, artifacts and the logs of runs go by hash.\n" +
-			"The contract need not be promoted: the bundle says how far it has come.",
+			"The contract need not be promoted: the bundle says how far it has come.\n\n" +
+			"With --format sigstore, write instead the statement of a promoted contract, as `runagent attest` signs it,\n" +
+			"in the form that `cosign verify-blob-attestation` reads.",
 		Example: "  runagent export fix-rounding --output ../fix-rounding.json",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			c, err := a.open()
@@ -66,6 +70,11 @@ func (a *app) exportCommand() *cobra.Command {
 			id, err := t.required(c)
 			if err != nil {
 				return err
+			}
+			if format == "sigstore" {
+				return a.exportForSigstore(ctx, c, id, file)
+			} else if format != "bundle" {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent export --help", "--format %q: write bundle or sigstore", format))
 			}
 			b, err := c.Export(ctx, id, file)
 			if err != nil {
@@ -85,8 +94,22 @@ func (a *app) exportCommand() *cobra.Command {
 		}),
 	})
 	cmd.Flags().StringVarP(&file, "output", "o", "", "the `FILE` to write; an earlier bundle there is replaced")
+	cmd.Flags().StringVar(&format, "format", "bundle", "the `FORMAT` to write: bundle or sigstore")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
+}
+
+func (a *app) exportForSigstore(ctx context.Context, c *campaign.Campaign, id, file string) error {
+	if err := call.Attester(c, "").Export(ctx, id, file); err != nil {
+		return err
+	}
+	s, err := c.State(id)
+	if err != nil {
+		return err
+	}
+	a.result = &exportResult{File: file, State: s.Stage(), Binding: s.Promotion.Landed.Binding, Records: s.Records}
+	a.out.line("signed the statement of %s into %s, with the predicate type %s", id, file, statement.PredicateType)
+	return nil
 }
 
 // bundleFlags are those of verify-evidence that are about a bundle.

@@ -109,7 +109,7 @@ func (a *app) root() *cobra.Command {
 	group("start", "Start:", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.schemaCommand())
 	group("work", "Work:", a.contractCommand(), a.driveCommand(), a.launchCommand(), a.stopCommand(), a.checkpointCommand(), a.surpriseCommand(), a.mcpCommand(), a.clusterCommand())
 	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand(),
-		a.exportCommand(), a.keyCommand(), a.cleanCommand())
+		a.attestCommand(), a.auditCommand(), a.exportCommand(), a.keyCommand(), a.cleanCommand())
 	group("gate", "Pull requests:", a.reviewCommand(), a.watchCommand(), a.digestCommand())
 	group("look", "Look:", a.statusCommand(), a.boardCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
 	a.versionFlag(root)

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/statement"
+
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/campaign"
@@ -23,9 +26,10 @@ func (a *app) statusCommand() *cobra.Command {
 			if reply.Contract != nil {
 				a.printContract(reply.Contract)
 			} else if reply.Contracts != nil {
-				if len(reply.Contracts) > 0 || len(reply.Reviews) == 0 {
+				if len(reply.Contracts) > 0 || len(reply.Reviews)+len(reply.Landed) == 0 {
 					a.printCampaign(reply.Contracts, reply.Runs)
 				}
+				a.printLanded(reply.Landed)
 				a.printReviews(reply.Reviews)
 			}
 			if a.opened != nil {
@@ -78,6 +82,20 @@ func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
 				a.out.line("%s", yellow.of("%s: %s was merged against the gate: %s", status.ID, merge.Name, merge.AgainstGate))
 			}
 		}
+	}
+}
+
+// printLanded lists what other clones have promoted.
+func (a *app) printLanded(landings []site.Attested) {
+	if len(landings) == 0 {
+		return
+	}
+	a.out.line("%s, as the branch %s says (`runagent audit` verifies it):", bold.of("Landed from other clones"), statement.Branch)
+	for _, l := range landings[:min(len(landings), shownPaths)] {
+		a.out.line("  %s: %s in %s", bold.of("%s", l.Contract), l.Commit, l.Repo)
+	}
+	if rest := len(landings) - shownPaths; rest > 0 {
+		a.out.line("  and %d more, which --json lists", rest)
 	}
 }
 

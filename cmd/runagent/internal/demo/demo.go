@@ -44,6 +44,11 @@ var story = []scene{
 	{comment: "drive does all that by itself, here for two contracts of which one waits for the other.", command: "runagent launch --role pilot"},
 	{command: "runagent contract accept add-floor && runagent contract accept cover-floor"},
 	{command: "runagent drive"},
+	{comment: "The proof travels with git. A stranger needs only a clone, and the lead's public key.", command: "runagent key > ../lead.pem && git clone -q ../engine ../stranger"},
+	{command: "cd ../stranger && runagent audit HEAD~2.. --key ../lead.pem"},
+	{comment: "A commit that nobody checked stands out, though it copies a proved one's message.", command: "cd ../stranger && echo '# more' >> src/round.sh"},
+	{command: "git -C ../stranger -c user.name=Demo -c user.email=demo@example.invalid commit -qa -C HEAD"},
+	{command: "cd ../stranger && runagent audit HEAD~1.. --key ../lead.pem", refusal: schema.EvidenceMissing},
 }
 
 // Demo is a folder that is ready for the story.
@@ -127,11 +132,12 @@ func (s scene) expects(exit int, output string) bool {
 	return exit == 1 && strings.Contains(output, string(s.refusal)+":")
 }
 
-// shell keeps the user's own git settings, and a run that may be around this one, out of the demo.
+// shell keeps the user's own git settings and key, and a run that may be around this one, out of the demo.
 func (d Demo) shell(ctx context.Context, command string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
 	cmd.Dir = d.Home()
 	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") || strings.HasPrefix(v, "RUNAGENT_") }),
-		"PATH="+filepath.Join(d.Dir, "bin")+":"+os.Getenv("PATH"), "XDG_STATE_HOME="+filepath.Join(d.Dir, "state"), "GIT_CONFIG_GLOBAL="+os.DevNull)
+		"PATH="+filepath.Join(d.Dir, "bin")+":"+os.Getenv("PATH"), "XDG_STATE_HOME="+filepath.Join(d.Dir, "state"),
+		"XDG_CONFIG_HOME="+filepath.Join(d.Dir, "config"), "GIT_CONFIG_GLOBAL="+os.DevNull)
 	return cmd
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/runagent/runagent/internal/core/attest"
+
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/internal/core/site"
@@ -15,7 +17,7 @@ import (
 )
 
 // Follower reads what becomes of the campaign's pull requests, and records it. It writes nothing to the
-// forge. One that is kept makes cheaper requests, and minds a rate limit.
+// forge but the statements of merged offers. One that is kept makes cheaper requests, and minds a rate limit.
 type Follower struct {
 	c *campaign.Campaign
 	a account.Account
@@ -41,6 +43,9 @@ func (f *Follower) Look(ctx context.Context) error {
 	err := f.FetchTargets(ctx)
 	if !stopsAll(err) {
 		err = errors.Join(err, f.followAll(ctx))
+	}
+	if !stopsAll(err) {
+		err = errors.Join(err, PushEvidence(ctx, f.c))
 	}
 	return f.a.Failed(err)
 }
@@ -74,6 +79,11 @@ func Follow(ctx context.Context, c *campaign.Campaign) (promoted []string, err e
 		if now, err := c.State(s.ID); err == nil && now.Promotion != nil {
 			promoted = append(promoted, s.ID)
 		}
+	}
+	attester := attest.Attester{Site: site.Of(c), Bundle: c.SignBundle}
+	signed, unsigned := attester.CatchUp(ctx)
+	if errs = append(errs, unsigned); len(promoted)+len(signed) > 0 {
+		errs = append(errs, PushEvidence(ctx, c))
 	}
 	return promoted, f.a.Failed(errors.Join(errs...))
 }

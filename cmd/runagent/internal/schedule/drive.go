@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/internal/core/queue"
 	"github.com/runagent/runagent/internal/core/state"
@@ -120,6 +121,9 @@ func Drive(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, er
 			return nil, err
 		}
 		defer stop()
+	}
+	if err := call.CatchUp(ctx, c); err != nil {
+		d.Watcher.Warn(err)
 	}
 	work, stop := context.WithCancel(ctx)
 	defer stop()

@@ -1,4 +1,5 @@
 version: 1
+attest: true
 repos: {research: ., engine: ../engine}
 # No model takes part: each role is a shell script in agent/.
 roles:

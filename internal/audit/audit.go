@@ -1,0 +1,204 @@
+// Package audit tells which commits of a repository's history are proved by a statement, or signed by a
+// person. It needs no campaign and no network, and writes nothing. It trusts only the keys that it is given.
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/statement"
+	"github.com/runagent/runagent/schema"
+)
+
+// Proof is what stands behind a commit.
+type Proof string
+
+// The proofs.
+const (
+	// Tree says that exactly this step, from that tree to this one, was checked and approved.
+	Tree Proof = "tree"
+	// Change says that this very change was, but on another base; or that it was merged by lines or by hand.
+	Change Proof = "change"
+	// Person says that there is no statement, but the signature of an allowed signer.
+	Person Proof = "person"
+	None   Proof = "none"
+)
+
+// Request says what to audit, and whom to trust.
+type Request struct {
+	Repo git.Repo
+	// Range is A..B, or a revision from which to go back to the root. "" is HEAD.
+	Range   string
+	Keys    []statement.Key
+	Signers Signers
+	// Strict takes [Change] for no.
+	Strict bool
+	// Path, if set, is a file from the top of the repository. Only the commits behind its lines then count.
+	Path string
+}
+
+// Commit is one commit, with its proof.
+type Commit struct {
+	Commit  string `json:"commit"`
+	Subject string `json:"subject"`
+	Proof   Proof  `json:"proof"`
+	// Contract is that of the last of its Landings, or "".
+	Contract string `json:"contract"`
+	// Landings has more than one if the commit merges or squashes several.
+	Landings []Landing `json:"landings,omitempty"`
+	// Person is the allowed signer.
+	Person string `json:"person,omitempty"`
+	// Reason says why the proof is none, or only change. Paths are then the files that nothing covers.
+	Reason string          `json:"reason,omitempty"`
+	Paths  []evidence.Path `json:"paths,omitempty"`
+	// MorePaths counts those that Paths has no room for.
+	MorePaths int `json:"more_paths,omitempty"`
+
+	// proofs are those behind Landings.
+	proofs []*proof
+}
+
+// Landing is what a statement says of one promotion.
+type Landing struct {
+	Contract  string            `json:"contract"`
+	Workers   []statement.Actor `json:"workers"`
+	Reviewers []statement.Actor `json:"reviewers"`
+	// Signer is the fingerprint of the key.
+	Signer string `json:"signer"`
+}
+
+// Report is the result of an audit.
+type Report struct {
+	// Commits are newest first.
+	Commits []*Commit `json:"commits"`
+	// Lines is set for a path.
+	Lines []Lines  `json:"lines,omitzero"`
+	Notes []string `json:"notes,omitempty"`
+}
+
+const help = "runagent audit --help"
+
+// Run audits. The report comes with the refusal too, unless the audit could not be done.
+func Run(ctx context.Context, req Request) (*Report, error) {
+	a := &auditor{Request: req}
+	tip, except, err := a.resolveRange(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chain, err := a.Repo.Chain(ctx, tip, except, 0)
+	if err != nil {
+		return nil, fmt.Errorf("list the commits: %w", err)
+	}
+	if err := a.readStatements(ctx); err != nil {
+		return nil, err
+	}
+	report := &Report{Notes: slices.Concat(a.Signers.notes, a.shelf.notes())}
+	if report.Commits, err = a.match(ctx, chain); err != nil {
+		return nil, err
+	}
+	if err := a.readCommits(ctx, report.Commits); err != nil {
+		return nil, err
+	}
+	if a.Path != "" {
+		if err := a.blame(ctx, tip, report); err != nil {
+			return nil, err
+		}
+	}
+	if !a.hasBranch {
+		report.Notes = append(report.Notes, noBranch)
+	}
+	return report, a.refusal(ctx, report.Commits)
+}
+
+type auditor struct {
+	Request
+	shelf     *shelf
+	hasBranch bool
+	// cutShort says that a proof was lost to the edge of a shallow clone.
+	cutShort bool
+}
+
+func (a *auditor) resolveRange(ctx context.Context) (tip, except string, err error) {
+	from, to, isRange := strings.Cut(a.Range, "..")
+	if strings.HasPrefix(to, ".") {
+		return "", "", schema.Refuse(schema.Because(schema.InvalidInput, help, "the range %q has three dots: write A..B, or one revision", a.Range))
+	} else if !isRange {
+		from, to = "", from
+	}
+	resolve := func(revision string) (string, error) {
+		if revision == "" {
+			revision = "HEAD"
+		}
+		commit, err := a.Repo.Resolve(ctx, revision)
+		if !errors.Is(err, git.ErrNoCommit) {
+			return commit, err
+		}
+		if shallow, _ := a.Repo.IsShallow(ctx); shallow {
+			return "", schema.Refuse(schema.Because(schema.InvalidInput, unshallow, "%q names no commit of this clone, which is shallow", revision))
+		}
+		return "", schema.Refuse(schema.Because(schema.InvalidInput, help,
+			"%q names no commit of this repository. If it is a second key, give it a --key of its own", revision))
+	}
+	if tip, err = resolve(to); err == nil && isRange {
+		except, err = resolve(from)
+	}
+	return tip, except, err
+}
+
+func (a *auditor) readStatements(ctx context.Context) error {
+	a.shelf = newShelf()
+	files, found, err := statement.List(ctx, a.Repo)
+	if a.hasBranch = found; err == nil {
+		err = statement.Read(ctx, a.Repo, files, a.Keys, a.shelf.add)
+	}
+	if _, refused := errors.AsType[schema.Refusal](err); err != nil && !refused && a.Repo.IsPartial(ctx) {
+		return schema.Refuse(schema.Because(schema.EvidenceMissing, "git fetch --refetch --no-filter",
+			"this is a partial clone that lacks files of the branch %s, and an audit fetches nothing", statement.Branch))
+	}
+	return err
+}
+
+const (
+	noBranch  = "there is no branch " + statement.Branch + ", here or under a remote"
+	unshallow = "git fetch --unshallow"
+	// shownCommits bounds the commits that get a reason of their own. The report has them all.
+	shownCommits = 20
+)
+
+// refusal gives first what is wrong with the clone, and then each commit that is not proved.
+func (a *auditor) refusal(ctx context.Context, commits []*Commit) error {
+	unproved := slices.DeleteFunc(slices.Clone(commits), func(c *Commit) bool { return c.Proof != None && (c.Proof != Change || !a.Strict) })
+	if len(unproved) == 0 {
+		return nil
+	}
+	var found schema.Findings
+	if a.cutShort {
+		found.Add(schema.Because(schema.EvidenceMissing, unshallow, "this clone is shallow, so it lacks history that the audit needs"))
+	}
+	if !a.hasBranch {
+		remotes, _ := a.Repo.Remotes(ctx, "") // Without an answer, origin is the best guess.
+		remote := append(remotes, "origin")[0]
+		found.Add(schema.Because(schema.EvidenceMissing,
+			shellquote.Join("git", "fetch", remote, statement.Branch+":refs/remotes/"+remote+"/"+statement.Branch),
+			"%s. If the remote has none either, whoever landed the work must run `runagent attest --all --push`", noBranch))
+	}
+	for _, c := range unproved[:min(len(unproved), shownCommits)] {
+		what := "has no proof"
+		if c.Proof == Change {
+			what = "is proved only as a change, and the audit is strict"
+		}
+		found.Add(schema.Because(schema.EvidenceMissing, "git show --first-parent --stat "+c.Commit[:12],
+			"%.12s %s: %s", c.Commit, what, c.Reason).About(evidence.Strings(c.Paths)...))
+	}
+	if rest := len(unproved) - shownCommits; rest > 0 {
+		found.Add(schema.Because(schema.EvidenceMissing, help, "%d more commits are not proved. To start at a later commit, give a range", rest))
+	}
+	return found.Err()
+}
