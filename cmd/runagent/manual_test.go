@@ -138,8 +138,11 @@ func TestManualRefusedPromotion(t *testing.T) {
 	t.Parallel()
 	l := demoLead(t)
 	l.Sh(demoWorked + "; runagent check fix-rounding; runagent launch --role reviewer --contract fix-rounding")
-	l.Sh(`echo >> "$1/src/round.sh"`, l.Run("status", "fix-rounding").Get("contract.worktrees.engine").String())
+	worked := l.Run("status", "fix-rounding").Get("contract.worktrees.engine").String() + "/src/round.sh"
+	l.Sh(`cp "$1" ../approved; echo >> "$1"`, worked)
 	l.follow(readManual(t, "README.md").blocks[0])
+	l.Sh(`cp ../approved "$1"; runagent promote fix-rounding; runagent key > ../lead.pem`, worked)
+	l.follow(readManual(t, "README.md").blocks[1])
 }
 
 // demoWorked takes the demo's first contract as far as its worker does.

@@ -6,6 +6,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/runagent/runagent/internal/core/attest"
+	"github.com/runagent/runagent/internal/statement"
+
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
@@ -38,6 +41,22 @@ func (e *exam) commit(ctx context.Context, c *campaign.Campaign, name string, by
 	} else if signs {
 		e.probe("signature of "+name, "git can sign the commit that lands", trySigning(ctx, repo, at.CommonDir, name, by))
 	}
+}
+
+// attestation signs a statement that is kept nowhere, if the user has named an SSH key for that.
+func (e *exam) attestation(ctx context.Context, c *campaign.Campaign) {
+	if named, err := (git.Repo{Dir: c.Home}).PathSetting(ctx, attest.KeySetting); !c.Config.Attest || named == "" && err == nil {
+		return
+	}
+	signer, err := (&attest.Attester{Site: site.Of(c)}).Signer(ctx)
+	if err != nil {
+		e.probe("statements", "", err)
+		return
+	}
+	if _, err = new(statement.Statement).Sign(signer); err != nil {
+		err = schema.Refuse(schema.Because(schema.SigningFailed, "ssh-add -l", "work would land with no statement: %v", err))
+	}
+	e.probe("statements", "they are signed with the SSH key "+signer.Fingerprint, err)
 }
 
 // trySigning signs a commit that is kept nowhere.

@@ -67,6 +67,7 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), check
 		for _, name := range c.Config.RepoNames() {
 			e.commit(ctx, c, name, by)
 		}
+		e.attestation(ctx, c)
 	}
 	if address := c.Config.Cluster.Address; address != "" {
 		if e.probe("cluster", "Temporal at "+address+" answers; each machine checks a role when it is given one", cluster.Check(ctx, c)) {
