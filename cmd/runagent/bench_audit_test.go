@@ -69,6 +69,8 @@ func BenchmarkAudit(b *testing.B) {
 					return l.measure(l.Command("runagent", "audit", revisions, "--key", "../key.pub", "--strict"))
 				},
 				func() cost { return l.measure(l.Command("git", "log", "--first-parent", "--raw", revisions)) })
+			newest := l.measure(l.Command("runagent", "audit", "origin/landed~1..origin/landed", "--key", "../key.pub"))
+			b.ReportMetric(newest.wall.Seconds(), "newest-s")
 			packed, err := strconv.ParseFloat(l.Sh("git rev-list --objects --disk-usage origin/runagent-evidence"), 64)
 			if l.Check(err); size.perCommit == 1 {
 				b.ReportMetric(packed/1024/float64(size.landings), "KiB/landing")

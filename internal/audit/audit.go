@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -96,13 +97,11 @@ func Run(ctx context.Context, req Request) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the commits: %w", err)
 	}
-	if err := a.readStatements(ctx); err != nil {
-		return nil, err
+	report := &Report{}
+	if report.Commits, err = a.prove(ctx, chain); err != nil {
+		return nil, a.unlessPartial(ctx, err)
 	}
-	report := &Report{Notes: slices.Concat(a.Signers.notes, a.shelf.notes())}
-	if report.Commits, err = a.match(ctx, chain); err != nil {
-		return nil, err
-	}
+	report.Notes = slices.Concat(a.Signers.notes, a.shelf.notes())
 	if err := a.readCommits(ctx, report.Commits); err != nil {
 		return nil, err
 	}
@@ -152,15 +151,55 @@ func (a *auditor) resolveRange(ctx context.Context) (tip, except string, err err
 	return tip, except, err
 }
 
-func (a *auditor) readStatements(ctx context.Context) error {
-	a.shelf = newShelf()
-	files, found, err := statement.List(ctx, a.Repo)
-	if a.hasBranch = found; err == nil {
-		err = statement.Read(ctx, a.Repo, files, a.Keys, a.shelf.add)
+// prove matches the commits with the statements. A statement that names a commit comes before all others,
+// so where each commit has its own, the rest of the branch is not read.
+func (a *auditor) prove(ctx context.Context, chain []git.Link) (commits []*Commit, err error) {
+	var files []statement.File
+	if files, a.hasBranch, err = statement.List(ctx, a.Repo); err != nil {
+		return nil, err
 	}
-	if _, refused := errors.AsType[schema.Refusal](err); err != nil && !refused && a.Repo.IsPartial(ctx) {
+	a.shelf = newShelf()
+	if own, others := namedAfter(chain, files); own != nil {
+		if err := statement.Read(ctx, a.Repo, own, a.Keys, a.shelf.add); err != nil {
+			return nil, err
+		}
+		lacksOwn := func(c *Commit) bool { return len(c.proofs) != 1 || c.proofs[0].after.Commit != c.Commit }
+		if commits, err = a.match(ctx, chain); err != nil || len(others) == 0 || !slices.ContainsFunc(commits, lacksOwn) {
+			return commits, err
+		}
+		files = others
+	}
+	if err := statement.Read(ctx, a.Repo, files, a.Keys, a.shelf.add); err != nil {
+		return nil, err
+	}
+	return a.match(ctx, chain)
+}
+
+// namedAfter parts the files that are named after the commits from the others. own is nil unless each commit has one.
+func namedAfter(chain []git.Link, files []statement.File) (own, others []statement.File) {
+	hasFile := map[string]bool{}
+	for _, link := range chain {
+		hasFile[link.Commit[:12]] = false
+	}
+	for _, file := range files {
+		if _, audited := hasFile[file.Commit]; audited {
+			hasFile[file.Commit] = true
+			own = append(own, file)
+		} else {
+			others = append(others, file)
+		}
+	}
+	if slices.Contains(slices.Collect(maps.Values(hasFile)), false) {
+		return nil, files
+	}
+	return own, others
+}
+
+// unlessPartial returns err, or in a partial clone what most likely caused it.
+func (a *auditor) unlessPartial(ctx context.Context, err error) error {
+	if _, refused := errors.AsType[schema.Refusal](err); !refused && a.Repo.IsPartial(ctx) {
 		return schema.Refuse(schema.Because(schema.EvidenceMissing, "git fetch --refetch --no-filter",
-			"this is a partial clone that lacks files of the branch %s, and an audit fetches nothing", statement.Branch))
+			"this is a partial clone that lacks trees, or files of the branch %s, and an audit fetches nothing", statement.Branch))
 	}
 	return err
 }

@@ -173,6 +173,7 @@ func TestProofs(t *testing.T) {
 			"start..", "none none tree:x", "a later step"},
 		{"another repository", landX + "git checkout -q --orphan other start; echo 1 > c; commit Other; git cherry-pick x", "HEAD~1..", "none", "another repository"},
 		{"another key", "echo 1 > a; commit x\nsign x by another", "start..", "none", "another key"},
+		{"another key's statement does not hide ours", landX + "git commit -q --amend -m Squashed\nsign x by another", "start..", "tree:x", ""},
 		{"an edited statement", "echo 1 > a; commit x\nsign x and edit", "start..", "none", "was edited"},
 		{"a replacement ref", aside + "echo 2 > a; commit Mine; git replace HEAD x", "start..", "none", "[a]"},
 		{"no evidence branch", landX + "git branch -qD runagent-evidence", "start..", "none", "there is no branch runagent-evidence"},

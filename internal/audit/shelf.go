@@ -79,6 +79,7 @@ func (sh *shelf) trust(id changeID, opened statement.Opened, step statement.Step
 		}
 	}
 	sh.all = append(sh.all, p)
+	sh.byStart = nil
 	sh.byChange[id] = append(sh.byChange[id], p)
 }
 

@@ -84,18 +84,6 @@ func filesOf(ctx context.Context, repo git.Repo, commits ...string) (files []Fil
 	return files, nil
 }
 
-// Read opens each file, and gives visit what came of that.
-func Read(ctx context.Context, repo git.Repo, files []File, keys []Key, visit func(File, Opened, error)) error {
-	blobs := make([]string, len(files))
-	for i, file := range files {
-		blobs[i] = file.Blob
-	}
-	return repo.EachObject(ctx, blobs, MaxSize, func(i int, content []byte, _ bool) {
-		opened, err := Open(content, keys)
-		visit(files[i], opened, err)
-	})
-}
-
 // Signed is a statement about one step, with its file's content.
 type Signed struct {
 	*Statement
