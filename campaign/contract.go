@@ -11,6 +11,7 @@ import (
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -53,7 +54,7 @@ func (c *Campaign) ReadContract(ctx context.Context, name string, r io.Reader) (
 			found.Add(reason)
 		}
 	}
-	found.Take(c.checkDependencies(doc, contract))
+	found.Take(c.checkDependencies(ctx, doc, contract))
 	return state.WithCampaignGuards(c.Config, contract), found.Err()
 }
 
@@ -98,7 +99,7 @@ func (c *Campaign) checkReviewers(doc *schema.Document, contract Contract) []sch
 
 // checkDependencies wants each dependency submitted first. So only an amendment can close a
 // cycle, and only then is the graph walked.
-func (c *Campaign) checkDependencies(doc *schema.Document, contract Contract) error {
+func (c *Campaign) checkDependencies(ctx context.Context, doc *schema.Document, contract Contract) error {
 	var found schema.Findings
 	amending := c.site.Exists(contract.ID)
 	for i, id := range contract.DependsOn {
@@ -109,6 +110,10 @@ func (c *Campaign) checkDependencies(doc *schema.Document, contract Contract) er
 			found.Take(err)
 			reason := doc.Invalid(at, "%s (submit a dependency first, or in the same command)",
 				config.Unknown("contract", id, known))
+			if landed := site.LandedElsewhere(ctx, c.site, id); landed != "" {
+				reason = doc.Invalid(at, "%s %s. Only this clone's contracts can be waited for: "+
+					"pull that work, and take %s out of depends_on", id, landed, id)
+			}
 			reason = remedy.Run("runagent status").For(reason)
 			found.Add(reason)
 		case id == contract.ID || amending:

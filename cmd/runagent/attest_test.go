@@ -80,7 +80,10 @@ func TestProofTravelsWithAClone(t *testing.T) {
 	colleague := *l
 	colleague.Dir = filepath.Join(l.Work, "colleague/research")
 	l.Holds(colleague.Sh("runagent status"), "!no contracts yet", "Landed from other clones", "a: "+l.Sh("git rev-parse --short=12 HEAD")+" in research")
-	colleague.refuses("contract submit ../../contract.yaml", "has landed")
+	l.Write("after.yaml", "{id: b, goal: More., write: {}, depends_on: [a], criteria: [{id: clear, text: It is clear.}]}")
+	for _, command := range []string{"contract submit ../../contract.yaml", "contract validate ../../contract.yaml", "contract submit ../../after.yaml", "status a"} {
+		colleague.refuses(command, "has landed from another clone")
+	}
 	l.Holds(l.Sh("runagent status"), "!other clones")
 }
 
@@ -151,6 +154,14 @@ func TestWhatIsNotExactlyAStepIsAChange(t *testing.T) {
 	l.Holds(l.audits("engine", "HEAD~1.. --key ../lead.pem", "change:d").Raw, "merged by hand", `"workers":[{"person":"Lead`)
 }
 
+func TestOldLinesShareARowAndAnEmptyPushSaysSo(t *testing.T) {
+	t.Parallel()
+	l := attesting(t)
+	l.Sh(`for n in 1 2 3 4; do echo $n >> list; git add list; git commit -qm $n; done; git init -q --bare ../remote; git remote add origin ../remote`)
+	l.Holds(l.Sh("runagent audit HEAD~1.. --path list --key ../lead.pem 2>&1 || :"), "1-3         older than the range", "4-4 ")
+	l.Holds(l.Sh("runagent attest --push"), "research has no statements yet")
+}
+
 // TestSSHKeysAndCosign signs with each kind of key, from a file and through the agent.
 func TestSSHKeysAndCosign(t *testing.T) {
 	onlyInCI(t)
@@ -184,6 +195,10 @@ func TestSSHKeysAndCosign(t *testing.T) {
 			t.Errorf("cosign refuses the %s key's statement", kind)
 		}
 	}
+	l.Holds(l.Sh(`git config runagent.signingKey $1/unlocked; runagent key 2>&1`, l.Work), "runagent key --ssh-key "+l.Work+"/unlocked")
+	if l.Sh("runagent key --ssh-key ../locked.pub > ../ed25519.pem"); !cosigns("../ed25519.pem", "HEAD") {
+		t.Error("cosign refuses the Ed25519 key's statement")
+	}
 	l.Sh("git config --unset runagent.signingKey")
 	if !cosigns("../lead.pem", "HEAD") || cosigns("../lead.pem", "start") || cosigns("../rsa.pem", "HEAD") {
 		t.Error("cosign must accept just that commit, under just that key")
@@ -203,6 +218,7 @@ func TestAuditRefusesBadInput(t *testing.T) {
 		"--signers ../lead.pem": "line 1: write a name",
 		"--key ../home/.config/runagent/signing-key.pem": "private key",
 		"--key ../lead.pem ../windows.pem":               "a --key of its own",
+		"main --key ../lead.pem ../windows.pem":          "a --key of its own",
 		"--key ../lead.pem start...main":                 "three dots",
 		"--key ../lead.pem ^start":                       "names no commit",
 		"--key ../lead.pem --path verify":                "has no file",

@@ -113,6 +113,12 @@ func Run(ctx context.Context, req Request) (*Report, error) {
 	if !a.hasBranch {
 		report.Notes = append(report.Notes, noBranch)
 	}
+	if len(chain) == 0 {
+		report.Notes = append(report.Notes, "the range has no commits, so nothing was audited: in A..B, A is the older one")
+	}
+	if a.shelf.otherKey != "" && slices.ContainsFunc(report.Commits, func(c *Commit) bool { return c.Proof == None }) {
+		report.Notes = append(report.Notes, fmt.Sprintf("some statements are signed with a key that no --key gives, such as %.60q", a.shelf.otherKey))
+	}
 	return report, a.refusal(ctx, report.Commits)
 }
 
@@ -122,6 +128,8 @@ type auditor struct {
 	hasBranch bool
 	// cutShort says that a proof was lost to the edge of a shallow clone.
 	cutShort bool
+	// awaited is a contract that a commit's trailer names, and that no statement does.
+	awaited string
 }
 
 func (a *auditor) resolveRange(ctx context.Context) (tip, except string, err error) {
@@ -221,12 +229,16 @@ func (a *auditor) refusal(ctx context.Context, commits []*Commit) error {
 	if a.cutShort {
 		found.Add(schema.Because(schema.EvidenceMissing, unshallow, "this clone is shallow, so it lacks history that the audit needs"))
 	}
-	if !a.hasBranch {
+	if !a.hasBranch || a.awaited != "" {
+		lack := noBranch
+		if a.hasBranch {
+			lack = fmt.Sprintf("the branch %s, as this clone has it, has no statement of %s", statement.Branch, a.awaited)
+		}
 		remotes, _ := a.Repo.Remotes(ctx, "") // Without an answer, origin is the best guess.
 		remote := append(remotes, "origin")[0]
 		found.Add(schema.Because(schema.EvidenceMissing,
 			shellquote.Join("git", "fetch", remote, statement.Branch+":refs/remotes/"+remote+"/"+statement.Branch),
-			"%s. If the remote has none either, whoever landed the work must run `runagent attest --all --push`", noBranch))
+			"%s. If the remote has none either, whoever landed the work must run `runagent attest --all --push`", lack))
 	}
 	for _, c := range unproved[:min(len(unproved), shownCommits)] {
 		what := "has no proof"

@@ -175,6 +175,10 @@ func TestProofs(t *testing.T) {
 		{"another key", "echo 1 > a; commit x\nsign x by another", "start..", "none", "another key"},
 		{"another key's statement does not hide ours", landX + "git commit -q --amend -m Squashed\nsign x by another", "start..", "tree:x", ""},
 		{"an edited statement", "echo 1 > a; commit x\nsign x and edit", "start..", "none", "was edited"},
+		{"a statement that was not pushed", landX + "git tag old runagent-evidence\nland y echo 1 > b\ngit branch -f runagent-evidence old",
+			"start..", "tree:x none", "has no statement of y"},
+		{"a rebase that combines two changes to a file", "seq 9 > a; commit List; git tag base\nland x sed -i s/1/one/ a\ngit reset -q --hard base\n" +
+			"land y sed -i s/9/nine/ a\ngit cherry-pick x", "base..", "tree:y none", "statement of x is about other content"},
 		{"a replacement ref", aside + "echo 2 > a; commit Mine; git replace HEAD x", "start..", "none", "[a]"},
 		{"no evidence branch", landX + "git branch -qD runagent-evidence", "start..", "none", "there is no branch runagent-evidence"},
 		{"a branch under a remote", landX + "git update-ref refs/remotes/up/runagent-evidence runagent-evidence; git branch -qD runagent-evidence\nland y echo 1 > b",
@@ -190,6 +194,18 @@ func TestProofs(t *testing.T) {
 				t.Errorf("got %q, want %q and %q in: %s", got, c.want, c.reason, reasons)
 			}
 		})
+	}
+}
+
+func TestNotes(t *testing.T) {
+	t.Parallel()
+	h := newHistory(t, "")
+	h.play("echo 1 > a; commit x\nsign x by another\necho 1 > b; commit y\nsign y by another\ngit reset -q --soft start; commit Squash")
+	for revisions, want := range map[string]string{"start..": h.other.Fingerprint, "main..start": "nothing was audited"} {
+		report, _ := Run(t.Context(), Request{Repo: h.repo, Range: revisions, Keys: []statement.Key{h.trusted.Key}})
+		if len(report.Notes) != 1 || !strings.Contains(report.Notes[0], want) {
+			t.Errorf("%s has the notes %q, want %q", revisions, report.Notes, want)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -13,6 +14,22 @@ const maxCommit = 4 << 20
 
 // trailer also matches where a squash has indented or listed the message that had it.
 var trailer = lazy.Regexp(`(?im)^[^\pL\pN\n]*Runagent-[\w-]*[ \t]*:`)
+
+var contractTrailer = lazy.Regexp(`(?m)^[ \t]*Runagent-Contract: ([\w.-]{1,64})$`)
+
+// explainTrailer says why a commit that calls itself a landing has no statement. The message decides no proof.
+func (a *auditor) explainTrailer(c *Commit, message string) {
+	c.Reason += "; its Runagent- trailer proves nothing, and rules out a person's signature"
+	named := contractTrailer().FindStringSubmatch(message)
+	if named == nil {
+		return
+	}
+	if trusted, found := a.shelf.contracts[named[1]]; !found {
+		a.awaited = cmp.Or(a.awaited, named[1])
+	} else if trusted {
+		c.Reason += ". The statement of " + named[1] + " is about other content, as when a rebase combines two changes to one file"
+	}
+}
 
 // readCommits adds each commit's subject, and looks for a person's signature on those that have no proof.
 func (a *auditor) readCommits(ctx context.Context, commits []*Commit) error {
@@ -30,7 +47,7 @@ func (a *auditor) readCommits(ctx context.Context, commits []*Commit) error {
 		}
 		if trailer().MatchString(message) {
 			if strings.HasSuffix(c.Reason, noStatement) {
-				c.Reason += "; its Runagent- trailer proves nothing, and rules out a person's signature"
+				a.explainTrailer(c, message)
 			}
 			return
 		}

@@ -31,13 +31,17 @@ type shelf struct {
 	byStart map[fileState][]*proof
 	// untrusted says, of each change that only an untrusted statement has, what is wrong with that.
 	untrusted map[changeID]string
+	// contracts has each one that a statement names, and whether any such statement is trusted.
+	contracts map[string]bool
+	// otherKey is one of the keys that have signed statements and are not trusted, or "".
+	otherKey string
 	// unreadable counts the files that are no statements, of which firstUnreadable is one.
 	unreadable      int
 	firstUnreadable string
 }
 
 func newShelf() *shelf {
-	return &shelf{byChange: map[changeID][]*proof{}, untrusted: map[changeID]string{}}
+	return &shelf{byChange: map[changeID][]*proof{}, untrusted: map[changeID]string{}, contracts: map[string]bool{}}
 }
 
 func (sh *shelf) add(file statement.File, opened statement.Opened, err error) {
@@ -45,6 +49,10 @@ func (sh *shelf) add(file statement.File, opened statement.Opened, err error) {
 		sh.unreadable++
 		sh.firstUnreadable = cmp.Or(sh.firstUnreadable, fmt.Sprintf("%.200q: %.200s", file.Path, err))
 		return
+	}
+	sh.contracts[opened.Contract] = sh.contracts[opened.Contract] || opened.Verified
+	if !opened.Verified && !opened.Known {
+		sh.otherKey = cmp.Or(sh.otherKey, opened.Signer)
 	}
 	for _, step := range opened.Steps {
 		changes := step.FileChanges()

@@ -35,6 +35,12 @@ func keyOf(public ssh.PublicKey) (Key, error) {
 	return Key{Fingerprint: ssh.FingerprintSHA256(public), public: plain.CryptoPublicKey()}, nil
 }
 
+// PEM is the key as [ParseKeys] and cosign read it.
+func (k Key) PEM() ([]byte, error) {
+	der, err := x509.MarshalPKIXPublicKey(k.public)
+	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), err
+}
+
 // ParseKeys reads any number of public keys: in PEM, as `runagent key` prints one, or as the lines of SSH's .pub files.
 func ParseKeys(text string) (keys []Key, err error) {
 	if strings.Contains(text, "PRIVATE KEY-----") {

@@ -3,9 +3,11 @@ package site
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
@@ -34,14 +36,25 @@ func AttestedLandings(ctx context.Context, c *Site) (landings []Attested, err er
 	return slices.Compact(landings), err
 }
 
-// requireNotLanded refuses an id that has landed from another clone. A branch that cannot be read stops no work.
-func (c *Site) requireNotLanded(ctx context.Context, id string) error {
+// LandedElsewhere says where an id that has no records here has landed, or is "". A branch that cannot be read stops no work.
+func LandedElsewhere(ctx context.Context, c *Site, id string) string {
+	if !state.ValidID(id) || c.Exists(id) {
+		return ""
+	}
 	landings, _ := AttestedLandings(ctx, c)
 	i := slices.IndexFunc(landings, func(l Attested) bool { return l.Contract == id })
 	if i < 0 {
+		return ""
+	}
+	return fmt.Sprintf("has landed from another clone, in %s as %s, as the branch %s says", landings[i].Repo, landings[i].Commit, statement.Branch)
+}
+
+// RequireNotLanded refuses an id that has landed from another clone.
+func RequireNotLanded(ctx context.Context, c *Site, id string) error {
+	landed := LandedElsewhere(ctx, c, id)
+	if landed == "" {
 		return nil
 	}
 	return schema.Refuse(schema.Because(schema.InvalidInput, remedy.Command("runagent", "status"),
-		"the id %q is taken by a contract that has landed in %s as %s, as its branch %s says: choose another id",
-		id, landings[i].Repo, landings[i].Commit, statement.Branch))
+		"the id %q is taken by a contract that %s: choose another id", id, landed))
 }

@@ -33,7 +33,7 @@ func Submit(ctx context.Context, c *Site, by state.Caller, contract state.Contra
 			return schema.Refuse(schema.Because(schema.InvalidInput, "runagent verify-evidence",
 				"the id %q is taken by a contract whose records were set aside: choose another id", contract.ID))
 		case s.Records == 0:
-			if err := c.requireNotLanded(ctx, contract.ID); err != nil {
+			if err := RequireNotLanded(ctx, c, contract.ID); err != nil {
 				return err
 			}
 			err = c.Append(s, state.SubmittedRecord{By: by, Contract: contract, Digest: state.DigestOf(contract), Issue: issue})

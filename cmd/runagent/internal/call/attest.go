@@ -105,6 +105,9 @@ func share(ctx context.Context, c *campaign.Campaign, remote string, reply *Atte
 		case len(remotes) > 0:
 			shared.Remote = remotes[0]
 			shared.Pushed, err = attest.Share(ctx, site.Of(c), name, git.Peer{Name: shared.Remote})
+			if tips, unread := repo.BranchTips(ctx, statement.Branch); err == nil && unread == nil && len(tips) == 0 {
+				reply.Notes = append(reply.Notes, name+" has no statements yet. `runagent attest --all --push` signs earlier promotions")
+			}
 		case remote == "" && c.Config.ForgeRepo(name) != "":
 			shared.Remote = c.Config.ForgeRepo(name)
 			shared.Pushed, err = offer.ShareEvidence(ctx, c, name)
@@ -136,6 +139,15 @@ func onForge(ctx context.Context, c *campaign.Campaign, l campaign.Landing, shar
 	name := c.Config.ForgeRepo(l.Repo)
 	remote := git.Repo{Dir: c.Config.Repos[l.Repo].Dir()}.RemoteFor(ctx, strings.ToLower(name))
 	return l.From == l.To || slices.ContainsFunc(shared, func(s Shared) bool { return s.Repo == l.Repo && (s.Remote == name || s.Remote == remote) })
+}
+
+// requireOwn refuses the id of a contract whose records are in another clone.
+func requireOwn(ctx context.Context, c *campaign.Campaign, id string) error {
+	if landed := site.LandedElsewhere(ctx, site.Of(c), id); landed != "" {
+		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent audit --help",
+			"%s %s. Its records are in that clone; here, an audit tells who worked on it and approved it", id, landed))
+	}
+	return nil
 }
 
 // noteAttested adds to the campaign's status what has landed from other clones, and what is still to be signed or pushed.

@@ -62,6 +62,9 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		}
 		return s.contractFile(ctx, req, reply)
 	case Status:
+		if err := requireOwn(ctx, c, req.Contract); err != nil {
+			return err
+		}
 		return s.status(ctx, req.Contract, reply)
 	case Resolve:
 		surprise, err := c.Resolve(ctx, s.By, req.Surprise, req.Text)
@@ -203,7 +206,7 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 	reply.Notes = append(reply.Notes, protectedPlaces(s.Campaign, contract)...)
 	switch req.Op {
 	case Validate:
-		return nil
+		return site.RequireNotLanded(ctx, site.Of(s.Campaign), contract.ID)
 	case Submit:
 		err = s.Campaign.Submit(ctx, s.By, contract)
 	default:

@@ -34,7 +34,7 @@ type auditFlags struct {
 func (a *app) auditCommand() *cobra.Command {
 	var flags auditFlags
 	cmd := &cobra.Command{
-		Use: "audit [RANGE] --key FILE...", Short: "Tell, in any clone, which commits were checked and reviewed", Args: cobra.MaximumNArgs(1),
+		Use: "audit [RANGE] --key FILE...", Short: "Tell, in any clone, which commits were checked and reviewed", Args: oneRange,
 		Long: "Give each commit of RANGE, along first parents, one proof from the branch " + statement.Branch + ":\n\n" +
 			"  tree    exactly this step was checked and approved\n" +
 			"  change  this very change was, but on another base, or it was merged by lines\n" +
@@ -70,6 +70,13 @@ func (a *app) auditCommand() *cobra.Command {
 }
 
 const auditHelp = "runagent audit --help"
+
+func oneRange(_ *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("there is one range, so %q is one word too many. If it is a second key, give it a --key of its own", args[len(args)-1])
+	}
+	return nil
+}
 
 // request finds the repository and reads the files. It refuses with all that is wrong.
 func (f auditFlags) request(ctx context.Context) (req audit.Request, notes []string, err error) {
@@ -138,14 +145,28 @@ func (a *app) printAudit(report *audit.Report) {
 			a.out.line("                    %s", dim.of("%s", c.Reason))
 		}
 	}
-	for _, lines := range report.Lines {
-		proof := proofStyles[lines.Proof].of("%s", cmp.Or(string(lines.Proof), "older than the range"))
-		a.out.line("%s %s %s", fmt.Sprintf("%-11s", fmt.Sprintf("%d-%d", lines.First, lines.Last)), short(lines.Commit), proof)
-		a.printLandings("            ", lines.Landings, lines.Person)
-	}
+	a.printLines(report.Lines)
 	a.out.line("commits: %d (%d tree, %d change, %d person, %d none)",
 		len(report.Commits), counts[audit.Tree], counts[audit.Change], counts[audit.Person], counts[audit.None])
 	a.printNotes(report.Notes)
+}
+
+// printLines gives one row to neighbours that are older than the range, which in an old file are nearly all.
+func (a *app) printLines(all []audit.Lines) {
+	first := 1
+	for i, lines := range all {
+		if lines.Proof == "" && i+1 < len(all) && all[i+1].Proof == "" {
+			continue
+		}
+		numbers := fmt.Sprintf("%-11s", fmt.Sprintf("%d-%d", first, lines.Last))
+		first = lines.Last + 1
+		if lines.Proof == "" {
+			a.out.line("%s older than the range", numbers)
+			continue
+		}
+		a.out.line("%s %s %s", numbers, short(lines.Commit), proofStyles[lines.Proof].of("%s", lines.Proof))
+		a.printLandings("            ", lines.Landings, lines.Person)
+	}
 }
 
 func (a *app) printLandings(indent string, landings []audit.Landing, person string) {

@@ -17,30 +17,6 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-type keyResult struct {
-	call.Answer
-	Key string `json:"key,omitempty"`
-}
-
-func (a *app) keyCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "key", Short: "Print the public key that verifies your statements and bundles, as PEM", Args: cobra.NoArgs,
-		Long: "Print the public key that verifies your statements and bundles, as PEM. It needs no campaign.\n\n" +
-			"The Ed25519 key is made on first use, as signing-key.pem in $XDG_CONFIG_HOME/runagent or\n" +
-			"~/.config/runagent. That folder must be outside the campaign's repositories.",
-		Example: "  runagent key > ../lead.pem",
-		RunE: a.run(func(context.Context, []string) error {
-			if err := personOnly(); err != nil {
-				return err
-			}
-			key, err := campaign.PublicKey(".")
-			a.result = &keyResult{Key: string(key)}
-			a.out.block(string(key))
-			return err
-		}),
-	}
-}
-
 type exportResult struct {
 	call.Answer
 	File    string         `json:"file"`
