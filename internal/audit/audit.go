@@ -101,6 +101,12 @@ func Run(ctx context.Context, req Request) (*Report, error) {
 	if report.Commits, err = a.prove(ctx, chain); err != nil {
 		return nil, a.unlessPartial(ctx, err)
 	}
+	if err := a.checkMerges(ctx, chain, report.Commits); err != nil {
+		return nil, a.unlessPartial(ctx, err)
+	}
+	if err := a.checkStart(ctx, except, chain, report.Commits); err != nil {
+		return nil, a.unlessPartial(ctx, err)
+	}
 	report.Notes = slices.Concat(a.Signers.notes, a.shelf.notes())
 	if err := a.readCommits(ctx, report.Commits); err != nil {
 		return nil, err
@@ -144,7 +150,10 @@ func (a *auditor) resolveRange(ctx context.Context) (tip, except string, err err
 			revision = "HEAD"
 		}
 		commit, err := a.Repo.Resolve(ctx, revision)
-		if !errors.Is(err, git.ErrNoCommit) {
+		if errors.Is(err, git.ErrAmbiguous) { // git would take the tag, which anyone may have pushed.
+			return "", schema.Refuse(schema.Because(schema.InvalidInput, "git show-ref",
+				"%q is ambiguous, as when a tag is named like a branch or a commit: write it in full, as in refs/heads/main", revision))
+		} else if !errors.Is(err, git.ErrNoCommit) {
 			return commit, err
 		}
 		if shallow, _ := a.Repo.IsShallow(ctx); shallow {
@@ -172,7 +181,7 @@ func (a *auditor) prove(ctx context.Context, chain []git.Link) (commits []*Commi
 			return nil, err
 		}
 		lacksOwn := func(c *Commit) bool { return len(c.proofs) != 1 || c.proofs[0].after.Commit != c.Commit }
-		if commits, err = a.match(ctx, chain); err != nil || len(others) == 0 || !slices.ContainsFunc(commits, lacksOwn) {
+		if commits, err = a.match(ctx, chain, nil); err != nil || len(others) == 0 || !slices.ContainsFunc(commits, lacksOwn) {
 			return commits, err
 		}
 		files = others
@@ -180,7 +189,7 @@ func (a *auditor) prove(ctx context.Context, chain []git.Link) (commits []*Commi
 	if err := statement.Read(ctx, a.Repo, files, a.Keys, a.shelf.add); err != nil {
 		return nil, err
 	}
-	return a.match(ctx, chain)
+	return a.match(ctx, chain, nil)
 }
 
 // namedAfter parts the files that are named after the commits from the others. own is nil unless each commit has one.

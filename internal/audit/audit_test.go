@@ -135,7 +135,11 @@ const (
 	aside = landX + "git reset -q --hard start\n"
 	// moved is aside, with main moved on by y.
 	moved = aside + "land y echo 1 > b\n"
-	pin   = "git update-index --add --cacheinfo 160000,"
+	// pulled has y on main, which then merges x and z.
+	pulled = landX + "land z echo 2 > a\ngit reset -q --hard start\nland y echo 1 > b\ngit merge -q z -m Merge"
+	// backToX, with a second parent and a bracket, fast-forwards main to a merge that looks like the step to x.
+	backToX = "git merge -q --ff-only $(git commit-tree x^{tree} -m Merge -p start -p "
+	pin     = "git update-index --add --cacheinfo 160000,"
 )
 
 func TestProofs(t *testing.T) {
@@ -162,6 +166,20 @@ func TestProofs(t *testing.T) {
 		{"a pin that .gitmodules hides", `printf '[submodule "s"]\npath = s\nignore = all\n' > .gitmodules; commit Modules; git tag base` + "\n" + landX +
 			pin + strings.Repeat("1", 40) + ",s; git commit -q --amend -C x", "base..", "none", "[s]"},
 		{"an earlier tree", landX + "land y echo 1 > b\necho 0 > b; commit Back", "y..", "none", noStatement},
+		{"an empty folder", moved + `git cherry-pick x; tree=$({ git ls-tree HEAD; printf '040000 tree %s\tc\n' $(git mktree < /dev/null); } | git mktree); ` +
+			"git reset -q $(git commit-tree -p y -m x $tree)", "y..", "none", "[c]"},
+		{"folders come and go", "land x mkdir -p d/e; echo 1 > d/e/f\nland y rm -r d; echo 1 > d\nland z rm d; mkdir d; echo 1 > d/f", "start..", "tree:x tree:y tree:z", ""},
+		{"a pull that merges", pulled, "start..", "tree:y change:z", ""},
+		{"a pull that merges the range's start", pulled, "z..", "tree:y change:z", ""},
+		{"a pull that merges past the range's start", pulled, "x..", "tree:y change:z", ""},
+		{"a merge that goes back", landX + "land y echo 1 > b\n" + backToX + "y)", "start..", "none", "does not keep what they made of these files"},
+		{"a merge that goes back behind a revert", landX + "land y echo 1 > b\ngit revert --no-edit y; " + backToX + "HEAD)", "start..", "none", "[b]"},
+		{"a merge that drops a person's commit", landX + "echo 1 > b; commit Mine; git tag before; " + backToX + "before)", "before..", "none", "where the range starts"},
+		{"a merge that drops a person's revert", landX + "git revert --no-edit x; git tag before; " + backToX + "before)", "before..", "none", "where the range starts"},
+		{"a branch that only ends like the evidence's", landX + "git update-ref refs/remotes/up/my/runagent-evidence runagent-evidence; git branch -qD runagent-evidence",
+			"start..", "none", "there is no branch"},
+		{"a remote with a slash", landX + "git remote add up/my ../none; git update-ref refs/remotes/up/my/runagent-evidence runagent-evidence; git branch -qD runagent-evidence",
+			"start..", "tree:x", ""},
 		{"an empty commit", landX + "commit Nothing", "x..", "none", "changes no file"},
 		{"a second use", landX + "git revert --no-edit x; git cherry-pick x", "start..", "tree:x none none", "counts only once"},
 		{"a second use, after the range's start", moved + "git cherry-pick x; git revert --no-edit x; git cherry-pick x", "HEAD~1..", "none", "counts only once"},
@@ -205,6 +223,20 @@ func TestNotes(t *testing.T) {
 		report, _ := Run(t.Context(), Request{Repo: h.repo, Range: revisions, Keys: []statement.Key{h.trusted.Key}})
 		if len(report.Notes) != 1 || !strings.Contains(report.Notes[0], want) {
 			t.Errorf("%s has the notes %q, want %q", revisions, report.Notes, want)
+		}
+	}
+}
+
+func TestTagCannotChooseTheRange(t *testing.T) {
+	t.Parallel()
+	h := newHistory(t, "")
+	h.play(landX + "echo 2 > a; commit Mine; git config core.warnAmbiguousRefs false; git tag main x; git update-ref refs/tags/HEAD x")
+	if _, err := Run(t.Context(), Request{Repo: h.repo, Range: "start..main", Keys: []statement.Key{h.trusted.Key}}); !strings.Contains(fmt.Sprint(err), "ambiguous") {
+		t.Errorf("got %v", err)
+	}
+	for _, revisions := range []string{"start..", "start..refs/heads/main"} {
+		if got, reasons := h.audit(Request{Range: revisions}); got != "tree:x none" {
+			t.Errorf("%s gave %q: %s", revisions, got, reasons)
 		}
 	}
 }
@@ -255,6 +287,7 @@ func TestPersons(t *testing.T) {
 func TestLines(t *testing.T) {
 	t.Parallel()
 	h := newHistory(t, "")
+	h.sh("git config blame.ignoreRevsFile missing")
 	h.play("land x seq 3 >> a\necho 1 > c; commit Elsewhere\nland y git mv a 'é d'; echo end >> 'é d'")
 	report, err := Run(t.Context(), Request{Repo: h.repo, Range: "start..", Keys: []statement.Key{h.trusted.Key}, Path: "é d"})
 	h.check(err)
@@ -274,6 +307,8 @@ func TestBranchPastALimitIsRefused(t *testing.T) {
 	const name = "x.0123456789ab.0.json"
 	for what, tree := range map[string]string{
 		"more than 16 MiB": `tree=$(printf '100644 blob %s\t` + name + `' $(head -c 17000000 /dev/zero | git hash-object -w --stdin) | git mktree)`,
+		"paths are too long": `tree=$(git mktree < /dev/null)
+			for depth in $(seq 4); do tree=$(for n in $(seq 12); do printf '040000 tree %s\t%0900d\n' $tree $n; done | git mktree); done`,
 		"files and folders": `tree=$(git mktree < /dev/null)
 			for depth in $(seq 10); do tree=$(for n in $(seq 10); do printf '040000 tree %s\t%s\n' $tree $n; done | git mktree); done`,
 	} {

@@ -15,7 +15,8 @@ import (
 //
 // A proof covers one commit: the one that it names if that is in the history, and else the oldest that has
 // its change. So where the chain does not tell whether an earlier commit has used a proof, more history is read.
-func (a *auditor) match(ctx context.Context, chain []git.Link) ([]*Commit, error) {
+// If only is not nil, the newest commit needs a proof for just those paths.
+func (a *auditor) match(ctx context.Context, chain []git.Link, only map[string]bool) ([]*Commit, error) {
 	audited := len(chain)
 	if audited == 0 {
 		return []*Commit{}, nil
@@ -24,6 +25,7 @@ func (a *auditor) match(ctx context.Context, chain []git.Link) ([]*Commit, error
 		links := slices.Clone(chain)
 		slices.Reverse(links)
 		m := newMatcher(a.shelf, links)
+		m.only = only
 		if links[0].Parent == "" {
 			var err error
 			if m.shallow, err = a.isEdge(ctx, links[0].Commit); err != nil {
@@ -36,7 +38,7 @@ func (a *auditor) match(ctx context.Context, chain []git.Link) ([]*Commit, error
 		if !m.needsHistory {
 			slices.Reverse(m.commits)
 			commits := m.commits[:audited]
-			a.cutShort = slices.ContainsFunc(commits, func(c *Commit) bool { return c.Reason == atEdge || c.Reason == mayBeUsed })
+			a.cutShort = a.cutShort || slices.ContainsFunc(commits, func(c *Commit) bool { return c.Reason == atEdge || c.Reason == mayBeUsed })
 			return commits, nil
 		}
 		earlier, err := a.Repo.Chain(ctx, links[0].Parent, "", max(3*len(chain), 64))
@@ -69,6 +71,8 @@ type matcher struct {
 	place map[string]int
 	// shallow says that the first link is the edge of a shallow clone.
 	shallow bool
+	// only, if it is not nil, has the paths that count in the last link.
+	only map[string]bool
 
 	commits []*Commit
 	usedBy  map[*proof]string
@@ -137,7 +141,10 @@ func (m *matcher) take(i int, changes []git.FileChange) {
 	if proofs == nil {
 		proofs, uncovered = m.compose(changes, i)
 	}
-	if len(uncovered) > 0 {
+	if m.only != nil && i == len(m.links)-1 {
+		uncovered = slices.DeleteFunc(uncovered, func(path string) bool { return !m.only[path] })
+	}
+	if len(uncovered) > 0 || len(proofs) == 0 {
 		c.Reason = m.whyNone(id, i, proofs)
 		c.setPaths(uncovered)
 		return

@@ -27,6 +27,8 @@ type fileState struct{ path, content string }
 type shelf struct {
 	all      []*proof
 	byChange map[changeID][]*proof
+	// byCommit has the proofs by the commit that they name.
+	byCommit map[string]*proof
 	// byStart has each proof under every file as it finds that. It is made when it is first needed.
 	byStart map[fileState][]*proof
 	// untrusted says, of each change that only an untrusted statement has, what is wrong with that.
@@ -41,7 +43,9 @@ type shelf struct {
 }
 
 func newShelf() *shelf {
-	return &shelf{byChange: map[changeID][]*proof{}, untrusted: map[changeID]string{}, contracts: map[string]bool{}}
+	return &shelf{
+		byChange: map[changeID][]*proof{}, byCommit: map[string]*proof{}, untrusted: map[changeID]string{}, contracts: map[string]bool{},
+	}
 }
 
 func (sh *shelf) add(file statement.File, opened statement.Opened, err error) {
@@ -87,6 +91,7 @@ func (sh *shelf) trust(id changeID, opened statement.Opened, step statement.Step
 		}
 	}
 	sh.all = append(sh.all, p)
+	sh.byCommit[p.after.Commit] = p
 	sh.byStart = nil
 	sh.byChange[id] = append(sh.byChange[id], p)
 }

@@ -23,14 +23,14 @@ type StoredFile struct {
 var ErrTooManyEntries = errors.New("too many files and folders")
 
 // StoredFiles lists a commit's regular files. It stops once it has met limit entries of any kind, folders
-// too, or a path of more than 4 KiB, since a few trees can name each other a billion times.
+// too, or more than 256 bytes for each of that many, or one of more than 4 KiB. A few trees can name each other a billion times.
 func (r Repo) StoredFiles(ctx context.Context, commit string, limit int) (files []StoredFile, err error) {
 	read := func(out *bufio.Reader) error {
-		for count := 0; ; count++ {
+		for count, size := 0, 0; ; count++ {
 			entry, err := out.ReadSlice(0)
 			if errors.Is(err, io.EOF) {
 				return nil
-			} else if count == limit || len(entry) > 4<<10 {
+			} else if size += len(entry); count == limit || len(entry) > 4<<10 || size > 256*limit {
 				return ErrTooManyEntries
 			} else if err != nil {
 				return err
@@ -87,7 +87,7 @@ func (r Repo) BranchTips(ctx context.Context, branch string) ([]string, error) {
 	out, err := r.line(ctx, "for-each-ref", "--format=%(objectname) %(objecttype) %(refname)", "refs/heads/"+branch, "refs/remotes/**/"+branch)
 	var tips []string
 	for line := range strings.Lines(out) {
-		if fields := strings.Fields(line); len(fields) == 3 && fields[1] == "commit" && strings.HasSuffix(fields[2], "/"+branch) {
+		if fields := strings.Fields(line); len(fields) == 3 && fields[1] == "commit" && r.isBranch(ctx, fields[2], branch) {
 			tips = append(tips, fields[0])
 		}
 	}
@@ -96,4 +96,15 @@ func (r Repo) BranchTips(ctx context.Context, branch string) ([]string, error) {
 	}
 	out, err = output(r.stored(ctx, append([]string{"merge-base", "--independent"}, tips...)...), nil)
 	return strings.Fields(out), err
+}
+
+// isBranch tells a branch, here or under a remote, from a remote's OTHER/BRANCH, which no protection of BRANCH covers.
+func (r Repo) isBranch(ctx context.Context, ref, branch string) bool {
+	folder, named := strings.CutSuffix(ref, "/"+branch)
+	remote, underRemote := strings.CutPrefix(folder, "refs/remotes/")
+	if !named || !underRemote || !strings.Contains(remote, "/") {
+		return named && (underRemote || folder == "refs/heads")
+	}
+	settings, err := r.config(ctx)
+	return err == nil && settings.get("remote."+remote+".url") != ""
 }

@@ -60,5 +60,8 @@ func (r Repo) Remotes(ctx context.Context, branch string) ([]string, error) {
 
 // PathSetting returns a path from the user's git configuration, or "".
 func (r Repo) PathSetting(ctx context.Context, key string) (string, error) {
+	if settings, err := r.config(ctx); err == nil && settings.get(strings.ToLower(key)) == "" { // That answer is usually at hand.
+		return "", nil
+	}
 	return r.userSetting(ctx, "path", key)
 }

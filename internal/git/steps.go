@@ -43,7 +43,11 @@ func (r Repo) streamStored(ctx context.Context, stdin string, read func(*bufio.R
 }
 
 // Link is a commit in a chain of first parents. Parent is "" for the root, and at the edge of a shallow clone.
-type Link struct{ Commit, Tree, Parent string }
+type Link struct {
+	Commit, Tree, Parent string
+	// Merged are its other parents.
+	Merged []string
+}
 
 // Chain lists a commit and its first parents, newest first. It ends before the first that except can
 // reach, or after limit commits. except may be "", and limit 0.
@@ -57,10 +61,20 @@ func (r Repo) Chain(ctx context.Context, commit, except string, limit int) (chai
 	}
 	out, err := output(r.stored(ctx, append(args, "--")...), nil)
 	for line := range strings.Lines(out) {
-		fields := append(strings.Fields(line), "", "")
-		chain = append(chain, Link{fields[0], fields[1], fields[2]})
+		fields := strings.Fields(line)
+		for len(fields) < 3 {
+			fields = append(fields, "")
+		}
+		chain = append(chain, Link{Commit: fields[0], Tree: fields[1], Parent: fields[2], Merged: fields[3:]})
 	}
 	return chain, err
+}
+
+// BroughtIn lists the commits that a merge has and its first parent lacks, each before its parents.
+func (r Repo) BroughtIn(ctx context.Context, merge Link) ([]string, error) {
+	args := slices.Concat([]string{"rev-list", "--topo-order"}, merge.Merged, []string{"^" + merge.Parent, "--"})
+	out, err := output(r.stored(ctx, args...), nil)
+	return strings.Fields(out), err
 }
 
 // Root returns the oldest commit among a commit's first parents.
@@ -69,10 +83,18 @@ func (r Repo) Root(ctx context.Context, commit string) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-// Resolve returns the commit that a revision names, or ErrNoCommit.
+// ErrAmbiguous means that a name has several meanings, as when a tag is named like a branch.
+var ErrAmbiguous = errors.New("the name is ambiguous")
+
+// Resolve returns the commit that a revision names, or ErrNoCommit or ErrAmbiguous.
 func (r Repo) Resolve(ctx context.Context, revision string) (string, error) {
-	out, err := output(r.stored(ctx, "rev-parse", "-q", "--verify", "--end-of-options", revision+"^{commit}"), nil)
-	if id := strings.TrimSpace(out); err == nil && !strings.HasPrefix(id, "^") {
+	var out strings.Builder
+	warnings, err := execute(r.stored(ctx, "-c", "core.warnAmbiguousRefs=true", "rev-parse", "--verify", "--end-of-options", revision+"^{commit}"), nil, &out)
+	if id := strings.TrimSpace(out.String()); err == nil && !strings.HasPrefix(id, "^") {
+		// No ref can stand in for HEAD or for a whole id, though git warns of one that has such a name.
+		if strings.Contains(warnings, "is ambiguous") && revision != "HEAD" && revision != id {
+			return "", fmt.Errorf("%q: %w", revision, ErrAmbiguous)
+		}
 		return id, nil
 	} else if err != nil && ctx.Err() != nil {
 		return "", err
@@ -86,8 +108,15 @@ func (r Repo) IsShallow(ctx context.Context) (bool, error) {
 	return out == "true", err
 }
 
+// emptyTrees are the ids of the tree with no entry, in SHA-1 and in SHA-256.
+var emptyTrees = []string{"4b825dc642cb6eb9a060e54bf8d69288fbee4904", "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"}
+
 // EachChange gives visit, in order, what each commit changes from its first parent, in git's order of paths.
+// A new empty folder is a change too, though git shows none: only a tree that was made by hand has one.
 func (r Repo) EachChange(ctx context.Context, links []Link, visit func(i int, changes []FileChange)) error {
+	if len(links) == 0 {
+		return nil
+	}
 	var pairs strings.Builder
 	for _, link := range links {
 		pairs.WriteString(strings.TrimSpace(link.Commit+" "+link.Parent) + "\n")
@@ -105,7 +134,9 @@ func (r Repo) EachChange(ctx context.Context, links []Link, visit func(i int, ch
 				if err != nil {
 					return err
 				}
-				changes = append(changes, rawChange(fields, strings.TrimSuffix(path, "\x00")))
+				if isFolder := fields[0] == ":040000" || fields[1] == "040000"; !isFolder || slices.Contains(emptyTrees, fields[3]) {
+					changes = append(changes, rawChange(fields, strings.TrimSuffix(path, "\x00")))
+				}
 				continue
 			}
 			if i >= 0 {
@@ -118,7 +149,7 @@ func (r Repo) EachChange(ctx context.Context, links []Link, visit func(i int, ch
 			}
 		}
 	}
-	return r.streamStored(ctx, pairs.String(), read, "diff-tree", "--stdin", "--always", "--root", "-r", "-z", "--raw",
+	return r.streamStored(ctx, pairs.String(), read, "diff-tree", "--stdin", "--always", "--root", "-r", "-t", "-z", "--raw",
 		"--no-abbrev", "--no-renames", "--ignore-submodules=none")
 }
 
@@ -166,7 +197,7 @@ type Origin struct {
 // Blame returns the origins of all lines of a file as a commit has it, in order, along first parents.
 func (r Repo) Blame(ctx context.Context, commit, path string) (origins []Origin, err error) {
 	out, err := output(r.stored(ctx, "-c", "core.quotePath=true", "blame", "--incremental", "--first-parent", "--root", "--no-textconv",
-		"--ignore-revs-file=", commit, "--", path), nil)
+		"--no-ignore-revs-file", commit, "--", path), nil)
 	var next Origin
 	for line := range strings.Lines(out) {
 		if name, last := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "filename "); last {

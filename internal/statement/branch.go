@@ -63,7 +63,7 @@ func filesOf(ctx context.Context, repo git.Repo, commits ...string) (files []Fil
 		}
 		stored, err := repo.StoredFiles(ctx, commit, maxEntries)
 		if errors.Is(err, git.ErrTooManyEntries) {
-			return nil, tooLarge("it has more than %d files and folders, or a path of more than 4 KiB", maxEntries)
+			return nil, tooLarge("it has more than %d files and folders, or their paths are too long", maxEntries)
 		} else if err != nil {
 			return nil, fmt.Errorf("list the branch %s: %w", Branch, err)
 		}
