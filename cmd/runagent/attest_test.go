@@ -162,6 +162,27 @@ func TestOldLinesShareARowAndAnEmptyPushSaysSo(t *testing.T) {
 	l.Holds(l.Sh("runagent attest --push"), "research has no statements yet")
 }
 
+func TestIntegratedCommitWithAnUnseenFileHasNoProof(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	for _, c := range []struct{ name, repo, script, want string }{
+		{"all seen", "engine", "echo even >> src/round.txt; git commit -qam Mine", "change:a"},
+		{"excluded", "engine", "echo even >> src/round.txt; echo more > unseen; git add -A; git commit -qm Mine", "none"},
+		{"otherwise in the checkout", "research", "echo one > campaign/script; git add campaign/script; git commit -qm Mine; echo two > campaign/script", "none"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			l := attesting(t)
+			l.Sh(`echo 'exclude: {engine: [unseen]}' >> campaign/campaign.yaml; git commit -qam Exclude`)
+			l.approved("a", "echo even >> src/round.txt")
+			l.Sh("cd ../" + c.repo + "; " + c.script)
+			l.Sh(`runagent checkpoint --contract a --integrated --summary Mine.; runagent check a --integrated
+				runagent launch --role reviewer --contract a --integrated; runagent promote a --integrated`)
+			l.audits(c.repo, "HEAD~1.. --key ../lead.pem", c.want)
+		})
+	}
+}
+
 // TestSSHKeysAndCosign signs with each kind of key, from a file and through the agent.
 func TestSSHKeysAndCosign(t *testing.T) {
 	onlyInCI(t)
@@ -204,6 +225,22 @@ func TestSSHKeysAndCosign(t *testing.T) {
 		t.Error("cosign must accept just that commit, under just that key")
 	}
 	l.refuses("export a --format sigstore --output ../root.json", "would be lost")
+}
+
+func TestRunsAndChecksCannotReadTheSSHKey(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	needPrograms(t, "ssh-keygen")
+	l := attesting(t)
+	l.Sh(`mkdir ../keys; ssh-keygen -q -t ed25519 -N '' -f ../keys/mine; git config runagent.signingKey ../keys/mine.pub`)
+	probe := "grep -q ssh- " + l.Work + "/keys/mine.pub && ! grep -qs PRIVATE " + l.Work + "/keys/mine"
+	l.accept("{id: a, goal: Look., write: {engine: ['**']}, criteria: [{id: hidden, text: It is hidden., run: '" + probe + "'}]}")
+	l.Write("agents/worker.sh", probe+" && echo even >> src/round.txt; runagent checkpoint --summary Done.")
+	l.Run("launch", "--role", "worker", "--contract", "a")
+	l.Run("check", "a")
+	l.Run("launch", "--role", "reviewer", "--contract", "a")
+	l.Sh("cd campaign; runagent promote a")
+	l.audits("engine", "start.. --key ../keys/mine.pub", "tree:a")
 }
 
 func TestAuditRefusesBadInput(t *testing.T) {

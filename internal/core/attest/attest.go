@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/runagent/runagent/internal/core/keys"
@@ -18,10 +17,6 @@ import (
 	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
-
-// KeySetting names the key of git's configuration that has the user's SSH key. It is not in the
-// campaign's, which colleagues share.
-const KeySetting = "runagent.signingKey"
 
 // Attester signs for one campaign.
 type Attester struct {
@@ -53,8 +48,8 @@ func (a *Attester) Signer(ctx context.Context) (_ *statement.Signer, err error) 
 	}
 	file := a.SSHKey
 	if file == "" {
-		if file, err = (git.Repo{Dir: a.Site.Home}).PathSetting(ctx, KeySetting); err != nil {
-			return nil, fmt.Errorf("read git's setting %s: %w", KeySetting, err)
+		if file, err = keys.SSHFile(ctx, a.Site.Home); err != nil {
+			return nil, err
 		}
 	}
 	if file == "" {
@@ -192,7 +187,7 @@ func (b *batch) prepare(ctx context.Context, id string) error {
 			b.done = append(b.done, attested)
 			continue
 		}
-		st, err := step(ctx, branch.repo, s, l)
+		st, err := b.step(ctx, branch.repo, s, l)
 		if err != nil {
 			return err
 		} else if st == nil {

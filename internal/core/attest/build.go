@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/lazy"
 	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
@@ -75,12 +76,15 @@ func withActor(actors []statement.Actor, actor statement.Actor) []statement.Acto
 	return append(actors, actor)
 }
 
+// hasPath matches a file or an address, also after a prefix such as "gguf:". It does not match "maker/model".
+var hasPath = lazy.Regexp(`(^|[^\w.-])(\.*/|~)`)
+
 func actorOf(run *state.Run) statement.Actor {
 	actor := statement.Actor{Role: run.Role, Runner: run.Runner}
 	if run.ObservedModel != nil {
 		actor.Model = *run.ObservedModel
 	}
-	if strings.HasPrefix(actor.Model, "/") || strings.HasPrefix(actor.Model, "~") || strings.Contains(actor.Model, "//") {
+	if hasPath().MatchString(actor.Model) {
 		actor.Model = path.Base(actor.Model) // A local model may be named by its file.
 	}
 	actor.Model = fmt.Sprintf("%.100s", actor.Model)
@@ -88,7 +92,7 @@ func actorOf(run *state.Run) statement.Actor {
 }
 
 // step reads from git what a landing did. It returns nil if that changed nothing, or if nothing tells what was reviewed.
-func step(ctx context.Context, repo git.Repo, s *state.State, l state.Landing) (_ *statement.Step, err error) {
+func (a *Attester) step(ctx context.Context, repo git.Repo, s *state.State, l state.Landing) (_ *statement.Step, err error) {
 	from, to := state.LandedSpan(l)
 	st := &statement.Step{Repo: l.Repo, Branch: l.Branch, ByHand: s.Promotion.Integrated, ByLines: len(l.Merged) > 0}
 	st.ByLines = st.ByLines || slices.ContainsFunc(state.Merges(s), func(m state.PullMerge) bool {
@@ -104,7 +108,7 @@ func step(ctx context.Context, repo git.Repo, s *state.State, l state.Landing) (
 	if st.After.Commit = to; len(l.Uncommitted) > 0 {
 		to, st.After.Commit = l.Tree, ""
 	} else if st.ByHand {
-		if from, err = mergedByHandOnto(ctx, repo, s.Baselines[l.Repo].Commit, to); err != nil || from == "" {
+		if from, err = mergedByHandOnto(ctx, repo, s.Baselines[l.Repo].Commit, to, a.unbound(l.Repo)); err != nil || from == "" {
 			return nil, err
 		}
 	}
@@ -124,9 +128,19 @@ func step(ctx context.Context, repo git.Repo, s *state.State, l state.Landing) (
 	return st, err
 }
 
+// unbound returns globs for the files that a commit may have otherwise than an integrated review saw them. No review
+// sees what is excluded, and a promotion does not note which of the campaign's own files are still to be committed.
+func (a *Attester) unbound(repo string) []string {
+	own := "campaign/runtime"
+	if repo == config.HomeRepo(*a.Site.Config) {
+		own = "campaign"
+	}
+	return append([]string{own}, a.Site.Config.Exclude[repo]...)
+}
+
 // mergedByHandOnto returns the parent of a commit that was promoted as integrated, or "" unless the reviewer
-// saw each file that it changes. The reviewer saw what differs from the baseline.
-func mergedByHandOnto(ctx context.Context, repo git.Repo, baseline, commit string) (string, error) {
+// saw each file that it changes. The reviewer saw what differs from the baseline, less what is unbound.
+func mergedByHandOnto(ctx context.Context, repo git.Repo, baseline, commit string, unbound []string) (string, error) {
 	parents, err := repo.Parents(ctx, commit)
 	if err != nil || len(parents) == 0 || baseline == "" || !repo.HasCommit(ctx, baseline) {
 		return "", err
@@ -137,7 +151,11 @@ func mergedByHandOnto(ctx context.Context, repo git.Repo, baseline, commit strin
 	}
 	own, err := repo.ChangedPaths(ctx, parents[0], commit)
 	slices.Sort(reviewed)
-	if err != nil || slices.ContainsFunc(own, func(path string) bool { _, seen := slices.BinarySearch(reviewed, path); return !seen }) {
+	unseen := func(path string) bool {
+		_, differs := slices.BinarySearch(reviewed, path)
+		return !differs || evidence.Match(unbound, evidence.Path(path))
+	}
+	if err != nil || slices.ContainsFunc(own, unseen) {
 		return "", err
 	}
 	return parents[0], nil

@@ -51,7 +51,7 @@ func (a *Attester) forSigstore(ctx context.Context, id string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if st, err := step(ctx, git.Repo{Dir: checkout.Dir}, s, l); err != nil {
+		if st, err := a.step(ctx, git.Repo{Dir: checkout.Dir}, s, l); err != nil {
 			return nil, err
 		} else if st != nil {
 			about.Steps = append(about.Steps, *st)

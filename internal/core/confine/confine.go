@@ -184,6 +184,10 @@ func KeyFiles(c *site.Site) []string {
 			files = append(files, config.Path(*c.Config, key))
 		}
 	}
+	// A setting that git cannot read signs nothing, and signing says so.
+	if file, _ := keys.SSHFile(context.Background(), c.Home); file != "" {
+		files = append(files, filepath.Clean(strings.TrimSuffix(file, ".pub")))
+	}
 	return files
 }
 

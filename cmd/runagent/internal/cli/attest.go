@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
-	"github.com/runagent/runagent/internal/core/attest"
+	"github.com/runagent/runagent/internal/core/keys"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
@@ -19,7 +19,7 @@ func (a *app) attestCommand() *cobra.Command {
 		Use: "attest [ID...]", Short: "Sign promotions onto the branch " + statement.Branch + ", or push that branch",
 		Long: "Sign a statement of each promotion onto the branch " + statement.Branch + " of each repository that it changed.\n" +
 			"With `attest: true`, every new promotion does this by itself. A promotion that this key has signed is left as it is.\n\n" +
-			"The key is runagent's own, unless --ssh-key or git's setting " + attest.KeySetting + " names an SSH key:\n" +
+			"The key is runagent's own, unless --ssh-key or git's setting " + keys.SSHSetting + " names an SSH key:\n" +
 			"a private one, or the .pub file of one that ssh-agent holds.",
 		Example: "  runagent attest --all\n  runagent attest --push\n  runagent attest fix-rounding --ssh-key ~/.ssh/id_ed25519.pub",
 		RunE: a.run(func(ctx context.Context, ids []string) error {

@@ -7,9 +7,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
-	"github.com/runagent/runagent/internal/core/attest"
+	"github.com/runagent/runagent/internal/core/keys"
 	"github.com/runagent/runagent/internal/disk"
-	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
@@ -36,9 +35,9 @@ func (a *app) keyCommand() *cobra.Command {
 		if cmd.Flags().Changed("ssh-key") {
 			key, err = publicOfSSH(sshKey)
 		} else if key, err = campaign.PublicKey("."); err == nil {
-			if file, _ := (git.Repo{Dir: "."}).PathSetting(ctx, attest.KeySetting); file != "" { // `doctor` reports a bad setting.
+			if file, _ := keys.SSHFile(ctx, "."); file != "" { // `doctor` reports a bad setting.
 				a.err.line("%s this key verifies only your bundles, as %s names an SSH key for statements. For those, run `%s`",
-					yellow.of("note:"), attest.KeySetting, campaign.Command("runagent", "key", "--ssh-key", file))
+					yellow.of("note:"), keys.SSHSetting, campaign.Command("runagent", "key", "--ssh-key", file))
 			}
 		}
 		a.result = &keyResult{Key: string(key)}

@@ -10,6 +10,7 @@ import (
 	"github.com/runagent/runagent/internal/statement"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/keys"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
@@ -45,7 +46,7 @@ func (e *exam) commit(ctx context.Context, c *campaign.Campaign, name string, by
 
 // attestation signs a statement that is kept nowhere, if the user has named an SSH key for that.
 func (e *exam) attestation(ctx context.Context, c *campaign.Campaign) {
-	if named, err := (git.Repo{Dir: c.Home}).PathSetting(ctx, attest.KeySetting); !c.Config.Attest || named == "" && err == nil {
+	if named, err := keys.SSHFile(ctx, c.Home); !c.Config.Attest || named == "" && err == nil {
 		return
 	}
 	signer, err := (&attest.Attester{Site: site.Of(c)}).Signer(ctx)
