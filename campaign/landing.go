@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/internal/core/attest"
-
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )

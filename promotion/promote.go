@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/runagent/runagent/internal/core/attest"
-
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/attest"
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/landed"
 	"github.com/runagent/runagent/internal/core/linemerge"

@@ -84,7 +84,8 @@ func TestProofTravelsWithAClone(t *testing.T) {
 	for _, command := range []string{"contract submit ../../contract.yaml", "contract validate ../../contract.yaml", "contract submit ../../after.yaml", "status a"} {
 		colleague.refuses(command, "has landed from another clone")
 	}
-	l.Holds(l.Sh("runagent status"), "!other clones")
+	l.Holds(l.Sh("runagent status; git remote add origin ../nowhere"), "!other clones")
+	l.Holds(l.refuses("attest --push", "nowhere"), "ls-remote")
 }
 
 func TestCrashLosesAndDoublesNoStatement(t *testing.T) {

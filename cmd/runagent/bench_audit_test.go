@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 )
 
 // landings adds n commits to engine, each of which changes three of its files, and signs each as a promotion would.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 )
 
 // Peer is another repository with which a branch is shared: one of the user's remotes, reached with the
@@ -18,8 +20,20 @@ func (r Repo) ask(ctx context.Context, peer Peer, command []string, refs ...stri
 		return r.reach(ctx, peer.Remote, slices.Concat(command, []string{"--", peer.URL}, refs)...)
 	}
 	out, err := output(r.writing(ctx, slices.Concat(command, []string{"--", peer.Name}, refs)...), nil)
-	return out, onOneLine(ctx, err)
+	if err != nil && ctx.Err() == nil {
+		return out, &peerError{onOneLine(ctx, err), shellquote.Join("git", "-C", r.Dir, "ls-remote", "--heads", "--", peer.Name)}
+	}
+	return out, err
 }
+
+// peerError is a failure to reach one of the user's remotes.
+type peerError struct {
+	error
+	next string
+}
+
+// Next returns a command that shows whether the remote answers, and may ask for a password.
+func (e *peerError) Next() string { return e.next }
 
 // FetchShared points ref at the peer's branch and returns the commit, or "" if it has no such branch.
 func (r Repo) FetchShared(ctx context.Context, from Peer, branch, ref string) (string, error) {
@@ -61,6 +75,9 @@ func (r Repo) Remotes(ctx context.Context, branch string) ([]string, error) {
 // PathSetting returns a path from the user's git configuration, or "".
 func (r Repo) PathSetting(ctx context.Context, key string) (string, error) {
 	if settings, err := r.config(ctx); err == nil && settings.get(strings.ToLower(key)) == "" { // That answer is usually at hand.
+		return "", nil
+	}
+	if all, err := r.config(ctx); err == nil && all.get(strings.ToLower(key)) == "" { // That usually starts no git.
 		return "", nil
 	}
 	return r.userSetting(ctx, "path", key)

@@ -2,6 +2,7 @@ package git
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,20 +27,16 @@ func (r Repo) streamStored(ctx context.Context, stdin string, read func(*bufio.R
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	from, to := io.Pipe()
-	ended := make(chan error, 1)
 	go func() {
 		_, err := execute(r.stored(running, args...), strings.NewReader(stdin), to)
 		_ = to.CloseWithError(err)
-		ended <- err
 	}()
-	if err := read(bufio.NewReaderSize(from, 64<<10)); err != nil {
+	err := read(bufio.NewReaderSize(from, 64<<10))
+	if err != nil {
 		stop()
-		_ = from.Close()
-		<-ended
-		return err
 	}
-	_, _ = io.Copy(io.Discard, from) // Its error is git's.
-	return <-ended
+	_, ended := io.Copy(io.Discard, from) // This waits for git, and gives its error.
+	return cmp.Or(err, ended)
 }
 
 // Link is a commit in a chain of first parents. Parent is "" for the root, and at the edge of a shallow clone.

@@ -6,9 +6,9 @@ import (
 	"github.com/runagent/runagent/internal/core/guard"
 	"github.com/runagent/runagent/internal/core/keys"
 	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
 

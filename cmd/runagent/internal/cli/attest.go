@@ -8,8 +8,8 @@ import (
 
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/internal/core/keys"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/disk"
-	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
 

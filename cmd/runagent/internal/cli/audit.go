@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
-	"github.com/runagent/runagent/internal/audit"
+	"github.com/runagent/runagent/internal/core/audit"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
 

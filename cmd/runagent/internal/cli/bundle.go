@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runagent/runagent/internal/statement"
+	"github.com/runagent/runagent/internal/core/statement"
 
 	"github.com/spf13/cobra"
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/internal/core/site"
-	"github.com/runagent/runagent/internal/statement"
+	"github.com/runagent/runagent/internal/core/statement"
 
 	"github.com/spf13/cobra"
 

@@ -6,12 +6,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/runagent/runagent/internal/core/attest"
-	"github.com/runagent/runagent/internal/statement"
-
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/attest"
 	"github.com/runagent/runagent/internal/core/keys"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/launch"

@@ -9,8 +9,8 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/internal/core/attest"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 )
 
 // PushEvidence joins and pushes the evidence branch of each repository in which a merged offer has been
@@ -43,7 +43,7 @@ func PushEvidence(ctx context.Context, c *campaign.Campaign) error {
 func ShareEvidence(ctx context.Context, c *campaign.Campaign, repo string) (pushed bool, err error) {
 	a, err := account.Builder(c)
 	if gate, other := account.Gate(c); err != nil && other == nil {
-		a, err = gate, nil
+		a = gate
 	} else if err != nil {
 		return false, err
 	}

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/runagent/runagent/internal/core/attest"
-
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/internal/core/attest"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/forge"

@@ -13,8 +13,8 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 )
 
 // match gives each commit of a chain, which is newest first, the proof of its statements, or none.

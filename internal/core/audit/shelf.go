@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 )
 
 // proof is one step that a trusted key has signed. It covers one commit, however many keys have signed it.

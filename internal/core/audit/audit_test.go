@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/runagent/runagent/internal/core/statement"
 	"github.com/runagent/runagent/internal/git"
-	"github.com/runagent/runagent/internal/statement"
 	"github.com/runagent/runagent/schema"
 )
 

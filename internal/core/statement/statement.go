@@ -177,6 +177,9 @@ type Opened struct {
 	Known, Verified bool
 }
 
+// maxUnverified bounds what is decoded of anyone's word. A list of empty objects takes a hundred times its size in memory.
+const maxUnverified = 256 << 10
+
 // Open parses a statement's file, and tries the keys on it. It fails for anything else, such as a later version.
 func Open(data []byte, keys []Key) (Opened, error) {
 	signed, err := envelope.Parse(data)
@@ -187,14 +190,7 @@ func Open(data []byte, keys []Key) (Opened, error) {
 	if err != nil {
 		return Opened{}, err
 	}
-	var content inToto
-	if err := json.Unmarshal(payload, &content); err != nil {
-		return Opened{}, err
-	}
-	if signed.PayloadType != envelope.PayloadType || content.Type != statementType || content.PredicateType != PredicateType || content.Predicate == nil {
-		return Opened{}, errors.New("it is no statement of a version that this runagent knows")
-	}
-	opened := Opened{Statement: content.Predicate}
+	var opened Opened
 	for _, signature := range signed.Signatures {
 		i := slices.IndexFunc(keys, func(key Key) bool { return key.Fingerprint == signature.KeyID })
 		if i >= 0 || !opened.Known {
@@ -205,6 +201,18 @@ func Open(data []byte, keys []Key) (Opened, error) {
 			break
 		}
 	}
+	if !opened.Verified && len(payload) > maxUnverified {
+		return Opened{}, fmt.Errorf("it has more than %d KiB, and no signature by a trusted key; it names %.60q", maxUnverified>>10, opened.Signer)
+	}
+	var content inToto
+	if err := json.Unmarshal(payload, &content); err != nil {
+		return Opened{}, err
+	}
+	if signed.PayloadType != envelope.PayloadType || content.Type != statementType || content.PredicateType != PredicateType ||
+		content.Predicate == nil || len(content.Predicate.Contract) > 64 {
+		return Opened{}, errors.New("it is no statement of a version that this runagent knows")
+	}
+	opened.Statement = content.Predicate
 	return opened, nil
 }
 

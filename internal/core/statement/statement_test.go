@@ -96,3 +96,18 @@ func TestParseKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeStatementIsReadOnlyIfVerified(t *testing.T) {
+	about, signer, _ := signedExample(t)
+	about.Steps[0].Changes = make([]Change, 30_000)
+	content, err := about.Sign(signer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if opened, err := Open(content, []Key{signer.Key}); err != nil || len(opened.Steps[0].Changes) != 30_000 {
+		t.Errorf("with its key: %v", err)
+	}
+	if _, err := Open(content, nil); err == nil || !strings.Contains(err.Error(), "no signature by a trusted key") {
+		t.Errorf("without it: %v", err)
+	}
+}
