@@ -184,11 +184,14 @@ func (w *giteaWorld) Merge(ref forge.Ref, squash bool) {
 	w.await(ref.String()+" as mergeable", func() bool {
 		merged, resp, err := w.as("owner").MergePullRequest(owner, name, number, how)
 		w.must(err)
-		// 405 is also its answer while it looks for conflicts.
-		if !merged && (resp.StatusCode != http.StatusMethodNotAllowed || pull.State != gitea.StateOpen || pull.Draft) {
+		if merged {
+			return true
+		}
+		// 405 is also its answer while it looks for conflicts. Its queue can lose that task, and reading the pull request renews it.
+		if pull = w.pull(ref); resp.StatusCode != http.StatusMethodNotAllowed || pull.State != gitea.StateOpen || pull.Draft {
 			w.t.Fatalf("gitea does not merge %s: %s", ref, resp.Status)
 		}
-		return merged
+		return false
 	})
 	w.await(ref.String()+" as merged", func() bool { return w.pull(ref).HasMerged })
 }

@@ -99,6 +99,7 @@ func (w *giteaWorld) TryMerge(ref forge.Ref, squash bool) (merged bool) {
 		if merged = status == http.StatusOK; !merged && status != http.StatusMethodNotAllowed && status != http.StatusConflict {
 			w.t.Fatalf("gitea does not merge %s: %d %s", ref, status, answer)
 		}
+		w.pull(ref) // As in Merge, that renews a lost search for conflicts.
 		return !strings.Contains(answer, "try again later")
 	})
 	if merged {
