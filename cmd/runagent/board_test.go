@@ -20,6 +20,7 @@ const (
 )
 
 func TestBoardInChromium(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	b := newBrowser(t)
 	l, finish := busyCampaign(t)

@@ -143,7 +143,7 @@ const (
 )
 
 func TestProofs(t *testing.T) {
-	for _, c := range []struct{ name, steps, revisions, want, reason string }{
+	for i, c := range []struct{ name, steps, revisions, want, reason string }{
 		{"fast-forwards", landX + "land y rm b; ln -s a 'é\"\377'", "start..", "tree:x tree:y", ""},
 		{"back to the root", landX, "", "none tree:x", "first commit"},
 		{"a gap does not end the walk", landX + "echo 1 > c; commit mine\nland y echo 1 > b", "start..", "tree:x none tree:y", "[c]"},
@@ -204,6 +204,9 @@ func TestProofs(t *testing.T) {
 		{"a shallow clone", landX + "land y echo 1 > b\ngit rev-parse x > .git/shallow", "", "none tree:y", "this clone is shallow"},
 		{"a shallow clone that may hide a use", moved + "commit Gap; git cherry-pick x; git rev-parse y > .git/shallow", "HEAD~1..", "none", "may have used"},
 	} {
+		if i%4 != 0 && os.Getenv("CI") == "" { // A plain `go test` has time only for a sample.
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			h := newHistory(t, "")
