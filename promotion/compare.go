@@ -45,7 +45,7 @@ func usesBaseline(criterion campaign.Criterion) bool {
 // purposeOf says why a result on the work would need the baseline's.
 func (checks *checker) purposeOf(criterion campaign.Criterion, run yardstick.Run) purpose {
 	s, e := checks.s, run.Result
-	writes := slices.ContainsFunc(checks.c.Config.RepoNames(), func(repo string) bool { return len(s.Contract.Write[repo]) > 0 })
+	writes := state.WritesAny(s.Contract, checks.c.Config.RepoNames())
 	onCandidate := checks.origins == nil && !checks.snap.Integrated
 	standing := state.IsStanding(checks.c.Config, criterion)
 	switch {
@@ -205,15 +205,7 @@ func (b *baseline) runNewTests(ctx context.Context, due []*measurement) error {
 }
 
 func (b *baseline) isTest(repo string, path evidence.Path) bool {
-	return evidence.Match(testGlobs(b.c.Config, repo), path)
-}
-
-// testGlobs cover a repository's tests, and its test runner's own configuration.
-func testGlobs(cfg campaign.Config, repo string) []string {
-	if globs, given := cfg.Tests[repo]; given {
-		return globs
-	}
-	return project.DefaultTests
+	return evidence.Match(project.TestGlobs(b.c.Config.Tests, repo), path)
 }
 
 // changeFor sorts the work's changes by how they bear on a criterion. plain is the baseline.
@@ -239,7 +231,7 @@ func (b *baseline) changeFor(plain *variant, criterion campaign.Criterion) yards
 			return b.isTest(repo, e.Path) || criterion.Report == string(testreport.Cargo) && strings.HasSuffix(string(e.Path), ".rs")
 		})
 	}
-	change.NoOldTests = !hadTests || namesNewTests(criterion.Run, plain.snap.Manifests[home], b.snap.Manifests[home], testGlobs(b.c.Config, home))
+	change.NoOldTests = !hadTests || namesNewTests(criterion.Run, plain.snap.Manifests[home], b.snap.Manifests[home], project.TestGlobs(b.c.Config.Tests, home))
 	return change
 }
 

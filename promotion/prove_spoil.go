@@ -122,7 +122,7 @@ func overwriteFiles(ctx context.Context, dir string, m evidence.Manifest, paths 
 // sourceOf returns a test for a repository's source: all but its tests, its configuration, and
 // the scripts that the commands start.
 func (p *trial) sourceOf(name string) func(evidence.Path) bool {
-	tests := testGlobs(p.c.Config, name)
+	tests := project.TestGlobs(p.c.Config.Tests, name)
 	commands := []string{p.c.Config.Repos[name].Setup, p.c.Config.Repos[name].Teardown}
 	for _, criterion := range p.s.Contract.Commands() {
 		commands = append(commands, criterion.Run)

@@ -113,3 +113,22 @@ func (l *Lock) Release() {
 		_ = l.file.Unlock()
 	}
 }
+
+// AcquireAll takes the locks in the given order, which all who share some must agree on. If one fails, it holds none.
+func AcquireAll(ctx context.Context, paths []string) (release func(), err error) {
+	var locks []*Lock
+	release = func() {
+		for _, lock := range locks {
+			lock.Release()
+		}
+	}
+	for _, path := range paths {
+		lock, err := Acquire(ctx, path)
+		if err != nil {
+			release()
+			return nil, err
+		}
+		locks = append(locks, lock)
+	}
+	return release, nil
+}

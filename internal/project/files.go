@@ -16,6 +16,14 @@ var DefaultTests = strings.Fields(`
 	**/jest.*.* **/vitest.*.* **/playwright.config.* **/cypress.config.* **/karma.conf.* **/ava.config.* **/.mocharc.* **/.c8rc* **/.nycrc*
 	**/setupTests.* .config/nextest.toml **/.rspec **/phpunit.xml*`)
 
+// TestGlobs returns a repository's globs from the campaign's `tests`, or else [DefaultTests].
+func TestGlobs(tests map[string][]string, repo string) []string {
+	if globs, given := tests[repo]; given {
+		return globs
+	}
+	return DefaultTests
+}
+
 // installFiles are the names of the files that package managers install from.
 var installFiles = strings.Fields(`
 	*.lock *.lockb *-lock.* *.lockfile package.json npm-shrinkwrap.json pnpm-workspace.yaml .npmrc .yarnrc* .pnpmfile.* *.patch *.prisma

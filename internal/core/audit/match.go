@@ -114,15 +114,19 @@ func (m *matcher) objection(p *proof, i int) string {
 	switch {
 	case landed && own == i:
 	case landed:
-		return fmt.Sprintf("the statement of %s has this change, but it proves %.12s, and counts only once", p.Contract, p.after.Commit)
+		return usedFor(p, p.after.Commit)
 	case m.usedBy[p] != "":
-		return fmt.Sprintf("the statement of %s has this change, but it proves %.12s, and counts only once", p.Contract, m.usedBy[p])
+		return usedFor(p, m.usedBy[p])
 	case onBase && base >= i:
 		return fmt.Sprintf("the statement of %s has this change, but is about a later step", p.Contract)
 	case m.wholeHistory() && !m.placed(p) && !m.exact(p, i):
 		return fmt.Sprintf("the statement of %s has this change, but is about another repository", p.Contract)
 	}
 	return ""
+}
+
+func usedFor(p *proof, commit string) string {
+	return fmt.Sprintf("the statement of %s has this change, but it proves %.12s, and counts only once", p.Contract, commit)
 }
 
 // take decides about commit i, which makes these changes.

@@ -74,10 +74,7 @@ func Find(ctx context.Context, work edits.Work) (Result, error) {
 	s, cfg := work.State, work.Site.Config
 	src := source{
 		tests: func(repo string) []string {
-			if globs, given := cfg.Tests[repo]; given {
-				return globs
-			}
-			return project.DefaultTests
+			return project.TestGlobs(cfg.Tests, repo)
 		},
 		paths: func(repo string) []evidence.Path { return work.Snap.Manifests[repo].Paths() },
 		read: func(file evidence.Path) []string {

@@ -43,19 +43,8 @@ func (c *Site) HoldScratch(ctx context.Context, s *state.State) (release func(),
 			paths = append(paths, c.SerialLock(name))
 		}
 	}
-	var locks []*disk.Lock
-	release = func() {
-		for _, lock := range locks {
-			lock.Release()
-		}
-	}
-	for _, path := range paths {
-		lock, err := disk.Acquire(ctx, path)
-		if err != nil {
-			release()
-			return nil, err
-		}
-		locks = append(locks, lock)
+	if release, err = disk.AcquireAll(ctx, paths); err != nil {
+		return nil, err
 	}
 	now, err := c.State(s.ID)
 	if err != nil {

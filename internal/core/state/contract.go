@@ -84,6 +84,11 @@ func (k Contract) WithoutSetupFiles(repo string, m, made evidence.Manifest) evid
 	})
 }
 
+// WritesAny reports whether a contract may write any of these repositories.
+func WritesAny(k Contract, repos []string) bool {
+	return slices.ContainsFunc(repos, func(repo string) bool { return len(k.Write[repo]) > 0 })
+}
+
 // Uses reports whether a contract may write a repository, or has a criterion there.
 func Uses(k Contract, repo string) bool {
 	return len(k.Write[repo]) > 0 || slices.ContainsFunc(k.Criteria, func(c config.Criterion) bool { return c.Repo == repo })

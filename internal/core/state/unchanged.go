@@ -15,8 +15,7 @@ func (e *Evaluation) lacksChange() bool {
 		return false
 	}
 	source, read := s.stored[e.Subject]
-	mayWrite := slices.ContainsFunc(s.RepoNames(), func(repo string) bool { return len(s.Contract.Write[repo]) > 0 })
-	return read && len(source.Changed()) == 0 && mayWrite && len(s.Identity.Artifacts) == 0
+	return read && len(source.Changed()) == 0 && WritesAny(s.Contract, s.RepoNames()) && len(s.Identity.Artifacts) == 0
 }
 
 // noChange is the step for work that lacks a change. A person's promotion needs an approval like any other.

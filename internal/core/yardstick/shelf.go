@@ -39,23 +39,13 @@ func (sh Shelf) file(key string) string { return sh.Site.Runtime("baselines", ke
 
 // Lock keeps others from making the same runs meanwhile. They wait, and then find them.
 func (sh Shelf) Lock(ctx context.Context, keys []string) (release func(), err error) {
-	var names []string
+	var paths []string
 	for _, key := range keys {
-		names = append(names, key[:2]) // This bounds the number of lock files.
+		paths = append(paths, sh.Site.Runtime("locks", "baselines", key[:2])) // This bounds the number of lock files.
 	}
-	var locks []*disk.Lock
-	release = func() {
-		for _, lock := range locks {
-			lock.Release()
-		}
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		lock, err := disk.Acquire(ctx, sh.Site.Runtime("locks", "baselines", name))
-		if err != nil {
-			release()
-			return nil, fmt.Errorf("wait for another check of the baseline: %w", err)
-		}
-		locks = append(locks, lock)
+	slices.Sort(paths)
+	if release, err = disk.AcquireAll(ctx, slices.Compact(paths)); err != nil {
+		return nil, fmt.Errorf("wait for another check of the baseline: %w", err)
 	}
 	return release, nil
 }
