@@ -45,7 +45,7 @@ func TestOtherProgramsVerifyABundle(t *testing.T) {
 	}
 
 	// The manual's own commands are the ones that run.
-	manual, err := os.ReadFile("../../docs/bundles.md")
+	manual, err := os.ReadFile("../../docs/audit.md")
 	l.Check(err)
 	_, section, _ := strings.Cut(string(manual), "## Check the signature without runagent")
 	script := strings.TrimPrefix(strings.Split(section, "```")[1], "sh")

@@ -68,7 +68,7 @@ var crashJobs = []crashJob{
 // crashSample is how many cases of each command run unless CI is set.
 const crashSample = 2
 
-// TestCrashes kills five commands, and fills their disk, at each step. See docs/crashes.md.
+// TestCrashes kills five commands, and fills their disk, at each step. See docs/architecture.md.
 func TestCrashes(t *testing.T) {
 	t.Parallel()
 	for _, job := range crashJobs {

@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// The limits, which docs/reports.md states.
+// The limits, which docs/checks.md states.
 const (
 	maxOutput   = 512 << 20 // bytes that a command printed
 	maxLine     = 1 << 20   // bytes of a line of those; the rest of it is passed over

@@ -1,4 +1,4 @@
-# Save as .github/workflows/review-events.yml, beside review.yml. See docs/github.md.
+# Save as .github/workflows/review-events.yml, beside review.yml. See docs/forges.md.
 #
 # This only tells review.yml that a pull request needs a look. A pull request can change this file,
 # so it gets no permission and no secret.

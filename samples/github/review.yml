@@ -1,4 +1,4 @@
-# Save as .github/workflows/review.yml, beside review-events.yml. See docs/github.md.
+# Save as .github/workflows/review.yml, beside review-events.yml. See docs/forges.md.
 #
 # That workflow starts this one when a pull request is opened, pushed to, edited, labelled or reviewed.
 # Public repositories block pull_request_target by default, and do not block workflow_run.
