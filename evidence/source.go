@@ -85,7 +85,7 @@ func (t Tree) Manifest(base Manifest) (Manifest, error) {
 		err = checkPins(t.Pins)
 	}
 	if err == nil && m.DigestWithPins(t.Pins) != t.Digest {
-		err = fmt.Errorf("the changes recorded for %s do not give its digest", t.Name)
+		err = fmt.Errorf("the changes recorded for %s do not give its hash", t.Name)
 	}
 	return m, err
 }

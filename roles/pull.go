@@ -13,7 +13,7 @@ type PullBriefing struct {
 	// Contract is set for a campaign's own pull request, and Provenance only if Head is what runagent pushed.
 	Contract   string
 	Provenance []string
-	// Gates and Owners have one line for each entry.
+	// Gates, which are the policy's rules, and Owners have one line for each entry.
 	Gates, Owners []string
 	// Reviews and Comments are oldest first; of a long list, the latest are shown.
 	Reviews, Comments []Note

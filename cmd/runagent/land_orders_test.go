@@ -228,7 +228,7 @@ func TestFollowersThatSeeDifferentlyDoNotTakeTurns(t *testing.T) {
 func TestRequestForChangesThatEnds(t *testing.T) {
 	onOffer(t, func(g *gate, p *pull) {
 		g.w.Protect(g.repo, "main", forgetest.Rule{Checks: []string{forge.ReviewStatus}})
-		g.drives(0, "the gate has not looked at it yet")
+		g.drives(0, "the approver has not looked at it yet")
 		g.is("fix", "step.needs_person", "false")
 		asked := g.w.Review(p.Ref, "dev", forge.ChangesRequested, "No.")
 		g.Run("review", "sync")

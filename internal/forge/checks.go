@@ -10,7 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// ReviewStatus is the name of the commit status that tells the gate's result.
+// ReviewStatus is the name of the commit status that tells the approver's result.
 const ReviewStatus = "runagent/review"
 
 // CheckState is how a check stands.

@@ -1,4 +1,4 @@
-// Package forge is the little of GitHub and Gitea that the pull-request gate needs, in one shape.
+// Package forge is the little of GitHub and Gitea that the approver needs, in one shape.
 //
 // Every call reads fresh, follows all pages and gives up within a bounded time. Reads and writes
 // that can safely be repeated are retried as the forge asks; a write that creates something never

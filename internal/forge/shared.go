@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// maxShared leaves room for the gate and the builder, and for the tokens that they had before.
+// maxShared leaves room for the approver and the builder, and for the tokens that they had before.
 const maxShared = 4
 
 type sharedForge struct {

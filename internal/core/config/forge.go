@@ -14,7 +14,7 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Forge is where the pull-request gate works, and as whom. Its Kind is "" if there is none.
+// Forge is where the approver works, and as whom. Its Kind is "" if there is none.
 type Forge struct {
 	Kind      string   `json:"kind"`
 	URL       string   `json:"url,omitempty"`
@@ -142,7 +142,7 @@ func (c *reader) checkForge() (reasons []schema.Reason) {
 	for _, name := range c.Config.RoleNames() {
 		for i, variable := range c.Config.Roles[name].Env {
 			if slices.Contains(c.Config.Secrets(), variable) {
-				reasons = append(reasons, c.invalid([]string{"roles", name, "env", strconv.Itoa(i)}, "%s would let an agent act as the gate: take it out of env", variable))
+				reasons = append(reasons, c.invalid([]string{"roles", name, "env", strconv.Itoa(i)}, "%s would let an agent act as the approver: take it out of env", variable))
 			}
 		}
 	}

@@ -115,7 +115,7 @@ func (c *reader) checkEnv() (reasons []schema.Reason) {
 		case name == "TMPDIR" || strings.HasPrefix(name, "RUNAGENT_"):
 			reasons = append(reasons, c.invalid(at, "runagent sets %s itself: take it out of env", name))
 		case slices.Contains(c.Config.Secrets(), name):
-			reasons = append(reasons, c.invalid(at, "%s would let an agent act as the gate: take it out of env", name))
+			reasons = append(reasons, c.invalid(at, "%s would let an agent act as the approver: take it out of env", name))
 		}
 		seen[name] = true
 	}

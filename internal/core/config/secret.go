@@ -81,7 +81,7 @@ func AllSecrets(cfg Config) []Secret {
 	return []Secret{ForgeToken(cfg), WebhookSecret(cfg), BuilderToken(cfg), SlackToken(cfg), TemporalKey(cfg)}
 }
 
-// Secrets names the variables that hold the gate's secrets.
+// Secrets names the variables that hold the approver's secrets.
 func (cfg Config) Secrets() (variables []string) {
 	for _, s := range AllSecrets(cfg) {
 		variables = append(variables, s.Env)

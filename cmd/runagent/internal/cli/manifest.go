@@ -33,7 +33,7 @@ func (a *app) manifestCommand() *cobra.Command {
 		Use: "manifest [DIR]", Short: "Hash the actual bytes of a repository; needs no campaign", Args: cobra.MaximumNArgs(1),
 		Long: "Hash the actual bytes of the repository that holds DIR: every file that is tracked, or untracked\n" +
 			"and not ignored, submodules included. It needs no campaign, and applies no campaign's `exclude`.\n" +
-			"The digest is of files alone; --json adds the submodules' pins, and a digest that covers them.",
+			"The hash is of files alone; --json adds the submodules' pins, and a hash that covers them.",
 		Example: "  runagent manifest\n  runagent manifest --list | b3sum --check",
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			top, err := topOf(ctx, append(args, ".")[0])

@@ -28,17 +28,17 @@ type reviewResult struct {
 
 func (a *app) reviewCommand() *cobra.Command {
 	return parent(&cobra.Command{
-		Use: "review", Short: "Gate pull requests, so that no approval stands over commits that it did not review",
-		Long: "Gate pull requests, so that no approval stands over commits that it did not review.\n\n" +
+		Use: "review", Short: "Approve low-risk pull requests, and keep no approval over commits that it did not review",
+		Long: "Approve low-risk pull requests, and keep no approval over commits that it did not review.\n\n" +
 			"In campaign/campaign.yaml:\n\n" +
-			"  forge:\n    kind: gitea\n    url: https://gitea.example.com\n    token_env: GATE_TOKEN\n    login: gate\n" +
-			"    webhook_secret_env: GATE_HOOK_SECRET\n    repos: {acme/engine: {mode: all}}\n\n" +
+			"  forge:\n    kind: gitea\n    url: https://gitea.example.com\n    token_env: APPROVER_TOKEN\n    login: approver\n" +
+			"    webhook_secret_env: APPROVER_HOOK_SECRET\n    repos: {acme/engine: {mode: all}}\n\n" +
 			"The policy is .runagent/review.yaml on each repository's default branch: see `runagent schema review`.",
 		Example: "  runagent review local\n  runagent review pr acme/engine#12\n  runagent review serve --listen 127.0.0.1:7434",
 	}, a.reviewPRCommand(), a.reviewLocalCommand(), a.reviewSyncCommand(), a.reviewServeCommand(), a.repoSwitchCommand(true), a.repoSwitchCommand(false))
 }
 
-// reviewOptions acts in the name of the person, or where git knows none, of the gate's login.
+// reviewOptions acts in the name of the person, or where git knows none, of the approver's login.
 func reviewOptions(ctx context.Context, c *campaign.Campaign) (review.Options, error) {
 	by, err := c.Person(ctx)
 	if reasons := schema.Reasons(err); len(reasons) > 0 && reasons[0].Code != schema.NotAuthorized {
@@ -126,8 +126,8 @@ func (a *app) reviewLocalCommand() *cobra.Command {
 	var flags standalone
 	var base string
 	cmd := &cobra.Command{
-		Use: "local", Short: "Put the commits of this branch through the same gates and judge; nothing is posted", Args: cobra.NoArgs,
-		Long: "Put the commits of this branch through the same gates and judge. Nothing is posted, and only an approval exits 0.\n\n" +
+		Use: "local", Short: "Put the commits of this branch through the same rules and judge; nothing is posted", Args: cobra.NoArgs,
+		Long: "Put the commits of this branch through the same rules and judge. Nothing is posted, and only an approval exits 0.\n\n" +
 			"The policy comes from the default branch. With --runner it needs no campaign.",
 		Example: "  runagent review local\n  runagent review local --base release-2 --runner claude",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
@@ -152,8 +152,8 @@ func (a *app) reviewLocalCommand() *cobra.Command {
 
 // printReview returns the review's refusal.
 func (a *app) printReview(r *review.Review, c *campaign.Campaign, standalone bool) error {
-	for _, gate := range r.Gates {
-		a.out.line("%s %s: %s", mark(gate.Passed, gate.Waits || r.Result == review.Skipped), gate.Name, gate.Reason)
+	for _, rule := range r.Rules {
+		a.out.line("%s %s: %s", mark(rule.Passed, rule.Waits || r.Result == review.Skipped), rule.Name, rule.Reason)
 	}
 	a.out.line("review %s of %s: %s", bold.of("%s", r.ID), short(r.Head), resultOf(r.Result))
 	again := campaign.Command(append([]string{"runagent"}, os.Args[1:]...)...)

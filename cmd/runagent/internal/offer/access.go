@@ -25,7 +25,7 @@ func Check(ctx context.Context, c *campaign.Campaign) (notes []string, err error
 		return nil, err
 	}
 	if fetches(c) && len(c.Config.Forge.OptedIn) == 0 {
-		notes = append(notes, "nobody is in forge.opted_in, so offers ask nobody for a review, and the gate judges none of them")
+		notes = append(notes, "nobody is in forge.opted_in, so offers ask nobody for a review, and the approver judges none of them")
 	}
 	for _, name := range c.Config.RepoNames() {
 		if c.Config.ForgeRepo(name) != "" {
@@ -47,7 +47,7 @@ func checkRepo(ctx context.Context, c *campaign.Campaign, builder account.Accoun
 	}{
 		{forge.PushWorkflows, "push a change to " + forge.WorkflowFolder},
 		{forge.WriteComments, "write on its pull requests"},
-		{forge.ReadChecks, "read CI's checks, as it must where the gate's token is not at hand"},
+		{forge.ReadChecks, "read CI's checks, as it must where the approver's token is not at hand"},
 	} {
 		may, err := builder.May(ctx, repo, wanted.right)
 		switch {
@@ -153,9 +153,9 @@ func requireSignature(ctx context.Context, c *campaign.Campaign, builder account
 		return false, err
 	}
 	if rule.AdminOnly && !rule.SignedCommits {
-		// The gate is often an admin. An offer does not need its token, so a failure here is no obstacle.
-		if gate, err := account.Gate(c); err == nil {
-			if whole, err := gate.Protection(ctx, at.name, branch); err == nil {
+		// The approver is often an admin. An offer does not need its token, so a failure here is no obstacle.
+		if approver, err := account.Gate(c); err == nil {
+			if whole, err := approver.Protection(ctx, at.name, branch); err == nil {
 				rule = whole
 			}
 		}

@@ -12,7 +12,7 @@ import (
 // maxLines keeps a description within what a forge takes.
 const maxLines = 40
 
-// body is for people. The gate takes nothing from it.
+// body is for people. The approver takes nothing from it.
 func (p *publisher) body(s *campaign.State, pull campaign.OfferedPull) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\n\n**runagent verified this about `%s`.** It holds for no other commit.\n\n", post.Block(p.builder.Scrub(s.Contract.Goal)), pull.Head)

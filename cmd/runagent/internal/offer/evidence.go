@@ -39,11 +39,11 @@ func PushEvidence(ctx context.Context, c *campaign.Campaign) error {
 }
 
 // ShareEvidence joins one repository's evidence branch with the forge's, and pushes it as the builder or,
-// where that token is not at hand, as the gate. It reports whether the forge lacked anything.
+// where that token is not at hand, as the approver. It reports whether the forge lacked anything.
 func ShareEvidence(ctx context.Context, c *campaign.Campaign, repo string) (pushed bool, err error) {
 	a, err := account.Builder(c)
-	if gate, other := account.Gate(c); err != nil && other == nil {
-		a = gate
+	if approver, other := account.Gate(c); err != nil && other == nil {
+		a = approver
 	} else if err != nil {
 		return false, err
 	}

@@ -126,7 +126,7 @@ func (w *writers) has(ctx context.Context, user forge.User) bool {
 	if !known {
 		var err error
 		if may, err = w.look.a.CanWrite(ctx, w.look.forge.Repo, user.Login); err != nil {
-			w.err = errors.Join(w.err, fmt.Errorf("only the gate's token may be able to tell whether %s may write: %w", user.Login, err))
+			w.err = errors.Join(w.err, fmt.Errorf("only the approver's token may be able to tell whether %s may write: %w", user.Login, err))
 		}
 		w.known[login] = may
 	}

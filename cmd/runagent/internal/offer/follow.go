@@ -22,13 +22,13 @@ type Follower struct {
 	a account.Account
 	// brief leaves feedback and obstacles unread.
 	brief bool
-	// recorded holds the last obstacle that it has recorded of each offered head. It is nil for the gate.
+	// recorded holds the last obstacle that it has recorded of each offered head. It is nil for the approver.
 	recorded map[offeredHead]obstacle
 }
 
 type offeredHead struct{ pull, head, reviewed string }
 
-// NewFollower signs in as the gate or, where its token is not at hand, as the builder. It makes no request.
+// NewFollower signs in as the approver or, where its token is not at hand, as the builder. It makes no request.
 func NewFollower(c *campaign.Campaign) (*Follower, error) {
 	a, err := account.Gate(c)
 	if builder, other := account.Builder(c); err != nil && other == nil {
@@ -164,7 +164,7 @@ func (f *Follower) followUnmerged(ctx context.Context, s *campaign.State, pull c
 }
 
 // isNews reports whether an obstacle is to replace the recorded one. An outage says nothing of the pull
-// request. The builder may see less than the gate, so it says each thing once, or the two would take turns for ever.
+// request. The builder may see less than the approver, so it says each thing once, or the two would take turns for ever.
 func (l *look) isNews(found obstacle, unread error) bool {
 	if found.kind == state.Conflicting {
 		return true

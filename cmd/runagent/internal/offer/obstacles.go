@@ -27,7 +27,7 @@ func (l *look) obstruct(kind, format string, args ...any) {
 // hold notes an obstacle that neither a rebase nor time removes.
 func (l *look) hold(format string, args ...any) { l.obstruct(state.HeldUp, format, args...) }
 
-// patience is how long after a change to a pull request its CI and the gate may take to be heard from.
+// patience is how long after a change to a pull request its CI and the approver may take to be heard from.
 const patience = 10 * time.Minute
 
 // expect notes an obstacle that another program should soon remove. A person hears of it only if none does.
@@ -117,7 +117,7 @@ func (l *look) readChecks(ctx context.Context) error {
 		case check.State == forge.CheckPassed:
 		case check.Name == forge.ReviewStatus:
 			if rule.Requires(check.Name) || !rule.Known && check.State == forge.CheckFailed {
-				l.awaitGate(check.State, description)
+				l.awaitApprover(check.State, description)
 			}
 		case check.State == forge.CheckFailed:
 			l.hold("the check %.100q failed (%s)", check.Name, description)
@@ -138,7 +138,7 @@ func (l *look) readRule(rule forge.Protection, checks []forge.Check) {
 		switch {
 		case slices.ContainsFunc(checks, func(check forge.Check) bool { return one.Requires(check.Name) }):
 		case name == forge.ReviewStatus:
-			l.awaitGate(forge.CheckPending, "the gate has not looked at it yet")
+			l.awaitApprover(forge.CheckPending, "the approver has not looked at it yet")
 		default:
 			l.expect("the required check %.100q has not reported", name)
 		}
@@ -148,8 +148,8 @@ func (l *look) readRule(rule forge.Protection, checks []forge.Check) {
 	}
 }
 
-// awaitGate says what the gate's status needs in order to succeed.
-func (l *look) awaitGate(now forge.CheckState, description string) {
+// awaitApprover says what the approver's status needs in order to succeed.
+func (l *look) awaitApprover(now forge.CheckState, description string) {
 	const lacking = "the status " + forge.ReviewStatus + " is not green (%s): "
 	switch optedIn := l.c.Config.Forge.OptedIn; {
 	case now == forge.CheckFailed:
@@ -157,7 +157,7 @@ func (l *look) awaitGate(now forge.CheckState, description string) {
 	case len(optedIn) == 0:
 		l.hold(lacking+"a writer must approve it, since nobody is in forge.opted_in", description)
 	case !slices.ContainsFunc(optedIn, l.forge.Asks):
-		l.hold(lacking+"a writer may approve it, or `%s` lets the gate judge it", description, Command(l.s.ID, optedIn[0]))
+		l.hold(lacking+"a writer may approve it, or `%s` lets the approver judge it", description, Command(l.s.ID, optedIn[0]))
 	default:
 		l.expect(lacking+"`runagent review serve` or `review sync` reviews it", description)
 	}

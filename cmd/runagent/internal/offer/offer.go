@@ -71,7 +71,7 @@ func Reviewers(c *campaign.Campaign, named []string) []string {
 	return named
 }
 
-// Unasked names someone whom an offer must ask for the gate to judge it, or "" if these reviewers will do.
+// Unasked names someone whom an offer must ask for the approver to judge it, or "" if these reviewers will do.
 func Unasked(c *campaign.Campaign, reviewers []string) string {
 	optedIn := c.Config.Forge.OptedIn
 	if len(optedIn) == 0 || slices.ContainsFunc(optedIn, forge.Pull{Reviewers: Reviewers(c, reviewers)}.Asks) {

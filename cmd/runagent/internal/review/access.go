@@ -9,8 +9,8 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// accessGate is the name under which a repository is skipped until our rights in it are verified.
-const accessGate = "access"
+// accessRule is the name under which a repository is skipped until our rights in it are verified.
+const accessRule = "access"
 
 // access says why a repository must stay disabled, if it must, and what could not be checked.
 func (e *Engine) access(ctx context.Context, repo string) (lacks, unproved string, err error) {

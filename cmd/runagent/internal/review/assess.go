@@ -14,7 +14,7 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// assessor runs the gates and then the judge, for pull requests and local branches alike.
+// assessor runs the rules and then the judge, for pull requests and local branches alike.
 type assessor struct {
 	Options
 	journal journal
@@ -43,7 +43,7 @@ type subject struct {
 	confirm func(context.Context) error
 }
 
-// assess never approves what a gate did not pass, since the judge is asked only after all have.
+// assess never approves what a rule did not pass, since the judge is asked only after all have.
 func (a *assessor) assess(ctx context.Context, s subject) Outcome {
 	m, err := a.gather(ctx, s)
 	if err == nil && m.diff.Overlaps {
@@ -53,14 +53,14 @@ func (a *assessor) assess(ctx context.Context, s subject) Outcome {
 		return a.failed(ctx, because(Error, ""), err)
 	}
 	s.facts.Diff, s.facts.Now = m.diff, time.Now()
-	o := Outcome{Policy: m.policyCommit, MergeBase: m.diff.MergeBase, Gates: m.policy.Gates(s.facts), tips: tips{m.base, m.policyCommit}}
+	o := Outcome{Policy: m.policyCommit, MergeBase: m.diff.MergeBase, Rules: m.policy.Rules(s.facts), tips: tips{m.base, m.policyCommit}}
 	if m.malformed != nil {
 		return o.with(a.malformed(ctx, m), Error)
 	}
-	if i := slices.IndexFunc(o.Gates, func(g policy.Gate) bool { return !g.Passed && !g.Waits }); i >= 0 {
-		return o.with(o.Gates[i], Refused)
-	} else if i := slices.IndexFunc(o.Gates, func(g policy.Gate) bool { return !g.Passed }); i >= 0 {
-		return o.with(o.Gates[i], Wait)
+	if i := slices.IndexFunc(o.Rules, func(g policy.Rule) bool { return !g.Passed && !g.Waits }); i >= 0 {
+		return o.with(o.Rules[i], Refused)
+	} else if i := slices.IndexFunc(o.Rules, func(g policy.Rule) bool { return !g.Passed }); i >= 0 {
+		return o.with(o.Rules[i], Wait)
 	}
 	dir, err := a.export(ctx, s)
 	if dir != "" {
@@ -72,15 +72,15 @@ func (a *assessor) assess(ctx context.Context, s subject) Outcome {
 	if err != nil {
 		return a.failed(ctx, o, err)
 	}
-	return a.judge(ctx, s.id, briefing(s, m, o.Gates, dir), o)
+	return a.judge(ctx, s.id, briefing(s, m, o.Rules, dir), o)
 }
 
-// policyGate is the name under which a malformed policy decides.
-const policyGate = "policy"
+// policyRule is the name under which a malformed policy decides.
+const policyRule = "policy"
 
-func (a *assessor) malformed(ctx context.Context, m material) policy.Gate {
+func (a *assessor) malformed(ctx context.Context, m material) policy.Rule {
 	reason := "the policy on the default branch is malformed, so nothing is approved until it is mended: "
-	return policy.Gate{Name: policyGate, Reason: reason + a.failed(ctx, Outcome{}, m.malformed).Reason, Paths: schema.Reasons(m.malformed)[0].Paths}
+	return policy.Rule{Name: policyRule, Reason: reason + a.failed(ctx, Outcome{}, m.malformed).Reason, Paths: schema.Reasons(m.malformed)[0].Paths}
 }
 
 // failed takes any error for an interruption once ctx has ended.

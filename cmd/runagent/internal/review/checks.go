@@ -9,9 +9,9 @@ import (
 	"github.com/runagent/runagent/internal/forge"
 )
 
-// checksGate returns nil if no check of the head has failed, our own status aside. Those that the
-// token may not read refuse nothing, since the forge's protection still holds the merge back, but the gate says so.
-func (e *Engine) checksGate(ctx context.Context, pull forge.Pull) (*policy.Gate, error) {
+// checksRule returns nil if no check of the head has failed, our own status aside. Those that the
+// token may not read refuse nothing, since the forge's protection still holds the merge back, but the rule says so.
+func (e *Engine) checksRule(ctx context.Context, pull forge.Pull) (*policy.Rule, error) {
 	checks, err := e.forge.Checks(ctx, pull.Repo, pull.Head)
 	unread := errors.Is(err, forge.ErrForbidden)
 	if err != nil && !unread {
@@ -19,7 +19,7 @@ func (e *Engine) checksGate(ctx context.Context, pull forge.Pull) (*policy.Gate,
 	}
 	failed := slices.DeleteFunc(checks, func(c forge.Check) bool { return c.State != forge.CheckFailed || c.Name == forge.ReviewStatus })
 	if len(failed) == 0 && unread {
-		return &policy.Gate{Name: policy.ChecksGate, Passed: true, Reason: "the token may not read all checks, so one may have failed"}, nil
+		return &policy.Rule{Name: policy.ChecksRule, Passed: true, Reason: "the token may not read all checks, so one may have failed"}, nil
 	} else if len(failed) == 0 {
 		return nil, nil
 	}
@@ -35,15 +35,15 @@ func (e *Engine) checksGate(ctx context.Context, pull forge.Pull) (*policy.Gate,
 func (s *state) mayLift() bool {
 	last := s.last()
 	return last != nil && s.seen.Open && s.seen.Wanted &&
-		(last.DecidedBy == policy.ChecksGate || last.DecidedBy == policy.ChangesGate && last.Contract != "")
+		(last.DecidedBy == policy.ChecksRule || last.DecidedBy == policy.ChangesRule && last.Contract != "")
 }
 
 // lifted reads again what [state.mayLift] found, and reports whether it has ended.
 func (e *Engine) lifted(ctx context.Context, pull forge.Pull, s *state) (bool, error) {
-	if s.last().DecidedBy == policy.ChangesGate {
+	if s.last().DecidedBy == policy.ChangesRule {
 		reviews, err := e.forge.Reviews(ctx, pull.Ref)
 		return err == nil && policy.ChangesRequested(reviews).Passed, err
 	}
-	gate, err := e.checksGate(ctx, pull)
-	return err == nil && (gate == nil || gate.Passed), err
+	rule, err := e.checksRule(ctx, pull)
+	return err == nil && (rule == nil || rule.Passed), err
 }

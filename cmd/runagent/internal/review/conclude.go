@@ -122,8 +122,8 @@ func (e *Engine) approve(ctx context.Context, t *task, o Outcome) (Outcome, erro
 		return o, err
 	}
 	// Someone may have asked for changes while the judge worked.
-	if gate := policy.ChangesRequested(listed); !gate.Passed {
-		return o.with(gate, Refused), nil
+	if rule := policy.ChangesRequested(listed); !rule.Passed {
+		return o.with(rule, Refused), nil
 	}
 	if r, err := e.confirm(ctx, t); err != nil || r.Approval != 0 {
 		return o, err
@@ -156,19 +156,19 @@ func (e *Engine) stillPasses(ctx context.Context, t *task, o Outcome) (Outcome, 
 		case err != nil:
 			return o, err
 		case found.reviewed == "":
-			return o.with(policy.Gate{Name: "base", Waits: true, Reason: rewritten}, Wait), nil
+			return o.with(policy.Rule{Name: "base", Waits: true, Reason: rewritten}, Wait), nil
 		case found.undoes:
-			return o.with(policy.Gate{Name: "base", Waits: true, Reason: undone}, Wait), nil
-		case found.gate != nil && found.gate.Name == policyGate:
-			return o.with(*found.gate, Error), nil
-		case found.gate != nil:
-			return o.with(*found.gate, Refused), nil
+			return o.with(policy.Rule{Name: "base", Waits: true, Reason: undone}, Wait), nil
+		case found.rule != nil && found.rule.Name == policyRule:
+			return o.with(*found.rule, Error), nil
+		case found.rule != nil:
+			return o.with(*found.rule, Refused), nil
 		}
 		o.tips = found.tips
 	}
-	gate, err := e.checksGate(ctx, t.pull)
-	if gate != nil && !gate.Passed {
-		o = o.with(*gate, Refused)
+	rule, err := e.checksRule(ctx, t.pull)
+	if rule != nil && !rule.Passed {
+		o = o.with(*rule, Refused)
 	}
 	return o, err
 }
@@ -184,17 +184,17 @@ func (e *Engine) save(ctx context.Context, t *task, posted forge.Review, o Outco
 	return err
 }
 
-// with lets one gate decide, in place of any earlier finding of the same name.
-func (o Outcome) with(gate policy.Gate, result Result) Outcome {
-	gates, replaced := make([]policy.Gate, len(o.Gates)), false
-	for i, g := range o.Gates {
-		if gates[i] = g; g.Name == gate.Name {
-			gates[i], replaced = gate, true
+// with lets one rule decide, in place of any earlier finding of the same name.
+func (o Outcome) with(rule policy.Rule, result Result) Outcome {
+	rules, replaced := make([]policy.Rule, len(o.Rules)), false
+	for i, g := range o.Rules {
+		if rules[i] = g; g.Name == rule.Name {
+			rules[i], replaced = rule, true
 		}
 	}
 	if !replaced {
-		gates = append(gates, gate)
+		rules = append(rules, rule)
 	}
-	o.Result, o.DecidedBy, o.Reason, o.Paths, o.Gates = result, gate.Name, gate.Reason, gate.Paths, gates
+	o.Result, o.DecidedBy, o.Reason, o.Paths, o.Rules = result, rule.Name, rule.Reason, rule.Paths, rules
 	return o
 }

@@ -61,7 +61,7 @@ func (e *Engine) checkPolicy(ctx context.Context, repo string) (source string, e
 	return fmt.Sprintf("%s at %.12s", cmp.Or(m.policyFile, "the defaults, with no file"), m.policyCommit), m.malformed
 }
 
-// checkProtection only advises: the gate works without a required status, but cannot close every gap.
+// checkProtection only advises: the approver works without a required status, but cannot close every gap.
 func (e *Engine) checkProtection(ctx context.Context, repo string) launch.Finding {
 	found := launch.Finding{Subject: "protection of " + repo, Note: true}
 	remote, err := e.forge.Remote(ctx, repo)

@@ -57,7 +57,7 @@ func (f files) enabled() []enabled {
 	return nil
 }
 
-// EnableRepo turns the gate on for a repository, once our access to it is verified, or off.
+// EnableRepo turns the approver on for a repository, once our access to it is verified, or off.
 // With a label, only pull requests that have it are reviewed.
 func (e *Engine) EnableRepo(ctx context.Context, repo, label string, on bool) error {
 	if !forge.ValidRepo(repo) {

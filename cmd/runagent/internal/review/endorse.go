@@ -12,7 +12,7 @@ import (
 	"github.com/runagent/runagent/internal/forge"
 )
 
-// endorsement is someone else's approval, which makes the status succeed whatever the gate decided.
+// endorsement is someone else's approval, which makes the status succeed whatever the approver decided.
 // It is tied to a head and a base when it is first listed, since GitHub can move its commit later.
 type endorsement struct {
 	endorsed

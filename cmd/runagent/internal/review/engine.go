@@ -25,7 +25,7 @@ type Engine struct {
 	// enabled lists what people have enabled by a command.
 	enabled  func() []enabled
 	assessor *assessor
-	// assess runs the gates and the judge. It writes nothing to the forge.
+	// assess runs the rules and the judge. It writes nothing to the forge.
 	assess func(context.Context, *task) Outcome
 	// branches and measure ask git about a repository. They write nothing to the forge either.
 	branches func(ctx context.Context, repo string) (branches, error)
@@ -48,7 +48,7 @@ type task struct {
 	pull forge.Pull
 	// own is nil unless the pull request is the campaign's.
 	own *own
-	// early is the outcome, if it was settled before the gates.
+	// early is the outcome, if it was settled before the rules.
 	early *Outcome
 	// limited is the rate limit that it met as it began, if it did.
 	limited error

@@ -25,14 +25,14 @@ func (e *Engine) trigger(name string) string {
 	return ""
 }
 
-// These gates hold back an offer that the campaign does not stand behind, and a head in someone else's fork.
+// These rules hold back an offer that the campaign does not stand behind, and a head in someone else's fork.
 const (
-	offerGate = "offer"
-	forkGate  = "fork"
+	offerRule = "offer"
+	forkRule  = "fork"
 )
 
 // unwanted says why a pull request is not for review, if that shows without asking the forge.
-func (e *Engine) unwanted(p forge.Pull, own *own) (gate, why string) {
+func (e *Engine) unwanted(p forge.Pull, own *own) (rule, why string) {
 	_, listed := e.repo(p.Repo)
 	label := e.trigger(p.Repo)
 	switch {
@@ -41,9 +41,9 @@ func (e *Engine) unwanted(p forge.Pull, own *own) (gate, why string) {
 	case !listed:
 		return "repository", fmt.Sprintf("%s is disabled: add it to forge.repos, or run `runagent review enable %[1]s`", p.Repo)
 	case own != nil && own.withdrawn != "":
-		return offerGate, "the campaign has withdrawn this offer, so do not merge it: " + e.scrub(own.withdrawn)
+		return offerRule, "the campaign has withdrawn this offer, so do not merge it: " + e.scrub(own.withdrawn)
 	case own != nil && own.unproved && own.takenUp:
-		return offerGate, "its head or base is not what the campaign has proved: a commit is reviewed once `runagent drive` has proved it"
+		return offerRule, "its head or base is not what the campaign has proved: a commit is reviewed once `runagent drive` has proved it"
 	case own != nil && !own.optedIn:
 		return "opt-in", "it is the campaign's own, and nobody in forge.opted_in is asked to review it"
 	case own != nil:
@@ -57,9 +57,9 @@ func (e *Engine) unwanted(p forge.Pull, own *own) (gate, why string) {
 
 func (e *Engine) sight(p forge.Pull) sight {
 	own := e.owned(p)
-	gate, _ := e.unwanted(p, own)
+	rule, _ := e.unwanted(p, own)
 	v := sight{
-		Head: p.Head, Base: p.Base, Open: p.Open, Merged: p.Merged, Wanted: gate == "",
+		Head: p.Head, Base: p.Base, Open: p.Open, Merged: p.Merged, Wanted: rule == "",
 		Title: post.Line(e.scrub(p.Title)), URL: p.URL, Updated: p.Updated,
 	}
 	if own != nil && p.Open {
@@ -71,26 +71,26 @@ func (e *Engine) sight(p forge.Pull) sight {
 // intake returns the outcome of a pull request that is not to be assessed, and otherwise nil.
 // byPerson says that a person has asked for a review of this head.
 func (e *Engine) intake(ctx context.Context, p forge.Pull, own *own, byPerson bool) *Outcome {
-	stop := func(result Result, gate, why string) *Outcome {
+	stop := func(result Result, rule, why string) *Outcome {
 		o := because(result, "%s", why)
-		o.DecidedBy, o.Gates = gate, []policy.Gate{{Name: gate, Reason: why}}
+		o.DecidedBy, o.Rules = rule, []policy.Rule{{Name: rule, Reason: why}}
 		return &o
 	}
-	if gate, why := e.unwanted(p, own); gate == offerGate && own.withdrawn != "" {
-		return stop(Refused, gate, why)
-	} else if gate != "" {
-		return stop(Skipped, gate, why)
+	if rule, why := e.unwanted(p, own); rule == offerRule && own.withdrawn != "" {
+		return stop(Refused, rule, why)
+	} else if rule != "" {
+		return stop(Skipped, rule, why)
 	}
 	// Asked anew each time: we must not give what we could not take back.
 	if lacks, _, err := e.access(ctx, p.Repo); err != nil {
 		return new(e.failure(err))
 	} else if lacks != "" {
-		return stop(Skipped, accessGate, lacks)
+		return stop(Skipped, accessRule, lacks)
 	} else if own != nil {
 		return nil
 	}
-	if gate := policy.Author(p.Author, e.bots()); !gate.Passed {
-		return stop(Refused, gate.Name, gate.Reason)
+	if rule := policy.Author(p.Author, e.bots()); !rule.Passed {
+		return stop(Refused, rule.Name, rule.Reason)
 	}
 	if may, err := e.forge.CanWrite(ctx, p.Repo, p.Author.Login); err != nil {
 		return new(e.failure(err))
@@ -98,7 +98,7 @@ func (e *Engine) intake(ctx context.Context, p forge.Pull, own *own, byPerson bo
 		return stop(Skipped, "permission", fmt.Sprintf("%s may not write to %s, so a person must review this", p.Author.Login, p.Repo))
 	}
 	if inOthersFork(p) && !byPerson {
-		return stop(Skipped, forkGate, fmt.Sprintf("its head is in %s, which is not %s's own, so a person must start the review: `runagent review pr %s`",
+		return stop(Skipped, forkRule, fmt.Sprintf("its head is in %s, which is not %s's own, so a person must start the review: `runagent review pr %s`",
 			forkOf(p), p.Author.Login, p.Ref))
 	}
 	return nil

@@ -17,15 +17,15 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-func briefing(s subject, m material, gates []policy.Gate, dir string) roles.PullBriefing {
+func briefing(s subject, m material, rules []policy.Rule, dir string) roles.PullBriefing {
 	pull := s.facts.Pull
 	b := roles.PullBriefing{
 		Dir: dir, Head: pull.Head, Base: pull.Base, Author: pull.Author.Login, Title: pull.Title, Body: pull.Body, Patch: m.diff.Patch,
 		Guidance: m.policy.Guidance, Instructions: m.instructions, Comments: s.comments, Contract: s.facts.Contract, Provenance: s.provenance,
 		Fork: s.fork, LineComments: s.lineComments,
 	}
-	for _, gate := range gates {
-		b.Gates = append(b.Gates, gate.Name+": "+gate.Reason)
+	for _, rule := range rules {
+		b.Gates = append(b.Gates, rule.Name+": "+rule.Reason)
 	}
 	for _, change := range m.diff.Changes {
 		for _, file := range change.Paths {
@@ -45,7 +45,7 @@ func briefing(s subject, m material, gates []policy.Gate, dir string) roles.Pull
 	return b
 }
 
-// judge launches the role, and adds its verdict to the gates' outcome.
+// judge launches the role, and adds its verdict to the rules' outcome.
 func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o Outcome) Outcome {
 	c, err := a.Campaign.Reopen() // A server outlives edits to its role.
 	if err != nil {
@@ -79,7 +79,7 @@ func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o
 		o.Interrupted = o.Interrupted || run.Interrupted // Its machine may have been shut down.
 		reason = o.Reason
 	}
-	return o.with(policy.Gate{Name: "judge", Passed: result == Approved, Waits: result == Wait, Reason: a.scrub(reason)}, result)
+	return o.with(policy.Rule{Name: "judge", Passed: result == Approved, Waits: result == Wait, Reason: a.scrub(reason)}, result)
 }
 
 // ruling reads a run's verdicts. An objection counts even from a run that failed, and a later

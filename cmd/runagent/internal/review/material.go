@@ -85,7 +85,7 @@ func (a *assessor) inMirror(ctx context.Context, s subject, use func(context.Con
 		m.policy, m.malformed = policy.Read(name, content)
 	}
 	if m.malformed != nil {
-		m.policy, _ = policy.Read("", nil) // The other gates still report.
+		m.policy, _ = policy.Read("", nil) // The other rules still report.
 	}
 	text := func(paths ...string) string {
 		name, content, _ := repo.File(m.policyCommit, paths...) // These only inform the judge.

@@ -47,12 +47,12 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	gate, err := account.Gate(c)
+	approver, err := account.Gate(c)
 	if err != nil {
 		return nil, err
 	}
 	e := &Engine{
-		settings: settings, maxAttempts: c.Config.MaxAttempts, forge: gate.Forge, account: gate, journal: a.journal, enabled: journalOf(c).enabled,
+		settings: settings, maxAttempts: c.Config.MaxAttempts, forge: approver.Forge, account: approver, journal: a.journal, enabled: journalOf(c).enabled,
 		assessor: a, scrub: a.scrub, now: time.Now, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 	}
 	e.byPerson, e.inJob = !o.By.Automatic && !o.InJob, o.InJob

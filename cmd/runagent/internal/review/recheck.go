@@ -47,7 +47,7 @@ type question struct {
 	pull forge.Pull
 	// mergeBase is what was reviewed against. Without it, defaultTip may be where the default branch was then.
 	mergeBase, defaultTip string
-	// ours has the policy's gates run again.
+	// ours has the policy's rules run again.
 	ours bool
 }
 
@@ -58,8 +58,8 @@ type measurement struct {
 	mergeBase, reviewed string
 	// undoes says that the base has taken in some of the head's commits since, and that the others take back part of those.
 	undoes bool
-	// gate is the first that the change no longer passes, or nil.
-	gate *policy.Gate
+	// rule is the first that the change no longer passes, or nil.
+	rule *policy.Rule
 	// bots are the logins that the policy lists.
 	bots []string
 }
@@ -107,11 +107,11 @@ func (e *Engine) measureInMirror(ctx context.Context, q question) (found measure
 		if found.reviewed = q.mergeBase; !q.ours {
 			return nil
 		} else if m.malformed != nil {
-			found.gate = new(e.assessor.malformed(ctx, m))
+			found.rule = new(e.assessor.malformed(ctx, m))
 			return nil
 		}
 		if s.facts.Diff, err = repo.Diff(ctx, m.base, q.pull.Head); err == nil {
-			found.gate = m.policy.Objection(s.facts)
+			found.rule = m.policy.Objection(s.facts)
 		}
 		return err
 	})
@@ -165,8 +165,8 @@ func (e *Engine) recheckOurs(ctx context.Context, pull forge.Pull, a *approval, 
 		return e.void(ctx, pull.Ref, a.ID, rewritten)
 	case found.undoes:
 		return e.void(ctx, pull.Ref, a.ID, undone)
-	case found.gate != nil:
-		return e.void(ctx, pull.Ref, a.ID, "the gate "+found.gate.Name+" no longer passes")
+	case found.rule != nil:
+		return e.void(ctx, pull.Ref, a.ID, "the rule "+found.rule.Name+" no longer passes")
 	}
 	return e.record(ctx, pull.Ref, rechecked{a.ID, found.reviewed, found.tips})
 }

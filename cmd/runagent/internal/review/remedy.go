@@ -13,9 +13,9 @@ func (r *Review) Remedy(c *campaign.Campaign, standalone bool) string {
 		return campaign.Command("cat", c.LogFile(r.Run))
 	case r.DecidedBy == "judge":
 		return campaign.Command("runagent", "logs", r.Run)
-	case r.DecidedBy == policyGate:
+	case r.DecidedBy == policyRule:
 		return "runagent schema review"
-	case r.DecidedBy == offerGate:
+	case r.DecidedBy == offerRule:
 		return campaign.Command("runagent", "status", r.Contract)
 	case r.DecidedBy == "opt-in" && len(c.Config.Forge.OptedIn) > 0:
 		return offer.Command(r.Contract, c.Config.Forge.OptedIn[0])
@@ -23,7 +23,7 @@ func (r *Review) Remedy(c *campaign.Campaign, standalone bool) string {
 		return c.Config.EditCommand()
 	case r.DecidedBy == "permission" && !standalone:
 		return campaign.Command("runagent", "contract", "from-pr", r.Pull)
-	case (r.DecidedBy == accessGate || r.Result == Error) && r.Pull != "" && !standalone:
+	case (r.DecidedBy == accessRule || r.Result == Error) && r.Pull != "" && !standalone:
 		return "runagent doctor"
 	}
 	return ""

@@ -72,7 +72,7 @@ func (e *Engine) report(ctx context.Context, ref forge.Ref, id string) error {
 
 // unlabels reports whether it takes a person to ask for the next review. A failed check may turn green by itself.
 func (o Outcome) unlabels() bool {
-	return (o.Result == Refused || o.Result == Escalated) && o.Contract == "" && o.DecidedBy != policy.ChecksGate
+	return (o.Result == Refused || o.Result == Escalated) && o.Contract == "" && o.DecidedBy != policy.ChecksRule
 }
 
 func (e *Engine) findComment(ctx context.Context, ref forge.Ref) (int64, error) {
@@ -103,23 +103,23 @@ func (e *Engine) describe(id, head string, o Outcome) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "**runagent %s `%.12s`.**", headlines[o.Result], head)
 	if o.DecidedBy != "" {
-		fmt.Fprintf(&text, " The gate `%s` decided:", o.DecidedBy)
+		fmt.Fprintf(&text, " The rule `%s` decided:", o.DecidedBy)
 	}
 	fmt.Fprintf(&text, "\n\n%s\n", post.Block(e.scrub(o.Reason)))
-	for _, gate := range o.Gates {
+	for _, rule := range o.Rules {
 		mark := "passed"
-		if !gate.Passed {
+		if !rule.Passed {
 			mark = "**not passed**"
 		}
-		if gate.Name == o.DecidedBy {
-			fmt.Fprintf(&text, "\n- %s: %s", gate.Name, mark)
+		if rule.Name == o.DecidedBy {
+			fmt.Fprintf(&text, "\n- %s: %s", rule.Name, mark)
 		} else {
-			fmt.Fprintf(&text, "\n- %s: %s. %s", gate.Name, mark, post.Span(e.scrub(gate.Reason)))
+			fmt.Fprintf(&text, "\n- %s: %s. %s", rule.Name, mark, post.Span(e.scrub(rule.Reason)))
 		}
-		for _, path := range gate.Paths[:min(len(gate.Paths), 10)] {
+		for _, path := range rule.Paths[:min(len(rule.Paths), 10)] {
 			fmt.Fprintf(&text, "\n  - %s", post.Span(e.scrub(path)))
 		}
-		if more := len(gate.Paths) - 10; more > 0 {
+		if more := len(rule.Paths) - 10; more > 0 {
 			fmt.Fprintf(&text, "\n  - and %d more", more)
 		}
 	}
@@ -132,11 +132,11 @@ func (e *Engine) advice(id string, o Outcome) string {
 	ref, _ := forge.ParseRef(id[:strings.LastIndex(id, ".v")])
 	again := "A push asks for a new review."
 	switch label := e.trigger(ref.Repo); {
-	case o.DecidedBy == offerGate:
+	case o.DecidedBy == offerRule:
 		again = "It is reviewed again if the campaign stands behind it again."
-	case o.DecidedBy == policy.ChecksGate && e.inJob:
+	case o.DecidedBy == policy.ChecksRule && e.inJob:
 		again = "Run the job again once the checks have passed."
-	case o.DecidedBy == policy.ChecksGate:
+	case o.DecidedBy == policy.ChecksRule:
 		again = "It is reviewed again once no required check is failing."
 	case label != "" && o.Contract == "":
 		again = fmt.Sprintf("Add the label %s again to ask for a new review.", post.Span(label))

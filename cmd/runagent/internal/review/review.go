@@ -1,4 +1,4 @@
-// Package review is the pull-request gate. It keeps one invariant: no approval of ours stands over
+// Package review is the approver. It keeps one invariant: no approval of ours stands over
 // a head or a base that it did not review, or over a later refusal, and never more than one.
 //
 // The ledger decides which approvals are void (state.go, recheck.go), a sweep dismisses those
@@ -36,11 +36,11 @@ const (
 // Outcome is what a review decided, and why.
 type Outcome struct {
 	Result Result `json:"result"`
-	// DecidedBy names the gate that decided, if one did.
+	// DecidedBy names the rule that decided, if one did.
 	DecidedBy string        `json:"decided_by,omitempty"`
 	Reason    string        `json:"reason"`
-	Gates     []policy.Gate `json:"gates"`
-	// Paths are the files that the deciding gate is about.
+	Rules     []policy.Rule `json:"gates"`
+	// Paths are the files that the deciding rule is about.
 	Paths []string `json:"paths,omitempty"`
 	// Policy is the commit of the default branch that the policy was read from.
 	Policy string `json:"policy,omitempty"`
@@ -53,7 +53,7 @@ type Outcome struct {
 	// Interrupted marks an error that was runagent's own end, and so costs no attempt.
 	Interrupted bool `json:"interrupted,omitempty"`
 
-	// tips are those that the gates saw. They are not stored.
+	// tips are those that the rules saw. They are not stored.
 	tips tips
 }
 
@@ -100,7 +100,7 @@ func (r *Review) Err(next string) error {
 }
 
 func because(result Result, format string, args ...any) Outcome {
-	return Outcome{Result: result, Reason: fmt.Sprintf(format, args...), Gates: []policy.Gate{}}
+	return Outcome{Result: result, Reason: fmt.Sprintf(format, args...), Rules: []policy.Rule{}}
 }
 
 // failed keeps one short line of an error, since a forge's answer may hold anything.

@@ -8,7 +8,7 @@ import (
 	"github.com/runagent/runagent/launch"
 )
 
-// noteRights reports the rights that the gate lacks in a repository, and without which it still reviews.
+// noteRights reports the rights that the approver lacks in a repository, and without which it still reviews.
 func (e *Engine) noteRights(ctx context.Context, repo string, report func(launch.Finding)) {
 	for _, wanted := range []struct {
 		right forge.Right
@@ -22,7 +22,7 @@ func (e *Engine) noteRights(ctx context.Context, repo string, report func(launch
 		if err != nil {
 			may.Unproved = e.failure(err).Reason
 		}
-		note := launch.Finding{Subject: "the gate's rights in " + repo, Note: true}
+		note := launch.Finding{Subject: "the approver's rights in " + repo, Note: true}
 		switch {
 		case may.Lacks != "":
 			note.Detail = fmt.Sprintf("it may not %s: %s", wanted.what, may.Lacks)

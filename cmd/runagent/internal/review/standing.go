@@ -56,17 +56,17 @@ func Standings(c *campaign.Campaign) ([]Standing, error) {
 		if r.Result == Running && !journalOf(c).held(r.ID) {
 			r.Outcome = abandonment()
 		}
-		stuck := r.Result == Error && (r.DecidedBy == policyGate || s.attempts() >= c.Config.MaxAttempts)
+		stuck := r.Result == Error && (r.DecidedBy == policyRule || s.attempts() >= c.Config.MaxAttempts)
 		if by := s.endorsed(); by != nil {
 			r.EndorsedBy = by.Login
 		}
-		forPerson := (stuck || r.Result == Escalated || r.DecidedBy == forkGate) && r.EndorsedBy == ""
-		r.NeedsPerson = !s.again && s.seen.shows(r.Head, r.Base) && (forPerson || r.DecidedBy == accessGate)
+		forPerson := (stuck || r.Result == Escalated || r.DecidedBy == forkRule) && r.EndorsedBy == ""
+		r.NeedsPerson = !s.again && s.seen.shows(r.Head, r.Base) && (forPerson || r.DecidedBy == accessRule)
 		for head := range s.heads {
 			p, err := readPlan(journalOf(c).read, ref.Repo, head, []int{ref.Number})
 			r.StaleStatus = r.StaleStatus || err == nil && p.withdraws() && !p.shows(p.want)
 		}
-		if r.NeedsPerson && r.DecidedBy == accessGate {
+		if r.NeedsPerson && r.DecidedBy == accessRule {
 			r.Next = "runagent doctor"
 		} else if stuck && r.DecidedBy == "judge" {
 			r.Reason = fmt.Sprintf("%s (see `runagent logs %s`)", post.Line(r.Reason), r.Run)

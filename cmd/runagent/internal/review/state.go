@@ -163,7 +163,7 @@ func (s *state) finish(r *Review, o Outcome, at time.Time) {
 	if o.MergeBase != "" {
 		s.compared = marker{r.Head, r.Base, o.MergeBase}
 	}
-	s.withdrawalTold = s.withdrawalTold || o.Result == Refused && o.DecidedBy == offerGate
+	s.withdrawalTold = s.withdrawalTold || o.Result == Refused && o.DecidedBy == offerRule
 	for _, a := range s.approvals {
 		if a.Review == r.ID && o.Result != Approved {
 			a.void = true

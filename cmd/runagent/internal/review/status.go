@@ -37,7 +37,7 @@ func (s *state) status() status {
 	}
 	result := string(r.Result)
 	if r.DecidedBy != "" {
-		result += " by the gate " + r.DecidedBy
+		result += " by the rule " + r.DecidedBy
 	}
 	switch r.Result {
 	case Approved:

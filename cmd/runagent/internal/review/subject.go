@@ -44,7 +44,7 @@ func (e *Engine) change(ctx context.Context, pull forge.Pull, own *own) (subject
 	return s, err
 }
 
-// subject asks the forge for what the gates and the judge need. The review may have waited for its turn, so nothing is kept from its start.
+// subject asks the forge for what the rules and the judge need. The review may have waited for its turn, so nothing is kept from its start.
 func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 	if _, err := e.confirm(ctx, t); err != nil {
 		return s, err
@@ -67,7 +67,7 @@ func (e *Engine) subject(ctx context.Context, t *task) (s subject, err error) {
 	if s.facts.Reactions, err = e.forge.Reactions(ctx, ref); err != nil && !errors.Is(err, forge.ErrForbidden) {
 		return s, err
 	}
-	if s.facts.Checks, err = e.checksGate(ctx, t.pull); err != nil {
+	if s.facts.Checks, err = e.checksRule(ctx, t.pull); err != nil {
 		return s, err
 	}
 	if s.lineComments, err = e.lineComments(ctx, t.pull); err != nil {

@@ -80,7 +80,7 @@ func (e *Engine) triage(ctx context.Context, pull forge.Pull, repo repoFacts) (*
 		return nil, err
 	case err != nil || !e.sight(pull).like(s.seen) || e.unsettled(pull.Ref, s) || s.mayLift():
 		return &request{}, err
-	case s.last().DecidedBy == accessGate:
+	case s.last().DecidedBy == accessRule:
 		if _, err = repo.access(); err == nil {
 			return &request{force: true}, nil
 		}
@@ -139,7 +139,7 @@ func (e *Engine) Sync(ctx context.Context, jobs int) (Synced, error) {
 			done.Reviews[i], failures[i] = e.finish(ctx, t)
 			if r := done.Reviews[i]; failures[i] == nil && r.Result == Error {
 				failures[i] = schema.Refuse(schema.Because(schema.ReviewFailed, campaign.Command("runagent", "review", "pr", r.Pull), "%s: %s", r.Pull, r.Reason))
-			} else if r.DecidedBy == accessGate {
+			} else if r.DecidedBy == accessRule {
 				failures[i] = staysDisabled(t.pull.Repo, r.Reason)
 			} else if failures[i] == nil {
 				failures[i] = r.unpublished

@@ -376,9 +376,9 @@ func (p *process) assess(_ context.Context, t *task) Outcome {
 	mergeBase, o := p.w.mergeBase(), because(Running, "the judge said so")
 	o.MergeBase, o.tips = baseCommit(mergeBase), p.w.tips()
 	if p.w.strict {
-		return o.with(policy.Gate{Name: "paths"}, Refused)
+		return o.with(policy.Rule{Name: "paths"}, Refused)
 	} else if len(p.w.checks) > 0 {
-		return o.with(policy.Gate{Name: policy.ChecksGate}, Refused)
+		return o.with(policy.Rule{Name: policy.ChecksRule}, Refused)
 	}
 	if err := p.wait("judge"); err != nil {
 		return p.e.failure(err)
@@ -404,7 +404,7 @@ func (p *process) measure(_ context.Context, q question) (m measurement, err err
 			m.reviewed = q.mergeBase
 		}
 		if q.ours && p.w.strict {
-			m.gate = &policy.Gate{Name: "paths"}
+			m.rule = &policy.Rule{Name: "paths"}
 		}
 		return nil
 	})

@@ -67,7 +67,7 @@ func TestMalformedPolicies(t *testing.T) {
 	}
 }
 
-func TestGates(t *testing.T) {
+func TestRules(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	change := func(lines int, paths ...string) func(*Facts) {
 		return func(f *Facts) { f.Diff.Changes = append(f.Diff.Changes, mirror.Change{Paths: paths, Lines: lines}) }
@@ -113,9 +113,9 @@ func TestGates(t *testing.T) {
 		f := Facts{Pull: forge.Pull{Author: forge.User{Login: "dev"}}, Diff: &mirror.Diff{Changes: []mirror.Change{{Paths: []string{"README.md"}, Lines: 1}}}, Now: now}
 		c.edit(&f)
 		var failed []string
-		for _, gate := range read(t, "reviewing_bots: [rabbit]\n"+c.policy).Gates(f) {
-			if !gate.Passed {
-				failed = append(failed, gate.Name+map[bool]string{true: "?"}[gate.Waits])
+		for _, rule := range read(t, "reviewing_bots: [rabbit]\n"+c.policy).Rules(f) {
+			if !rule.Passed {
+				failed = append(failed, rule.Name+map[bool]string{true: "?"}[rule.Waits])
 			}
 		}
 		if got := strings.Join(failed, " "); got != c.want {

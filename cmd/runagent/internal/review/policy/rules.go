@@ -12,8 +12,8 @@ import (
 	"github.com/runagent/runagent/internal/mirror"
 )
 
-// Gate is the finding of one test, with its reason whether it passed or not.
-type Gate struct {
+// Rule is the finding of one test, with its reason whether it passed or not.
+type Rule struct {
 	Name   string `json:"name"`
 	Passed bool   `json:"passed"`
 	// Waits marks one that did not pass yet, and may by itself.
@@ -22,25 +22,25 @@ type Gate struct {
 	Paths  []string `json:"paths,omitempty"`
 }
 
-// maxPaths bounds the files that one gate lists.
+// maxPaths bounds the files that one rule lists.
 const maxPaths = 100
 
-func pass(name, format string, args ...any) Gate {
-	return Gate{Name: name, Passed: true, Reason: fmt.Sprintf(format, args...)}
+func pass(name, format string, args ...any) Rule {
+	return Rule{Name: name, Passed: true, Reason: fmt.Sprintf(format, args...)}
 }
 
-func fail(name string, paths []string, format string, args ...any) Gate {
-	return Gate{Name: name, Reason: fmt.Sprintf(format, args...), Paths: paths[:min(len(paths), maxPaths)]}
+func fail(name string, paths []string, format string, args ...any) Rule {
+	return Rule{Name: name, Reason: fmt.Sprintf(format, args...), Paths: paths[:min(len(paths), maxPaths)]}
 }
 
-// Facts are all that the gates look at.
+// Facts are all that the rules look at.
 type Facts struct {
 	Pull      forge.Pull
 	Diff      *mirror.Diff
 	Reviews   []forge.Review
 	Reactions []forge.Reaction
 	// Checks is nil unless a check has failed, or some could not be read.
-	Checks *Gate
+	Checks *Rule
 	// Bots adds to the policy's.
 	Bots []string
 	// Contract is set for a campaign's own pull request, which may be a bot's and a draft.
@@ -50,8 +50,8 @@ type Facts struct {
 	Now      time.Time
 }
 
-// Gates runs every gate, whatever the others find.
-func (p *Policy) Gates(f Facts) []Gate {
+// Rules runs every rule, whatever the others find.
+func (p *Policy) Rules(f Facts) []Rule {
 	draft := pass("draft", "it is not a draft")
 	if f.Pull.Draft {
 		draft = fail("draft", nil, "it is a draft: mark it ready")
@@ -60,43 +60,43 @@ func (p *Policy) Gates(f Facts) []Gate {
 		draft = pass("draft", "the campaign's own may be a draft")
 	}
 	denied := p.paths(f.Diff)
-	gates := []Gate{
+	rules := []Rule{
 		p.author(f), draft, conflict(f), ChangesRequested(f.Reviews),
 		denied, readable(f.Diff), p.size(f.Diff), p.tier(f.Diff, denied), p.reviewingBots(f),
 	}
 	if f.Checks != nil { // Last, so that it decides only where a check that turns green would change the result.
-		gates = append(gates, *f.Checks)
+		rules = append(rules, *f.Checks)
 	}
-	return gates
+	return rules
 }
 
-// Objection runs the gates that a change to the policy can tighten, and returns the first that fails, or nil.
-func (p *Policy) Objection(f Facts) *Gate {
+// Objection runs the rules that a change to the policy can tighten, and returns the first that fails, or nil.
+func (p *Policy) Objection(f Facts) *Rule {
 	denied := p.paths(f.Diff)
-	for _, gate := range []Gate{p.author(f), denied, p.size(f.Diff), p.tier(f.Diff, denied)} {
-		if !gate.Passed {
-			return &gate
+	for _, rule := range []Rule{p.author(f), denied, p.size(f.Diff), p.tier(f.Diff, denied)} {
+		if !rule.Passed {
+			return &rule
 		}
 	}
 	return nil
 }
 
-func (p *Policy) author(f Facts) Gate {
+func (p *Policy) author(f Facts) Rule {
 	if f.Contract == "" {
 		return Author(f.Pull.Author, slices.Concat(f.Bots, p.Bots, p.ReviewingBots))
 	}
-	gate := pass("author", "the builder opened it for the contract %s", f.Contract)
+	rule := pass("author", "the builder opened it for the contract %s", f.Contract)
 	if !f.Proved {
-		gate.Reason += ", but the contract's evidence is not about this head"
+		rule.Reason += ", but the contract's evidence is not about this head"
 	}
-	return gate
+	return rule
 }
 
-// ChecksGate is the name of the gate that [Checks] gives.
-const ChecksGate = "checks"
+// ChecksRule is the name of the rule that [Checks] gives.
+const ChecksRule = "checks"
 
 // Checks fails if the base requires one of the checks that failed. If its protection is not known, it may require any.
-func Checks(failed []forge.Check, protection forge.Protection) Gate {
+func Checks(failed []forge.Check, protection forge.Protection) Rule {
 	var names []string
 	for _, check := range failed {
 		if !protection.Known || protection.Requires(check.Name) {
@@ -104,13 +104,13 @@ func Checks(failed []forge.Check, protection forge.Protection) Gate {
 		}
 	}
 	if len(names) == 0 {
-		return pass(ChecksGate, "the checks that failed are not required")
+		return pass(ChecksRule, "the checks that failed are not required")
 	}
 	list := strings.Join(names[:min(len(names), 10)], ", ")
 	if !protection.Known {
-		return fail(ChecksGate, nil, "a check has failed, and the token may not read which are required: mend or run again %s", list)
+		return fail(ChecksRule, nil, "a check has failed, and the token may not read which are required: mend or run again %s", list)
 	}
-	return fail(ChecksGate, nil, "a required check has failed: mend or run again %s", list)
+	return fail(ChecksRule, nil, "a required check has failed: mend or run again %s", list)
 }
 
 func among(logins []string, login string) bool {
@@ -119,7 +119,7 @@ func among(logins []string, login string) bool {
 }
 
 // Author passes a person.
-func Author(who forge.User, bots []string) Gate {
+func Author(who forge.User, bots []string) Rule {
 	switch {
 	case who.Login == "":
 		return fail("author", nil, "the author's account is gone, so a person must review this")
@@ -129,22 +129,22 @@ func Author(who forge.User, bots []string) Gate {
 	return pass("author", "%s is no bot", who.Login)
 }
 
-func conflict(f Facts) Gate {
+func conflict(f Facts) Rule {
 	switch m := f.Pull.Mergeable; {
 	case m == forge.Conflicted || m == forge.ConflictedOrChecking && f.Diff.Overlaps:
 		return fail("conflict", nil, "it conflicts with %s: merge or rebase", f.Pull.Base)
 	case m == forge.Checking && f.Diff.Overlaps:
-		return Gate{Name: "conflict", Waits: true, Reason: "the forge has not yet said whether it conflicts"}
+		return Rule{Name: "conflict", Waits: true, Reason: "the forge has not yet said whether it conflicts"}
 	}
 	return pass("conflict", "it does not conflict with %s", f.Pull.Base)
 }
 
-// ChangesGate is the name of the gate that [ChangesRequested] gives.
-const ChangesGate = "changes-requested"
+// ChangesRule is the name of the rule that [ChangesRequested] gives.
+const ChangesRule = "changes-requested"
 
 // ChangesRequested fails while someone's last word, comments aside, asks for changes.
 // A dismissed review clears nothing before it, unless it is known to have been an approval.
-func ChangesRequested(reviews []forge.Review) Gate {
+func ChangesRequested(reviews []forge.Review) Rule {
 	asking := map[string]bool{}
 	for _, r := range reviews {
 		switch login := cmp.Or(strings.ToLower(r.Author.Login), fmt.Sprint("a deleted account, in review ", r.ID)); {
@@ -155,12 +155,12 @@ func ChangesRequested(reviews []forge.Review) Gate {
 		}
 	}
 	if len(asking) > 0 {
-		return fail(ChangesGate, nil, "a request for changes stands, by %s: it must be approved or dismissed first", strings.Join(slices.Sorted(maps.Keys(asking)), ", "))
+		return fail(ChangesRule, nil, "a request for changes stands, by %s: it must be approved or dismissed first", strings.Join(slices.Sorted(maps.Keys(asking)), ", "))
 	}
-	return pass(ChangesGate, "no request for changes stands")
+	return pass(ChangesRule, "no request for changes stands")
 }
 
-func (p *Policy) paths(d *mirror.Diff) Gate {
+func (p *Policy) paths(d *mirror.Diff) Rule {
 	var files, kinds []string
 	for _, c := range d.Changes {
 		for _, file := range c.Paths {
@@ -179,7 +179,7 @@ func (p *Policy) paths(d *mirror.Diff) Gate {
 // maxPatch is the most that a judge is given. It must see the whole diff, or none.
 const maxPatch = 400 << 10
 
-func readable(d *mirror.Diff) Gate {
+func readable(d *mirror.Diff) Rule {
 	var files, kinds []string
 	for _, c := range d.Changes {
 		if c.Opaque != "" {
@@ -208,7 +208,7 @@ func (p *Policy) heavy(d *mirror.Diff) (files []string, lines int) {
 	return files, lines
 }
 
-func (p *Policy) size(d *mirror.Diff) Gate {
+func (p *Policy) size(d *mirror.Diff) Rule {
 	files, lines := p.heavy(d)
 	text := fmt.Sprintf("%d of at most %d lines, in %d of at most %d files, not counting prose, tests and snapshots", lines, p.MaxLines, len(files), p.MaxFiles)
 	if d.Cut {
@@ -220,7 +220,7 @@ func (p *Policy) size(d *mirror.Diff) Gate {
 	return pass("size", "%s", text)
 }
 
-func (p *Policy) tier(d *mirror.Diff, denied Gate) Gate {
+func (p *Policy) tier(d *mirror.Diff, denied Rule) Rule {
 	tier := docsOrTests
 	files, _ := p.heavy(d)
 	if !denied.Passed {
@@ -237,10 +237,10 @@ func (p *Policy) tier(d *mirror.Diff, denied Gate) Gate {
 // patience is how long another bot's "eyes" mean that its review is on the way.
 const patience = 45 * time.Minute
 
-func (p *Policy) reviewingBots(f Facts) Gate {
+func (p *Policy) reviewingBots(f Facts) Rule {
 	for _, r := range f.Reactions {
 		if r.Content == "eyes" && among(p.ReviewingBots, r.Author.Login) && f.Now.Sub(r.Created) < patience {
-			return Gate{Name: "reviewing-bots", Waits: true, Reason: fmt.Sprintf("%s is still reviewing; it is waited for until %s",
+			return Rule{Name: "reviewing-bots", Waits: true, Reason: fmt.Sprintf("%s is still reviewing; it is waited for until %s",
 				r.Author.Login, r.Created.Add(patience).UTC().Format("15:04 MST"))}
 		}
 	}
