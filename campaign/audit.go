@@ -59,7 +59,7 @@ func audit(from archive, s *State) error {
 	var found schema.Findings
 	promotedAnother := s.Promotion != nil && s.Promotion.ContractDigest != s.Digest
 	if s.ID != "" && (s.Contract.ID != s.ID || state.DigestOf(s.Contract) != s.Digest || promotedAnother) {
-		found.Take(from.badRecords(s.ID, "the contract is not the one that its id and digest name"))
+		found.Take(from.badRecords(s.ID, "the contract is not the one that its id and hash name"))
 	}
 	digests, sources := state.Cited(s)
 	for _, digest := range digests {

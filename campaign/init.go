@@ -7,12 +7,12 @@ import (
 	"errors"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/runagent/runagent/internal/agent"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/confine"
 	"github.com/runagent/runagent/internal/core/remedy"
@@ -41,9 +41,6 @@ type Created struct {
 	Notes   []string `json:"notes"`
 	Next    string   `json:"next"`
 }
-
-// defaultModels holds a starting model for each agent CLI.
-var defaultModels = map[string]string{"opencode": "openai/gpt-6-astra", "claude": "claude-sonnet-4-6", "codex": "gpt-6-astra"}
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
@@ -217,18 +214,21 @@ func startingRepos(home string, given map[string]string) (repos []project.Repo) 
 
 // startingRoles returns a configuration with a role of each kind, and notes what it chose for them.
 func startingRoles(o InitOptions, created *Created) project.Config {
-	for _, cli := range slices.Backward(slices.Sorted(maps.Keys(defaultModels))) {
-		if _, err := exec.LookPath(cli); err == nil && o.Runner == "" {
-			o.Runner = cli
-		}
-	}
-	if o.Runner == "" {
-		o.Runner = "opencode"
+	cli, found := agent.Find()
+	if o.Runner != "" {
+		cli = agent.Survey(o.Runner)
+	} else if !found {
+		cli = agent.Survey("opencode")
 		created.Notes = append(created.Notes, "No agent CLI is on PATH: install one before the first launch.")
 	}
-	o.Model = cmp.Or(o.Model, defaultModels[o.Runner])
-	note := "The roles use " + strings.TrimSpace(o.Runner+" "+o.Model) + ": check that in campaign/campaign.yaml"
-	if len(o.Env) == 0 && o.Runner != "command" {
+	o.Runner, o.Model = cli.Runner, cmp.Or(o.Model, cli.Model)
+	note := "The roles use " + strings.TrimSpace(o.Runner+" "+o.Model)
+	if len(o.Env) == 0 && cli.Credential != "" {
+		o.Env = cli.Env
+		note += ", with " + cli.Credential
+	}
+	note += ": check that in campaign/campaign.yaml"
+	if len(o.Env) == 0 && o.Runner != "command" && cli.Credential == "" {
 		note += ", and log in to the CLI or name your API key's variable under `env`"
 	}
 	created.Notes = append(created.Notes, note+".")

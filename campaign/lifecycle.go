@@ -20,7 +20,7 @@ func (c *Campaign) Submit(ctx context.Context, by Caller, contract Contract) err
 	if err := by.May(roles.Submit); err != nil {
 		return err
 	}
-	return site.Submit(ctx, c.site, by, contract, nil)
+	return site.Submit(ctx, c.site, state.SubmittedRecord{By: by, Contract: contract})
 }
 
 // Amend replaces a contract with a new version. The candidate stays and the inputs are pinned

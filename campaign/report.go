@@ -33,6 +33,8 @@ type Report struct {
 	RetryAt      *time.Time `json:"retry_at,omitempty"`
 	// OverBudget says that the CLI stopped itself at the run's budget.
 	OverBudget bool `json:"over_budget,omitempty"`
+	// Reminded says that the agent was asked once more, for a checkpoint that it had forgotten.
+	Reminded bool `json:"reminded,omitempty"`
 	// GivenBack says that a cluster's machine ended the job through no fault of the work: it was shut
 	// down or revoked, or lacks a check's program. That spends no attempt.
 	GivenBack bool `json:"given_back,omitempty"`

@@ -12,6 +12,7 @@ import (
 	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/core/versions"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -57,7 +58,8 @@ type Aftermath struct {
 }
 
 // EndRun reads what a run left, asks judge for the outcome, and records both. The work is kept
-// whatever the outcome, and an outcome once recorded is never replaced.
+// whatever the outcome, and an outcome once recorded is never replaced. If judge says that the run is
+// still [Running], nothing is recorded.
 func (c *Campaign) EndRun(ctx context.Context, id, runID string, judge func(Aftermath) RunResult) (*Run, error) {
 	s, err := c.State(id)
 	if err != nil {
@@ -87,6 +89,9 @@ func (c *Campaign) recordEnd(ctx context.Context, s *State, runID string, seen *
 	seen.Checkpoint = s.LastCheckpoint(runID)
 	seen.Reasons = bounded(seen.Reasons)
 	record := state.RunEndedRecord{Run: runID, RunResult: judge(seen.Aftermath)}
+	if record.Outcome == Running {
+		return run, nil
+	}
 	record.Binding = seen.Binding
 	record.Changed = seen.Binding != run.From.Binding && run.From.Object != ""
 	if record.LogDigest, err = c.SealLog(runID); err != nil {
@@ -212,6 +217,7 @@ func (c *Campaign) identityAfter(ctx context.Context, s *State, run *Run, seen *
 	if err != nil {
 		return nil, err
 	}
+	versions.Keep(c.site, s, seen.snap)
 	id := candidate.Advance(s.Identity, ref, seen.snap, seen.rewritten, complete)
 	// The lead may have widened the scope since, to allow what was then a violation.
 	id.Violations = slices.DeleteFunc(id.Violations, func(mark Mark) bool {
@@ -243,7 +249,7 @@ func (c *Campaign) findRun(id string) (*Run, error) {
 }
 
 func (c *Campaign) unknownRun(id string) error {
-	return schema.Refuse(schema.Because(schema.InvalidInput, c.statusCommand(cmp.Or(state.ContractOf(id), id)), "there is no run %q: status lists a contract's runs", id))
+	return schema.Refuse(schema.Because(schema.InvalidInput, c.statusCommand(cmp.Or(state.ContractOf(id), id)), "there is no run %q: status lists the contracts and their runs", id))
 }
 
 // statusCommand shows the contract if it exists, and otherwise the campaign.

@@ -19,7 +19,8 @@ type Status struct {
 	State  Stage  `json:"state"`
 	Goal   string `json:"goal"`
 	Digest string `json:"contract_digest"`
-	// Write and Criteria are the contract's.
+	// Title, Write and Criteria are the contract's.
+	Title    string              `json:"title,omitempty"`
 	Write    map[string][]string `json:"write"`
 	Criteria []Criterion         `json:"criteria"`
 	// Baselines (commits) and Worktrees (folders) are keyed by repository. A closed contract lists
@@ -36,6 +37,15 @@ type Status struct {
 	Conflicts  []evidence.Path `json:"conflicts,omitempty"`
 	HalfLanded bool            `json:"half_landed,omitempty"`
 	Promotion  *Promotion      `json:"promotion,omitempty"`
+	// ClosedAt is when it was promoted, cancelled or closed.
+	ClosedAt time.Time `json:"closed_at,omitzero"`
+	// BudgetUSD is what its runs may cost together now; 0 is no cap.
+	BudgetUSD float64 `json:"budget_usd,omitempty"`
+	// Directions are what its worker has been told, oldest first.
+	Directions []Direction `json:"directions,omitempty"`
+	// Rivals are the other tries at the same request, and Reverts is the contract that it undoes.
+	Rivals  []string `json:"rivals,omitempty"`
+	Reverts string   `json:"reverts,omitempty"`
 	// Undone says where a promoted contract's work is not on its branch now, as after a reset or a revert.
 	Undone []schema.Reason `json:"undone,omitempty"`
 	// Pull, StartToken and Verdict are for a review contract. The verdict is about the present head.
@@ -124,6 +134,7 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 		facts.Found = map[state.Name][]schema.Reason{state.DependenciesLanded: pending}
 	}
 	evaluation := state.Evaluate(facts)
+	request, _ := state.RequestOf(s)
 	status := &Status{
 		ID: s.ID, State: s.Stage(), Goal: s.Contract.Goal, Digest: s.Digest, Binding: s.Identity.Source.Binding,
 		Write: s.Contract.Write, Criteria: s.Contract.Criteria,
@@ -131,7 +142,8 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 		Surprises: append([]Surprise{}, s.Surprises...), Runs: append([]*Run{}, s.Runs...),
 		Conflicts: s.Identity.Conflicts, HalfLanded: s.Landing != nil, Promotion: s.Promotion, Spend: state.SpendOf(s.Runs),
 		Pull: s.Pull, StartToken: s.StartToken() && !s.Closed(), Verdict: evaluation.PullVerdict(), Offer: s.Offer,
-		Issue:  s.Issue,
+		Issue: s.Issue, Title: s.Contract.Title, ClosedAt: state.ClosedAt(s), BudgetUSD: s.Budget().USD,
+		Directions: state.Directions(s), Rivals: request.Rivals, Reverts: request.Reverts,
 		Merges: state.Merges(s), MergeNotes: state.MergeNotes(s), Step: evaluation.Step,
 	}
 	for name, baseline := range s.Baselines {

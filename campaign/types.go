@@ -131,6 +131,10 @@ type (
 	State = state.State
 	// Run is one launch of one role.
 	Run = state.Run
+	// Direction is what a person has told a contract's worker.
+	Direction = state.Direction
+	// Round is one run of a pilot towards a plan.
+	Round = state.Round
 	// Surprise is a finding that contradicts the contract.
 	Surprise = state.Surprise
 	// Stage is a contract's place in its life, which JSON calls its state.

@@ -60,6 +60,10 @@ func (c *Campaign) JudgeWith(ctx context.Context, by Caller, id string, opinion 
 		if err := state.AdmitCall(now, by); err != nil {
 			return nil, err
 		}
+		if run := now.Run(by.Run); run != nil && run.Interactive {
+			return nil, schema.Refuse(schema.Because(schema.NotIndependent, Command("runagent", "status", id),
+				"a person leads run %s, so its verdict would not be the role's own: give yours once the run has ended", run.ID))
+		}
 		if !maps.Equal(now.Baselines, s.Baselines) { // It was rebased while its files were being read.
 			return nil, schema.Refuse(now.Busy())
 		}

@@ -40,8 +40,10 @@ func (l *launcher) admit(ctx context.Context) error {
 		l.start.RolePromptDigest = digest(l.given.prompt)
 		l.start.ConfigDigest = digest(string(l.given.config))
 		l.start.Sandbox = l.given.sandbox
-		if l.Resume {
+		if l.Resume && l.Terminal == nil {
 			found.Add(l.resume()...)
+		} else if l.Resume && !l.shell() || l.follows != "" {
+			l.resume() // If it cannot, the briefing is enough for a new session.
 		}
 	}
 	found.Take(l.mode.observe(ctx, l))
@@ -64,7 +66,7 @@ func (l *launcher) afford(s *campaign.State) (err error) {
 	} else {
 		err = l.c.AdmitAutomatic(l.By, s, l.Role, l.mode.traits().steps...)
 	}
-	if err != nil {
+	if err != nil || l.shell() { // A shell costs nothing.
 		return err
 	}
 	l.start.AllowanceUSD, err = l.c.Allowance(s, l.Role)
@@ -89,12 +91,15 @@ func (l *launcher) read(ctx context.Context, checkouts bool) (err error) {
 	return found.Err()
 }
 
-// resume picks this role's last session on this contract. A session remembers the instructions
+// resume picks this role's last session on this contract, or that of the run which this one follows. A session remembers the instructions
 // and the authority that it began with, so both must be the same.
 func (l *launcher) resume() []schema.Reason {
 	for _, run := range slices.Backward(l.s.Runs) {
 		if run.Role != l.Role || run.SessionID == nil || run.Issue != nil {
 			continue // A session that has read an issue must not go on where its proposals are tied to none.
+		}
+		if l.follows != "" && run.ID != l.follows {
+			continue
 		}
 		what := ""
 		switch {

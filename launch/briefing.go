@@ -88,19 +88,24 @@ func (l *launcher) briefOnContract(ctx context.Context, repos []string, locate l
 	if err != nil {
 		return b, err
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err = encoder.Encode(l.s.Contract)
 	b.ContractID = l.Contract
-	b.Contract = text.Bytes()
+	b.Contract = contractText(l.s.Contract)
 	b.Pointers = l.pointers(ctx)
 	b.Findings = l.findings(ctx)
 	for _, input := range l.s.Contract.Inputs {
 		b.Inputs = append(b.Inputs, l.c.Path(input))
 	}
-	return b, err
+	return b, nil
+}
+
+// contractText is a contract as a prompt shows it.
+func contractText(contract campaign.Contract) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(contract) // It was read from JSON.
+	return text.Bytes()
 }
 
 // briefOnCandidate adds what is wrong with the candidate to [launcher.briefOnContract].

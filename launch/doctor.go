@@ -55,7 +55,7 @@ func Diagnose(ctx context.Context, c *campaign.Campaign, report func(Finding)) e
 // CheckSealed refuses if the role could not run in the sealed sandbox here. It calls no model and
 // records nothing.
 func CheckSealed(ctx context.Context, c *campaign.Campaign, role string) error {
-	_, err := resolve(ctx, c, role, roles.ReadDecide, true)
+	_, err := resolve(ctx, c, role, c.Config.Roles[role], roles.ReadDecide, true)
 	return err
 }
 
@@ -63,7 +63,7 @@ func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved
 	role := c.Config.Roles[name]
 	scope, _ := role.Kind.Scope(false)
 	sealed := confine.IsSealed(site.Of(c), confine.Work{}, name)
-	given, err := resolve(ctx, c, name, scope, sealed)
+	given, err := resolve(ctx, c, name, role, scope, sealed)
 	if err != nil {
 		return "", err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -25,8 +26,48 @@ import (
 // execute runs the reserved agent, and records an outcome whatever happens to it.
 func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 	l.emit(campaign.Event{Kind: "start", Text: string(l.start.Scope)})
-	dog := l.watch(ctx)
-	result, fault := l.runAgent(dog)
+	log, unopened := l.c.CreateLog(l.start.ID)
+	if unopened == nil {
+		defer func() { _ = log.Close() }() // Ending the run has synced it.
+	}
+	task := l.task()
+	dog := l.watch(ctx, nil)
+	facts, fault := l.turn(ctx, dog, func() (campaign.Report, error) {
+		if unopened != nil {
+			return campaign.Report{}, unopened
+		} else if l.seat != nil {
+			return l.seat.Work(dog.ctx, task, l.link(dog, log))
+		}
+		return l.runHere(dog.ctx, task, l.link(dog, log))
+	})
+	var after campaign.Aftermath
+	run, err := l.c.EndRun(context.WithoutCancel(ctx), l.Contract, l.start.ID, func(seen campaign.Aftermath) campaign.RunResult {
+		if after = seen; l.seat == nil && facts.finishedWork() && seen.Reasons == nil &&
+			(l.Terminal != nil || facts.unsaved(seen) != nil && !l.raisedSurprise()) {
+			return campaign.RunResult{Outcome: campaign.Running}
+		}
+		return facts.judge(seen)
+	})
+	if err == nil && run.Outcome == campaign.Running { // Only its handoff is missing.
+		dog = l.watch(ctx, dog)
+		first := facts
+		facts, fault = l.turn(ctx, dog, func() (campaign.Report, error) {
+			if l.Terminal != nil {
+				return first.result, l.askForHandoff(dog, first, after)
+			}
+			return l.remind(dog.ctx, first.result, task, l.link(dog, log))
+		})
+		run, err = l.c.EndRun(context.WithoutCancel(ctx), l.Contract, l.start.ID, facts.judge)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return run, fault
+}
+
+// turn lets the agent work until it or the watchdog ends that, and gathers the facts.
+func (l *launcher) turn(ctx context.Context, dog *watchdog, work func() (campaign.Report, error)) (ending, error) {
+	result, fault := work()
 	facts := ending{run: l.start, result: result, stopped: dog.finish(result)}
 	if gone := lost(fault); gone != nil && facts.stopped == nil {
 		facts.stopped = gone
@@ -39,46 +80,37 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 		if gone != nil {
 			fault = nil
 		}
-		facts.asked = dog.asked
+		facts.asked, facts.redirected = dog.asked, dog.redirected
 		facts.interrupted = ctx.Err() != nil
 		// Being stopped makes some CLIs report an error, which is not the agent's own.
 		facts.result.Errors = result.Errors[:min(dog.errors, len(result.Errors))]
 	}
-
-	ctx = context.WithoutCancel(ctx)
-	fault = setupRefusal(l.c, l.Role, fault)
-	if fault != nil {
+	if result.Reminded && fault == nil {
+		_, fault = l.c.Put([]byte(reminder))
+	}
+	if fault = setupRefusal(l.c, l.Role, fault); fault != nil {
+		facts.result.Reminded = false // The fault must show.
 		facts.result.Errors = append(facts.result.Errors, schema.Reasons(fault)[0].Message)
 	}
-	facts.drift = l.drift(ctx)
-	run, err := l.c.EndRun(ctx, l.Contract, l.start.ID, facts.judge)
-	if err != nil {
-		return nil, err
-	}
-	return run, fault
+	facts.drift = l.drift(context.WithoutCancel(ctx))
+	return facts, fault
 }
 
-func (l *launcher) runAgent(dog *watchdog) (result campaign.Report, err error) {
-	log, err := l.c.CreateLog(l.start.ID)
-	if err != nil {
-		return result, err
-	}
+func (l *launcher) task() campaign.Task {
 	task := campaign.Task{Run: l.start, RolePrompt: l.given.prompt, Briefing: l.briefing}
 	for name := range l.snap.Dirs {
 		if l.start.Scope == roles.Write && l.s.MayNeedToWrite(l.snap.Source, name) {
 			task.Writes = append(task.Writes, name)
 		}
 	}
-	link := campaign.Link{Log: log, OnEvent: dog.event, OnOutput: dog.heard, Call: func(ctx context.Context, request []byte) []byte {
+	return task
+}
+
+func (l *launcher) link(dog *watchdog, log io.Writer) campaign.Link {
+	return campaign.Link{Log: log, OnEvent: dog.event, OnOutput: dog.heard, Call: func(ctx context.Context, request []byte) []byte {
 		defer dog.calling()()
 		return l.Serve(ctx, l.start, request)
 	}}
-	if l.seat != nil {
-		result, err = l.seat.Work(dog.ctx, task, link)
-	} else {
-		result, err = l.runHere(dog.ctx, task, link)
-	}
-	return result, errors.Join(err, log.Close())
 }
 
 func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaign.Link) (result campaign.Report, err error) {
@@ -103,6 +135,9 @@ func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaig
 	spec.OnOutput = link.OnOutput
 	spec.OnEvent = func(e agent.Event) { link.OnEvent(campaign.Event(e)) }
 	r, err := agent.Run(ctx, spec)
+	if l.shell() {
+		r.CostUSD = new(0.0)
+	}
 	return campaign.Report{
 		Exit: r.Exit, Succeeded: r.Succeeded, Errors: r.Errors, Denied: r.Denied, SessionID: r.SessionID, Model: r.Model, CostUSD: r.CostUSD,
 		Tokens: (*campaign.Tokens)(r.Tokens), RateLimited: r.RateLimited, Unauthorized: r.Unauthorized, RetryAt: r.RetryAt, OverBudget: r.OverBudget,
@@ -119,15 +154,21 @@ func (l *launcher) spec(ctx context.Context, task campaign.Task, server *socket.
 	if err != nil {
 		return spec, err
 	}
-	spec = roleSpec(l.c, l.role)
+	role := l.program(l.c)
+	spec = roleSpec(l.c, role)
+	if l.Terminal != nil {
+		spec.Terminal = &agent.Terminal{Keys: l.Terminal.Keys, Screen: l.Terminal.Screen}
+	}
 	if !l.mode.traits().noSecrets && !l.sealed(l.c) { // Whatever is sealed gets no value that `env` passes by name.
-		spec.PassEnv = masked(l.c, l.role)
+		spec.PassEnv = masked(l.c, role)
 	}
 	spec.RolePrompt = task.RolePrompt
 	spec.Prompt = task.Briefing
 	spec.Resume = l.session
 	spec.Earlier = l.earlier()
-	spec.BudgetUSD = l.budget()
+	if spec.BudgetUSD = l.budget(); spec.BudgetUSD > 0 && l.firstTurn != nil && l.firstTurn.CostUSD != nil {
+		spec.BudgetUSD = max(spec.BudgetUSD-*l.firstTurn.CostUSD, 0.0001) // 0 would be no cap.
+	}
 	spec.Label = l.c.Home
 	spec.Tag = l.start.Tag
 	spec.State = filepath.Join(folder, "roles", l.Role)
@@ -186,7 +227,12 @@ func (l *launcher) budget() float64 {
 // earlier sums what the resumed session has used. One unknown part makes the sum unknown.
 func (l *launcher) earlier() agent.Usage {
 	used := agent.Usage{CostUSD: new(0.0), Tokens: &agent.Tokens{}}
-	for _, run := range l.s.Runs {
+	runs := l.s.Runs
+	if first := l.firstTurn; first != nil {
+		turn := campaign.RunResult{SessionID: &l.session, CostUSD: first.CostUSD, Tokens: first.Tokens}
+		runs = append(slices.Clone(runs), &campaign.Run{RunStart: l.start, RunResult: turn})
+	}
+	for _, run := range runs {
 		if l.session == "" || run.Role != l.Role || run.SessionID == nil || *run.SessionID != l.session {
 			continue
 		}

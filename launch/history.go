@@ -17,6 +17,16 @@ import (
 func (l *launcher) history(b *roles.Briefing) {
 	b.Checkpoint = l.lastCheckpoint()
 	b.Feedback, l.start.Feedback = feedbackOn(l.s)
+	for _, direction := range state.Directions(l.s) {
+		title := "new, from " + direction.By.String()
+		if direction.HeardIn != "" {
+			title = "from " + direction.By.String() + ", heard in run " + direction.HeardIn
+		}
+		b.Directions = append(b.Directions, roles.Note{Title: title, Text: direction.Text})
+	}
+	if b.Interactive = l.Terminal != nil; !b.Interactive { // There, nobody need have read them.
+		l.start.Directions = len(b.Directions)
+	}
 	for _, merge := range state.TakenUp(l.s) {
 		text := fmt.Sprintf("%s\nIn %s, the merge made the commit %s", state.Unproved(merge), merge.Repo, merge.Commit)
 		b.Merged = append(b.Merged, roles.Note{Title: merge.Name, Text: text})

@@ -9,8 +9,10 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/core/versions"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -32,6 +34,10 @@ type Request struct {
 	// Issue, if set, is what a pilot proposes a contract for.
 	Issue *campaign.Issue
 
+	// Plan, if set, has a pilot work towards a plan. Prompt is then the lead's answer to the round before.
+	Plan *campaign.Round
+	// Terminal, if set, lets the person in By lead the run. Resume then means the last session if it can be resumed.
+	Terminal *Terminal
 	// Serve answers the calls that the run makes over its socket.
 	Serve func(ctx context.Context, run campaign.RunStart, request []byte) []byte
 	// OnEvent, if set, hears what the run does, from one goroutine at a time.
@@ -64,6 +70,10 @@ type launcher struct {
 	given    provenance
 	briefing string
 	session  string
+	// follows is the run whose session this one continues if it can, or "".
+	follows string
+	// firstTurn is what the agent did before it was reminded of its checkpoint, if it was.
+	firstTurn *campaign.Report
 	// snap is the source that the run reads, or nil while its candidate is still to be made.
 	snap *campaign.Snapshot
 	// seat is nil for a run on this machine.
@@ -102,6 +112,8 @@ func Preview(ctx context.Context, c *campaign.Campaign, req Request) (run *campa
 // Run launches a role and returns its run once every process of it has ended. If the run is not
 // complete, the error is a refusal with its reasons. If it never started, the run is nil.
 // When ctx ends the agent is stopped, and the outcome is still recorded.
+//
+// A worker that is given a direction meanwhile is stopped, and goes on in a new run. Run returns the last.
 func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run, error) {
 	l, err := newLauncher(c, req)
 	if err != nil {
@@ -112,6 +124,34 @@ func Run(ctx context.Context, c *campaign.Campaign, req Request) (*campaign.Run,
 		return nil, err
 	}
 	defer custody.Release()
+	run, err := l.launch(ctx, custody)
+	for run != nil && run.Redirected && ctx.Err() == nil {
+		next, failure := goOn(ctx, c, req, custody, run)
+		if next == nil {
+			return run, remedy.All(err, failure)
+		}
+		run, err = next, failure
+	}
+	return run, err
+}
+
+// goOn launches the run that takes up the session of one that was stopped for a direction.
+func goOn(ctx context.Context, c *campaign.Campaign, req Request, custody *campaign.Custody, stopped *campaign.Run) (*campaign.Run, error) {
+	req.Resume = false
+	l, err := newLauncher(c, req)
+	if err == nil {
+		l.follows = stopped.ID
+		custody.State, err = c.State(req.Contract)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.launch(ctx, custody)
+}
+
+// launch makes one run of a contract in custody.
+func (l *launcher) launch(ctx context.Context, custody *campaign.Custody) (_ *campaign.Run, err error) {
+	c, req := l.c, l.Request
 	l.s = custody.State
 	l.mode = modeOf(req, l.s)
 	if err := l.admit(ctx); err != nil {
@@ -165,6 +205,11 @@ func newLauncher(c *campaign.Campaign, req Request) (*launcher, error) {
 	case req.Issue != nil && (req.Contract != "" || req.Integrated || req.Resume || req.Review != nil || role.Kind != roles.Pilot):
 		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent contract from-issue --help",
 			"an issue is read by a pilot, in a new session and with no contract"))
+	case req.Plan != nil && (req.Contract != "" || req.Integrated || req.Resume || req.Review != nil || req.Issue != nil || role.Kind != roles.Pilot):
+		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent plan --help", "a plan is made by a pilot, with no contract"))
+	case req.Terminal != nil && (req.Contract == "" || req.Integrated || !state.Writes(role.Kind) || req.By != campaign.Caller{Person: req.By.Person}):
+		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, "runagent open --help",
+			"a person opens a contract's candidate, as a role that may write: %s is a %s", req.Role, role.Kind))
 	case req.Issue != nil:
 		start.Issue = req.Issue
 	case req.Review != nil:
@@ -175,7 +220,15 @@ func newLauncher(c *campaign.Campaign, req Request) (*launcher, error) {
 		return nil, schema.Refuse(schema.Because(schema.NotAuthorized, campaign.Command("runagent", "launch", "--role", req.Role, "--contract", req.Contract),
 			"--integrated is for reviews, and a %s gives no verdicts", role.Kind))
 	}
-	return &launcher{Request: req, c: c, role: role, start: start}, nil
+	l := &launcher{Request: req, c: c, role: role, start: start}
+	l.start.Plan, l.start.Interactive = req.Plan, req.Terminal != nil
+	if req.Plan != nil {
+		l.follows = req.Plan.Answers
+	}
+	if l.shell() {
+		l.start.Runner, l.start.Model = "command", ""
+	}
+	return l, nil
 }
 
 // reserve stores what the agent will get, then records the run if, under the lock, the contract
@@ -188,6 +241,9 @@ func (l *launcher) reserve(ctx context.Context) (release func(), err error) {
 	}
 	if l.start.From, err = l.mode.source(l); err != nil {
 		return nil, fmt.Errorf("store the source that the run begins from: %w", err)
+	}
+	if l.start.Scope == roles.Write {
+		versions.Keep(site.Of(l.c), l.s, l.snap)
 	}
 	l.start.Tag = rand.Text()[:16]
 	return l.c.StartRun(ctx, l.Contract, &l.start, func(now *campaign.State) error {

@@ -60,6 +60,8 @@ func modeOf(req Request, s *campaign.State) mode {
 		return judging{Review: *req.Review}
 	case req.Issue != nil:
 		return onIssue{}
+	case req.Plan != nil:
+		return planning{}
 	case req.Contract == "":
 		return noContract{}
 	case req.Integrated:
@@ -221,6 +223,29 @@ func (m onIssue) grant(l *launcher, spec *agent.Spec, writes []string) {
 	// What one issue's text talks a pilot into must not reach the next pilot.
 	spec.State = filepath.Join(l.start.TempDir(), "state")
 	m.noContract.grant(l, spec, writes)
+}
+
+// planning looks at the canonical checkouts, to propose the contracts of a plan.
+type planning struct{ noContract }
+
+func (planning) briefing(ctx context.Context, l *launcher) (string, error) {
+	b, err := l.briefOn(ctx, l.c.Config.RepoNames(), l.inCheckout)
+	if err != nil {
+		return "", err
+	}
+	spec, err := l.c.Object(l.Plan.Spec)
+	if err != nil {
+		return "", err
+	}
+	b.Checkpoint, b.Plan = nil, &roles.Plan{Spec: string(spec)}
+	for _, id := range l.Plan.Proposals {
+		s, err := l.c.State(id)
+		if err != nil {
+			return "", err
+		}
+		b.Plan.Proposals = append(b.Plan.Proposals, string(contractText(s.Contract)))
+	}
+	return b.Render(), nil
 }
 
 // judging gives a verdict on a proposed change. It has no contract, and sees nothing of the campaign.

@@ -16,6 +16,8 @@ type ending struct {
 	stopped, drift []schema.Reason
 	// asked says that a person stopped it, and interrupted that the launcher or its machine is ending.
 	asked, interrupted bool
+	// redirected says that it was stopped for a new direction.
+	redirected bool
 }
 
 // judge calls a run complete only when nothing speaks against it and everything is proved.
@@ -24,10 +26,16 @@ func (e ending) judge(after campaign.Aftermath) campaign.RunResult {
 	out := campaign.RunResult{
 		ObservedModel: r.Model, CostUSD: r.CostUSD, Tokens: r.Tokens,
 		RateLimited: r.RateLimited, RetryAt: r.RetryAt, Denied: r.Denied,
-		Unauthorized: r.Unauthorized, Stopped: e.asked, Interrupted: e.interrupted,
+		Unauthorized: r.Unauthorized, Stopped: e.asked, Interrupted: e.interrupted, Redirected: e.redirected,
+	}
+	if r.Reminded {
+		out.ReminderDigest = digest(reminder)
 	}
 	if r.SessionID != "" {
 		out.SessionID = &r.SessionID
+	}
+	if r.Reminded && e.unsaved(after) != nil { // The work itself ended well, whatever became of the reminder.
+		e.result = campaign.Report{Succeeded: true, SessionID: r.SessionID}
 	}
 	failures := slices.Concat(after.Reasons, e.drift, e.errors())
 	out.Reasons = slices.Concat(e.stopped, failures, e.unproved(), e.unsaved(after))
@@ -49,7 +57,7 @@ func (e ending) errors() (reasons []schema.Reason) {
 	for _, message := range e.result.Errors {
 		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "the agent reported an error: %s", message))
 	}
-	if reasons == nil && e.stopped == nil && e.run.Runner == "command" && e.result.Exit > 0 && e.result.Exit < 128 {
+	if reasons == nil && e.stopped == nil && e.run.Runner == "command" && !e.run.Interactive && e.result.Exit > 0 && e.result.Exit < 128 {
 		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "the agent exited with code %d", e.result.Exit))
 	}
 	return reasons
@@ -58,7 +66,7 @@ func (e ending) errors() (reasons []schema.Reason) {
 func (e ending) unproved() []schema.Reason {
 	var why schema.Reason
 	switch r := e.result; {
-	case e.stopped != nil || e.errors() != nil:
+	case e.stopped != nil || e.errors() != nil || e.run.Interactive: // A person says when they are done.
 		return nil
 	case r.Exit != 0:
 		why = schema.Because(schema.AgentUnfinished, e.logs(), "the agent exited with code %d", r.Exit)
@@ -76,6 +84,7 @@ func (e ending) unproved() []schema.Reason {
 func (e ending) unsaved(after campaign.Aftermath) []schema.Reason {
 	switch {
 	case state.ModeOf(e.run) == state.Judging: // No later run takes up its work.
+	case e.run.Interactive && after.Checkpoint == nil && after.Binding == e.run.From.Binding: // It was only a look.
 	case after.Checkpoint == nil:
 		return []schema.Reason{schema.Because(schema.NoCheckpoint, e.run.Again(), "run %s made no checkpoint", e.run.ID)}
 	case after.Checkpoint.Source.Binding != after.Binding && e.run.From.Object != "":

@@ -78,7 +78,7 @@ func roleSandbox(ctx context.Context, c *campaign.Campaign, name string, sealed 
 // resolve reads what a role gets. Of a run on another machine, only the prompt and the terms are known here.
 func (l *launcher) resolve(ctx context.Context, c *campaign.Campaign) (provenance, error) {
 	if !l.remote() {
-		return resolve(ctx, c, l.Role, l.start.Scope, l.sealed(c))
+		return resolve(ctx, c, l.Role, l.program(c), l.start.Scope, l.sealed(c))
 	}
 	p, err := resolvePrompt(c, l.Role)
 	if err == nil {
@@ -89,14 +89,14 @@ func (l *launcher) resolve(ctx context.Context, c *campaign.Campaign) (provenanc
 	return p, err
 }
 
-func resolve(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (p provenance, err error) {
+func resolve(ctx context.Context, c *campaign.Campaign, name string, role campaign.Role, scope roles.Scope, sealed bool) (p provenance, err error) {
 	if _, err := c.Role(name); err != nil {
 		return p, err
 	}
 	var found schema.Findings
 	p, err = resolvePrompt(c, name)
 	found.Take(err)
-	p.sandbox, p.config, err = resolveConfig(ctx, c, name, scope, sealed)
+	p.sandbox, p.config, err = resolveConfig(ctx, c, name, role, scope, sealed)
 	found.Take(err)
 	return p, found.Err()
 }
@@ -116,9 +116,8 @@ func resolvePrompt(c *campaign.Campaign, name string) (p provenance, err error) 
 }
 
 // resolveConfig returns the name of the confinement, and the effective configuration, on this machine.
-func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, scope roles.Scope, sealed bool) (_ string, text []byte, err error) {
+func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, role campaign.Role, scope roles.Scope, sealed bool) (_ string, text []byte, err error) {
 	var found schema.Findings
-	role := c.Config.Roles[name]
 	confinement, err := roleSandbox(ctx, c, name, sealed)
 	found.Take(err)
 	spec := roleSpec(c, role)

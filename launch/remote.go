@@ -2,7 +2,9 @@ package launch
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"sync/atomic"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/roles"
@@ -11,7 +13,7 @@ import (
 
 // remote reports whether the agent runs on another machine.
 func (l *launcher) remote() bool {
-	return l.c.Cluster != nil && !l.Resume && l.mode.traits().portable
+	return l.c.Cluster != nil && !l.Resume && l.Terminal == nil && l.mode.traits().portable
 }
 
 // place waits for a machine, before the run is reserved and its time begins.
@@ -57,13 +59,27 @@ func Host(ctx context.Context, job campaign.Job) (*Hosted, campaign.Host, error)
 	}
 	var host campaign.Host
 	var err error
-	host.Sandbox, host.Config, err = resolveConfig(ctx, l.c, l.Role, job.Scope, l.sealed(l.c))
+	host.Sandbox, host.Config, err = resolveConfig(ctx, l.c, l.Role, l.role, job.Scope, l.sealed(l.c))
 	return &Hosted{l}, host, err
 }
 
 // Run runs the agent until it or ctx ends. It judges nothing.
 func (h *Hosted) Run(ctx context.Context, task campaign.Task, link campaign.Link) (campaign.Report, error) {
 	h.l.start = task.Run
+	// The records are on another machine, so the calls must tell whether there was a checkpoint or a surprise.
+	var accounted atomic.Bool
+	call := link.Call
+	link.Call = func(ctx context.Context, request []byte) []byte {
+		reply := call(ctx, request)
+		var answer struct{ Checkpoint, Surprise *struct{} }
+		if json.Unmarshal(reply, &answer) == nil && (answer.Checkpoint != nil || answer.Surprise != nil) {
+			accounted.Store(true)
+		}
+		return reply
+	}
 	result, err := h.l.runHere(ctx, task, link)
+	if err == nil && ctx.Err() == nil && !accounted.Load() && (ending{run: task.Run, result: result}).finishedWork() {
+		result, err = h.l.remind(ctx, result, task, link)
+	}
 	return result, setupRefusal(h.l.c, h.l.Role, err)
 }

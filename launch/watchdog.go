@@ -10,6 +10,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -37,12 +39,19 @@ type watchdog struct {
 	// overdrawn is set once the cost has passed the run's allowance.
 	overdrawn bool
 
-	// asked is set if a person stopped the run. It may be read after finish.
-	asked bool
+	// asked is set if a person stopped the run, and redirected if a direction did. They may be read after finish.
+	asked, redirected bool
+	// recordsSize is that of the contract's records when they were last looked at for directions.
+	recordsSize int64
 }
 
-func (l *launcher) watch(ctx context.Context) *watchdog {
+// watch starts a watchdog. With that of an earlier turn, the time and the steps count on from there.
+func (l *launcher) watch(ctx context.Context, earlier *watchdog) *watchdog {
 	w := &watchdog{l: l, began: time.Now()}
+	if earlier != nil {
+		w.began, w.steps, w.overdrawn = earlier.began, earlier.steps, earlier.overdrawn
+		w.heard()
+	}
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
 	w.timers.Go(w.keepTime)
 	return w
@@ -65,7 +74,10 @@ func (w *watchdog) calling() (done func()) {
 
 func (w *watchdog) keepTime() {
 	role, noticed := w.l.role, time.Now()
-	deadline, poll := time.After(time.Duration(role.Timeout)), time.Tick(100*time.Millisecond)
+	deadline, poll := time.After(time.Duration(role.Timeout)-time.Since(w.began)), time.Tick(100*time.Millisecond)
+	if w.l.Terminal != nil {
+		deadline = nil
+	}
 	for {
 		select {
 		case <-w.ctx.Done():
@@ -79,6 +91,10 @@ func (w *watchdog) keepTime() {
 		case w.l.c.StopAsked(w.l.start.ID):
 			w.asked = true
 			w.stop(schema.AgentUnfinished, "the run was stopped")
+		case w.l.Terminal != nil: // A person takes their time.
+		case w.ctx.Err() == nil && w.newDirection():
+			w.redirected = true
+			w.stop(schema.AgentUnfinished, "the run was stopped, so that the worker hears a new direction")
 		case silent > time.Duration(role.MaxSilence) && w.calls.Load() == 0:
 			w.stop(schema.Timeout, "the agent printed nothing for the role's max_silence of %s", role.MaxSilence)
 		case silent > quietNotice && time.Since(noticed) > quietNotice:
@@ -86,6 +102,21 @@ func (w *watchdog) keepTime() {
 			w.event(campaign.Event{Kind: "quiet", Text: fmt.Sprintf("nothing printed for %s", silent.Round(time.Second))})
 		}
 	}
+}
+
+// newDirection reports whether the run is a worker's, whose prompt lacks something that it has been told.
+func (w *watchdog) newDirection() bool {
+	l := w.l
+	size := l.c.Size(l.Contract)
+	if l.start.Scope != roles.Write || size == w.recordsSize {
+		return false
+	}
+	s, err := l.c.State(l.Contract)
+	if err != nil { // Ending the run reports damage.
+		return false
+	}
+	w.recordsSize = size
+	return len(state.Directions(s)) > l.start.Directions
 }
 
 func (w *watchdog) event(e campaign.Event) {

@@ -118,6 +118,9 @@ func (r *report) history(s *campaign.State) {
 		r.fact(run.Outcome == campaign.Complete, "run %s (%s): %s launched %s (%s, sandbox %s) under prompt %.12s and configuration %.12s, on binding %s",
 			run.ID, run.Outcome, run.By, run.Role, agent, run.Sandbox, run.PromptDigest, run.ConfigDigest, bytes)
 	}
+	for _, direction := range state.Directions(s) {
+		r.fact(direction.HeardIn != "", "direction %.12s: %s told the worker %.200q", direction.Digest, direction.By, direction.Text)
+	}
 	for _, e := range s.Evidence {
 		result := "passed"
 		if !e.Passed {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/message"
 	"github.com/runagent/runagent/schema"
@@ -25,6 +26,7 @@ type draft struct {
 func workOf(s *campaign.State, reviewed *campaign.Snapshot, digest string) message.Work {
 	work := message.Work{ID: s.Contract.ID, Goal: s.Contract.Goal, Title: s.Contract.Title, Digest: digest, Reviewed: reviewed.Binding}
 	work.CloseNothing = s.Issue != nil
+	_, work.Requested = state.RequestOf(s)
 	if handoff := s.Handoff(reviewed.Subject); handoff != nil {
 		work.Summary = handoff.Summary
 	}
@@ -36,6 +38,8 @@ func workOf(s *campaign.State, reviewed *campaign.Snapshot, digest string) messa
 func (p *promoter) commit(ctx context.Context, d draft, result *campaign.Snapshot, repos []campaign.Landing) error {
 	l, settings := d.landing, p.c.Config.Repos[d.landing.Repo].Commit
 	d.work.CloseNothing = d.work.CloseNothing || p.publisher != nil // Only the description closes an issue.
+	request, _ := state.RequestOf(p.s)
+	d.work.Reverts = request.Undo[l.Repo].To
 	checkout, err := checkoutOf(ctx, p.c, l.Repo)
 	if err != nil {
 		return err

@@ -24,6 +24,18 @@ type Difference struct {
 	// changes, such as line endings, that git leaves out of Patch.
 	Files []evidence.Path `json:"files"`
 	Patch string          `json:"patch"`
+	// Stats has an entry for each file that git sees changed, in the order of Patch.
+	Stats []FileStat `json:"stats"`
+}
+
+// FileStat counts the changed lines of one file.
+type FileStat struct {
+	// File and RenamedFrom are REPO/PATH.
+	File        evidence.Path `json:"file"`
+	RenamedFrom evidence.Path `json:"renamed_from,omitempty"`
+	Added       int           `json:"added"`
+	Removed     int           `json:"removed"`
+	Binary      bool          `json:"binary,omitempty"`
 }
 
 // maxPatch bounds the text of a diff.
@@ -37,7 +49,7 @@ func Diff(ctx context.Context, c *campaign.Campaign, req Request) (*Difference, 
 	if err != nil {
 		return nil, err
 	}
-	d := &differ{c: c, s: s, files: []evidence.Path{}}
+	d := &differ{c: c, s: s}
 	if s.Promotion != nil {
 		err = d.landed(ctx)
 	} else if s.Pull != nil {
@@ -48,11 +60,7 @@ func Diff(ctx context.Context, c *campaign.Campaign, req Request) (*Difference, 
 	if err != nil {
 		return nil, err
 	}
-	diff := &Difference{Files: d.files, Patch: d.patch.text.String()}
-	if d.patch.dropped > 0 {
-		diff.Patch += fmt.Sprintf("\n[%d more bytes are not shown: read the files themselves]\n", d.patch.dropped)
-	}
-	return diff, nil
+	return d.difference(), nil
 }
 
 // differ gathers a difference, one repository after another.
@@ -60,7 +68,16 @@ type differ struct {
 	c     *campaign.Campaign
 	s     *campaign.State
 	files []evidence.Path
+	stats []FileStat
 	patch cappedText
+}
+
+func (d *differ) difference() *Difference {
+	diff := &Difference{Files: append([]evidence.Path{}, d.files...), Stats: append([]FileStat{}, d.stats...), Patch: d.patch.text.String()}
+	if d.patch.dropped > 0 {
+		diff.Patch += fmt.Sprintf("\n[%d more bytes are not shown: read the files themselves]\n", d.patch.dropped)
+	}
+	return diff
 }
 
 // add compares two trees. Without paths, it asks git which files differ.
@@ -74,6 +91,17 @@ func (d *differ) add(ctx context.Context, name string, repo git.Repo, from, to s
 	}
 	for _, path := range paths {
 		d.files = append(d.files, path.In(name))
+	}
+	counts, err := repo.LineCounts(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	for _, count := range counts {
+		stat := FileStat{File: evidence.Path(count.Path).In(name), Added: count.Added, Removed: count.Removed, Binary: count.Binary}
+		if count.RenamedFrom != "" {
+			stat.RenamedFrom = evidence.Path(count.RenamedFrom).In(name)
+		}
+		d.stats = append(d.stats, stat)
 	}
 	return repo.Diff(ctx, from, to, &d.patch, name)
 }

@@ -14,6 +14,12 @@ type Briefing struct {
 	Pull       *Pull    // for a review contract
 	Issue      *Issue   // that the contract comes from, or that a pilot is to propose one for
 
+	Plan *Plan // for a pilot that works towards one
+	// Interactive says that a person is at the run's terminal.
+	Interactive bool
+	// Directions are what the lead has told the worker, oldest first. All are shown whole.
+	Directions []Note
+
 	// Pointers open the briefing of a run that may judge. Their titles are runagent's own, and their texts are shown whole.
 	Pointers []Note
 
@@ -56,6 +62,13 @@ type Pull struct {
 
 // Issue is an issue on the forge. Title and Text are Author's words.
 type Issue struct{ Name, Author, Title, Text string }
+
+// Plan is what a pilot plans for. Proposals are the contracts of the round before, as JSON, which
+// the briefing's Request answers.
+type Plan struct {
+	Spec      string
+	Proposals []string
+}
 
 // Note is a record's text, with a title that says which record it is.
 type Note struct{ Title, Text string }

@@ -51,6 +51,10 @@ type Spec struct {
 	Resume     string // a session id
 	Label, Tag string // for sandbox.Command
 
+	// Terminal, if set, starts the program for a person to use. Prompt then joins the standing instructions,
+	// there are no events, and the Result has only the exit code and the session.
+	Terminal *Terminal
+
 	Log     io.Writer   // gets stdout and stderr in whole lines, redacted; may be nil
 	OnEvent func(Event) // called live, from one goroutine at a time; may be nil
 	// OnOutput is called on any output, even half a line, from one goroutine at a time; may be nil.
@@ -165,6 +169,9 @@ type invocation struct {
 
 	before func(context.Context) error // called before the program starts; may be nil
 	after  func(session string) error  // called once every process has ended, even if before failed; may be nil
+
+	// session, for a run with a terminal, returns the session that it leaves to resume, or ""; may be nil.
+	session func() string
 
 	secrets    []string // further values to redact, such as a login's tokens
 	credential string   // names the key or login that the provider gets

@@ -111,6 +111,11 @@ func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return in, err
 	}
+	if s.Terminal != nil {
+		if err := in.openClaude(s, env, dir, session); err != nil {
+			return in, err
+		}
+	}
 	if err := errors.Join(
 		os.Symlink(filepath.Join(s.State, session), filepath.Join(dir, "projects")),
 		os.WriteFile(filepath.Join(home, "role.md"), []byte(s.RolePrompt), 0o600),

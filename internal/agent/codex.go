@@ -96,7 +96,9 @@ func (codex) prepare(s Spec, env []string) (invocation, error) {
 		}
 		in.args = append(in.args, "resume", s.Resume)
 	}
-	in.args = append(in.args, "-")
+	if in.args = append(in.args, "-"); s.Terminal != nil {
+		in.openCodex(s, sessions)
+	}
 	if in.env, err = writeCodexHome(s, env, access.variables(env)); err != nil {
 		return in, err
 	}
@@ -111,6 +113,28 @@ func (codex) prepare(s Spec, env []string) (invocation, error) {
 	}
 	return in, err
 }
+
+// openCodex turns an invocation into one for a terminal.
+func (in *invocation) openCodex(s Spec, sessions string) {
+	in.args = []string{"--strict-config", "--no-daemon", "--sandbox=danger-full-access", "--model=" + s.Model}
+	if s.Resume != "" {
+		in.args = slices.Concat([]string{"resume"}, in.args, []string{s.Resume})
+	}
+	earlier, _ := fs.Glob(os.DirFS(sessions), codexTranscripts)
+	in.session = func() string {
+		now, _ := fs.Glob(os.DirFS(sessions), codexTranscripts)
+		if newest := slices.DeleteFunc(now, func(file string) bool { return slices.Contains(earlier, file) }); len(newest) > 0 {
+			name := strings.TrimSuffix(slices.Max(newest), ".jsonl")
+			if id := name[max(len(name)-len(uuid.Nil.String()), 0):]; hasCodexSession(sessions, id) {
+				return id
+			}
+		}
+		return s.Resume
+	}
+}
+
+// codexTranscripts matches the files of sessions, whose names hold the time and end in the id.
+const codexTranscripts = "*/*/*/rollout-*.jsonl"
 
 func codexHome(s Spec) string { return filepath.Join(s.Temp, "codex", "home") }
 

@@ -3,11 +3,15 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"time"
 )
 
 // command runs any program. It gets the prompt on stdin, and RUNAGENT_MODEL, RUNAGENT_SETTINGS
-// and RUNAGENT_RESUME where they have a value. It prints these lines, and others are log:
+// and RUNAGENT_RESUME where they have a value. On a terminal, the prompt is in $RUNAGENT_PROMPT_FILE.
+// Otherwise it prints these lines, and others are log:
 //
 //	{"type":"session","id":"…","model":"…"}
 //	{"type":"text","text":"…"}
@@ -42,7 +46,13 @@ func (c command) prepare(s Spec, _ []string) (invocation, error) {
 			in.env = append(in.env, v.name+"="+v.value)
 		}
 	}
-	return in, c.check(s)
+	if s.Terminal == nil {
+		return in, c.check(s)
+	}
+	prompt := filepath.Join(s.Temp, "prompt.md")
+	in.env = append(in.env, "RUNAGENT_PROMPT_FILE="+prompt)
+	in.session = func() string { return s.Resume }
+	return in, errors.Join(c.check(s), os.WriteFile(prompt, []byte(s.RolePrompt), 0o600))
 }
 
 func (command) decoder(t *tally) decoder { return commandDecoder{t} }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -94,6 +95,10 @@ func (o openCode) prepare(s Spec, env []string) (invocation, error) {
 			"OPENCODE_CONFIG=" + file, "OPENCODE_DB=opencode.db", "SHELL=" + shell,
 		}),
 		stateless: true,
+	}
+	if s.Terminal != nil {
+		in.args = []string{"--pure", "--agent", openCodeAgent, "--model=" + s.Model, start}
+		in.session = func() string { return cmp.Or(o.lastSession(s, in), s.Resume) }
 	}
 	if s.Resume != "" {
 		in.args = append(in.args, "--session="+s.Resume)

@@ -17,6 +17,16 @@ import (
 
 func openCodeTranscript(id string) string { return "opencode-" + url.PathEscape(id) + ".json" }
 
+// lastSession asks OpenCode for the session of a run that has printed no events. It returns "" if there is none.
+func (o openCode) lastSession(s Spec, in invocation) string {
+	var sessions []struct{ ID string }
+	read := func(r io.Reader) error { return json.NewDecoder(io.LimitReader(r, maxLine)).Decode(&sessions) }
+	if o.ask(context.Background(), s, in, read, "session", "list", "--format=json", "--max-count=1") != nil || len(sessions) == 0 {
+		return ""
+	}
+	return sessions[0].ID
+}
+
 // keepSession stores a session's transcript in State, redacted. If OpenCode cannot export it, the
 // run still stands, and the session cannot be resumed.
 func (o openCode) keepSession(s Spec, in invocation, id string) error {

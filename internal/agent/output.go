@@ -7,12 +7,16 @@ import (
 	"io"
 	"os"
 	"sync"
+
+	"github.com/runagent/runagent/internal/terminal"
 )
 
 // output joins a program's two streams, line by line, into one log and one tally.
 type output struct {
 	readers sync.WaitGroup
 	temp    string
+	// screen says that the program writes to a terminal.
+	screen bool
 
 	mu       sync.Mutex
 	tally    *tally
@@ -71,6 +75,9 @@ func (o *output) read(r io.Reader, stdout bool) error {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		defer overflow.discard()
+		if o.screen {
+			line = terminal.Plain(line)
+		}
 		o.decode(line, stdout)
 		if o.log == nil {
 			return nil

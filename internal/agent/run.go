@@ -23,11 +23,14 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	if _, err := parseSettings(s.Settings); err != nil {
 		return Result{}, err
 	}
+	if s.Terminal != nil {
+		s = forTerminal(s)
+	}
 	w, err := sealed(r, s)
 	if err != nil {
 		return Result{}, err
 	}
-	out := &output{log: s.Log, temp: s.Temp, onOutput: s.OnOutput}
+	out := &output{log: s.Log, temp: s.Temp, onOutput: s.OnOutput, screen: s.Terminal != nil}
 	closeGateway, err := w.open(out.refused)
 	if err != nil {
 		return Result{}, err
@@ -46,7 +49,9 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	defer stop()
 	t := &tally{earlier: s.Earlier, credential: in.credential, secrets: secrets, on: s.OnEvent, stop: stop}
 	out.mu.Lock()
-	out.tally, out.decoder = t, r.decoder(t)
+	if out.tally, out.decoder = t, r.decoder(t); out.screen {
+		out.decoder = screenDecoder{}
+	}
 	out.mu.Unlock()
 	stdout, stderr := out.open(true), out.open(false)
 
@@ -54,6 +59,9 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	_, _ = stdout.Close(), stderr.Close()
 	out.readers.Wait()
 	t.Exit, t.stopped = exit, ctx.Err() != nil
+	if in.session != nil && err == nil {
+		t.session(in.session())
+	}
 	if in.after != nil {
 		err = errors.Join(err, in.after(t.SessionID))
 	}
@@ -79,11 +87,15 @@ func execute(ctx context.Context, r runner, s Spec, in invocation, stdout, stder
 		}
 	}
 	program, _ := r.program(s)
-	return sandbox.Run(ctx, sandbox.Command{
+	command := sandbox.Command{
 		Args: slices.Concat(program, in.args), Dir: in.dir, Env: in.environ(s),
 		Stdin: strings.NewReader(in.stdin), Stdout: stdout, Stderr: stderr,
 		Label: s.Label, Tag: s.Tag, Policy: policy(s, in),
-	})
+	}
+	if s.Terminal != nil {
+		return s.Terminal.run(ctx, command, stdout)
+	}
+	return sandbox.Run(ctx, command)
 }
 
 func policy(s Spec, in invocation) *sandbox.Policy {

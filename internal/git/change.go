@@ -38,3 +38,29 @@ func (r Repo) FirstParents(ctx context.Context, commit string, n int) ([]string,
 	out, err := r.line(ctx, "rev-list", "--first-parent", "--max-count="+strconv.Itoa(n), "--end-of-options", commit, "--")
 	return strings.Fields(out), err
 }
+
+// LineCount is how much of one file differs.
+type LineCount struct {
+	// RenamedFrom is "" unless the file was moved.
+	Path, RenamedFrom string
+	Added, Removed    int
+	Binary            bool
+}
+
+// LineCounts counts the lines of [Repo.Diff], in its order.
+func (r Repo) LineCounts(ctx context.Context, from, to string) (counts []LineCount, err error) {
+	out, err := output(r.whole(ctx, "diff-tree", "-r", "-z", "--numstat", "--find-renames", "--no-rename-empty", "--ignore-submodules=none",
+		"--no-ext-diff", "--no-textconv", "--end-of-options", from, to, "--"), nil)
+	for fields := splitNUL(out); len(fields) > 0 && err == nil; fields = fields[1:] {
+		added, rest, _ := strings.Cut(fields[0], "\t")
+		removed, path, _ := strings.Cut(rest, "\t")
+		count := LineCount{Path: path, Binary: added == "-"}
+		count.Added, _ = strconv.Atoi(added)
+		count.Removed, _ = strconv.Atoi(removed)
+		if path == "" && len(fields) >= 3 {
+			count.RenamedFrom, count.Path, fields = fields[1], fields[2], fields[2:]
+		}
+		counts = append(counts, count)
+	}
+	return counts, err
+}

@@ -23,6 +23,10 @@ type Work struct {
 	Digest, Reviewed string
 	// CloseNothing keeps the goal, the title and the summary from closing an issue on a forge.
 	CloseNothing bool
+	// Requested says that the id was made from the goal, so the default subject does without it.
+	Requested bool
+	// Reverts is the commit that this one undoes, or "".
+	Reverts string
 }
 
 // maxSubject is the usual limit of a subject, and maxLine commitlint's for a line of the body.
@@ -54,6 +58,9 @@ func Write(template string, w Work) string {
 			*text = closeNothing(*text)
 		}
 	}
+	if template == "" && w.Requested {
+		template = requestTemplate(w)
+	}
 	if template == "" {
 		return WithTrailers(byDefault(w), w)
 	}
@@ -75,7 +82,19 @@ func Write(template string, w Work) string {
 		}
 		lines = append(lines, filled)
 	}
+	if w.Reverts != "" { // In git's own words, which other programs know.
+		rest := strings.TrimLeft(strings.Join(lines[1:], "\n"), "\n")
+		lines = []string{lines[0], "", "This reverts commit " + w.Reverts + ".", "", rest}
+	}
 	return WithTrailers(strings.Join(lines, "\n"), w)
+}
+
+// requestTemplate has the goal in the body only if the subject does not say it all.
+func requestTemplate(w Work) string {
+	if _, title := titled("{title}", w); title == w.Goal || w.Reverts != "" {
+		return "{title}"
+	}
+	return "{title}\n\nThe goal was: {goal}"
 }
 
 // WithTrailers returns a message that ends in runagent's trailers, and has each of them once.

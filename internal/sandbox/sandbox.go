@@ -29,6 +29,8 @@ type Command struct {
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Terminal, if set, takes the place of those three, and becomes the command's controlling terminal.
+	Terminal *os.File
 
 	Label string // shown by Enclosing
 	Tag   string // a unique random id, put in the environment for Sweep
@@ -125,6 +127,10 @@ func startSupervisor(c Command, path, standIns string) (cmd *exec.Cmd, line supe
 		ExtraFiles:  files,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 		WaitDelay:   supervisor.Patience,
+	}
+	if c.Terminal != nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Terminal, c.Terminal, c.Terminal
+		return cmd, line, cmd.Start()
 	}
 	return cmd, line, startWithInput(cmd, c.Stdin)
 }

@@ -60,12 +60,18 @@ type Work struct {
 	Inputs []string
 	// Fork says that the code is a stranger's.
 	Fork bool
+	// Blind keeps the records from it, as they tell of the other tries at the same request.
+	Blind bool
 }
 
 // On returns the work of a contract.
 func On(c *site.Site, s *state.State) Work {
 	folder, _ := c.Folder(s) // Confining meets the same fault.
-	return Work{Contract: s.ID, Folder: folder, Repos: s.RepoNames(), Inputs: s.Contract.Inputs, Fork: s.Fork()}
+	request, _ := state.RequestOf(s)
+	return Work{
+		Contract: s.ID, Folder: folder, Repos: s.RepoNames(), Inputs: s.Contract.Inputs,
+		Fork: s.Fork(), Blind: len(request.Rivals) > 0,
+	}
 }
 
 // Sandbox returns the sandbox for a role's run, or with role "" for a check. It refuses where the
@@ -132,6 +138,9 @@ func bounds(ctx context.Context, c *site.Site, work Work, role string) (folder s
 	}
 	if policy, err = protect(ctx, c, folder); err != nil {
 		return "", nil, err
+	}
+	if work.Blind {
+		policy.Hidden = append(policy.Hidden, c.Runtime("ledger"), c.Runtime("logs"), c.Runtime("objects"))
 	}
 	policy.Write, err = writable(c, policy, role)
 	return folder, policy, err

@@ -12,8 +12,10 @@ import (
 )
 
 // RequireDependencies refuses unless the work of every dependency is on the contract's own target branches now.
+// It also refuses a try whose rival has won, as no amount of work lets that land.
 func RequireDependencies(ctx context.Context, c *site.Site, s *state.State) error {
 	var found schema.Findings
+	found.Take(requireNoWinner(c, s))
 	parts := map[string][]part{}
 	for _, id := range s.Contract.DependsOn {
 		promotion, gone, err := c.Ending(id)
@@ -54,4 +56,19 @@ func RequireDependencies(ctx context.Context, c *site.Site, s *state.State) erro
 
 func dropCommand(s *state.State, dependency string) string {
 	return remedy.Command("runagent", "contract", "amend", s.ID, "--drop-dependency", dependency)
+}
+
+func requireNoWinner(c *site.Site, s *state.State) error {
+	request, _ := state.RequestOf(s)
+	for _, id := range request.Rivals {
+		rival, err := c.Fold(id)
+		if err != nil {
+			return err
+		}
+		if state.HasWon(rival) {
+			return schema.Refuse(schema.Because(schema.NotAccepted, remedy.Command("runagent", "contract", "cancel", s.ID),
+				"only one try at a request can land, and %s was chosen: cancel %s, whose work stays until `runagent clean`", id, s.ID))
+		}
+	}
+	return nil
 }

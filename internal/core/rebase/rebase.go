@@ -37,7 +37,7 @@ type job struct {
 }
 
 // Run rebases the contract in custody. admission is the caller's own refusal, if it has one.
-// A person's rebase also replaces a target branch that is gone.
+// A person's rebase also replaces a target branch that is gone. The first rebase of a revert makes its work.
 func Run(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custody, admission error) (_ *state.State, err error) {
 	s := custody.State
 	var found schema.Findings
@@ -58,8 +58,10 @@ func Run(ctx context.Context, c *site.Site, by state.Caller, custody *site.Custo
 		return nil, err
 	}
 	if !s.Pinned() {
-		_, err = candidate.Pin(ctx, c, by, custody)
-		return custody.State, err
+		if _, err = candidate.Pin(ctx, c, by, custody); err != nil || len(state.ToUndo(s)) == 0 {
+			return custody.State, err
+		}
+		s = custody.State
 	}
 	inputs, err := candidate.ReadInputs(ctx, c, s.Contract)
 	if err != nil {
@@ -135,7 +137,7 @@ func (j *job) begin(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("store the source of %s: %w", s.ID, err)
 	}
-	plan := state.RebasingRecord{By: j.by, Repos: map[string]state.Merge{}}
+	plan := state.RebasingRecord{By: j.by, Repos: map[string]state.Merge{}, Undoes: len(state.ToUndo(s)) > 0}
 	if plan.Identity, err = candidate.Adopt(j.site, s, j.by, ref, j.work, false); err != nil {
 		return err
 	}
@@ -181,6 +183,13 @@ func (j *job) mergeRepo(ctx context.Context, s *state.State, name string) (merge
 		}
 	} else if merge.Tree, conflicts, err = checkout.Merge(ctx, s.Baselines[name].Commit, merge.Work, merge.Tip); err != nil {
 		return merge, nil, fmt.Errorf("merge the work in %s onto %s: %w", name, merge.Branch, err)
+	}
+	if span, reverted := state.ToUndo(s)[name]; reverted {
+		var more []string
+		if merge.Tree, more, err = checkout.Merge(ctx, span.To, span.From, merge.Tree); err != nil {
+			return merge, nil, fmt.Errorf("undo the commit %.12s of %s: %w", span.To, name, err)
+		}
+		conflicts = append(conflicts, more...)
 	}
 	// The work and the old baseline stay in the history of the ref that they were saved under.
 	return merge, conflicts, candidate.KeepBaseline(ctx, j.site, s, name, merge.Tip, merge.Tree)

@@ -25,6 +25,9 @@ func (c *Site) TryCustody(id string) (*Custody, error) {
 	return &Custody{lock: lock}, err
 }
 
+// InCustody reports whether some command has taken a contract.
+func (c *Site) InCustody(id string) bool { return disk.Held(c.custodyLock(id)) }
+
 func (c *Site) custodyLock(id string) string { return c.Runtime("locks", "contracts", id) }
 
 // HoldScratch waits for the contract's scratch checkout, which one check uses at a time, and for its

@@ -3,6 +3,7 @@ package site
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,36 +12,42 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// Submit records a proposal, unless the same one is there. issue is nil unless runagent itself makes the
-// contract of an issue. For a run, it is the issue that the run was launched on, which the run cannot change.
-func Submit(ctx context.Context, c *Site, by state.Caller, contract state.Contract, issue *state.Issue) error {
-	return c.Locked(ctx, func() (err error) {
-		if by.Run != "" {
-			if issue, err = c.issueOfRun(by.Run); err != nil {
-				return err
-			}
+// Submit records a proposal, unless the same one is there. Its Issue and Request are nil unless runagent itself
+// makes the contract. A run's is tied to the issue that the run was launched on, which the run cannot change.
+func Submit(ctx context.Context, c *Site, proposal state.SubmittedRecord) error {
+	return c.Locked(ctx, func() error {
+		run, err := c.looseRun(proposal.By.Run)
+		if err != nil {
+			return err
+		} else if proposal.By.Run != "" {
+			proposal.Issue = run.Issue
 		}
+		issue := proposal.Issue
 		if issue != nil {
-			if contract, err = c.forIssue(contract, *issue); err != nil {
+			if proposal.Contract, err = c.forIssue(proposal.Contract, *issue); err != nil {
 				return err
 			}
 		}
-		s, err := c.Fold(contract.ID)
+		id := proposal.Contract.ID
+		proposal.Digest = state.DigestOf(proposal.Contract)
+		s, err := c.Fold(id)
 		switch {
 		case err != nil:
 			return err
-		case c.IsSetAside(contract.ID):
+		case c.IsSetAside(id):
 			return schema.Refuse(schema.Because(schema.InvalidInput, "runagent verify-evidence",
-				"the id %q is taken by a contract whose records were set aside: choose another id", contract.ID))
+				"the id %q is taken by a contract whose records were set aside: choose another id", id))
 		case s.Records == 0:
-			if err := RequireNotLanded(ctx, c, contract.ID); err != nil {
+			if err := RequireNotLanded(ctx, c, id); err != nil {
 				return err
 			}
-			err = c.Append(s, state.SubmittedRecord{By: by, Contract: contract, Digest: state.DigestOf(contract), Issue: issue})
-		case s.Digest != state.DigestOf(contract) || s.Closed() || issue != nil && (s.Issue == nil || s.Issue.Name != issue.Name):
-			return schema.Refuse(schema.Because(schema.InvalidInput, remedy.Command("runagent", "status", contract.ID),
+			err = c.Append(s, proposal)
+		case mayRevise(run, s, proposal.Digest):
+			return c.revise(s, proposal)
+		case s.Digest != proposal.Digest || s.Closed() || issue != nil && (s.Issue == nil || s.Issue.Name != issue.Name):
+			return schema.Refuse(schema.Because(schema.InvalidInput, remedy.Command("runagent", "status", id),
 				"the id %q is taken by a contract that is %s: choose another id, or, while that one is open, "+
-					"change it with `runagent contract amend FILE`", contract.ID, s.Stage()))
+					"change it with `runagent contract amend FILE`", id, s.Stage()))
 		}
 		if err != nil || s.Records > 1 {
 			return err
@@ -49,15 +56,43 @@ func Submit(ctx context.Context, c *Site, by state.Caller, contract state.Contra
 	})
 }
 
-func (c *Site) issueOfRun(id string) (*state.Issue, error) {
-	if state.ContractOf(id) != "" {
-		return nil, nil
+// looseRun returns the start of a run that has no contract. For any other id that is the zero value.
+func (c *Site) looseRun(id string) (start state.RunStart, err error) {
+	if id == "" || state.ContractOf(id) != "" {
+		return start, nil
 	}
 	loose, err := c.Fold("")
 	if err != nil || loose.Run(id) == nil {
-		return nil, err
+		return start, err
 	}
-	return loose.Run(id).Issue, nil
+	return loose.Run(id).RunStart, nil
+}
+
+// mayRevise reports whether a run works on a plan, and may make a proposal that is there a part of it in the
+// version with this digest. That is so of the plan's own proposals, and of any that stays as it is.
+func mayRevise(run state.RunStart, s *state.State, digest string) bool {
+	return run.Plan != nil && s.Stage() == state.Proposed && s.Issue == nil &&
+		(slices.Contains(run.Plan.Proposals, s.ID) || state.ProposedIn(s, run.ID) || s.Digest == digest)
+}
+
+// revise replaces a proposal. It records even the same version, which tells that the plan still has it.
+func (c *Site) revise(s *state.State, proposal state.SubmittedRecord) error {
+	if err := schema.Refuse(state.AdmitAmendment(s, proposal.By, proposal.Contract)...); err != nil {
+		return err
+	}
+	if err := c.NoteInIndex(s); err != nil {
+		return err
+	}
+	return c.Append(s, state.AmendedRecord{By: proposal.By, Contract: proposal.Contract, Digest: proposal.Digest})
+}
+
+// FreeID returns the first of ID, ID-2, ID-3 and so on that no contract has had, here or in another clone.
+func FreeID(ctx context.Context, c *Site, first string) string {
+	id := first
+	for n := 2; c.Exists(id) || c.IsSetAside(id) || LandedElsewhere(ctx, c, id) != ""; n++ {
+		id = fmt.Sprint(first, "-", n)
+	}
+	return id
 }
 
 // forIssue refuses a second contract for an issue, and adds the contracts of the issues that it depends on.

@@ -25,7 +25,7 @@ func (s *State) attempts(step *Step) (runs []*Run) {
 	for _, run := range s.Runs[s.untried:] {
 		surprised := slices.ContainsFunc(s.Surprises, func(u Surprise) bool { return u.By.Run == run.ID })
 		switch {
-		case run.Role != step.Role || run.Interrupted || run.turnedAway():
+		case run.Role != step.Role || run.Interrupted || run.Redirected || run.turnedAway():
 		case step.Action != ToResolve && surprised:
 		case step.Action == ToReview && s.Pull == nil && run.From.Binding != s.Identity.Source.Binding:
 		default:
@@ -120,7 +120,7 @@ func AdmitAutomatic(cfg config.Config, by Caller, s *State, role string, now tim
 		return nil
 	}
 	if s.ID == "" && role == cfg.Judge() && slices.Equal(actions, []Action{ToReview}) {
-		return nil // The judge of a pull request, which the gate has admitted.
+		return nil // The judge of a pull request, which the approver has admitted.
 	} else if s.ID == "" {
 		return schema.Refuse(schema.Because(schema.ManualStartRequired, remedy.Command("runagent", "launch", "--role", role), "only a person starts a run without a contract"))
 	}

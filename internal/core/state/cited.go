@@ -28,10 +28,16 @@ func CheckLogs(s *State) map[string]string {
 	return logs
 }
 
-// Cited lists, once each, the prompts, configurations and merged texts, and the sources, that the records cite.
+// Cited lists, once each, the prompts, directions, configurations and merged texts, and the sources, that the records cite.
 func Cited(s *State) (digests []string, sources []SourceRef) {
 	for _, run := range s.Runs {
-		digests = append(digests, run.PromptDigest, run.RolePromptDigest, run.ConfigDigest)
+		digests = append(digests, run.PromptDigest, run.RolePromptDigest, run.ConfigDigest, run.ReminderDigest)
+		if run.Plan != nil {
+			digests = append(digests, run.Plan.Spec)
+		}
+	}
+	for _, direction := range s.directions {
+		digests = append(digests, direction.Digest)
 	}
 	if p := cmp.Or(s.Promotion, s.Landing); p != nil {
 		for _, l := range p.Repos {

@@ -147,7 +147,7 @@ func (e *Evaluation) test(name Name) Condition {
 		if len(s.openPulls()) > 0 { // That shows the work to be still wanted, however long its review takes.
 			maxAge = math.MaxInt64
 		}
-		reasons, looked = s.LackOfHandoff(e.Subject, maxAge, e.facts.Now), true
+		reasons, looked = slices.Concat(s.unheard(cfg), s.LackOfHandoff(e.Subject, maxAge, e.facts.Now)), true
 	default:
 		reasons = found
 	}

@@ -14,12 +14,16 @@ import (
 func Apply(s *State, r ledger.Record, data Record) {
 	if s.Records == 0 {
 		s.first, s.Submitted, s.editors = r.Hash, r.Time, map[string][]string{}
+		s.traces = map[string]Trace{}
 	}
 	s.Records, s.held = s.Records+1, nil
 	offer := s.Offer
 	data.apply(s, r.Time)
 	if s.Offer != nil && s.Offer != offer {
 		s.rememberOffer()
+	}
+	if s.Closed() && s.closedAt.IsZero() {
+		s.closedAt = r.Time
 	}
 }
 
@@ -51,12 +55,23 @@ func (s *State) record(id Identity) {
 			people = append(people, mark.By.Person)
 		}
 	}
+	for _, run := range s.Runs {
+		if run.Interactive && run.Changed && !slices.Contains(people, run.By.Person) {
+			people = append(people, run.By.Person)
+		}
+	}
 	s.editors[id.Source.Binding] = people
 }
 
 func (r SubmittedRecord) apply(s *State, _ time.Time) {
 	s.Contract, s.Digest = r.Contract, r.Digest
-	s.Issue = r.Issue
+	s.Issue, s.request = r.Issue, r.Request
+	s.proposers = []string{r.By.Run}
+}
+
+func (r BudgetedRecord) apply(s *State, _ time.Time) {
+	s.touch(r.By)
+	s.budgetUSD = r.BudgetUSD
 }
 
 func (r AcceptedRecord) apply(s *State, _ time.Time) {
@@ -96,19 +111,26 @@ func (r AmendedRecord) apply(s *State, _ time.Time) {
 		same.Write = s.Contract.Write
 	}
 	s.reopened = s.reopened || s.Digest != DigestOf(same)
+	if r.Contract.BudgetUSD != s.Contract.BudgetUSD {
+		s.budgetUSD = 0
+	}
+	s.proposers = append(s.proposers, r.By.Run)
 	s.Contract, s.Digest = r.Contract, r.Digest
 	s.refusedCommit = nil
 	s.queue.requeued = nil
 	s.pinInputs(r.Inputs)
 }
 
-func (r PinnedRecord) apply(s *State, _ time.Time) {
+func (r PinnedRecord) apply(s *State, at time.Time) {
 	s.takeUpMerges(r.By)
 	if r.Clean && s.rebasing != nil {
 		s.carryHandoff(s.rebasing.Identity.Source, r.Identity.Source)
 	}
 	if s.rebasing != nil {
 		s.noteRebase(s.rebasing)
+		if s.rebasing.Undoes && s.request != nil {
+			s.noteUndone(r, at)
+		}
 	}
 	s.displaced = nil
 	s.refusedCommit = nil
@@ -129,6 +151,7 @@ func (r RunStart) apply(s *State, at time.Time) {
 	s.Runs = append(s.Runs, &Run{RunStart: r, RunResult: RunResult{Outcome: Running}, Started: at})
 	s.touch(r.By)
 	s.sources = append(s.sources, r.From)
+	s.traces[r.ID] = Trace{Baselines: s.Baselines}
 }
 
 func (r RunEndedRecord) apply(s *State, at time.Time) {
@@ -149,8 +172,10 @@ func (r RunEndedRecord) apply(s *State, at time.Time) {
 		return
 	}
 	s.record(*r.Identity)
+	s.traces[run.ID] = Trace{Baselines: s.traces[run.ID].Baselines, Left: r.Identity.Source}
 	if last := s.LastCheckpoint(run.ID); last != nil && run.Outcome == Complete {
 		s.handOff(*last)
+		s.hear(run)
 	}
 }
 
@@ -211,6 +236,9 @@ func (r Verdict) apply(s *State, at time.Time) {
 	r.Time = at
 	s.touch(r.By)
 	r.given = s.now()
+	if run := s.Run(r.By.Run); run != nil { // It knows only those of its prompt.
+		r.given.directions = run.Directions
+	}
 	s.queue.joined = at
 	s.Verdicts = append(s.Verdicts, r)
 	s.reopened = s.reopened && r.Verdict != Approve

@@ -90,7 +90,7 @@ func (e *Evaluation) need() *Step {
 	case !e.Conditions[NoLiveRun].Met:
 		run := s.Live()[0]
 		logs := remedy.Command("runagent", "logs", run.ID)
-		return &Step{Action: ToWait, Reason: schema.Because(schema.RunActive, logs, "%s is working", run.Caller())}
+		return &Step{Action: ToWait, Reason: schema.Because(schema.RunActive, logs, "%s", run.activity())}
 	case s.rebasing != nil:
 		return &Step{Action: ToRebase, NeedsPerson: true, Automatic: s.rebasing.By.Automatic, Reason: e.Against(IsAccepted)[0]}
 	case !e.Conditions[NoSurprise].Met:
@@ -102,6 +102,9 @@ func (e *Evaluation) need() *Step {
 		return s.nextOnPull(cfg, e.PullVerdict())
 	case s.displaced != nil:
 		return &Step{Action: ToRebase, Automatic: true, Reason: *s.displaced}
+	case len(ToUndo(s)) > 0:
+		return &Step{Action: ToRebase, Automatic: true, Reason: remedy.Rebase(s.ID).Because(schema.HandoffStale,
+			"the work of %s is still to be undone, which a rebase does", s.request.Reverts)}
 	}
 	if s.Offer != nil && !e.Subject.Integrated {
 		if step := cmp.Or(s.rebaseForOffer(cfg), e.repairForOffer()); step != nil {
@@ -160,6 +163,9 @@ func (e *Evaluation) workNeeded() (schema.Reason, bool) {
 	if reason, unfinished := s.unfinished(e.facts.Config, e.Subject); unfinished {
 		return reason, true
 	}
+	if unheard := s.unheard(e.facts.Config); unheard != nil {
+		return unheard[0], true
+	}
 	if e.misconfiguredCheck() != nil || e.inheritedFailure() != nil { // That is not the worker's to mend.
 		return schema.Reason{}, false
 	}
@@ -212,7 +218,7 @@ func (e *Evaluation) nextOnFinishedWork() *Step {
 	if (s.Offer != nil || LandsByPull(s, cfg)) && s.Landing == nil && !of.Integrated { // Landing here would land it twice.
 		return s.nextOnOffer(cfg)
 	}
-	promote := &Step{Action: ToPromote, NeedsPerson: true, Automatic: !cfg.ManualPromotion}
+	promote := &Step{Action: ToPromote, NeedsPerson: true, Automatic: s.landsByItself(cfg)}
 	promote.Reason = schema.Because(schema.ManualStartRequired, of.Command("promote", s.ID), "ready to land")
 	switch {
 	case s.Landing != nil:

@@ -111,6 +111,9 @@ func (s *State) WhileOffered() (reasons []schema.Reason) {
 func (s *State) Provenance() []string {
 	p := s.Offer.Promotion
 	lines := []string{fmt.Sprintf("Contract %s (%.12s): %s", s.ID, p.ContractDigest, s.Contract.Goal)}
+	for _, direction := range s.directions {
+		lines = append(lines, "The worker was also told: "+direction.Text)
+	}
 	for _, run := range s.Runs {
 		if run.Changed {
 			lines = append(lines, fmt.Sprintf("Written by run %s: the role %s on %s, with the sandbox %s", run.ID, run.Role, strings.TrimSpace(run.Runner+" "+run.Model), run.Sandbox))
@@ -119,6 +122,9 @@ func (s *State) Provenance() []string {
 	byHand := 0
 	for _, mark := range s.Identity.ByHand {
 		byHand += max(mark.Files, 1)
+	}
+	if slices.ContainsFunc(s.Runs, func(run *Run) bool { return run.Interactive && run.Changed }) {
+		lines = append(lines, "A person was at the terminal of one of those runs")
 	}
 	if byHand > 0 {
 		lines = append(lines, fmt.Sprintf("Edited by hand as well, in %d files", byHand))

@@ -82,7 +82,7 @@ func (s *State) nextOnOffer(cfg config.Config) *Step {
 		step.Reason = schema.Because(schema.ManualStartRequired, remedy.Command("runagent", "promote", s.ID, "--pr"), format, args...)
 		if LandsByPull(s, cfg) {
 			step.Action = ToOffer
-			step.Automatic = !cfg.ManualPromotion
+			step.Automatic = s.landsByItself(cfg)
 		}
 		return step
 	}

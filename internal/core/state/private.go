@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"github.com/runagent/runagent/schema"
 )
@@ -32,6 +33,9 @@ func Held(s *State) []schema.Reason { return s.held }
 
 // SetEnv tells s the campaign's `env`, under which a check must have run to count.
 func SetEnv(s *State, env []string) { s.env = new(slices.Sorted(slices.Values(env))) }
+
+// ClosedAt is when the contract was promoted, cancelled or closed, or zero.
+func ClosedAt(s *State) time.Time { return s.closedAt }
 
 // Editors returns the people whose own edits are in the source with this binding.
 func Editors(s *State, binding string) []string { return s.editors[binding] }

@@ -11,6 +11,8 @@ var Journal = ledger.Journal[Record]{
 	"submitted":       reflect.TypeFor[SubmittedRecord](),
 	"amended":         reflect.TypeFor[AmendedRecord](),
 	"accepted":        reflect.TypeFor[AcceptedRecord](),
+	"budgeted":        reflect.TypeFor[BudgetedRecord](),
+	"told":            reflect.TypeFor[Direction](),
 	"cancelled":       reflect.TypeFor[CancelledRecord](),
 	"held":            reflect.TypeFor[HeldRecord](),
 	"requeued":        reflect.TypeFor[RequeuedRecord](),

@@ -20,6 +20,14 @@ type SubmittedRecord struct {
 	Digest   string   `json:"contract_digest"`
 	// Issue ties the contract, for good, to the issue that it comes from.
 	Issue *Issue `json:"issue,omitempty"`
+	// Request is set if runagent wrote the contract itself.
+	Request *Request `json:"request,omitempty"`
+}
+
+// BudgetedRecord gives a contract another budget. The contract itself stays as it is.
+type BudgetedRecord struct {
+	By        Caller  `json:"by"`
+	BudgetUSD float64 `json:"budget_usd"`
 }
 
 // AmendedRecord replaces a contract with a new version.
@@ -85,6 +93,8 @@ type RebasingRecord struct {
 	By       Caller           `json:"by"`
 	Repos    map[string]Merge `json:"repos"`
 	Identity Identity         `json:"identity"`
+	// Undoes says that the merges also take back the commits that the contract reverts.
+	Undoes bool `json:"undoes,omitempty"`
 }
 
 // Merge is one repository's part of a rebase.
@@ -150,6 +160,10 @@ type RunStart struct {
 	Review string `json:"review,omitempty"`
 	// Issue is the issue that a pilot was launched on. What the run submits is tied to it.
 	Issue *Issue `json:"issue,omitempty"`
+	// Plan is set for a pilot that works towards a plan.
+	Plan *Round `json:"plan,omitempty"`
+	// Interactive says that the person in By was at the run's terminal. What it changed is their work too.
+	Interactive bool `json:"interactive,omitempty"`
 	// Resumes is the run whose session this one continues.
 	Resumes        string `json:"resumes,omitempty"`
 	ContractDigest string `json:"contract_digest,omitempty"`
@@ -167,6 +181,8 @@ type RunStart struct {
 	AllowanceUSD float64 `json:"allowance_usd,omitempty"`
 	// Feedback counts the entries of feedback from the forge that its prompt covers, from the contract's first.
 	Feedback int `json:"feedback,omitempty"`
+	// Directions counts those that its prompt has, from the contract's first.
+	Directions int `json:"directions,omitempty"`
 	// Tag marks the run's processes.
 	Tag  string    `json:"tag,omitempty"`
 	From SourceRef `json:"from,omitzero"`
@@ -199,6 +215,10 @@ type RunResult struct {
 	// Stopped says that a person stopped this run, and Interrupted that its launcher or its machine was shut down.
 	Stopped     bool `json:"stopped,omitempty"`
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Redirected says that it was stopped so that the worker hears a new direction.
+	Redirected bool `json:"redirected,omitempty"`
+	// ReminderDigest names the stored prompt by which the agent was asked for a checkpoint that it forgot.
+	ReminderDigest string `json:"reminder_digest,omitempty"`
 	// Binding is that of the source at the end; Changed says that it is not the one at the start.
 	Binding   string `json:"binding"`
 	Changed   bool   `json:"changed"`

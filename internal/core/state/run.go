@@ -15,6 +15,24 @@ func (r RunStart) Caller() Caller { return Caller{Run: r.ID, Role: r.Role, Kind:
 // TempDir is the run's own temporary folder.
 func (r RunStart) TempDir() string { return filepath.Join(socket.Root(), "run-"+r.Tag) }
 
+// activity says what a live run is doing.
+func (r RunStart) activity() string {
+	if r.Interactive {
+		return r.By.Person + " has it open, as " + r.Caller().String()
+	}
+	return r.Caller().String() + " is working"
+}
+
+// Trace is what it takes to show one run's changes, beside the source that it began from.
+type Trace struct {
+	Baselines map[string]Baseline
+	// Left is the source at its end. Only a write-scope run records that.
+	Left SourceRef
+}
+
+// TraceOf returns the trace of the run with this id.
+func TraceOf(s *State, run string) Trace { return s.traces[run] }
+
 // Mode is what a run is about.
 type Mode int
 
@@ -56,6 +74,9 @@ func LaunchCommand(run RunStart, contract string) string {
 	}
 	if run.Issue != nil {
 		return FromIssueCommand(run.Issue.Name)
+	}
+	if run.Interactive {
+		return remedy.Command("runagent", "open", contract, "--role", run.Role)
 	}
 	words := []string{"launch", "--role", run.Role}
 	if contract != "" {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -108,7 +109,7 @@ func (b Budget) Allowance(cfg config.Config, role string) (float64, error) {
 		raised := strconv.FormatFloat(math.Ceil(rounded((spent+b.USD)*100))/100, 'f', -1, 64)
 		next := cfg.EditCommand()
 		if b.Contract != "" {
-			next = remedy.Command("runagent", "contract", "amend", b.Contract, "--budget-usd", raised)
+			next = remedy.Command("runagent", "contract", "budget", b.Contract, raised)
 		}
 		ended := slices.DeleteFunc(slices.Clone(b.Runs), func(r *Run) bool { return r.Outcome == Running })
 		return 0, schema.Refuse(schema.Because(schema.BudgetSpent, next,
@@ -130,5 +131,5 @@ func (b Budget) String() string {
 
 // Budget is the contract's own.
 func (s *State) Budget() Budget {
-	return Budget{Contract: s.ID, USD: s.Contract.BudgetUSD, Runs: s.Runs}
+	return Budget{Contract: s.ID, USD: cmp.Or(s.budgetUSD, s.Contract.BudgetUSD), Runs: s.Runs}
 }

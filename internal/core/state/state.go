@@ -62,6 +62,18 @@ type State struct {
 	merging         merging
 	rebasing        *RebasingRecord
 	handoffs        []Checkpoint
+	directions      []Direction
+	// request is nil unless runagent wrote the contract. undone says that a revert's commits have been taken back.
+	request *Request
+	undone  bool
+	// proposers are the runs that submitted a version of the contract.
+	proposers []string
+	// budgetUSD, unless 0, takes the place of the contract's.
+	budgetUSD float64
+	// traces has, by run, what [TraceOf] returns.
+	traces map[string]Trace
+	// closedAt is when it was promoted, cancelled or closed.
+	closedAt time.Time
 	// reopened is set from a surprise or an amendment until the next handoff with no surprise open.
 	reopened bool
 	// displaced is the reason why the last run left a worktree off its baseline, until a rebase.

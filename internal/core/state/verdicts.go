@@ -27,8 +27,8 @@ type Verdict struct {
 // moment is how far a contract had come when a verdict was given.
 type moment struct {
 	replaced
-	// runs counts those that had started.
-	runs int
+	// runs counts those that had started, and directions those that its author knew.
+	runs, directions int
 	// baselines joins the digests of the baselines' manifests.
 	baselines string
 }
@@ -37,7 +37,7 @@ type moment struct {
 type replaced struct{ inputs, artifacts, pull int }
 
 func (s *State) now() moment {
-	now := moment{replaced: s.replaced, runs: len(s.Runs)}
+	now := moment{replaced: s.replaced, runs: len(s.Runs), directions: len(s.directions)}
 	for _, name := range s.RepoNames() {
 		now.baselines += s.Baselines[name].Manifest + " "
 	}
@@ -140,6 +140,8 @@ func (s *State) superseded(approval Verdict, of Subject, needed approvers) strin
 		}
 	}
 	switch {
+	case then.directions != len(s.directions):
+		return "the worker was given a direction since"
 	case then.inputs != s.replaced.inputs:
 		return "the inputs have changed since"
 	case then.artifacts != s.replaced.artifacts:

@@ -15,6 +15,8 @@ import (
 	"path"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Name is a supervisor's argv[0]. Its arguments are the label, the mode, the program's path and its argv.
@@ -120,10 +122,14 @@ func stopRequests() <-chan os.Signal {
 
 // startCommand gives the command a process group of its own, so that `kill 0` spares us.
 func startCommand(path string, args []string, files ...uintptr) (pid int, failure Report) {
+	attributes := commandAttributes()
+	if hasTerminal() {
+		attributes.Setpgid, attributes.Setsid, attributes.Setctty = false, true, true
+	}
 	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{
 		Env:   os.Environ(),
 		Files: append([]uintptr{0, 1, 2}, files...),
-		Sys:   commandAttributes(),
+		Sys:   attributes,
 	})
 	if err != nil {
 		return 0, notStarted(err)
@@ -131,16 +137,30 @@ func startCommand(path string, args []string, files ...uintptr) (pid int, failur
 	return pid, Report{}
 }
 
+// hasTerminal reports whether the command is to control the terminal on stdin. Bubblewrap leaves that to the one inside.
+func hasTerminal() bool {
+	_, err := unix.IoctlGetWinsize(0, unix.TIOCGWINSZ)
+	return err == nil && mode() != Sealed
+}
+
 // reap collects every child, adopted ones too. It closes exited once the command's exit code is
 // stored, and gone once no process is left: first, if the command was the last.
 func reap(command int, exit *int, exited, gone chan<- struct{}) {
+	options := 0
+	if hasTerminal() {
+		options = syscall.WUNTRACED
+	}
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		pid, err := syscall.Wait4(-1, &status, options, nil)
 		if errors.Is(err, syscall.ECHILD) {
 			break
 		}
 		if pid != command {
+			continue
+		}
+		if status.Stopped() { // After Ctrl-Z, no shell is there to bring it back.
+			_ = syscall.Kill(-command, syscall.SIGCONT)
 			continue
 		}
 		*exit = status.ExitStatus()

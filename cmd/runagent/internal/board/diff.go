@@ -2,6 +2,7 @@ package board
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,6 +38,8 @@ type diff struct {
 func parseDiff(from *promotion.Difference, room int) diff {
 	d := diff{Changed: len(from.Files)}
 	file, number, inHunk := &diffFile{}, 0, false
+	renames := slices.DeleteFunc(slices.Clone(from.Stats), func(stat promotion.FileStat) bool { return stat.RenamedFrom == "" })
+	named := len(renames) // Each rename stands for one more file.
 	for text := range strings.Lines(from.Patch) {
 		text = strings.TrimSuffix(text, "\n")
 		if names, ok := strings.CutPrefix(text, "diff --git "); ok {
@@ -59,6 +62,9 @@ func parseDiff(from *promotion.Difference, room int) diff {
 			inHunk = true
 		case !inHunk && (strings.HasPrefix(text, "index ") || strings.HasPrefix(text, "--- ") || strings.HasPrefix(text, "+++ ")):
 			continue
+		case !inHunk && strings.HasPrefix(text, "rename from ") && len(renames) > 0:
+			file.Name = fmt.Sprintf("%s → %s", renames[0].RenamedFrom, renames[0].File)
+			renames = renames[1:]
 		case strings.HasPrefix(text, "-"):
 			line.Kind, file.Removed = "removed", file.Removed+1
 		case strings.HasPrefix(text, "+"):
@@ -72,12 +78,12 @@ func parseDiff(from *promotion.Difference, room int) diff {
 		d.Cut = d.Cut || room <= 0 || len(text) > lineBytes
 	}
 	if !d.Cut {
-		d.Silent = max(d.Changed-len(d.Files), 0)
+		d.Silent = max(d.Changed-len(d.Files)-named, 0)
 	}
 	return d
 }
 
-// fileName reads "a/NAME b/NAME". Renames are off, so the two halves are alike.
+// fileName reads "a/NAME b/NAME". The two halves are alike, but for a rename, which gets its name later.
 func fileName(names string) string {
 	name := names[:len(names)/2]
 	if plain, err := strconv.Unquote(name); err == nil {

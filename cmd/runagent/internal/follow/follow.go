@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -120,7 +121,10 @@ func (f *Follower) Read(ctx context.Context, id string) *Contract {
 	before := f.contracts[id]
 	now := f.put(f.read(ctx, id))
 	if before != nil && (before.open() != now.open() || !sameError(before.Err, now.Err)) {
-		f.Replan(ctx, func(other *Contract) bool { return slices.Contains(other.State.Contract.DependsOn, id) })
+		f.Replan(ctx, func(other *Contract) bool {
+			request, _ := state.RequestOf(other.State)
+			return slices.Contains(other.State.Contract.DependsOn, id) || slices.Contains(request.Rivals, id)
+		})
 	}
 	return f.contracts[id]
 }
@@ -182,8 +186,8 @@ func (f *Follower) put(contract Contract) *Contract {
 	return &contract
 }
 
-func (f *Follower) dead(state *campaign.State) (ids []string) {
-	for _, run := range state.Live() {
+func (f *Follower) dead(s *campaign.State) (ids []string) {
+	for _, run := range s.Live() {
 		if !f.Campaign.Alive(run) {
 			ids = append(ids, run.ID)
 		}

@@ -132,8 +132,9 @@ func (p Proposer) proposeDirectly(ctx context.Context, issue campaign.Issue) (*c
 	c := p.Campaign
 	ref, _ := forge.ParseRef(issue.Name)
 	repo := c.Config.LocalRepo(ref.Repo)
+	id := site.FreeID(ctx, site.Of(c), fmt.Sprintf("issue-%s-%d", strings.TrimRight(repo[:min(len(repo), 40)], "."), ref.Number))
 	text, err := json.Marshal(campaign.Contract{
-		Version: 1, ID: p.freeID(repo, ref.Number), Title: issue.Title,
+		Version: 1, ID: id, Title: issue.Title,
 		Goal:     fmt.Sprintf("%q, as the issue %s asks.", issue.Title, issue.Name),
 		Write:    map[string][]string{repo: {"**"}},
 		Criteria: []campaign.Criterion{{ID: "issue", Text: "The change does what the issue asks of the code, and nothing else."}},
@@ -143,20 +144,10 @@ func (p Proposer) proposeDirectly(ctx context.Context, issue campaign.Issue) (*c
 	}
 	contract, err := c.ReadContract(ctx, issue.Name, bytes.NewReader(text))
 	if err == nil {
-		err = site.Submit(ctx, site.Of(c), p.By, contract, &issue)
+		err = site.Submit(ctx, site.Of(c), state.SubmittedRecord{By: p.By, Contract: contract, Issue: &issue})
 	}
 	if err != nil {
 		return nil, err
 	}
 	return c.State(contract.ID)
-}
-
-func (p Proposer) freeID(repo string, number int) string {
-	at := site.Of(p.Campaign)
-	first := fmt.Sprintf("issue-%s-%d", strings.TrimRight(repo[:min(len(repo), 40)], "."), number)
-	id := first
-	for n := 2; at.Exists(id) || at.IsSetAside(id); n++ {
-		id = fmt.Sprint(first, "-", n)
-	}
-	return id
 }
