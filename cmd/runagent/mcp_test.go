@@ -34,7 +34,7 @@ func TestMCPListsOnlyWhatTheRoleMayUse(t *testing.T) {
 	t.Parallel()
 	l := newLead(t)
 	for role, want := range map[string]string{
-		"":         "check checkpoint contract diff status surprise verify-evidence",
+		"":         "check checkpoint contract diff plan status surprise tell verify-evidence",
 		"worker":   "check checkpoint diff status surprise verify-evidence",
 		"reviewer": "check checkpoint diff status surprise verdict verify-evidence",
 	} {

@@ -25,8 +25,9 @@ import (
 const everyRecord = `
 campaign
 agent pilot 'runagent contract submit "$WORK/fix.yaml"' 'runagent checkpoint --summary Proposed.'
-exec runagent launch --role pilot
+exec runagent plan 'Round halves to even'
 exec runagent contract accept fix
+exec runagent tell fix 'Keep it short.'
 exec runagent launch --role worker --contract fix
 exec runagent contract amend ../fix.yaml
 exec runagent surprise raise --contract fix --summary 'The corpus disagrees.'
@@ -72,7 +73,9 @@ exec runagent rebase spare
 worktrees spare
 cp ../spare.yaml $ENGINE/stray
 ! exec runagent drive
+exec runagent contract budget spare 5
 exec runagent contract cancel spare
+exec runagent revert late
 validate-records
 
 -- merged.yaml --

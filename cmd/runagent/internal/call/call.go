@@ -36,6 +36,11 @@ const (
 	Verify     Op = "verify-evidence"
 	Diff       Op = "diff"
 	Status     Op = "status"
+	Show       Op = "show"
+	Budget     Op = "budget"
+	// Tell and Plan are for a person and their own client. No run may ask for them.
+	Tell Op = "tell"
+	Plan Op = "plan"
 )
 
 // Request asks for one operation. It has no field for who asks: that comes from the connection.
@@ -48,7 +53,7 @@ type Request struct {
 	Body []byte `json:"body,omitempty"`
 	// Change takes the place of Body in an amendment of Contract.
 	Change *Change `json:"change,omitempty"`
-	// Text is the summary, the decision or the verdict's reason.
+	// Text is the summary, the decision, the verdict's reason, the direction, or what a plan is for.
 	Text      string             `json:"text,omitempty"`
 	Next      string             `json:"next,omitempty"`
 	Artifacts []string           `json:"artifacts,omitempty"`
@@ -59,6 +64,14 @@ type Request struct {
 	Findings []string `json:"findings,omitempty"`
 	// Pointers asks for those in place of a diff.
 	Pointers bool `json:"pointers,omitempty"`
+	// Run asks for a diff of that run alone. For a plan, it is the round that Answer is about; "" is the last.
+	Run    string `json:"run,omitempty"`
+	Answer string `json:"answer,omitempty"`
+	// All accepts every proposed contract.
+	All       bool    `json:"all,omitempty"`
+	BudgetUSD float64 `json:"budget_usd,omitempty"`
+	// Since limits the campaign's status to what has happened from that time on.
+	Since string `json:"since,omitempty"`
 }
 
 // Sender carries out a request for one caller. Its error means that the request was not heard.
@@ -102,6 +115,11 @@ type Reply struct {
 	Pointers   []pointers.Section     `json:"pointers,omitzero"`
 	// BaselineResults are those with which the evidence was compared. None is about the work.
 	BaselineResults []campaign.BaselineResult `json:"baseline_results,omitempty"`
+	// Terms are a contract itself, as `contract amend` takes it.
+	Terms *campaign.Contract `json:"terms,omitempty"`
+	// Withdrawn are the proposals that a plan no longer has.
+	Withdrawn []string `json:"withdrawn,omitempty"`
+	Total     *Total   `json:"total,omitempty"`
 	// Landed is what the evidence branches name, and was not promoted here. It is not verified.
 	Landed []site.Attested `json:"landed,omitempty"`
 	// Notes point out what stops nothing now, such as a slip in a contract that is valid.

@@ -16,6 +16,11 @@ import (
 	"github.com/runagent/runagent/internal/core/state"
 )
 
+// notesOn points out what a lead should know of a contract that is valid.
+func notesOn(c *campaign.Campaign, contract campaign.Contract) []string {
+	return slices.Concat(newPlaces(c.Config, contract), looserTerms(c.Config, contract), protectedPlaces(c, contract))
+}
+
 // newPlaces points out the write globs that start in a place which does not exist. The work may be
 // meant to create it, so that is no refusal; but a slip there would cost a run.
 func newPlaces(cfg campaign.Config, k campaign.Contract) (notes []string) {

@@ -18,8 +18,13 @@ import (
 )
 
 // Offer opens work that passes the gate as pull requests, or updates them, and asks the reviewers for a review.
-func (p Person) Offer(ctx context.Context, contract string, reviewers []string) (status *campaign.Status, notes []string, err error) {
+func (p Person) Offer(ctx context.Context, req Promotion, reviewers []string) (status *campaign.Status, notes []string, err error) {
+	contract := req.Contract
+	if err := p.requireShown(req); err != nil {
+		return nil, nil, err
+	}
 	if err = offer.Make(ctx, p.Campaign, p.work(contract, false, &notes), reviewers); err == nil {
+		p.dismissRivals(ctx, contract, &notes)
 		status, err = p.Campaign.Status(ctx, contract)
 	}
 	return status, notes, err
@@ -62,8 +67,8 @@ func (s Session) learnTargets(ctx context.Context) {
 	}
 }
 
-// Retract brings the gate's approvals and statuses in line with whether the campaign lets a contract's
-// pull requests land. Where the gate's token is not at hand, its next sync does that.
+// Retract brings the approver's approvals and statuses in line with whether the campaign lets a contract's
+// pull requests land. Where the approver's token is not at hand, its next sync does that.
 func (s Session) Retract(ctx context.Context, contract string) error {
 	now, err := s.Campaign.State(contract)
 	if err != nil || now.Offer == nil {
@@ -91,7 +96,7 @@ func (s Session) thenRetract(ctx context.Context, contract string, reply *Reply,
 	}
 	if now, err := s.Campaign.State(contract); err == nil && state.Withdrawn(now, s.Campaign.Config) != "" {
 		if failure := s.Retract(ctx, contract); failure != nil {
-			s.collect(&reply.Notes)("the gate's approval may stand until its next sync: " + schema.Reasons(failure)[0].Message)
+			s.collect(&reply.Notes)("the approver's approval may stand until its next sync: " + schema.Reasons(failure)[0].Message)
 		}
 	}
 	return nil

@@ -3,10 +3,12 @@ package call
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/cmd/runagent/internal/watch"
+	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
@@ -54,23 +56,37 @@ func (p Person) Stop(ctx context.Context, run string) (*campaign.Run, error) {
 type Promotion struct {
 	Contract   string
 	Integrated bool
+	// Binding, if set, is that of the files which the person has seen. No others land.
+	Binding string
 	// DryRun runs the gate, and lands nothing.
 	DryRun bool
 }
 
 // Promote lands the work if it passes the gate. Each of the notes has also gone to OnNote.
 func (p Person) Promote(ctx context.Context, req Promotion) (landed *campaign.Promotion, notes []string, err error) {
+	if err := p.requireShown(req); err != nil {
+		return nil, nil, err
+	}
 	promote := promotion.Promote
 	if req.DryRun {
 		promote = promotion.Preview
 	}
 	landed, err = promote(ctx, p.Campaign, p.work(req.Contract, req.Integrated, &notes))
+	if err == nil && !req.DryRun {
+		p.dismissRivals(ctx, req.Contract, &notes)
+	}
 	if err == nil && !req.DryRun && landed.ByPull {
 		if unpushed := offer.PushEvidence(ctx, p.Campaign); unpushed != nil {
 			p.collect(&notes)(schema.Reasons(unpushed)[0].Message)
 		}
 	}
 	return landed, notes, err
+}
+
+// CuredByRebase reports whether a promotion or an offer was refused, and only for reasons that a rebase removes.
+func CuredByRebase(err error) bool {
+	other := func(reason schema.Reason) bool { return reason.Remedy != remedy.KindRebase }
+	return err != nil && !slices.ContainsFunc(schema.Reasons(err), other)
 }
 
 // Rebase merges the candidate onto the tips of its branches. A setup that fails there stops

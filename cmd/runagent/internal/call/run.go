@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -39,8 +40,12 @@ func confine(req *Request, run campaign.RunStart) error {
 	own := campaign.ContractOf(run.ID)
 	named := req.Contract
 	switch req.Op {
-	case Validate, Submit, Amend, Accept, Cancel:
+	case Validate, Submit, Amend, Accept, Cancel, Budget:
 		return nil
+	case Diff:
+		if req.Run != "" {
+			named = cmp.Or(campaign.ContractOf(req.Run), req.Run)
+		}
 	case Resolve:
 		named = campaign.ContractOf(req.Surprise)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/cmd/runagent/internal/machines"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
@@ -34,12 +33,12 @@ type Session struct {
 // AsPerson carries out a request for whoever git says is at the keyboard. What only reads needs
 // no identity. Within a candidate, its contract is the default of all that is about just one.
 func (s Session) AsPerson(ctx context.Context, req Request) (_ *Reply, err error) {
-	if !slices.Contains([]Op{Status, Verify, Diff, Validate}, req.Op) {
+	if !slices.Contains([]Op{Status, Verify, Diff, Validate, Show}, req.Op) {
 		if s.By, err = s.Campaign.Person(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if req.Op != Status && req.Op != Verify {
+	if req.Op != Status && req.Op != Verify && !req.All && req.Run == "" {
 		req.Contract = cmp.Or(req.Contract, s.Campaign.Here)
 	}
 	return s.Do(ctx, req), nil
@@ -65,7 +64,24 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		if err := requireOwn(ctx, c, req.Contract); err != nil {
 			return err
 		}
-		return s.status(ctx, req.Contract, reply)
+		if req.Contract == "" {
+			return s.campaignStatus(ctx, req.Since, reply)
+		} else if req.Since != "" {
+			return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "status", "--since", req.Since),
+				"--since is for the whole campaign: leave the contract out"))
+		}
+		return s.thenStatus(ctx, req.Contract, reply, nil)
+	case Plan:
+		return Person{Session: s}.Plan(ctx, req, reply)
+	case Accept:
+		if req.All {
+			return s.acceptAll(ctx, reply)
+		}
+	case Diff:
+		if req.Run != "" {
+			reply.Diff, err = s.diffOfRun(ctx, req)
+			return err
+		}
 	case Resolve:
 		surprise, err := c.Resolve(ctx, s.By, req.Surprise, req.Text)
 		reply.Surprise = unlessFailed(&surprise, err)
@@ -87,6 +103,16 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 		return s.thenStatus(ctx, req.Contract, reply, s.accept(ctx, req.Contract, reply))
 	case Cancel:
 		return s.thenStatus(ctx, req.Contract, reply, s.thenRetract(ctx, req.Contract, reply, c.Cancel(ctx, s.By, req.Contract)))
+	case Show:
+		stored, err := c.State(req.Contract)
+		if err == nil {
+			reply.Terms = &stored.Contract
+		}
+		return s.thenStatus(ctx, req.Contract, reply, err)
+	case Budget:
+		return s.thenStatus(ctx, req.Contract, reply, s.budget(ctx, req.Contract, req.BudgetUSD))
+	case Tell:
+		return s.thenStatus(ctx, req.Contract, reply, s.thenRetract(ctx, req.Contract, reply, s.tell(ctx, req.Contract, req.Text)))
 	case Checkpoint:
 		checkpoint, err := c.Checkpoint(ctx, s.By, req.Contract, campaign.Note{
 			Summary: req.Text, Next: req.Next, Artifacts: req.Artifacts, Dir: req.Dir, Integrated: req.Integrated, OnNote: work.OnNote,
@@ -202,8 +228,7 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 	if err != nil {
 		return err
 	}
-	reply.Notes = append(newPlaces(s.Campaign.Config, contract), looserTerms(s.Campaign.Config, contract)...)
-	reply.Notes = append(reply.Notes, protectedPlaces(s.Campaign, contract)...)
+	reply.Notes = notesOn(s.Campaign, contract)
 	switch req.Op {
 	case Validate:
 		return site.RequireNotLanded(ctx, site.Of(s.Campaign), contract.ID)
@@ -215,42 +240,10 @@ func (s Session) contractFile(ctx context.Context, req Request, reply *Reply) er
 	return s.thenStatus(ctx, contract.ID, reply, err)
 }
 
-func (s Session) accept(ctx context.Context, id string, reply *Reply) error {
-	s.learnTargets(ctx)
-	if err := s.Campaign.Accept(ctx, s.By, id); err != nil {
-		return err
+func (s Session) diffOfRun(ctx context.Context, req Request) (*promotion.Difference, error) {
+	if req.Pointers || req.Integrated || req.Contract != "" && req.Contract != campaign.ContractOf(req.Run) {
+		return nil, schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "diff", "--run", req.Run),
+			"--run goes with neither --pointers nor --integrated, nor with another contract than the run's"))
 	}
-	accepted, err := s.Campaign.State(id)
-	if err == nil {
-		reply.Notes = looserTerms(s.Campaign.Config, accepted.Contract)
-	}
-	return err
-}
-
-func (s Session) thenStatus(ctx context.Context, id string, reply *Reply, err error) error {
-	if err != nil {
-		return err
-	}
-	return s.status(ctx, id, reply)
-}
-
-func (s Session) status(ctx context.Context, id string, reply *Reply) (err error) {
-	if id != "" {
-		if reply.Contract, err = s.Campaign.Status(ctx, id); err == nil {
-			reply.Notes = append(reply.Notes, machines.Explain(s.Campaign, reply.Contract)...)
-		}
-		return err
-	}
-	var found schema.Findings
-	reply.Contracts, err = s.Campaign.Statuses(ctx)
-	found.Take(err)
-	reply.Notes = append(reply.Notes, machines.Explain(s.Campaign, reply.Contracts...)...)
-	noteAttested(ctx, s.Campaign, reply)
-	loose, err := s.Campaign.Settle(ctx, "")
-	if found.Take(err); err == nil {
-		reply.Runs = loose.Runs
-	}
-	reply.Reviews, err = review.Standings(s.Campaign)
-	found.Take(err)
-	return found.Err()
+	return promotion.DiffRun(ctx, s.Campaign, req.Run)
 }

@@ -4,7 +4,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -22,9 +21,10 @@ import (
 
 // app is one invocation.
 type app struct {
-	stdin    io.Reader
+	stdin    *os.File
 	out, err *printer
 	json     bool
+	noPager  bool
 	// result is what --json prints. A command sets it, also when it refuses.
 	result answer
 	// opened is the campaign, once a person's command has opened it.
@@ -94,7 +94,7 @@ func (a *app) root() *cobra.Command {
 		Short: "Run coding agents as a campaign, and land only the bytes that were checked and reviewed",
 		Long: "Run coding agents as a campaign, and land only the bytes that were checked and reviewed.\n\n" +
 			"Exit codes: 0 yes; 1 refused, or a run that is not complete; 2 bad usage or input; 3 a fault of the machine.",
-		Example:       "  runagent demo\n  runagent init",
+		Example:       "  runagent do \"fix the rounding of halves\"\n  runagent plan SPEC.md\n  runagent demo",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -106,11 +106,12 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("start", "Start:", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.schemaCommand())
-	group("work", "Work:", a.contractCommand(), a.driveCommand(), a.launchCommand(), a.stopCommand(), a.checkpointCommand(), a.surpriseCommand(), a.mcpCommand(), a.clusterCommand())
+	group("start", "Start:", a.doCommand(), a.planCommand(), a.driveCommand(), a.demoCommand(), a.initCommand(), a.doctorCommand(), a.schemaCommand())
+	group("steer", "Steer:", a.tellCommand(), a.openCommand(), a.stopCommand(), a.revertCommand())
+	group("work", "Work, step by step:", a.contractCommand(), a.launchCommand(), a.checkpointCommand(), a.surpriseCommand(), a.mcpCommand(), a.clusterCommand())
 	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand(),
 		a.attestCommand(), a.auditCommand(), a.exportCommand(), a.keyCommand(), a.cleanCommand())
-	group("gate", "Pull requests:", a.reviewCommand(), a.watchCommand(), a.digestCommand())
+	group("pulls", "Pull requests:", a.reviewCommand(), a.watchCommand(), a.digestCommand())
 	group("look", "Look:", a.statusCommand(), a.boardCommand(), a.diffCommand(), a.logsCommand(), a.manifestCommand())
 	a.versionFlag(root)
 	a.addCompletions(root)

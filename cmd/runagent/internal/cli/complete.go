@@ -15,7 +15,7 @@ import (
 // addCompletions attaches completions to cmd and the commands beneath it, by the names of their
 // flags and of the argument in their usage line.
 func (a *app) addCompletions(cmd *cobra.Command) {
-	for flag, list := range map[string]lister{"role": roleNames, "contract": contractIDs} {
+	for flag, list := range map[string]lister{"role": roleNames, "try": roleNames, "contract": contractIDs, "run": within(func(s *campaign.State) []string { return runIDs(s.Runs) })} {
 		if cmd.Flags().Lookup(flag) != nil {
 			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, a.complete(list)))
 		}
@@ -35,7 +35,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	switch strings.Trim(argument, "[].") {
 	case "ID":
 		complete = a.complete(contractIDs)
-	case "RUN":
+	case "RUN|ID":
 		if complete = a.complete(within(logIDs)); cmd.Name() == "stop" {
 			complete = a.complete(within(liveRunIDs))
 		}
@@ -43,7 +43,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 		complete = a.complete(within(openSurpriseIDs))
 	case "DIR":
 		complete = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-	case "FILE", "FILE|-":
+	case "FILE", "FILE|-", "FILE|TEXT|-":
 		complete = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -3,10 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"math"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,8 +27,11 @@ func (a *app) contractCommand() *cobra.Command {
 	},
 		a.contractFileCommand(call.Validate, "Check a contract against its schema and the campaign, and record nothing"),
 		a.contractFileCommand(call.Submit, "Propose a contract, for the lead to accept"),
+		a.acceptCommand(),
+		a.showCommand(),
+		a.editCommand(),
 		a.amendCommand(),
-		a.contractIDCommand(call.Accept, "Accept a proposed contract, so that work on it can start"),
+		a.budgetCommand(),
 		a.contractIDCommand(call.Cancel, "Cancel a contract for good; its candidate stays on disk"),
 		a.fromIssueCommand(),
 		a.fromPRCommand(),
@@ -172,13 +178,63 @@ func (a *app) contractIDCommand(op call.Op, summary string) *cobra.Command {
 	return cmd
 }
 
-func (a *app) callEach(ctx context.Context, requests []call.Request) error {
-	done, err := call.Each(ctx, a.send, requests)
-	a.result = done
+// acceptCommand takes ids, or --all.
+func (a *app) acceptCommand() *cobra.Command {
+	cmd := a.contractIDCommand(call.Accept, "Accept a proposed contract, so that work on it can start")
+	cmd.Example += "\n  runagent contract accept --all"
+	all := cmd.Flags().Bool("all", false, "accept every proposed contract, but those that a watch has made from issues")
+	byID := cmd.RunE
+	acceptAll := a.run(func(ctx context.Context, _ []string) error {
+		reply, err := a.call(ctx, call.Request{Op: call.Accept, All: true})
+		if a.printEach(reply); err == nil && len(reply.Contracts) == 0 {
+			a.out.line("There is nothing to accept.")
+		} else if err == nil && !socket.Inside() {
+			a.out.next("runagent drive")
+		}
+		return err
+	})
+	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
+		if !*all {
+			return byID(cmd, ids)
+		} else if len(ids) > 0 || cmd.Flags().Changed("contract") {
+			return errors.New("give ids or --all, and not both")
+		}
+		return acceptAll(cmd, ids)
+	}
+	return cmd
+}
+
+func (a *app) budgetCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "budget ID USD", Short: "Change what a contract's runs may cost; its checks and its review stand", Args: cobra.ExactArgs(2),
+		Example: "  runagent contract budget fix-rounding 5",
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			usd, err := strconv.ParseFloat(strings.TrimPrefix(args[1], "$"), 64)
+			if err != nil || !(usd > 0 && usd < math.Inf(1)) || args[0] == "" {
+				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract budget --help",
+					"name the contract, and then a number of dollars that is more than 0, such as 5 or 2.50, and not %.100q", args[1]))
+			}
+			reply, err := a.call(ctx, call.Request{Op: call.Budget, Contract: args[0], BudgetUSD: usd})
+			if status := reply.Contract; err == nil {
+				a.out.line("%s may now cost %s in all, and has cost %s", bold.of("%s", status.ID), campaign.Spend{USD: status.BudgetUSD}, status.Spend)
+				a.printStep(status)
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) printEach(done *call.Reply) {
 	a.printNotes(done.Notes)
 	for _, status := range done.Contracts {
 		a.out.line("%s is %s", bold.of("%s", status.ID), status.State)
 	}
+}
+
+func (a *app) callEach(ctx context.Context, requests []call.Request) error {
+	done, err := call.Each(ctx, a.send, requests)
+	a.result = done
+	a.printEach(done)
 	if err == nil && len(done.Contracts) > 0 {
 		a.printStep(done.Contracts[0])
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,13 +18,19 @@ func TestStdinMayComeBeforeItsDependency(t *testing.T) {
 	if err := testrepos.Create(filepath.Join(dir, "home"), map[string]string{
 		"gitconfig":              "[user]\nname = Lead\nemail = lead@example.invalid\n",
 		"campaign/campaign.yaml": "{version: 1, repos: {home: .}, roles: {worker: {kind: worker, runner: command, command: [sh]}}}",
+		"stdin":                  "{id: second, depends_on: [first], " + terms + "}",
 		"first.yaml":             "{id: first, " + terms + "}",
 	}); err != nil {
 		t.Fatal(err)
 	}
 	t.Chdir(filepath.Join(dir, "home"))
+	stdin, err := os.Open("stdin")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = stdin.Close() })
 	var out strings.Builder
-	a := &app{stdin: strings.NewReader("{id: second, depends_on: [first], " + terms + "}"), out: &printer{w: &out}, err: &printer{w: &out}}
+	a := &app{stdin: stdin, out: &printer{w: &out}, err: &printer{w: &out}}
 	root := a.root()
 	root.SetArgs([]string{"contract", "submit", "-", "first.yaml"})
 	if err := root.ExecuteContext(t.Context()); err != nil || !strings.HasSuffix(out.String(), "first is proposed\nsecond is proposed\nnext: runagent contract accept first\n") {

@@ -60,6 +60,11 @@ func (w *driveWatcher) Ended(e schedule.Ended) {
 			what.text = "run " + e.Run.ID + " failed"
 		}
 	}
+	if v := e.Verdict; v != nil && len(e.Reasons) == 0 {
+		if what.text += fmt.Sprintf(", and says %s: %s", v.Verdict, headline(v.Reason)); v.Verdict != campaign.Approve {
+			what.style = yellow
+		}
+	}
 	if len(e.Reasons) > 0 && e.Run != nil {
 		what = yellow.of("%s: %s", what.text, e.Reasons[0].Message)
 		if why := e.Reasons[0]; why.Code == schema.ScopeViolation && len(why.Paths) > 0 {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -70,4 +72,28 @@ func (t *target) required(c *campaign.Campaign) (string, error) {
 		return id, nil
 	}
 	return "", schema.Refuse(schema.Because(schema.InvalidInput, "runagent status", "name the contract: give its ID"))
+}
+
+// runOrContract reads an argument that names a run or a check or, if there is none of that name, a contract.
+type runOrContract struct{ forced bool }
+
+func (n *runOrContract) flag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&n.forced, "contract", false, "take the name for a contract's, even if a run has it too")
+	return cmd
+}
+
+// contract returns the contract that the name stands for, or nil if it is to be taken for a run's.
+func (n *runOrContract) contract(c *campaign.Campaign, name string) (*campaign.State, error) {
+	if name == "" {
+		return nil, nil
+	}
+	if n.forced {
+		return c.State(name)
+	}
+	if owner, err := c.State(campaign.ContractOf(name)); err == nil && (owner.Run(name) != nil || owner.Logs()[name] != "") {
+		return nil, nil
+	} else if !state.ValidID(name) || !site.Of(c).Exists(name) {
+		return nil, nil // The search for a run will say that there is none.
+	}
+	return c.State(name)
 }

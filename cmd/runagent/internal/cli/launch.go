@@ -12,6 +12,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/launch"
+	"github.com/runagent/runagent/schema"
 )
 
 type runResult struct {
@@ -42,20 +43,13 @@ func (a *app) launchCommand() *cobra.Command {
 			}
 			req.Contract = cmp.Or(t.contract, person.Campaign.Here)
 			req.Integrated = t.integrated
+			if !dryRun {
+				return a.launch(ctx, person, req)
+			}
 			result := &runResult{}
 			a.result = result
-			if dryRun {
-				result.Run, result.Prompt, err = person.PreviewLaunch(ctx, req)
-				a.out.block(result.Prompt)
-				return err
-			}
-			if result.Run, err = person.Launch(ctx, req); result.Run != nil {
-				a.judging = true
-				a.printRun(result.Run)
-			}
-			if err == nil && !a.json {
-				a.printNext(ctx, person.Campaign, req.Contract)
-			}
+			result.Run, result.Prompt, err = person.PreviewLaunch(ctx, req)
+			a.out.block(result.Prompt)
 			return err
 		}),
 	}
@@ -63,6 +57,20 @@ func (a *app) launchCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.Resume, "resume", false, "continue this role's last session on the contract")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the prompt, and start nothing")
 	return t.integratedFlag(t.flag(requiredText(cmd, &req.Role, "role", "the role's `NAME` in campaign.yaml")))
+}
+
+// launch runs a role, and says how that went and what comes next.
+func (a *app) launch(ctx context.Context, person call.Person, req launch.Request) (err error) {
+	result := &runResult{}
+	a.result = result
+	if result.Run, err = person.Launch(ctx, req); result.Run != nil {
+		a.judging = true
+		a.printRun(result.Run)
+	}
+	if err == nil && !a.json {
+		a.printNext(ctx, person.Campaign, req.Contract)
+	}
+	return err
 }
 
 func (a *app) printRun(run *campaign.Run) {
@@ -78,19 +86,29 @@ func (a *app) printRun(run *campaign.Run) {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "stop RUN", Short: "End a live run and keep its work", Args: cobra.ExactArgs(1), Example: "  runagent stop fix-rounding.r1",
+	var name runOrContract
+	return name.flag(&cobra.Command{
+		Use: "stop RUN|ID", Short: "End a live run, or that of a contract, and keep its work", Args: cobra.ExactArgs(1),
+		Example: "  runagent stop fix-rounding\n  runagent stop fix-rounding.r1",
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			person, err := a.person(ctx)
 			if err != nil {
 				return err
 			}
-			run, err := person.Stop(ctx, args[0])
+			id := args[0]
+			if s, err := name.contract(person.Campaign, id); err != nil {
+				return err
+			} else if s != nil && len(s.Live()) == 0 {
+				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "status", id), "no run is live on %s", id))
+			} else if s != nil {
+				id = s.Live()[0].ID
+			}
+			run, err := person.Stop(ctx, id)
 			if err == nil {
 				a.result = &runResult{Run: run}
 				a.printRun(run)
 			}
 			return err
 		}),
-	}
+	})
 }

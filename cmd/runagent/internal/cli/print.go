@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 
 	"github.com/runagent/runagent/schema"
@@ -42,6 +43,7 @@ const (
 	red    style = "31"
 	green  style = "32"
 	yellow style = "33"
+	cyan   style = "36"
 )
 
 // styled is text that [printer.line] colours after making it inert.
@@ -77,13 +79,17 @@ func (p *printer) line(format string, args ...any) {
 		} else if !ok {
 			s = styled{plain, fmt.Sprint(arg)}
 		}
-		text := strings.ReplaceAll(inert(strings.TrimRight(s.text, "\r\n")), "\n", "\n    | ")
-		if p.colour && s.style != plain {
-			text = "\x1b[" + string(s.style) + "m" + text + "\x1b[0m"
-		}
-		args[i] = text
+		args[i] = p.paint(s.style, strings.ReplaceAll(inert(strings.TrimRight(s.text, "\r\n")), "\n", "\n    | "))
 	}
 	p.write(fmt.Sprintf(format, args...) + "\n")
+}
+
+// paint colours a text that is inert.
+func (p *printer) paint(s style, text string) string {
+	if !p.colour || s == plain {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
 // block prints a text of many lines, such as a diff or a prompt.
@@ -158,3 +164,15 @@ func cost(usd *float64) string {
 }
 
 func short(digest string) string { return digest[:min(len(digest), 12)] }
+
+// counted is a number with its noun, as in "1 run" and "2 runs".
+func counted(n int, noun string) string { return english.Plural(n, noun, "") }
+
+// headline is the start of a text, on one line.
+func headline(text string) string {
+	words := []rune(strings.Join(strings.Fields(text), " "))
+	if len(words) > 72 {
+		return string(words[:71]) + "…"
+	}
+	return string(words)
+}

@@ -43,21 +43,27 @@ func (a *app) promoteCommand() *cobra.Command {
 				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", id, "--dry-run"),
 					"--pr goes with neither --dry-run nor --integrated: a dry run without it passes the same gate"))
 			case asPull:
-				return a.offer(ctx, person, id, reviewers)
-			case !dryRun && !t.integrated && isToBeOffered(person.Campaign, id):
-				if err := a.offer(ctx, person, id, reviewers); !call.LandsHere(err) {
-					return err
-				}
-			case len(reviewers) > 0:
-				return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(id, reviewers...), "--reviewer goes with --pr"))
+				return a.offer(ctx, person, call.Promotion{Contract: id}, reviewers)
 			}
-			return a.promote(ctx, person, call.Promotion{Contract: id, Integrated: t.integrated, DryRun: dryRun})
+			return a.landing(ctx, person, call.Promotion{Contract: id, Integrated: t.integrated, DryRun: dryRun}, reviewers)
 		}),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "run the gate, and land nothing")
 	cmd.Flags().BoolVar(&asPull, "pr", false, "open a pull request as the builder, and move no branch here")
-	cmd.Flags().StringSliceVar(&reviewers, "reviewer", nil, "with --pr, ask `LOGIN` for a review; the gate judges it if they are in forge.opted_in")
+	cmd.Flags().StringSliceVar(&reviewers, "reviewer", nil, "with --pr, ask `LOGIN` for a review; the approver judges it if they are in forge.opted_in")
 	return t.integratedFlag(t.argument(cmd))
+}
+
+// landing promotes the work or, where it lands through the forge, offers it.
+func (a *app) landing(ctx context.Context, person call.Person, req call.Promotion, reviewers []string) error {
+	if !req.DryRun && !req.Integrated && isToBeOffered(person.Campaign, req.Contract) {
+		if err := a.offer(ctx, person, req, reviewers); !call.LandsHere(err) {
+			return err
+		}
+	} else if len(reviewers) > 0 {
+		return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(req.Contract, reviewers...), "--reviewer goes with --pr"))
+	}
+	return a.promote(ctx, person, req)
 }
 
 // isToBeOffered reports whether `promote` means `promote --pr` for a contract.
@@ -89,8 +95,9 @@ type offerResult struct {
 	Offer *campaign.Offer `json:"offer,omitempty"`
 }
 
-func (a *app) offer(ctx context.Context, person call.Person, id string, reviewers []string) error {
-	status, notes, err := person.Offer(ctx, id, reviewers)
+func (a *app) offer(ctx context.Context, person call.Person, req call.Promotion, reviewers []string) error {
+	id := req.Contract
+	status, notes, err := person.Offer(ctx, req, reviewers)
 	if err != nil {
 		return err
 	}
@@ -102,7 +109,7 @@ func (a *app) offer(ctx context.Context, person call.Person, id string, reviewer
 	a.out.line("%s %s", bold.of("%s", id), green.of("%s", done))
 	a.printOffer(status.Offer)
 	if login := offer.Unasked(person.Campaign, reviewers); login != "" && status.Promotion == nil {
-		a.warn("the gate judges it only while someone in forge.opted_in is asked to review it: " + offer.Command(id, login))
+		a.warn("the approver judges it only while someone in forge.opted_in is asked to review it: " + offer.Command(id, login))
 	}
 	a.printNext(ctx, person.Campaign, id)
 	return nil

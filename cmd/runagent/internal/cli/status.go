@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/statement"
@@ -19,18 +20,23 @@ import (
 
 func (a *app) statusCommand() *cobra.Command {
 	var t target
-	return t.argument(&cobra.Command{
-		Use: "status [ID]", Short: "Say what needs a person, then where every contract stands", Example: "  runagent status\n  runagent status fix-rounding --json",
+	var since string
+	cmd := t.argument(&cobra.Command{
+		Use: "status [ID]", Short: "Say what needs a person, what is running, what has landed, and what it has cost",
+		Example: "  runagent status\n  runagent status --since 18:00\n  runagent status fix-rounding --json",
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			reply, err := a.call(ctx, t.request(call.Status))
+			req := t.request(call.Status)
+			req.Since = since
+			reply, err := a.call(ctx, req)
 			if reply.Contract != nil {
 				a.printContract(reply.Contract)
 			} else if reply.Contracts != nil {
 				if len(reply.Contracts) > 0 || len(reply.Reviews)+len(reply.Landed) == 0 {
-					a.printCampaign(reply.Contracts, reply.Runs)
+					a.printCampaign(reply.Contracts, reply.Runs, reply.Total.Since)
 				}
 				a.printLanded(reply.Landed)
 				a.printReviews(reply.Reviews)
+				a.printTotal(*reply.Total)
 			}
 			if a.opened != nil {
 				reply.Notes = append(reply.Notes, cluster.Absence(ctx, a.opened)...)
@@ -41,48 +47,8 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		}),
 	})
-}
-
-func (a *app) printCampaign(all []*campaign.Status, loose []*campaign.Run) {
-	if len(all) == 0 {
-		a.out.line("There are no contracts yet. Write one (`runagent init` puts an example in campaign/contracts), or launch a pilot to propose some.")
-		a.out.next("runagent contract submit --help")
-	}
-	working := func(s *campaign.Status) bool {
-		return s.Checking || !s.Step.NeedsPerson && s.Step.Action == campaign.ToWait
-	}
-	a.printSteps("Needs a person", all, func(s *campaign.Status) bool { return s.Step.NeedsPerson && !working(s) })
-	a.printQueue(all)
-	a.printSteps("Can go on", all, func(s *campaign.Status) bool { return !s.Step.NeedsPerson && !s.Step.Action.Waits() && !working(s) })
-	a.printSteps("Working or waiting", all, working)
-	a.printSteps("Reviewed, and open until their pull requests close", all, func(s *campaign.Status) bool { return s.Step.Action == campaign.ToClose })
-	for _, run := range loose {
-		if run.Outcome == campaign.Running {
-			a.printRun(run)
-		}
-	}
-	for _, stage := range []campaign.Stage{campaign.Promoted, campaign.Cancelled, campaign.Closed} {
-		var ids []string
-		for _, status := range all {
-			if status.State == stage {
-				ids = append(ids, status.ID)
-			}
-		}
-		if n := len(ids); n > shownPaths {
-			ids = append(ids[:shownPaths], "...")
-			a.out.line("%s (%d): %s", bold.of("%s", stage), n, strings.Join(ids, " "))
-		} else if n > 0 {
-			a.out.line("%s: %s", bold.of("%s", stage), strings.Join(ids, " "))
-		}
-	}
-	for _, status := range all {
-		a.printUndone(status)
-		for _, merge := range status.Merges {
-			if merge.AgainstGate != "" && status.State == campaign.Cancelled {
-				a.out.line("%s", yellow.of("%s: %s was merged against the gate: %s", status.ID, merge.Name, merge.AgainstGate))
-			}
-		}
-	}
+	cmd.Flags().StringVar(&since, "since", "", "leave out what was over before this `TIME`: 12h, 3d, yesterday, 18:00 or a date")
+	return cmd
 }
 
 // printLanded lists what other clones have promoted.
@@ -107,43 +73,19 @@ func (a *app) printUndone(status *campaign.Status) {
 	}
 }
 
-// printSteps lists the wanted ones of the open contracts that are not in the queue.
-func (a *app) printSteps(title string, all []*campaign.Status, wanted func(*campaign.Status) bool) {
-	chosen := slices.DeleteFunc(slices.Clone(all), func(s *campaign.Status) bool { return s.Step == nil || s.QueuePosition > 0 || !wanted(s) })
-	if len(chosen) == 0 {
-		return
-	}
-	a.out.line("%s", bold.of("%s", title))
-	for _, status := range chosen {
-		a.out.line("  %s (%s): %s", bold.of("%s", status.ID), status.State, standing(status))
-		if !status.Checking {
-			a.out.paths(status.Step.Reason)
-			a.out.line("      %s", status.Step.Reason.Next)
-		}
-	}
-}
-
-func (a *app) printQueue(all []*campaign.Status) {
-	queue := slices.DeleteFunc(slices.Clone(all), func(s *campaign.Status) bool { return s.QueuePosition == 0 })
-	if len(queue) == 0 {
-		return
-	}
-	slices.SortFunc(queue, func(a, b *campaign.Status) int { return cmp.Compare(a.QueuePosition, b.QueuePosition) })
-	a.out.line("%s", bold.of("In the queue to land"))
-	for _, status := range queue {
-		a.out.line("  %d. %s: %s", status.QueuePosition, bold.of("%s", status.ID), standing(status))
-	}
-}
-
 // standing says in a sentence what an open contract is doing, or lacks.
 func standing(status *campaign.Status) string {
+	text := status.Step.Reason.Message
+	if run := liveRun(status); run != nil && status.Step.Action == campaign.ToWait {
+		text += ", for " + time.Since(run.Started).Round(time.Second).String()
+	}
 	switch {
 	case status.Checking && status.Step.Action == campaign.ToWait:
-		return status.Step.Reason.Message + ", and a check is running"
+		return text + ", and a check is running"
 	case status.Checking:
 		return "a check is running"
 	}
-	return status.Step.Reason.Message
+	return text
 }
 
 func (a *app) printContract(status *campaign.Status) {
@@ -177,6 +119,7 @@ func (a *app) printContract(status *campaign.Status) {
 		a.out.line("%s", yellow.of("%s", note))
 	}
 	if status.Promotion != nil {
+		a.out.line("landed at %s", localTime(status.ClosedAt))
 		a.printPromotion(status.Promotion)
 		a.printUndone(status)
 	} else {
@@ -200,6 +143,13 @@ func (a *app) printContract(status *campaign.Status) {
 			a.out.line("  decided by %s: %s", u.ResolvedBy, u.Decision)
 		}
 	}
+	for _, direction := range status.Directions {
+		heard := "which no worker has finished with yet"
+		if direction.HeardIn != "" {
+			heard = "heard in " + direction.HeardIn
+		}
+		a.out.line("direction by %s, %s: %s", direction.By, heard, direction.Text)
+	}
 	for _, v := range status.WithFindings {
 		since := ""
 		if k := status.Checkpoint; k != nil && k.Time.After(v.Time) && k.Source.Binding != v.Source.Binding {
@@ -220,6 +170,9 @@ func (a *app) printContract(status *campaign.Status) {
 
 // printTerms shows what accepting lets agents write, and which commands it lets runagent run.
 func (a *app) printTerms(status *campaign.Status) {
+	if len(status.DependsOn) > 0 && status.Issue == nil {
+		a.out.line("  depends on %s", strings.Join(status.DependsOn, " "))
+	}
 	for _, repo := range slices.Sorted(maps.Keys(status.Write)) {
 		a.out.line("  may write in %s: %s", repo, strings.Join(status.Write[repo], " "))
 	}

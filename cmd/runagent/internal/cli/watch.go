@@ -57,7 +57,7 @@ func (a *app) watchCommand() *cobra.Command {
 func (a *app) watchOnce(ctx context.Context, person call.Person, all bool) error {
 	statuses, err := person.Watch(ctx, all)
 	if a.result = (&call.Reply{Contracts: statuses}); len(statuses) > 0 {
-		a.printCampaign(statuses, nil)
+		a.printCampaign(statuses, nil, time.Time{})
 	} else if all && err == nil && watch.WatchesIssues(person.Campaign.Config) {
 		a.out.line("No labelled issue is new, and no open pull request asks for a watched reviewer.")
 	} else if all && err == nil {

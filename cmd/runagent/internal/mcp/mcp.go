@@ -23,7 +23,7 @@ func ServeRun(ctx context.Context, version, role string) error {
 		return schema.Refuse(schema.Because(schema.NotAuthorized, "runagent mcp", "a run keeps its own role"))
 	}
 	// The kind only chooses the tools to list: the launcher decides each call.
-	return serve(ctx, version, roles.Kind(os.Getenv("RUNAGENT_KIND")), call.Send)
+	return serve(ctx, version, tools(roles.Kind(os.Getenv("RUNAGENT_KIND"))), call.Send)
 }
 
 // ServePerson serves a person's own agent, with the authority of a role, or for "" of a pilot.
@@ -35,7 +35,7 @@ func ServePerson(ctx context.Context, version string, c *campaign.Campaign, by c
 		}
 		by.Role, by.Kind = role, chosen.Kind
 	}
-	return serve(ctx, version, by.Kind, func(ctx context.Context, req call.Request) (*call.Reply, error) {
+	return serve(ctx, version, append(tools(by.Kind), leadsTools(by.Kind)...), func(ctx context.Context, req call.Request) (*call.Reply, error) {
 		now, err := campaign.Open(c.Home) // The server outlives edits to the configuration.
 		if err != nil {
 			return nil, err
@@ -44,13 +44,13 @@ func ServePerson(ctx context.Context, version string, c *campaign.Campaign, by c
 	})
 }
 
-// serve answers on stdin and stdout until the client hangs up. It lists only what kind may use.
-func serve(ctx context.Context, version string, kind roles.Kind, send call.Sender) error {
+// serve answers on stdin and stdout until the client hangs up.
+func serve(ctx context.Context, version string, offered []tool, send call.Sender) error {
 	server := sdk.NewServer(&sdk.Implementation{Name: "runagent", Version: version}, &sdk.ServerOptions{
 		Instructions: "Each tool answers with the JSON of the runagent command of the same name. " +
 			"When ok is false, every entry of reasons says what is wrong, and in which files.",
 	})
-	for _, t := range tools(kind) {
+	for _, t := range offered {
 		server.AddTool(&sdk.Tool{Name: t.name, Description: t.description, InputSchema: t.schema()}, t.handler(send))
 	}
 	if err := server.Run(ctx, &sdk.StdioTransport{}); err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {

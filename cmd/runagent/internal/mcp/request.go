@@ -30,6 +30,9 @@ type arguments struct {
 	Reason    string   `json:"reason"`
 	Findings  []string `json:"findings"`
 	Pointers  bool     `json:"pointers"`
+	Text      string   `json:"text"`
+	Answer    string   `json:"answer"`
+	Since     string   `json:"since"`
 	// Contract is a contract's id, except for the contract tool, where it is the contract itself.
 	Contract   json.RawMessage `json:"contract"`
 	Integrated bool            `json:"integrated"`
@@ -45,7 +48,7 @@ func (t tool) request(raw json.RawMessage) (req call.Request, err error) {
 	req = call.Request{
 		Op: call.Op(t.name), Contract: args.ID, Integrated: args.Integrated,
 		Next: args.Next, Artifacts: args.Artifacts, Surprise: args.Surprise, Verdict: campaign.Judgement(args.Verdict),
-		Findings: args.Findings, Pointers: args.Pointers,
+		Findings: args.Findings, Pointers: args.Pointers, Answer: args.Answer, Since: args.Since,
 	}
 	req.Dir, _ = os.Getwd() // Without one, artifacts are still found from the home repository.
 	if t.actions != nil {
@@ -59,6 +62,8 @@ func (t tool) request(raw json.RawMessage) (req call.Request, err error) {
 		req.Text = args.Decision
 	case call.Verdict:
 		req.Text = args.Reason
+	case call.Tell, call.Plan:
+		req.Text = args.Text
 	default:
 		req.Text = args.Summary
 	}

@@ -34,6 +34,9 @@ func text(description string) property { return property{Type: "string", Descrip
 
 func (t tool) schema() property {
 	all := map[string]property{"contract": text("The contract's id. In a run on a contract, leave it out.")}
+	if call.Op(t.name) == call.Plan {
+		clear(all)
+	}
 	maps.Copy(all, t.takes)
 	if t.actions != nil {
 		action := text("The default is " + string(t.actions[0]) + ".")
@@ -105,6 +108,30 @@ func tools(kind roles.Kind) []tool {
 			name: "diff", needs: roles.Read, description: "Show how the candidate differs from its baseline, new files included.",
 			takes: map[string]property{"pointers": {Type: "boolean", Description: "Show what a reviewer should look at first, in place of the patch."}},
 		},
-		{name: "status", needs: roles.Read, description: "Show a contract's state, worktrees, surprises and runs, or every contract's."},
+		{
+			name: "status", needs: roles.Read,
+			description: "Show a contract's state, worktrees, surprises and runs. Without one: what has landed, what runs, what needs a person, and the cost.",
+			takes:       map[string]property{"since": text("Without a contract: leave out what was over before this time, such as 12h, yesterday or a date.")},
+		},
+	}, func(t tool) bool { return !kind.May(t.needs) })
+}
+
+// leadsTools returns those that only a person's own client gets.
+func leadsTools(kind roles.Kind) []tool {
+	return slices.DeleteFunc([]tool{
+		{
+			name: "plan", needs: roles.Submit,
+			description: "Have the campaign's pilot propose contracts for a text, which can take minutes. Nothing starts until the user " +
+				"runs `runagent contract accept --all` and `runagent drive`.",
+			takes: map[string]property{
+				"text":   text("What the user wants done."),
+				"answer": text("In place of text: what to change in the last plan."),
+			},
+		},
+		{
+			name: "tell", needs: roles.Submit, required: []string{"contract", "text"},
+			description: "Give a contract's worker a direction. A live run gets it within seconds, and nothing lands until a worker has heard it.",
+			takes:       map[string]property{"contract": text("The contract's id."), "text": text("The direction.")},
+		},
 	}, func(t tool) bool { return !kind.May(t.needs) })
 }

@@ -23,7 +23,7 @@ type cleaner struct {
 // promoted it and whenever. Drive waits for that only before it returns.
 func (d *driver) cleanPromoted() {
 	c := d.Campaign
-	if !c.Config.AutoClean || d.Broken != nil {
+	if !c.Config.AutoClean || d.Broken != nil || d.Only != nil {
 		return
 	}
 	if d.cleaner.seen == nil {
@@ -39,15 +39,10 @@ func (d *driver) cleanPromoted() {
 		if folder, err := c.Folder(contract.State); err == nil && disk.Gone(folder) {
 			continue
 		}
-		if hasLargeArtifacts(contract.State) {
-			d.Watcher.Warn(fmt.Errorf("%s is not cleaned, because its candidate holds large artifacts. `%s` saves them in git",
-				contract.ID, campaign.Command("runagent", "clean", contract.ID)))
-			continue
-		}
 		d.notices.Go(func() {
 			d.cleaner.turn.Lock()
 			defer d.cleaner.turn.Unlock()
-			for _, warning := range clean(d.interrupt, c, d.By, contract.ID) {
+			for _, warning := range AutoClean(d.interrupt, c, d.By, contract.State) {
 				d.events <- func() { d.Watcher.Warn(warning) }
 			}
 		})
@@ -65,8 +60,13 @@ func hasLargeArtifacts(s *campaign.State) bool {
 	return size > 64<<20
 }
 
-// clean cleans one contract, and returns what a person should hear of that.
-func clean(ctx context.Context, c *campaign.Campaign, by campaign.Caller, id string) (warnings []error) {
+// AutoClean cleans one promoted contract as `auto_clean` asks, and returns what a person should hear of that.
+func AutoClean(ctx context.Context, c *campaign.Campaign, by campaign.Caller, s *campaign.State) (warnings []error) {
+	id := s.ID
+	if hasLargeArtifacts(s) {
+		return []error{fmt.Errorf("%s is not cleaned, because its candidate holds large artifacts. `%s` saves them in git",
+			id, campaign.Command("runagent", "clean", id))}
+	}
 	done, err := c.Clean(ctx, by, id, false)
 	// A `promote` by hand holds the contract for a moment after its record.
 	for tries := 1; tries < quickTries && has(schema.Reasons(err), schema.RunActive); tries++ {

@@ -3,6 +3,7 @@ package schedule
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
@@ -19,14 +20,28 @@ func nextStep(ctx context.Context, c *campaign.Campaign, state *campaign.State) 
 	return state.Next(c.Config, pending, time.Now()), nil
 }
 
+// nextStepBeforeLanding is nextStep for a drive that leaves the landing to its caller.
+func nextStepBeforeLanding(ctx context.Context, c *campaign.Campaign, state *campaign.State) (*campaign.Step, error) {
+	step, err := nextStep(ctx, c, state)
+	if err == nil && Lands(step.Action) {
+		step.Automatic, step.NeedsPerson = false, true
+	}
+	return step, err
+}
+
+// Lands reports whether an action is the one by which approved work lands, here or on the forge.
+func Lands(action campaign.Action) bool {
+	return action == campaign.ToPromote || action == campaign.ToOffer
+}
+
 func taskOf(contract *follow.Contract) Task {
 	return Task{contract.ID, contract.Step.Action, contract.Step.Role}
 }
 
-// open returns the contracts that are not closed, oldest first.
+// open returns the contracts that are not closed and are this drive's, oldest first.
 func (d *driver) open() (open []*follow.Contract) {
 	for _, contract := range d.Contracts() {
-		if contract.Step != nil {
+		if contract.Step != nil && !d.claimed[contract.ID] && (d.Only == nil || slices.Contains(d.Only, contract.ID)) {
 			open = append(open, contract)
 		}
 	}

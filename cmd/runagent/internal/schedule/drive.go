@@ -22,6 +22,9 @@ type Options struct {
 	// By is the person in whose name drive acts.
 	By   campaign.Caller
 	Jobs int
+	// Only, if set, names the contracts to drive, for which the caller has a [Claim]. They are taken as far as
+	// their landing, which is the caller's to do. Such a drive works beside any other.
+	Only []string
 	// Follow waits for new work until the context ends.
 	Follow bool
 	// Sync is the time between two looks at the forge. OnForge, if set, hears how each went.
@@ -44,6 +47,8 @@ type driver struct {
 	Options
 	follow.Follower
 	running map[string]Task
+	// claimed holds the contracts that another command is driving.
+	claimed map[string]bool
 	// queue holds the promotions that are running.
 	queue queue.Queue
 	// contracts and roles are paused by refusals that this drive has met.
@@ -78,8 +83,12 @@ type refusal struct {
 
 func newDriver(c *campaign.Campaign, opts Options) *driver {
 	opts.By.Automatic = true
+	plan := nextStep
+	if opts.Only != nil {
+		plan = nextStepBeforeLanding
+	}
 	return &driver{
-		Options: opts, Follower: follow.Follower{Campaign: c, Plan: nextStep},
+		Options: opts, Follower: follow.Follower{Campaign: c, Plan: plan},
 		running: map[string]Task{}, contracts: map[string]refusal{}, roles: map[string]pause{},
 		told: map[string]string{}, noted: map[string]bool{}, rows: map[string]*Row{}, events: make(chan func(), 256), notes: make(chan string, 64),
 		forge:  forgeWatch{retracted: map[string]string{}},
@@ -102,11 +111,13 @@ func Preview(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, 
 // Drive works until nothing more can be done. It refuses with the reason of each accepted
 // contract that is not promoted then. When ctx ends, runs are stopped and their work is kept.
 func Drive(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, error) {
-	release, err := c.TakeDrive()
-	if err != nil {
-		return nil, err
+	if opts.Only == nil {
+		release, err := c.TakeDrive()
+		if err != nil {
+			return nil, err
+		}
+		defer release()
 	}
-	defer release()
 	d := newDriver(c, opts)
 	d.Settle = true
 	d.interrupt = ctx
@@ -122,12 +133,14 @@ func Drive(ctx context.Context, c *campaign.Campaign, opts Options) (*Report, er
 		}
 		defer stop()
 	}
-	if err := call.CatchUp(ctx, c); err != nil {
-		d.Watcher.Warn(err)
+	if opts.Only == nil {
+		if err := call.CatchUp(ctx, c); err != nil {
+			d.Watcher.Warn(err)
+		}
 	}
 	work, stop := context.WithCancel(ctx)
 	defer stop()
-	err = d.loop(work)
+	err := d.loop(work)
 	stop()
 	ctx = context.WithoutCancel(ctx)
 	for len(d.running) > 0 {
@@ -202,6 +215,7 @@ func (d *driver) refresh(ctx context.Context, scan bool) error {
 		_, busy := d.running[id]
 		return busy
 	})
+	d.claimed = d.claims()                 // After the scan, as a new contract is claimed before it is accepted.
 	return cmp.Or(err, d.Contract("").Err) // Without the runs that have no contract, the spend is unknown.
 }
 

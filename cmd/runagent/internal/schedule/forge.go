@@ -38,7 +38,7 @@ type forgeWatch struct {
 
 // looksAtForge reports whether the drive follows offers.
 func (d *driver) looksAtForge() bool {
-	return d.Campaign.Config.Land == config.LandByPull && d.Broken == nil
+	return d.Campaign.Config.Land == config.LandByPull && d.Broken == nil && d.Only == nil
 }
 
 // choreWork runs beside the loop. The function that it returns then runs in the loop.

@@ -40,12 +40,15 @@ func (d *driver) end(ctx context.Context, j *job) {
 	if (j.Action == campaign.ToPromote || j.Action == campaign.ToCheckMerge) && j.err == nil {
 		d.report.Promoted = append(d.report.Promoted, j.Contract)
 	}
-	if j.run != nil {
-		d.report.Launched++
-	}
+	d.report.Launched += row.runs
 	ended := Ended{Task: j.Task, Run: j.run, Took: time.Since(row.Started), Reasons: schema.Reasons(j.err)}
 	if contract.State != nil {
 		ended.Offer = contract.State.Offer
+		for _, verdict := range contract.State.Verdicts {
+			if j.run != nil && verdict.By.Run == j.run.ID {
+				ended.Verdict = &verdict
+			}
+		}
 	}
 	d.Watcher.Ended(ended)
 }
@@ -84,6 +87,9 @@ func (d *driver) hold(ctx context.Context, contract *follow.Contract, reasons []
 // tell says once why a contract stands still, and notifies if that takes a person.
 func (d *driver) tell(ctx context.Context, still standing) {
 	reason, action := still.reasons[0], still.Step.Action
+	if d.Only != nil && Lands(action) {
+		return
+	}
 	if !still.person && (still.recorded || reason.Code != schema.AgentError) || d.told[still.ID] == reason.Message {
 		return
 	}
@@ -95,7 +101,7 @@ func (d *driver) tell(ctx context.Context, still standing) {
 	if !still.recorded {
 		d.hold(ctx, still.Contract, still.reasons)
 	}
-	if c := d.Campaign; len(c.Config.Notify) > 0 {
+	if c := d.Campaign; len(c.Config.Notify) > 0 && d.Only == nil {
 		d.notices.Go(func() {
 			d.notifying.Lock()
 			defer d.notifying.Unlock()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
@@ -32,13 +33,15 @@ type Ended struct {
 	Reasons []schema.Reason
 	// Offer is the contract's now, if it has one.
 	Offer *campaign.Offer
+	// Verdict is the run's last, if it gave one.
+	Verdict *campaign.Verdict
 }
 
 // Table is the drive at one moment.
 type Table struct {
 	Rows                      []Row
 	Promoted, Waiting, Person int
-	// Spend is the whole campaign's, live runs left out.
+	// Spend is the whole campaign's, or that of the only contracts that are driven, live runs left out.
 	Spend campaign.Spend
 }
 
@@ -49,6 +52,8 @@ type Row struct {
 	CostUSD *float64
 	// Doing is the last thing that it did.
 	Doing string
+	// runs counts those that it has started. A direction makes a second.
+	runs int
 }
 
 // Remaining is an open contract, and why it is not promoted.
@@ -74,6 +79,7 @@ func (d *driver) progress(row *Row, e launch.Event) {
 	row.CostUSD = cmp.Or(e.CostUSD, row.CostUSD)
 	switch e.Kind {
 	case "start":
+		row.runs++
 		d.Watcher.Started(row.Task, e.Run)
 	case "note":
 		if !d.noted[e.Text] { // Every contract's promotion may say the same.
@@ -87,6 +93,15 @@ func (d *driver) progress(row *Row, e launch.Event) {
 
 func (d *driver) show(next decision) {
 	table := Table{Promoted: len(d.report.Promoted), Waiting: len(d.open()) - len(d.running), Spend: campaign.SpendOf(d.runs(nil))}
+	if d.Only != nil {
+		var runs []*campaign.Run
+		for _, id := range d.Only {
+			if contract := d.Contract(id); contract != nil && contract.State != nil {
+				runs = append(runs, contract.State.Runs...)
+			}
+		}
+		table.Spend = campaign.SpendOf(runs)
+	}
 	for _, still := range next.still {
 		if still.person {
 			table.Person, table.Waiting = table.Person+1, table.Waiting-1
@@ -114,6 +129,9 @@ func (d *driver) conclude(last decision) error {
 			rest = append(rest, Remaining{contract.ID, contract.Step.Action, false, still.reasons})
 		} else {
 			reason := remedy.Run("runagent drive").For(contract.Step.Reason)
+			if d.Only != nil {
+				reason.Next = call.CarryOn(contract.ID)
+			}
 			rest = append(rest, Remaining{contract.ID, contract.Step.Action, false, []schema.Reason{reason}})
 		}
 	}

@@ -3,14 +3,11 @@ package schedule
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/internal/core/queue"
-	"github.com/runagent/runagent/internal/core/remedy"
 	"github.com/runagent/runagent/launch"
-	"github.com/runagent/runagent/schema"
 )
 
 // job is a task under way.
@@ -61,7 +58,7 @@ func (j *job) do(ctx context.Context) {
 func (j *job) promote(ctx context.Context) {
 	_, _, j.err = j.person.Promote(queue.With(ctx, j.place), call.Promotion{Contract: j.Contract})
 	j.place.Leave(j.err == nil)
-	switch curable := j.curedByRebase(); {
+	switch curable := call.CuredByRebase(j.err); {
 	case ctx.Err() != nil:
 	case errors.Is(j.err, queue.ErrAwaitsTurn) || curable && !j.requeued:
 		if err := requeue(ctx, j.person, j.Contract, j.err); err != nil {
@@ -78,7 +75,7 @@ func (j *job) promote(ctx context.Context) {
 // offer needs no place in the queue, since it moves no target branch.
 func (j *job) offer(ctx context.Context) {
 	var status *campaign.Status
-	status, _, j.err = j.person.Offer(ctx, j.Contract, nil)
+	status, _, j.err = j.person.Offer(ctx, call.Promotion{Contract: j.Contract}, nil)
 	switch {
 	case j.err == nil && status.Promotion != nil: // An earlier offer was merged meanwhile.
 		j.Action = campaign.ToCheckMerge
@@ -86,16 +83,10 @@ func (j *job) offer(ctx context.Context) {
 	case call.LandsHere(j.err):
 		j.Action = campaign.ToPromote
 		_, _, j.err = j.person.Promote(ctx, call.Promotion{Contract: j.Contract})
-	case j.curedByRebase():
+	case call.CuredByRebase(j.err):
 		j.Action = campaign.ToRebase
 		_, _, j.err = j.person.Rebase(ctx, j.Contract)
 	}
-}
-
-// curedByRebase reports whether the job was refused, and only for reasons that a rebase removes.
-func (j *job) curedByRebase() bool {
-	other := func(reason schema.Reason) bool { return reason.Remedy != remedy.KindRebase }
-	return j.err != nil && !slices.ContainsFunc(schema.Reasons(j.err), other)
 }
 
 // request tells a role which part it plays, since an architect or a lead can play several.
