@@ -112,11 +112,12 @@ func TestManualHasEveryReason(t *testing.T) {
 //
 //	sh       must succeed
 //	console  its first line is a command, which must print the other lines; a line may end in " ..."
-//	yaml     is saved in the file that its first line names, with the scripted agent in place of Claude Code
+//	yaml     is saved in the file that its first line names
 func TestManualGuides(t *testing.T) {
 	t.Parallel()
 	for guide, test := range map[string]struct{ before, states string }{
-		"lead":     {`git rm -q campaign/campaign.yaml`, `["promoted","promoted"]`},
+		"lead":     {`:`, `["promoted","promoted","promoted"]`},
+		"steer":    {`mkdir campaign/contracts`, `["promoted","promoted"]`},
 		"reviewer": {demoWorked, `["promoted"]`},
 		"pilot":    {`mkdir campaign/contracts`, `["accepted","accepted"]`},
 	} {
@@ -134,15 +135,20 @@ func TestManualGuides(t *testing.T) {
 	}
 }
 
+func TestManualFirstScreen(t *testing.T) {
+	t.Parallel()
+	demoLead(t).follow(readManual(t, "README.md").blocks[0])
+}
+
 func TestManualRefusedPromotion(t *testing.T) {
 	t.Parallel()
 	l := demoLead(t)
 	l.Sh(demoWorked + "; runagent check fix-rounding; runagent launch --role reviewer --contract fix-rounding")
 	worked := l.Run("status", "fix-rounding").Get("contract.worktrees.engine").String() + "/src/round.sh"
 	l.Sh(`cp "$1" ../approved; echo >> "$1"`, worked)
-	l.follow(readManual(t, "README.md").blocks[0])
+	l.follow(readManual(t, "README.md").blocks[2])
 	l.Sh(`cp ../approved "$1"; runagent promote fix-rounding; runagent key > ../lead.pem`, worked)
-	l.follow(readManual(t, "README.md").blocks[1])
+	l.follow(readManual(t, "README.md").blocks[3])
 }
 
 // demoWorked takes the demo's first contract as far as its worker does.
@@ -166,8 +172,6 @@ func demoLead(t *testing.T) *lead {
 	return l
 }
 
-var guideRole = regexp.MustCompile(`kind: (\w+), +runner: claude`)
-
 func (l *lead) follow(block manualBlock) {
 	l.Helper()
 	first, rest, _ := strings.Cut(block.text, "\n")
@@ -177,7 +181,7 @@ func (l *lead) follow(block manualBlock) {
 	case block.language == "console" && strings.HasPrefix(first, "$ ") && rest != "":
 		l.mustShow(l.Sh(first[2:]+" || test $? = 1"), rest)
 	case block.language == "yaml" && strings.HasPrefix(first, "# "):
-		l.Write("research/"+first[2:], guideRole.ReplaceAllString(rest, "kind: $1, runner: command, command: [campaign/agent/scripted.sh, $1]"))
+		l.Write("research/"+first[2:], rest)
 	default:
 		l.Fatalf("this block cannot be tested:\n%s", block.text)
 	}

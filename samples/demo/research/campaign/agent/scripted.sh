@@ -5,7 +5,7 @@ prompt=$(cat)
 echo "{\"type\":\"session\",\"id\":\"scripted-$RUNAGENT_RUN\"}"
 
 case "$1 $prompt" in
-pilot*"Proposed fix-rounding"*)
+pilot*"Proposed fix-rounding"* | pilot*"Add floor"*)
 	runagent contract submit "$(dirname "$0")/add-floor.yaml" > /dev/null
 	runagent contract submit "$(dirname "$0")/cover-floor.yaml" > /dev/null
 	summary="Proposed add-floor and cover-floor."
@@ -40,7 +40,7 @@ worker*)
 	summary="Stopped at a surprise."
 	;;
 resolver*)
-	runagent surprise resolve fix-rounding.s1 --decision "The corpus is out of date: correct that row."
+	runagent surprise resolve "${RUNAGENT_RUN%.*}.s1" --decision "The corpus is out of date: correct that row."
 	summary="Decided for the goal."
 	;;
 reviewer*)
