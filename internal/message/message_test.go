@@ -54,3 +54,18 @@ func TestCloseNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestWriteForARequest(t *testing.T) {
+	const trailers = "\n\nRunagent-Contract: id\nRunagent-Digest: d\nRunagent-Reviewed: r\n"
+	for _, c := range []struct{ name, template, goal, title, reverts, want string }{
+		{"a short request", "", "Round halves", "", "", "Round halves"},
+		{"a longer one", "", "Round halves. Keep {id}.", "", "", "Round halves\n\nThe goal was: Round halves. Keep {id}."},
+		{"a revert", "", "Undo it.", "revert: fix", "abc", "revert: fix\n\nThis reverts commit abc."},
+		{"a revert with a template", "chore: {title}\n\n{goal}", "Undo it.", "revert: fix", "abc", "revert: fix\n\nThis reverts commit abc.\n\nUndo it."},
+	} {
+		got := Write(c.template, Work{ID: "id", Goal: c.goal, Title: c.title, Digest: "d", Reviewed: "r", Requested: true, Reverts: c.reverts})
+		if got != c.want+trailers {
+			t.Errorf("%s:\n got %q\nwant %q", c.name, got, c.want+trailers)
+		}
+	}
+}
