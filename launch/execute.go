@@ -46,7 +46,7 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 			(l.Terminal != nil || facts.unsaved(seen) != nil && !l.raisedSurprise()) {
 			return campaign.RunResult{Outcome: campaign.Running}
 		}
-		return facts.judge(seen)
+		return l.judge(facts, seen)
 	})
 	if err == nil && run.Outcome == campaign.Running { // Only its handoff is missing.
 		dog = l.watch(ctx, dog)
@@ -57,12 +57,23 @@ func (l *launcher) execute(ctx context.Context) (*campaign.Run, error) {
 			}
 			return l.remind(dog.ctx, first.result, task, l.link(dog, log))
 		})
-		run, err = l.c.EndRun(context.WithoutCancel(ctx), l.Contract, l.start.ID, facts.judge)
+		run, err = l.c.EndRun(context.WithoutCancel(ctx), l.Contract, l.start.ID, func(seen campaign.Aftermath) campaign.RunResult {
+			return l.judge(facts, seen)
+		})
 	}
 	if err != nil {
 		return nil, err
 	}
 	return run, fault
+}
+
+// judge heeds a person who has stopped the run while it was ending for a direction, so that no new run follows it.
+func (l *launcher) judge(facts ending, seen campaign.Aftermath) campaign.RunResult {
+	if facts.redirected && l.c.StopAsked(l.start.ID) {
+		facts.asked, facts.redirected = true, false
+		facts.stopped = []schema.Reason{schema.Because(schema.AgentUnfinished, l.again(), "the run was stopped; the work so far is kept")}
+	}
+	return facts.judge(seen)
 }
 
 // turn lets the agent work until it or the watchdog ends that, and gathers the facts.

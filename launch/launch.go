@@ -140,7 +140,9 @@ func goOn(ctx context.Context, c *campaign.Campaign, req Request, custody *campa
 	req.Resume = false
 	l, err := newLauncher(c, req)
 	if err == nil {
-		l.follows = stopped.ID
+		if l.follows = stopped.ID; stopped.SessionID == nil { // It was stopped before it could name its session.
+			l.follows = stopped.Resumes
+		}
 		custody.State, err = c.State(req.Contract)
 	}
 	if err != nil {

@@ -30,6 +30,26 @@ func TestTellReachesALiveWorker(t *testing.T) {
 	l.refuses("verify-evidence fix", "ledger-corrupt")
 }
 
+func TestTellTwiceAndStop(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newLead(t)
+	// The second run never names its session. The third is asked to stop while it ends, which only it can time.
+	l.Sh("echo 'sandbox: none' >> campaign/campaign.yaml")
+	l.Write("agents/run.sh", `OUT=`+l.Work+`/out; [ $RUNAGENT_RUN != fix.r2 ] || { `+waitForGo+"}\n"+l.Sh("cat ../agents/run.sh"))
+	l.Write("agents/worker.sh", `ending() { cd "$WORK/research/campaign/runtime"; mkdir -p stop; : > stop/fix.r3; exit 1; }
+		[ $RUNAGENT_RUN != fix.r3 ] || trap ending TERM; [ $RUNAGENT_RUN != fix.r4 ] || exit 1; set +e; `+waitForGo)
+	l.acceptFix()
+	launch := l.Command("runagent", "launch", "--role", "worker", "--contract", "fix")
+	l.Check(launch.Start())
+	for _, text := range []string{"one", "two", "three"} {
+		l.awaitFile("waiting")
+		l.Run("tell", "fix", text)
+	}
+	_ = launch.Wait() // Its run is incomplete.
+	l.is("fix", "runs.#", "3", "runs.2.session_id", "session-fix.r1", "runs.2.stopped", "true", "step.needs_person", "true")
+}
+
 func TestFinishedWorkWaitsForADirection(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()
@@ -149,6 +169,37 @@ func TestRevert(t *testing.T) {
 	l.Holds(l.Sh("ls; cd ../engine; cat src/round.txt README.md; git log -1 --format=%B"), "!notes", "half up", "mine", "revert: fix\n\nThis reverts commit ")
 	l.Holds(l.Sh("runagent status"), "(reverted by revert-fix)", "fix was reverted on main")
 	l.refuses("revert fix", "nothing to revert")
+}
+
+func TestRevertWhatIsLeft(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newLead(t)
+	l.Write("agents/worker.sh", "mkdir ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
+	l.acceptFix()
+	l.Run("drive")
+	l.Sh("git -C ../engine revert --no-edit HEAD; echo 'protect: {research: [notes/**]}' >> campaign/campaign.yaml")
+	l.refuses("revert fix", "scope-violation", "research/notes/why.md")
+	l.Sh("git checkout campaign/campaign.yaml")
+	l.Run("revert", "fix", "--yes")
+	l.Holds(l.Sh("ls; cat ../engine/src/round.txt"), "!notes", "half up")
+	l.Run("revert", "revert-fix", "--yes")
+	l.Holds(l.Sh("ls; cat ../engine/src/round.txt"), "notes", "half up")
+}
+
+func TestRevertWhatLandedInTwoSteps(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newLead(t)
+	l.Write("agents/worker.sh", "mkdir ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
+	l.acceptFix()
+	l.Sh("runagent launch --role worker --contract fix; runagent check fix; runagent launch --role reviewer --contract fix")
+	l.Write("failing/git", "#!/bin/sh\n"+`case "$PWD $*" in */research\ *--ff-only*) exit 1;; esac; exec `+l.Sh("command -v git")+` "$@"`)
+	l.Sh(`chmod +x ../failing/git; PATH="$1/failing:$PATH" runagent promote fix || true`, l.Work)
+	l.is("fix", "half_landed", "true")
+	l.Sh("runagent rebase fix; runagent drive")
+	l.Run("revert", "fix", "--yes")
+	l.Holds(l.Sh("ls; cat ../engine/src/round.txt"), "!notes", "half up")
 }
 
 func TestRevertWithAConflict(t *testing.T) {

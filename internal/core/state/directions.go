@@ -33,8 +33,12 @@ func (r Direction) apply(s *State, at time.Time) {
 // Directions returns all that the worker has been told, oldest first.
 func Directions(s *State) []Direction { return s.directions }
 
-// hear is called when a run hands the work off.
+// hear is called when a run hands the work off. One that may write, but has only given a verdict, was no worker.
 func (s *State) hear(run *Run) {
+	judged := slices.ContainsFunc(s.Verdicts, func(v Verdict) bool { return v.By.Run == run.ID })
+	if judged && !run.Changed && run.Role != s.Contract.Roles.Worker {
+		return
+	}
 	s.directions = slices.Clone(s.directions) // An offer's copy of the state shares them.
 	for i := range min(run.Directions, len(s.directions)) {
 		s.directions[i].HeardIn = cmp.Or(s.directions[i].HeardIn, run.ID)
@@ -51,10 +55,26 @@ func (s *State) unheard(cfg config.Config) []schema.Reason {
 		"no worker has finished with the direction %.80q yet", s.directions[i].Text)}
 }
 
-// approvedAsDirected reports whether some approval of these files knew every direction.
+// approvedAsDirected reports whether the files with this binding are some that a worker left once it had heard every
+// direction, and whether a sound approval of them knew every direction too. What a repair does later takes no part.
 func (s *State) approvedAsDirected(binding string) bool {
-	return len(s.directions) == 0 || slices.ContainsFunc(s.Verdicts, func(v Verdict) bool {
-		return v.Verdict == Approve && v.Source.Binding == binding && v.given.directions == len(s.directions)
+	if len(s.directions) == 0 {
+		return true
+	}
+	heard := slices.IndexFunc(s.Runs, func(run *Run) bool { return run.ID == s.directions[len(s.directions)-1].HeardIn })
+	if heard < 0 {
+		return false
+	}
+	kept := slices.ContainsFunc(s.Runs[heard:], func(run *Run) bool { return run.Binding == binding })
+	return slices.ContainsFunc(s.Verdicts, func(v Verdict) bool {
+		if v.Verdict != Approve || v.Source.Binding != binding || v.given.directions != len(s.directions) {
+			return false
+		}
+		then := *s
+		then.Runs = s.Runs[:v.given.runs]
+		run := then.Run(v.By.Run)
+		completed := v.By.Run == "" || run != nil && run.Outcome == Complete
+		return completed && then.dependence(v.By, binding) == "" && (kept || v.given.runs > heard)
 	})
 }
 

@@ -132,6 +132,9 @@ func (r PinnedRecord) apply(s *State, at time.Time) {
 			s.noteUndone(r, at)
 		}
 	}
+	if s.Landing != nil {
+		s.interrupted = slices.Concat(s.interrupted, s.Landing.Repos)
+	}
 	s.displaced = nil
 	s.refusedCommit = nil
 	s.queue.requeued = nil

@@ -48,6 +48,13 @@ func ToUndo(s *State) map[string]Span {
 	return s.request.Undo
 }
 
+// BeforePromotion returns the parts of a promoted contract's work that its promotion does not name, since a rebase had
+// made them part of the baseline: the commits of interrupted promotions, landed or not, and merged pull requests.
+func BeforePromotion(s *State) (interrupted []Landing, merges []PullMerge) {
+	named := func(merge PullMerge) bool { return slices.ContainsFunc(s.Promotion.Repos, merge.broughtIn) }
+	return s.interrupted, slices.DeleteFunc(slices.Clone(Merges(s)), named)
+}
+
 // noteUndone is called when the rebase ends that has taken the commits back. With no conflict, no worker is needed.
 func (s *State) noteUndone(pin PinnedRecord, at time.Time) {
 	s.undone = true

@@ -66,6 +66,8 @@ type State struct {
 	// request is nil unless runagent wrote the contract. undone says that a revert's commits have been taken back.
 	request *Request
 	undone  bool
+	// interrupted are the commits of the promotions that a rebase gave up on. Some of them have landed.
+	interrupted []Landing
 	// proposers are the runs that submitted a version of the contract.
 	proposers []string
 	// budgetUSD, unless 0, takes the place of the contract's.

@@ -19,7 +19,7 @@ func Withdrawn(s *State, cfg config.Config) string {
 		return "the contract " + s.ID + " was amended after this work was offered"
 	case len(s.openSurprises()) > 0:
 		return s.WhileBlocked()[0].Message
-	case s.unheard(cfg) != nil || !s.approvedAsDirected(s.Offer.Promotion.Reviewed.Binding):
+	case !s.approvedAsDirected(s.Offer.Promotion.Reviewed.Binding):
 		return "the worker of " + s.ID + " was given a direction after this work was approved"
 	}
 	offered := Subject{Binding: s.Offer.Promotion.Reviewed.Binding}

@@ -2,7 +2,6 @@ package call
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
-	"github.com/runagent/runagent/schema"
 )
 
 // Dependant is a contract that needs another's work, by itself or through a third.
@@ -31,7 +29,7 @@ func (p Person) ProposeRevert(ctx context.Context, id string, askFirst bool) (re
 	if err != nil {
 		return "", nil, err
 	}
-	request, err := undoing(p.Campaign.Config, undone)
+	landings, err := landingsOf(ctx, at, undone)
 	if err != nil {
 		return "", nil, err
 	}
@@ -52,7 +50,11 @@ func (p Person) ProposeRevert(ctx context.Context, id string, askFirst bool) (re
 	} else if len(open) > 0 {
 		return open[0].ID, dependants, nil
 	}
-	if err := p.requireOnTarget(ctx, id); err != nil {
+	request := state.Request{Reverts: id, AskFirst: askFirst}
+	if request.Undo, err = stillOnTarget(ctx, at, undone, landings); err != nil {
+		return "", nil, err
+	}
+	if err := requireUnprotected(ctx, at, request); err != nil {
 		return "", nil, err
 	}
 	contract := revertOf(p.Campaign.Config, undone, request)
@@ -60,49 +62,7 @@ func (p Person) ProposeRevert(ctx context.Context, id string, askFirst bool) (re
 	if contract, err = p.complete(ctx, contract); err != nil {
 		return "", nil, err
 	}
-	request.AskFirst = askFirst
 	return contract.ID, dependants, site.Submit(ctx, at, state.SubmittedRecord{By: p.By, Contract: contract, Request: &request})
-}
-
-// undoing names the commits that a contract has landed, or refuses if there are none to undo.
-func undoing(cfg campaign.Config, s *campaign.State) (request state.Request, err error) {
-	refuse := func(next, format string, args ...any) (state.Request, error) {
-		return request, schema.Refuse(schema.Because(schema.InvalidInput, next, format, args...))
-	}
-	status := campaign.Command("runagent", "status", s.ID)
-	switch {
-	case s.Promotion == nil:
-		return refuse(status, "%s is %s, and only promoted work can be reverted. An open contract can be cancelled", s.ID, s.Stage())
-	case s.Promotion.Integrated:
-		return refuse(campaign.Command("runagent", "do", "Undo the change of the contract "+s.ID+", whose goal was: "+s.Contract.Goal),
-			"%s was merged by hand, so runagent does not know which commits are its work: have a worker undo it, or use `git revert`", s.ID)
-	}
-	request = state.Request{Reverts: s.ID, Undo: map[string]state.Span{}}
-	for _, l := range s.Promotion.Repos {
-		if _, listed := cfg.Repos[l.Repo]; l.From != l.To && !listed {
-			return refuse(cfg.EditCommand(), "%s changed the repository %s, which the campaign no longer has: add it again", s.ID, l.Repo)
-		} else if l.From != l.To {
-			from, to := state.LandedSpan(l)
-			request.Undo[l.Repo] = state.Span{From: from, To: to}
-		}
-	}
-	if len(request.Undo) == 0 {
-		return refuse(status, "%s changed no file, so there is nothing to revert", s.ID)
-	}
-	return request, nil
-}
-
-// requireOnTarget refuses work that the branches on which a revert would land do not have.
-func (p Person) requireOnTarget(ctx context.Context, id string) error {
-	err := p.Campaign.DependenciesPending(ctx, &campaign.State{Contract: campaign.Contract{DependsOn: []string{id}}})
-	refusal, _ := errors.AsType[schema.Refusal](err)
-	for i, reason := range refusal {
-		if reason.Code == schema.DependencyPending {
-			why, _, _ := strings.Cut(reason.Message, ". To let ")
-			refusal[i] = schema.Because(schema.NoChange, campaign.Command("runagent", "status", id), "there is nothing to revert: %s", why)
-		}
-	}
-	return err
 }
 
 // revertOf may write all of each repository that the work changed, as its files may have moved since, and what
