@@ -174,6 +174,7 @@ func TestBadInputToTheEasyCommands(t *testing.T) {
 		{"is empty", "do", " \n"},
 		{"limit of 64 KiB", "do", strings.Repeat("x", 70_000)},
 		{"not text in UTF-8", "do", "\xff"},
+		{"put -- before it", "do", "-v is broken"},
 		{"not empty", "do", "x", "--check", ""},
 		{"inside the repository", "do", "x", "--write", "../x"},
 		{"each glob too", "do", "x", "--write", "a", "b"},
@@ -200,4 +201,71 @@ func TestBadInputToTheEasyCommands(t *testing.T) {
 	if after := records(); after != before {
 		t.Errorf("bad input was recorded:\n%s", after)
 	}
+}
+
+func TestOnlyAnAnswerToTheQuestionLands(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := inEngine(t)
+	l.Write("agents/worker.sh", waitForGo+roundEven)
+	first := l.onTerminal("do", request, "--yes")
+	l.awaitFile("waiting")
+	first.types("\x03").exits(1)
+
+	// Neither the first command's --yes counts now, nor a y that is typed early, with or without its Enter.
+	again := l.onTerminal("do", request)
+	l.awaitFile("waiting")
+	again.types("y\nyes").sees("y\nyes")
+	l.Write("out/go", "")
+	again.sees("Land it?").types("\n").sees("has not landed").exits(1)
+	l.refuses("drive", "ready to land")
+
+	l.Run("contract", "submit", "../fix.yaml")
+	l.Run("contract", "accept", "fix")
+	l.onTerminal("do", "--contract", "fix").sees("Land it?").types("sure\n").sees("Answer y, n", "Land it?").
+		types("n\n").sees("`runagent drive` lands it unless").exits(1)
+}
+
+func TestDoCarriesOnAfterAStop(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := inEngine(t)
+	l.Write("agents/worker.sh", waitForGo+roundEven)
+	first := l.onTerminal("do", request, "--yes")
+	l.awaitFile("waiting")
+	l.Run("stop", requestID)
+	if shown := first.exits(1); strings.Count(shown, "a person stopped") != 1 {
+		t.Errorf("the reason is not given once:\n%s", shown)
+	}
+	l.Write("out/go", "")
+	l.Run("do", request, "--yes")
+	l.is(requestID, "state", "promoted", "runs.#", "3")
+}
+
+func TestDoTakesInWhatWasMended(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := inEngine(t)
+	l.Sh(`printf '%s\n' 'max_attempts: 1' "$1" >> ../research/campaign/campaign.yaml`,
+		`criteria: [{id: tests, text: They pass., repo: engine, run: "cat mistyped"}]`)
+	l.Holds(l.Sh(`runagent do "$1" --yes 2>&1 || true`, request), "FAIL check tests\n    | cat: mistyped", "`runagent logs "+requestID+".c1` shows")
+	l.Holds(l.Try("do", request, "--yes").Raw, "check-failed", `"runs":1,`)
+
+	l.Sh("sed -i.old s/mistyped/mended/ ../research/campaign/campaign.yaml")
+	l.Holds(l.Try("do", request, "--yes").Get("work.0.output.tests").String(), "cat: mended")
+
+	l.Sh("touch mended; git add mended; git commit -qm Mend")
+	l.Run("do", request, "--yes")
+	l.is(requestID, "state", "promoted")
+}
+
+func TestDoFromAFolderWithUncommittedWork(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := inEngine(t)
+	l.Sh("echo mine >> README.md; touch SPEC.md built.o ../research/campaign/notes.txt")
+	l.Dir = filepath.Join(l.Dir, "src")
+	do := `runagent do "$1" --check 'grep -q even round.txt' $2 2>&1 || true`
+	l.Holds(l.Sh(do, request), "not committed: engine/README.md and 1 more\n", "!committed: research", "ok   check check")
+	l.Holds(l.Sh(do, request, "--yes"), "carrying on", "is promoted")
 }

@@ -19,6 +19,7 @@ func TestPlan(t *testing.T) {
 
 	l.Env = append(l.Env, "EDITOR=sed -i s/Second/Edited/")
 	plan := l.onTerminal("plan", "SPEC.md").sees("that run r1 has made", "[a]ccept all")
+	plan.types("e 3\n").sees("Give the number", "[a]ccept all").types("shorter\n").sees("more than one word", "[a]ccept all")
 	plan.types("e 2\n").sees("2. b: Edited.", "[a]ccept all")
 	plan.types("edit the order, and drop b\n").sees("1. c: Third.", "2. a: Revised.", "withdrawn: b", "[a]ccept all")
 	l.Holds(l.promptOf("pilot"), "# Money", `"goal": "Edited."`, "edit the order, and drop b")

@@ -25,15 +25,15 @@ type Wanted struct {
 	Checks, Write []string
 	// Tries names the workers that each get a contract of their own.
 	Tries []string
-	// Dir is the person's working folder, where the globs start.
+	// Dir is the person's working folder, where the globs start and the checks run.
 	Dir string
-	// AskFirst keeps drive from landing the work.
-	AskFirst bool
 }
 
 const (
 	doHelp   = "runagent do --help"
 	maxTries = 8
+	// checkText is the text of each criterion that comes from --check.
+	checkText = "The command passes."
 )
 
 // Check refuses what no campaign could take.
@@ -69,12 +69,13 @@ func (p Person) Propose(ctx context.Context, w Wanted) (ids []string, isNew bool
 		ids = append(ids, contracts[i].ID)
 	}
 	for i, contract := range contracts {
-		request := state.Request{AskFirst: w.AskFirst || len(ids) > 1, Rivals: slices.Delete(slices.Clone(ids), i, i+1)}
+		// --yes holds for one command alone: once that is interrupted, the next may ask, and hear a no.
+		request := state.Request{AskFirst: true, Rivals: slices.Delete(slices.Clone(ids), i, i+1)}
 		if err := site.Submit(ctx, at, state.SubmittedRecord{By: p.By, Contract: contract, Request: &request}); err != nil {
 			return nil, false, err
 		}
 	}
-	for _, note := range notesOn(p.Campaign, contracts[0]) {
+	for _, note := range slices.Concat(notesOn(p.Campaign, contracts[0]), unseenChanges(ctx, p.Campaign)) {
 		p.note(note)
 	}
 	return ids, true, nil
@@ -103,9 +104,9 @@ func (p Person) contractsFor(ctx context.Context, w Wanted) (contracts []campaig
 		return nil, err
 	}
 	for i, command := range w.Checks {
-		check := campaign.Criterion{ID: ownCriterion(cfg, "check", i+1), Text: "The command passes.", Run: command}
+		check := campaign.Criterion{ID: ownCriterion(cfg, "check", i+1), Text: checkText, Run: command}
 		if len(contract.Write[here]) > 0 {
-			check.Repo = here
+			check.Repo, check.Run = here, inFolder(ctx, cfg.Repos[here], folder, command)
 		}
 		contract.Criteria = append(contract.Criteria, check)
 	}
@@ -155,21 +156,19 @@ func (p Person) openFor(w Wanted, contracts []campaign.Contract) (ids []string, 
 	at, wanted := site.Of(p.Campaign), contracts[0]
 	first := map[string]campaign.Contract{}
 	open, err := at.Unclosed(cmp.Or(slug(wanted.Goal, 40), "request"), func(s *campaign.State) bool {
-		var submitted state.SubmittedRecord
-		record, _ := at.Store.First(site.Stream(s.ID))
-		_ = json.Unmarshal(record.Data, &submitted) // Reading the state has checked it.
+		submitted := asSubmitted(at, s.ID)
 		first[s.ID] = submitted.Contract
 		return submitted.Request != nil && submitted.Contract.Goal == wanted.Goal
 	})
 	slices.SortStableFunc(open, func(a, b *campaign.State) int { return a.Submitted.Compare(b.Submitted) })
 	for _, s := range open {
 		request, _ := state.RequestOf(s)
-		lacks := func(command string) bool {
-			return !slices.ContainsFunc(s.Contract.Commands(), func(c campaign.Criterion) bool { return c.Run == command })
+		lacks := func(check campaign.Criterion) bool {
+			return !slices.ContainsFunc(s.Contract.Commands(), func(c campaign.Criterion) bool { return c.Run == check.Run })
 		}
 		sameScope := w.Write == nil || reflect.DeepEqual(wanted.Write, first[s.ID].Write) || reflect.DeepEqual(wanted.Write, s.Contract.Write)
 		sameTries := w.Tries == nil || len(w.Tries) == len(request.Rivals)+1 && slices.Contains(w.Tries, first[s.ID].Roles.Worker)
-		if slices.ContainsFunc(w.Checks, lacks) || !sameScope || !sameTries {
+		if slices.ContainsFunc(wanted.Criteria[:len(w.Checks)], lacks) || !sameScope || !sameTries {
 			return nil, schema.Refuse(schema.Because(schema.InvalidInput, CarryOn(s.ID),
 				"%s is open for the same request, with another --check, --write or --try. Carry on with it as it is, change it with `%s`, or first cancel it",
 				s.ID, campaign.Command("runagent", "contract", "edit", s.ID)))

@@ -2,6 +2,7 @@ package call
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/glob"
 	"github.com/runagent/runagent/internal/lazy"
 	"github.com/runagent/runagent/schema"
@@ -86,4 +88,16 @@ func scopeOf(cfg campaign.Config, here, folder string, globs []string) (map[stri
 		write[repo] = append(write[repo], pattern)
 	}
 	return write, nil
+}
+
+// inFolder has a command run where the person gave it. A folder that is not committed is in no checkout that a check gets.
+func inFolder(ctx context.Context, repo campaign.Repo, folder, command string) string {
+	if folder == "." {
+		return command
+	}
+	files, _ := git.Repo{Dir: repo.Dir()}.FilesAt(ctx, "HEAD") // With no commit, accepting the contract is refused.
+	if !slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(file, folder+"/") }) {
+		return command
+	}
+	return campaign.Command("cd", "./"+folder) + " || exit; " + command
 }

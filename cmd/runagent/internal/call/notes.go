@@ -1,6 +1,7 @@
 package call
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -14,11 +15,33 @@ import (
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/git"
 )
 
 // notesOn points out what a lead should know of a contract that is valid.
 func notesOn(c *campaign.Campaign, contract campaign.Contract) []string {
 	return slices.Concat(newPlaces(c.Config, contract), looserTerms(c.Config, contract), protectedPlaces(c, contract))
+}
+
+// unseenChanges points out the person's uncommitted files, since an agent that they start by hand would see those.
+func unseenChanges(ctx context.Context, c *campaign.Campaign) (notes []string) {
+	for _, name := range c.Config.RepoNames() {
+		// What git cannot answer is left out: the work itself will meet that fault, and name it.
+		repo := git.Repo{Dir: c.Config.Repos[name].Dir()}
+		committed, _ := repo.FilesAt(ctx, "HEAD")
+		edited, _ := repo.Overlap(ctx, committed)
+		added, _ := repo.Untracked(ctx)
+		var files []evidence.Path
+		for _, file := range slices.Concat(edited, added) {
+			if !strings.HasPrefix(filepath.Join(repo.Dir, file), c.Dir()+"/") {
+				files = append(files, evidence.Path(file).In(name))
+			}
+		}
+		if slices.Sort(files); files != nil {
+			notes = append(notes, "the work starts from the last commit, without what you have not committed: "+state.SomeOf(files))
+		}
+	}
+	return notes
 }
 
 // newPlaces points out the write globs that start in a place which does not exist. The work may be

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
@@ -26,6 +27,8 @@ type Work struct {
 	// Checks are the results on these files, and Unchecked the criteria whose commands have not run on them.
 	Checks    []campaign.CheckResult `json:"checks"`
 	Unchecked []string               `json:"unchecked,omitempty"`
+	// Output is the end of what each check that failed has printed, by criterion.
+	Output map[string]string `json:"output,omitempty"`
 	// Verdicts are those that count.
 	Verdicts []campaign.Verdict `json:"verdicts"`
 	Runs     int                `json:"runs"`
@@ -50,6 +53,7 @@ func (s Session) WorkOn(ctx context.Context, id string) (work Work, status *camp
 	work = Work{
 		Contract: id, Worker: stored.Worker(c.Config), Binding: e.Subject.Binding, Obstacle: "it is " + string(status.State),
 		Checks: []campaign.CheckResult{}, Verdicts: []campaign.Verdict{}, Runs: len(stored.Runs), Spend: status.Spend,
+		Output: map[string]string{},
 	}
 	if step := status.Step; step != nil {
 		work.Ready, work.Obstacle = step.Action == campaign.ToPromote || step.Action == campaign.ToOffer, step.Reason.Message
@@ -66,8 +70,11 @@ func (s Session) WorkOn(ctx context.Context, id string) (work Work, status *camp
 	for _, check := range e.Checks {
 		if check.Result == nil {
 			work.Unchecked = append(work.Unchecked, check.Criterion.ID)
-		} else {
-			work.Checks = append(work.Checks, state.CheckResults(stored, []campaign.Evidence{*check.Result})...)
+			continue
+		}
+		work.Checks = append(work.Checks, state.CheckResults(stored, []campaign.Evidence{*check.Result})...)
+		if !check.Result.Passed {
+			work.Output[check.Criterion.ID] = site.Of(c).FailureOutput(*check.Result)
 		}
 	}
 	for _, weighed := range e.Verdicts {

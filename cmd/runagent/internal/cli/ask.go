@@ -2,8 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/runagent/runagent/internal/terminal"
@@ -22,6 +27,40 @@ func (a *app) ask(ctx context.Context, question string) string {
 		return ""
 	}
 	return answer
+}
+
+// dropTypedAhead discards what was typed while the work went on, which is no answer to what is shown only now.
+func (a *app) dropTypedAhead() {
+	if !a.canAsk() {
+		return
+	}
+	keys := int(a.stdin.Fd())
+	before, err := term.MakeRaw(keys) // That also hands over a line that has no Enter yet.
+	if err != nil {
+		return
+	}
+	defer func() { _ = term.Restore(keys, before) }()
+	for typed := make([]byte, 4096); ; {
+		var waiting unix.FdSet
+		waiting.Set(keys)
+		ready, err := unix.Select(keys+1, &waiting, nil, nil, &unix.Timeval{})
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if ready <= 0 {
+			return
+		}
+		if n, _ := unix.Read(keys, typed); n <= 0 {
+			return
+		}
+	}
+}
+
+// textWithDash adds to the error about an unknown flag how to give a text that looks like one.
+func textWithDash(_ *cobra.Command, err error) error {
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+		return fmt.Errorf("%w. If that is your text, put -- before it", err)
+	}
+	return err
 }
 
 // words returns a command's text: its arguments as one sentence, or for "-" what is on stdin.

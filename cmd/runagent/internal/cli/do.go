@@ -23,7 +23,8 @@ func (a *app) doCommand() *cobra.Command {
 		Long: "Take one request through work, checks and review, and ask before it lands.\n\n" +
 			"It writes the contract, and starts a campaign if the repository has none. With no terminal and no --yes,\n" +
 			"it stops before the landing and prints the command. It exits 0 only if the work has landed, or is offered.\n" +
-			"After Ctrl-C, the same command carries on.",
+			"After Ctrl-C or `runagent stop`, the same command carries on. If a standing criterion has failed, it first takes\n" +
+			"in what you have mended since, in the configuration or on the branch.",
 		Example: "  runagent do \"fix the rounding of halves\"\n" +
 			"  runagent do \"speed up the parser\" --write 'parser/**' --check 'make bench' --yes\n" +
 			"  runagent do \"add a dark theme\" --try worker,architect",
@@ -47,12 +48,12 @@ func (a *app) doCommand() *cobra.Command {
 			if wanted.Text, err = a.words(args); err != nil {
 				return err
 			}
-			wanted.AskFirst = !yes
 			return a.do(ctx, wanted, yes)
 		}),
 	}
+	cmd.SetFlagErrorFunc(textWithDash)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&wanted.Checks, "check", nil, "a `COMMAND` that must pass, beside the standing criteria; may be repeated")
+	flags.StringArrayVar(&wanted.Checks, "check", nil, "a `COMMAND` that must pass in this folder, beside the standing criteria; may be repeated")
 	flags.StringArrayVar(&wanted.Write, "write", nil, "let only this `GLOB` change, from this folder or as REPO/GLOB; may be repeated (default: all that is not protected)")
 	flags.StringSliceVar(&wanted.Tries, "try", nil, "give the request to each of these `ROLES` apart, and land one; with --yes, the first that passes")
 	flags.BoolVarP(&yes, "yes", "y", false, "land without asking")
@@ -119,5 +120,15 @@ func (a *app) seeThrough(ctx context.Context, person call.Person, ids []string, 
 	person.Campaign.Progress, a.judging = nil, true
 	person.OnNote = func(text string) { a.printNotes([]string{text}) }
 	defer func() { a.result = result }()
+	for _, id := range ids {
+		if err := person.TakeInMends(ctx, id); err != nil {
+			return err
+		}
+	}
+	if len(ids) == 1 { // To stop one of several tries is to give it up.
+		if err := person.Restart(ctx, ids[0]); err != nil {
+			return err
+		}
+	}
 	return (&errand{app: a, person: person, ids: ids, yes: yes, result: result}).run(ctx)
 }

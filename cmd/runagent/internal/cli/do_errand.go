@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,9 +74,18 @@ func (e *errand) run(ctx context.Context) error {
 	}
 }
 
+// errandWatcher leaves out why a contract needs a person, since the errand ends with that.
+type errandWatcher struct{ *driveWatcher }
+
+func (w errandWatcher) Still(left schedule.Remaining) {
+	if !left.NeedsPerson {
+		w.driveWatcher.Still(left)
+	}
+}
+
 // drive takes each contract as far as it goes without a person, and notes the result. stuck says why each has not landed.
 func (e *errand) drive(ctx context.Context) (stuck, err error) {
-	watcher := &driveWatcher{p: e.err}
+	watcher := errandWatcher{&driveWatcher{p: e.err}}
 	report, stuck := schedule.Drive(ctx, e.person.Campaign, schedule.Options{By: e.person.By, Only: e.ids, Jobs: len(e.ids), Watcher: watcher})
 	if watcher.erase(); report == nil {
 		return nil, stuck
@@ -108,8 +118,9 @@ func (e *errand) stopped(stuck error) error {
 	case stuck == nil:
 		return schema.Refuse(schema.Because(schema.NotAccepted, "runagent status", "none of the tries is open and accepted"))
 	}
-	e.out.line("Once that below is settled, `%s` carries on. `%s` steers the worker.",
-		call.CarryOn(e.ids[0]), campaign.Command("runagent", "tell", e.ids[0], "TEXT"))
+	e.out.line("It has stopped, for the reason below. Once that is settled, `%s` carries on.", call.CarryOn(e.ids[0]))
+	e.out.line("`%s` steers the worker, and `%s` changes the checks and the scope.",
+		campaign.Command("runagent", "tell", e.ids[0], "TEXT"), campaign.Command("runagent", "contract", "edit", e.ids[0]))
 	return stuck
 }
 
@@ -117,6 +128,10 @@ func (e *errand) notLanded(ready []call.Work) error {
 	why := "is ready, and has not landed"
 	if !e.canAsk() {
 		why = "is ready to land, which takes a person's yes or --yes"
+	}
+	if status := e.result.Contract; status != nil && status.Step != nil && status.Step.Automatic {
+		why += fmt.Sprintf(". It is an accepted contract like any other, so `runagent drive` lands it unless you run `%s`",
+			campaign.Command("runagent", "contract", "cancel", status.ID))
 	}
 	var reasons []schema.Reason
 	for _, work := range ready {
@@ -134,12 +149,16 @@ func (e *errand) choose(ctx context.Context, ready []call.Work) (chosen *call.Wo
 	if len(e.result.Work) > 1 {
 		question = "Land which? Its number, d NUMBER for its diff, t NUMBER to tell its worker something, or Enter for none:"
 	}
+	e.dropTypedAhead()
 	for e.canAsk() && ctx.Err() == nil {
 		verb, about := e.parse(strings.Fields(strings.ToLower(e.ask(ctx, question))))
 		switch {
 		case verb == "n":
 			return nil, ""
+		case about == nil && len(e.result.Work) > 1:
+			e.err.line("Name a try by its number, from 1 to %d.", len(e.result.Work))
 		case about == nil:
+			e.err.line("Answer y, n, d or t.")
 		case verb == "y" && about.Ready:
 			return about, ""
 		case verb == "y":

@@ -14,6 +14,9 @@ import (
 
 // printWork shows one contract's work in full, and several tries side by side.
 func (a *app) printWork(all []call.Work) {
+	if len(all) == 1 && all[0].Runs+len(all[0].Diff.Files) == 0 {
+		return
+	}
 	a.out.line("")
 	if len(all) > 1 {
 		a.printTries(all)
@@ -27,6 +30,12 @@ func (a *app) printWork(all []call.Work) {
 	for _, check := range work.Checks {
 		a.out.line("%s check %s", mark(check.Passed, false), check.Criterion)
 		a.printRemarks(check.Remarks)
+		if output := work.Output[check.Criterion]; output != "" {
+			a.out.line("    | %s", output)
+		}
+		if !check.Passed && check.Log != "" {
+			a.out.line("     %s", dim.of("`%s` shows all that it printed", campaign.Command("runagent", "logs", check.Log)))
+		}
 	}
 	for _, criterion := range work.Unchecked {
 		a.out.line("%s check %s has not run on these files", mark(false, true), criterion)

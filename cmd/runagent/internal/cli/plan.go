@@ -50,6 +50,7 @@ func (a *app) planCommand() *cobra.Command {
 			return a.plan(ctx, person, req, yes)
 		}),
 	}
+	cmd.SetFlagErrorFunc(textWithDash)
 	cmd.Flags().StringVar(&answer, "answer", "", "have the pilot revise the last plan, as this `TEXT` says")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "accept the plan without asking")
 	return cmd
@@ -126,6 +127,7 @@ func (a *app) askAboutPlan(ctx context.Context, proposals []*campaign.Status) (a
 	if len(proposals) == 0 {
 		question = "Answer in words for another round, or Enter to leave:"
 	}
+	a.dropTypedAhead()
 	for ctx.Err() == nil {
 		answer = a.ask(ctx, question)
 		words := strings.Fields(strings.ToLower(answer))
@@ -140,8 +142,11 @@ func (a *app) askAboutPlan(ctx context.Context, proposals []*campaign.Status) (a
 					return false, status.ID, ""
 				}
 			}
-		case len(words) > 1: // One word is more likely a slip than worth a run.
+			a.err.line("Give the number of the contract to edit, as in: e 1")
+		case len(words) > 1:
 			return false, "", answer
+		default: // One word is more likely a slip than worth a run.
+			a.err.line("An answer starts another run of the pilot, so it takes more than one word.")
 		}
 	}
 	return false, "", ""
