@@ -230,6 +230,8 @@ func TestShowEditAndBudget(t *testing.T) {
 	l.Run("launch", "--role", "reviewer", "--contract", "odd")
 	l.Run("contract", "budget", "odd", "$5")
 	l.is("odd", "contract_digest", digest, "budget_usd", "5", "step.action", "promote")
+	l.Run("contract", "amend", "odd", "--budget-usd", "0.1")
+	l.is("odd", "budget_usd", "0.1")
 
 	edit := func(script string) string {
 		return l.Sh(`TMPDIR="$2" EDITOR="sed -i $1" runagent contract edit odd 2>&1 || true`, script, l.Work)

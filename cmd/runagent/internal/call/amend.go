@@ -56,7 +56,14 @@ func (s Session) amendStored(ctx context.Context, id string, change Change) erro
 	if contract.Write, err = s.withWrite(contract, change.AddWrite); err != nil {
 		return err
 	}
-	return s.Campaign.Amend(ctx, s.By, contract)
+	if err := s.Campaign.Amend(ctx, s.By, contract); err != nil {
+		return err
+	}
+	// An amendment that repeats the contract's own budget does not undo `contract budget`.
+	if change.BudgetUSD > 0 && change.BudgetUSD == stored.Contract.BudgetUSD && change.BudgetUSD != stored.Budget().USD {
+		return s.budget(ctx, id, change.BudgetUSD)
+	}
+	return nil
 }
 
 // withoutReviewers takes roles out of a contract's `reviewers` and `roles.reviewer`. The campaign's stay.
