@@ -27,6 +27,9 @@ type Work struct {
 	Requested bool
 	// Reverts is the commit that this one undoes, or "".
 	Reverts string
+
+	// opening is the part of the goal from which a title is made.
+	opening string
 }
 
 // maxSubject is the usual limit of a subject, and maxLine commitlint's for a line of the body.
@@ -39,6 +42,8 @@ var (
 	// readByGit matches the start of a trailer, a comment, or the patch that ends a message.
 	readByGit = lazy.Regexp(`^(?:[\w-]+ ?:|BREAKING CHANGE:|---|#)`)
 	trailer   = lazy.Regexp(`^[\w-]+: `)
+	// paragraphEnd matches a blank line, or the start of a list.
+	paragraphEnd = lazy.Regexp(`\n\s*(?:\n|[-*] )`)
 )
 
 // Check refuses a template with a placeholder that Write does not know.
@@ -53,7 +58,10 @@ func Check(template string) error {
 
 // Write fills in a template, or the default for "", and adds the trailers.
 func Write(template string, w Work) string {
-	for _, text := range []*string{&w.Goal, &w.Title, &w.Summary} {
+	if w.opening = w.Goal; w.Requested { // People write a request as they do a commit's message.
+		w.opening = paragraphEnd().Split(w.Goal, 2)[0]
+	}
+	for _, text := range []*string{&w.Goal, &w.opening, &w.Title, &w.Summary} {
 		if *text = oneLine(*text); w.CloseNothing {
 			*text = closeNothing(*text)
 		}
@@ -141,7 +149,7 @@ func (w Work) fill(template string) string {
 func titled(subject string, w Work) (template, title string) {
 	title = w.Title
 	if title == "" {
-		title, _, _ = strings.Cut(w.Goal, ". ")
+		title, _, _ = strings.Cut(w.opening, ". ")
 	}
 	prefix := conventionalPrefix().FindString(subject)
 	if own := conventionalPrefix().FindString(title); own != "" && prefix != "" && strings.Contains(subject, "{title}") {

@@ -60,6 +60,7 @@ func TestWriteForARequest(t *testing.T) {
 	for _, c := range []struct{ name, template, goal, title, reverts, want string }{
 		{"a short request", "", "Round halves", "", "", "Round halves"},
 		{"a longer one", "", "Round halves. Keep {id}.", "", "", "Round halves\n\nThe goal was: Round halves. Keep {id}."},
+		{"two paragraphs", "", "Round\nhalves\r\n\r\nTo even", "", "", "Round halves\n\nThe goal was: Round halves To even"},
 		{"a revert", "", "Undo it.", "revert: fix", "abc", "revert: fix\n\nThis reverts commit abc."},
 		{"a revert with a template", "chore: {title}\n\n{goal}", "Undo it.", "revert: fix", "abc", "revert: fix\n\nThis reverts commit abc.\n\nUndo it."},
 	} {
