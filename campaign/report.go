@@ -31,6 +31,12 @@ type Report struct {
 	RateLimited  bool       `json:"rate_limited,omitempty"`
 	Unauthorized bool       `json:"unauthorized,omitempty"`
 	RetryAt      *time.Time `json:"retry_at,omitempty"`
+	// Unavailable says that the provider was overloaded or had a fault of its own, and Exhausted that
+	// the account's credit, quota or spend cap is used up.
+	Unavailable bool `json:"unavailable,omitempty"`
+	Exhausted   bool `json:"exhausted,omitempty"`
+	// CostEstimated says that CostUSD was not stated, and comes from the configuration's `prices`.
+	CostEstimated bool `json:"cost_estimated,omitempty"`
 	// OverBudget says that the CLI stopped itself at the run's budget.
 	OverBudget bool `json:"over_budget,omitempty"`
 	// Reminded says that the agent was asked once more, for a checkpoint that it had forgotten.

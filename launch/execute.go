@@ -152,6 +152,7 @@ func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaig
 	return campaign.Report{
 		Exit: r.Exit, Succeeded: r.Succeeded, Errors: r.Errors, Denied: r.Denied, SessionID: r.SessionID, Model: r.Model, CostUSD: r.CostUSD,
 		Tokens: (*campaign.Tokens)(r.Tokens), RateLimited: r.RateLimited, Unauthorized: r.Unauthorized, RetryAt: r.RetryAt, OverBudget: r.OverBudget,
+		Unavailable: r.Unavailable, Exhausted: r.Exhausted, CostEstimated: r.CostEstimated,
 	}, err
 }
 
@@ -205,6 +206,9 @@ func (l *launcher) spec(ctx context.Context, task campaign.Task, server *socket.
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return spec, fmt.Errorf("make the run's folders: %w", err)
 		}
+	}
+	if err := l.equip(ctx, &spec); err != nil {
+		return spec, err
 	}
 	return spec, os.Symlink(self, filepath.Join(spec.Bin, "runagent"))
 }

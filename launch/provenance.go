@@ -54,7 +54,13 @@ func roleSpec(c *campaign.Campaign, role campaign.Role) agent.Spec {
 	if len(command) > 0 && strings.Contains(command[0], "/") {
 		command[0] = c.Path(command[0]) // Never a program that the candidate supplies.
 	}
-	return agent.Spec{Runner: role.Runner, Command: command, Model: role.Model, Settings: role.Settings, PassEnv: role.Env, BudgetUSD: role.BudgetUSD}
+	prices := map[string]agent.Price{}
+	for model, price := range c.Config.Prices {
+		prices[model] = agent.Price(price)
+	}
+	return agent.Spec{
+		Runner: role.Runner, Command: command, Model: role.Model, Settings: role.Settings, PassEnv: role.Env, BudgetUSD: role.BudgetUSD, Prices: prices,
+	}
 }
 
 // masked names the variables whose values no prompt, log or record of the role may hold.

@@ -12,7 +12,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/runagent/runagent/internal/sandbox"
 )
@@ -38,7 +37,10 @@ type Spec struct {
 	Bin     string   // a folder to put first on PATH
 
 	MCP       []string // the command of our stdio MCP server, which needs Env; may be nil
+	Tools     Tools    // the user's own, beside that server
 	BudgetUSD float64  // for a CLI that can stop itself there; 0 is no limit
+	// Prices, by model, turn tokens into a cost where the program states none.
+	Prices map[string]Price
 
 	// Policy confines the run; nil leaves it unconfined. Run adds Write, State, Temp and what the
 	// CLI needs for its login to what may be written.
@@ -61,60 +63,11 @@ type Spec struct {
 	OnOutput func()
 }
 
-// Usage is what runs have used. What is not known is nil.
-type Usage struct {
-	CostUSD *float64
-	Tokens  *Tokens
-}
-
 // mcpServer is the name under which a CLI knows Spec.MCP.
 const mcpServer = "runagent"
 
 // FullPrompt returns all that the agent is told, as runner "command" gets it on stdin.
 func (s Spec) FullPrompt() string { return s.RolePrompt + "\n\n" + s.Prompt }
-
-// The kinds of Event.
-const (
-	KindSession = "session"
-	KindText    = "text"
-	KindTool    = "tool"
-	KindDenied  = "denied"
-	KindError   = "error"
-	KindCost    = "cost"
-	KindLog     = "log"
-	KindStep    = "step" // one answer of the model; it has no text
-)
-
-// Event is something that the agent did. Text is redacted and cut to a few kilobytes, but it is
-// the agent's own and may hold control characters.
-type Event struct {
-	Kind    string
-	Text    string
-	CostUSD *float64 // the total so far
-}
-
-// Tokens counts what the model read, cache included, and wrote, reasoning included.
-type Tokens struct {
-	Input  int64 `json:"input"`
-	Output int64 `json:"output"`
-}
-
-// Result is what the stream and the exit code say of a run. What they do not state is nil.
-type Result struct {
-	Exit        int
-	Succeeded   bool     // the runner's proof of success, with some model output for a CLI
-	Errors      []string // the first error events; a CLI's empty stdout counts as one
-	SessionID   string
-	Model       *string
-	CostUSD     *float64
-	Tokens      *Tokens
-	RetryAt     *time.Time
-	RateLimited bool
-	// Unauthorized says that the provider answered 401. Errors names the variable or login.
-	Unauthorized bool
-	OverBudget   bool     // the CLI stopped itself at Spec.BudgetUSD
-	Denied       []string // the first tool calls that a rule or the kernel denied
-}
 
 // SetupError says that a run cannot start until a person changes something.
 type SetupError struct {

@@ -50,7 +50,7 @@ var claudeSwitches = []string{
 }
 
 func (claudeCode) program(s Spec) ([]string, string) {
-	return executable(s, "claude"), "npm install --global @anthropic-ai/claude-code@2.1.358"
+	return executable(s, "claude"), installClaude
 }
 
 func (c claudeCode) describe(ctx context.Context, s Spec, d *description) error {

@@ -27,7 +27,7 @@ var codexSwitches = []string{
 }
 
 func (codex) program(s Spec) ([]string, string) {
-	return executable(s, "codex"), "npm install --global @openai/codex@0.177.3"
+	return executable(s, "codex"), installCodex
 }
 
 func (c codex) describe(ctx context.Context, s Spec, d *description) error {

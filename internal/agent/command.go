@@ -17,7 +17,7 @@ import (
 //	{"type":"text","text":"…"}
 //	{"type":"tool","text":"…"}, which counts as a step
 //	{"type":"cost","cost_usd":0.05}, the total so far
-//	{"type":"error","message":"…","retry_at":"RFC 3339"}
+//	{"type":"error","message":"…","retry_at":"RFC 3339"}, perhaps with "unavailable":true or "exhausted":true
 //	{"type":"done","cost_usd":0.1}
 type command struct{}
 
@@ -68,6 +68,9 @@ func (d commandDecoder) stdout(line []byte) bool {
 		Message string          `json:"message"`
 		RetryAt string          `json:"retry_at"`
 		CostUSD json.RawMessage `json:"cost_usd"`
+
+		Unavailable bool `json:"unavailable"`
+		Exhausted   bool `json:"exhausted"`
 	}
 	if !decodeEvent(line, &e) {
 		return false
@@ -87,6 +90,8 @@ func (d commandDecoder) stdout(line []byte) bool {
 		if at, err := time.Parse(time.RFC3339, e.RetryAt); err == nil {
 			d.limit(&at)
 		}
+		d.Unavailable, d.Exhausted = e.Unavailable, e.Exhausted
+		d.RateLimited = d.RateLimited && !e.Unavailable && !e.Exhausted
 		d.fail(e.Message)
 	case "done":
 		d.Succeeded = true

@@ -28,6 +28,7 @@ type description struct {
 	Settings    any             `json:"settings,omitempty"`
 	Switches    []string        `json:"switches,omitempty"`
 	Env         []string        `json:"env,omitempty"`
+	Tools       json.RawMessage `json:"tools,omitempty"`
 }
 
 // Describe returns the effective configuration as stable JSON, free of secrets, times and the
@@ -46,6 +47,9 @@ func Describe(ctx context.Context, s Spec) ([]byte, error) {
 		Env:    slices.Compact(slices.Sorted(slices.Values(s.PassEnv))),
 	}
 	if d.Settings, err = parseSettings(s.Settings); err != nil {
+		return nil, err
+	}
+	if d.Tools, err = describeTools(s); err != nil {
 		return nil, err
 	}
 	if _, err := sealed(r, s); err != nil {

@@ -48,7 +48,7 @@ var openCodeSwitches = []string{
 }
 
 func (openCode) program(s Spec) ([]string, string) {
-	return executable(s, "opencode"), "npm install --global opencode-ai@1.18.33"
+	return executable(s, "opencode"), installOpenCode
 }
 
 func (o openCode) describe(ctx context.Context, s Spec, d *description) error {

@@ -31,7 +31,7 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 		return Result{}, err
 	}
 	out := &output{log: s.Log, temp: s.Temp, onOutput: s.OnOutput, screen: s.Terminal != nil}
-	closeGateway, err := w.open(out.refused)
+	closeGateway, err := w.open(out)
 	if err != nil {
 		return Result{}, err
 	}

@@ -157,11 +157,11 @@ func (w *swap) keys() (keys []string) {
 }
 
 // open starts the gateway of a sealed run, and leads the spec to it.
-func (w *swap) open(denied func(string)) (end func(), err error) {
+func (w *swap) open(out *output) (end func(), err error) {
 	if !w.Policy.Sealed() {
 		return func() {}, nil
 	}
-	g, err := gateway.Open(gateway.Config{Token: w.token, Providers: w.providers, Allow: w.AllowDomains, OnDenied: denied})
+	g, err := gateway.Open(gateway.Config{Token: w.token, Providers: w.providers, Allow: w.AllowDomains, OnDenied: out.refused})
 	if err != nil {
 		return nil, err
 	}

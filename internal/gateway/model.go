@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Style is a provider's kind of API.
@@ -18,6 +20,7 @@ type Style string
 const (
 	Anthropic Style = "Anthropic"
 	OpenAI    Style = "OpenAI"
+	Gemini    Style = "Gemini"
 )
 
 // routes are all that a key is ever sent to.
@@ -26,22 +29,34 @@ var routes = map[string]Style{
 	"/v1/chat/completions": OpenAI, "/v1/responses": OpenAI,
 }
 
+// geminiRoute matches the further routes, which name their model.
+var geminiRoute = lazy.Regexp(`^/v1beta/models/\w[\w.-]*:(?:generateContent|streamGenerateContent|countTokens)$`)
+
+// styleOf returns a route's style, or "", and the route without its version.
+func styleOf(route string) (style Style, rest string) {
+	if geminiRoute().MatchString(route) {
+		return Gemini, strings.TrimPrefix(route, "/v1beta")
+	}
+	return routes[route], strings.TrimPrefix(route, "/v1")
+}
+
 // Provider is where the model calls of one style go.
 type Provider struct {
 	Style Style
-	// Base takes the place of /v1 in a route, as https://api.anthropic.com/v1 does.
+	// Base takes the place of /v1 or /v1beta in a route, as https://api.anthropic.com/v1 does.
 	Base *url.URL
 	// Key is empty for a provider that needs none.
 	Key string
 }
 
 // dropped are the headers that could make a call into another, or its answer unreadable to us.
-var dropped = strings.Fields(`Authorization X-Api-Key Cookie Accept-Encoding Range Connection Upgrade
+var dropped = strings.Fields(`Authorization X-Api-Key X-Goog-Api-Key Cookie Accept-Encoding Range Connection Upgrade
 	X-Http-Method X-Http-Method-Override X-Method-Override X-Original-Url X-Rewrite-Url`)
 
 func (g *Gateway) callModel(w http.ResponseWriter, r *http.Request) {
 	route := r.URL.EscapedPath()
-	i := slices.IndexFunc(g.config.Providers, func(p Provider) bool { return p.Style == routes[route] })
+	style, rest := styleOf(route)
+	i := slices.IndexFunc(g.config.Providers, func(p Provider) bool { return p.Style == style })
 	if r.Method == http.MethodHead { // A CLI warms its connection so.
 		w.WriteHeader(http.StatusForbidden)
 		return
@@ -52,6 +67,9 @@ func (g *Gateway) callModel(w http.ResponseWriter, r *http.Request) {
 	}
 	// The key goes where the token came.
 	header, scheme := "X-Api-Key", ""
+	if style == Gemini {
+		header = "X-Goog-Api-Key"
+	}
 	if r.Header.Get(header) == "" {
 		header, scheme = "Authorization", "Bearer "
 	}
@@ -64,7 +82,7 @@ func (g *Gateway) callModel(w http.ResponseWriter, r *http.Request) {
 		Transport: g.models, FlushInterval: -1, ErrorHandler: g.unreached, ErrorLog: quiet,
 		Rewrite: func(p *httputil.ProxyRequest) {
 			to := *provider.Base
-			to.Path, to.RawPath, to.RawQuery = strings.TrimSuffix(to.Path, "/")+strings.TrimPrefix(route, "/v1"), "", p.Out.URL.RawQuery
+			to.Path, to.RawPath, to.RawQuery = strings.TrimSuffix(to.Path, "/")+rest, "", p.Out.URL.RawQuery
 			p.Out.URL, p.Out.Host = &to, ""
 			for _, name := range dropped {
 				p.Out.Header.Del(name)

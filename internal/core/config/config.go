@@ -75,6 +75,8 @@ type Config struct {
 	Roles        map[string]Role `json:"roles"`
 	// BudgetUSD caps all runs together; 0 is no cap.
 	BudgetUSD float64 `json:"budget_usd"`
+	// Prices, by model, give an estimated cost to runs that state none.
+	Prices map[string]Price `json:"prices"`
 	// MaxAttempts, ManualPromotion and Notify are for `runagent drive`.
 	MaxAttempts     int     `json:"max_attempts"`
 	ManualPromotion bool    `json:"manual_promotion"`
@@ -176,6 +178,15 @@ type Role struct {
 	MaxSteps     int      `json:"max_steps"`
 	// BudgetUSD caps one run; 0 is no cap.
 	BudgetUSD float64 `json:"budget_usd,omitempty"`
+	// Fallback names the role that `runagent drive` starts while this one is parked.
+	Fallback string `json:"fallback,omitempty"`
+}
+
+// Price is what a million tokens of a model cost, in US dollars. CachedInput is nil where it is no cheaper than Input.
+type Price struct {
+	Input       float64  `json:"input"`
+	CachedInput *float64 `json:"cached_input,omitempty"`
+	Output      float64  `json:"output"`
 }
 
 // UnmarshalJSON fills in the default limits.

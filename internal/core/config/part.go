@@ -21,6 +21,7 @@ type Part struct {
 	Writable     []string            `json:"writable,omitempty"`
 	AllowDomains []string            `json:"allow_domains,omitempty"`
 	Roles        map[string]Role     `json:"roles,omitempty"`
+	Prices       map[string]Price    `json:"prices,omitempty"`
 	Forge        Forge               `json:"forge,omitzero"`
 }
 
@@ -49,7 +50,8 @@ func Portable(cfg Config, repos []string, role string) (json.RawMessage, error) 
 	}
 	if settings, ok := cfg.Roles[role]; ok {
 		settings.Writable = anywhere(settings.Writable)
-		part.Roles = map[string]Role{role: settings}
+		settings.Fallback = "" // Choosing a role is the coordinator's job.
+		part.Roles, part.Prices = map[string]Role{role: settings}, cfg.Prices
 	}
 	return json.Marshal(part)
 }

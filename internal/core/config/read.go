@@ -78,6 +78,7 @@ func (c *reader) check() error {
 		c.checkSecrets(),
 		c.checkLand(),
 		c.checkEnv(),
+		c.checkFallbacks(),
 		CheckCriteria(c.Config, c.document, c.Config.Criteria),
 		CheckReviewers(c.Config, c.document, c.Config.Reviewers),
 		CheckGlobs(c.Config, c.document, "tests", c.Config.Tests),

@@ -212,6 +212,12 @@ type RunResult struct {
 	Denied        []string        `json:"denied,omitempty"`
 	// Unauthorized says that the provider refused the key or login.
 	Unauthorized bool `json:"unauthorized,omitempty"`
+	// Unavailable says that the provider was overloaded or had a fault of its own, and Exhausted that
+	// the account's credit, quota or spend cap is used up.
+	Unavailable bool `json:"unavailable,omitempty"`
+	Exhausted   bool `json:"exhausted,omitempty"`
+	// CostEstimated says that CostUSD was not stated, and comes from the configuration's `prices`.
+	CostEstimated bool `json:"cost_estimated,omitempty"`
 	// Stopped says that a person stopped this run, and Interrupted that its launcher or its machine was shut down.
 	Stopped     bool `json:"stopped,omitempty"`
 	Interrupted bool `json:"interrupted,omitempty"`
