@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/runagent/runagent/internal/secretfile"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -47,7 +48,7 @@ func CheckArtifactPath(root, p string) error {
 	r := newReader(top)
 	defer r.release()
 	_, err = r.read(context.Background(), resolved, func(data []byte) error {
-		if startsLikeKey(data) {
+		if secretfile.StartsLikeKey(data) {
 			return errPrivateKey
 		}
 		return fs.SkipAll
@@ -78,7 +79,7 @@ func ReadArtifact(ctx context.Context, root, p string, progress func(done, total
 	// The reader follows no symlink, so one planted since the check cannot lead it elsewhere.
 	var size int64
 	entry, err := r.read(ctx, resolved, func(data []byte) error {
-		if size == 0 && startsLikeKey(data) {
+		if size == 0 && secretfile.StartsLikeKey(data) {
 			return errPrivateKey
 		}
 		if size += int64(len(data)); progress != nil {

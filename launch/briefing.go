@@ -150,19 +150,6 @@ func (l *launcher) fullPrompt() string {
 	return agent.Spec{RolePrompt: l.given.prompt, Prompt: l.briefing}.FullPrompt()
 }
 
-// instructions reads a repository's own. They come from a commit, never from the candidate, where an
-// earlier run could have planted them. The commit's manifest, if it is known, spares a look for a missing file.
-func (l *launcher) instructions(ctx context.Context, repo, commit string, known evidence.Manifest) (string, error) {
-	checkout, err := l.c.Checkout(ctx, repo)
-	if err != nil {
-		return "", err
-	}
-	files := slices.DeleteFunc([]string{"AGENTS.md", "CLAUDE.md"}, func(file string) bool {
-		return known != nil && known.State(evidence.Path(file)) == ""
-	})
-	return git.Repo{Dir: checkout.Dir}.FirstFile(ctx, commit, files...)
-}
-
 // obstacles are what is wrong with the candidate itself: files that cannot land, and a setup that is due.
 func (l *launcher) obstacles(ctx context.Context) (notes []roles.Note) {
 	refusal, _ := errors.AsType[schema.Refusal](candidate.Unlandable(ctx, site.Of(l.c), l.s, l.snap)) // A fault is left for the gate to meet.

@@ -51,7 +51,7 @@ type Repo struct {
 	Name, Dir, Baseline string
 	Write, Architecture []string // globs
 	Protected           []string // globs that no run may change
-	Instructions        string   // the baseline's AGENTS.md or CLAUDE.md
+	Instructions        string   // the baseline's AGENTS.md, CLAUDE.md and the like
 }
 
 // Pull is the pull request of a review contract. From is the commit at which it left Base.

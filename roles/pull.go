@@ -8,7 +8,7 @@ type PullBriefing struct {
 	Patch               string
 	// Fork says where Head is, unless that is a branch of the repository itself.
 	Fork string
-	// Guidance and Instructions come from the default branch: the policy's words, and its AGENTS.md or CLAUDE.md.
+	// Guidance and Instructions come from the default branch: the policy's words, and its AGENTS.md and the like.
 	Guidance, Instructions string
 	// Contract is set for a campaign's own pull request, and Provenance only if Head is what runagent pushed.
 	Contract   string

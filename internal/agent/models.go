@@ -35,8 +35,10 @@ var claudeUnknownModel = lazy.Regexp(`doesn't recognize the model|\[claude-code:
 // resolve gives Claude Code a prompt that it answers by itself, and looks for its warning.
 func (c claudeCode) resolve(ctx context.Context, s Spec) error {
 	config, err := newClaudeConfig(s)
-	if err != nil || !claudeUsesAnthropic(config.beneath(environ(s))) {
+	if err != nil {
 		return err
+	} else if env := config.beneath(environ(s)); !claudeUsesAnthropic(env) {
+		return checkClaudeCloud(env)
 	}
 	a, err := probe(ctx, c, s, func(home string) []string {
 		return append(claudeHome(home, home), "CLAUDE_CODE_TMPDIR="+home, "ANTHROPIC_API_KEY=none")

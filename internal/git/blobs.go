@@ -3,8 +3,12 @@ package git
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // SmallBlobs returns the contents of blobs by id, as they are stored. It leaves out each that has more than
@@ -50,4 +54,24 @@ func (r Repo) SmallBlobs(ctx context.Context, ids []string, limit, budget int) (
 		out = rest[sizes[id]+1:]
 	}
 	return contents, nil
+}
+
+// Reader returns the paths of a commit's files, and a function that reads one. That gives a symlink's target as its
+// content, fs.ErrNotExist for a path that is neither, and syscall.EFBIG for a file of more than limit bytes.
+func (r Repo) Reader(ctx context.Context, commit string, limit int) (
+	paths []string, read func(path string) (content string, link bool, err error), err error,
+) {
+	entries, err := r.treeEntries(ctx, commit)
+	return slices.Collect(maps.Keys(entries)), func(path string) (string, bool, error) {
+		entry, found := entries[path]
+		if !found || entry.mode == modeGitlink {
+			return "", false, fs.ErrNotExist
+		}
+		blobs, err := r.SmallBlobs(ctx, []string{entry.id}, limit, limit)
+		content, small := blobs[entry.id]
+		if err == nil && !small {
+			err = syscall.EFBIG
+		}
+		return content, entry.mode == modeSymlink, err
+	}, err
 }

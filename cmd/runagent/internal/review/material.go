@@ -1,14 +1,15 @@
 package review
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
+	"github.com/runagent/runagent/internal/core/instructions"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/mirror"
@@ -44,19 +45,27 @@ func (a *assessor) requestTimeout() time.Duration {
 	return cmp.Or(time.Duration(a.Campaign.Config.Forge.Timeout), 30*time.Second)
 }
 
-// gather adds the diff, unless the subject has no head.
+// gather adds the diff and the instructions, unless the subject has no head.
 func (a *assessor) gather(ctx context.Context, s subject) (whole material, err error) {
 	err = a.inMirror(ctx, s, func(ctx context.Context, repo *mirror.Mirror, m material) (err error) {
-		if whole = m; s.head.commit != "" {
-			whole.diff, err = repo.Diff(ctx, m.base, s.head.commit)
+		if whole = m; s.head.commit == "" {
+			return nil
 		}
+		if whole.diff, err = repo.Diff(ctx, m.base, s.head.commit); err != nil {
+			return err
+		}
+		var changed []string
+		for _, change := range whole.diff.Changes {
+			changed = append(changed, change.Paths...)
+		}
+		whole.instructions, err = instructions.Gather(repo.Reader(m.policyCommit), instructions.Above(changed))
 		return err
 	})
 	return whole, err
 }
 
-// inMirror fetches a subject, and calls use with all its material but the diff. The policy, the
-// owners and the instructions are from the trusted revision alone.
+// inMirror fetches a subject, and calls use with the rest of its material. The policy and the
+// owners, like the instructions, are from the trusted revision alone.
 func (a *assessor) inMirror(ctx context.Context, s subject, use func(context.Context, *mirror.Mirror, material) error) error {
 	var m material
 	repo, err := a.open(ctx, s)
@@ -87,12 +96,8 @@ func (a *assessor) inMirror(ctx context.Context, s subject, use func(context.Con
 	if m.malformed != nil {
 		m.policy, _ = policy.Read("", nil) // The other rules still report.
 	}
-	text := func(paths ...string) string {
-		name, content, _ := repo.File(m.policyCommit, paths...) // These only inform the judge.
-		text, _ := schema.Text(name, strings.NewReader(string(content)))
-		return text
-	}
-	m.codeowners, m.instructions = text(policy.OwnersFiles[s.kind]...), text("AGENTS.md", "CLAUDE.md")
+	name, content, _ = repo.File(m.policyCommit, policy.OwnersFiles[s.kind]...) // It only informs the judge.
+	m.codeowners, _ = schema.Text(name, bytes.NewReader(content))
 	return use(ctx, repo, m)
 }
 
