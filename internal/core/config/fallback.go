@@ -1,6 +1,10 @@
 package config
 
-import "github.com/runagent/runagent/schema"
+import (
+	"slices"
+
+	"github.com/runagent/runagent/schema"
+)
 
 // checkFallbacks refuses a fallback that is unknown, or that could not do its role's job.
 func (c *reader) checkFallbacks() (reasons []schema.Reason) {
@@ -15,4 +19,13 @@ func (c *reader) checkFallbacks() (reasons []schema.Reason) {
 		}
 	}
 	return reasons
+}
+
+// Fallbacks lists a role's fallback, that one's, and so on. Two roles may name each other, so the
+// list ends before the first role that would come again.
+func Fallbacks(cfg Config, role string) (chain []string) {
+	for next := cfg.Roles[role].Fallback; next != "" && next != role && !slices.Contains(chain, next); next = cfg.Roles[next].Fallback {
+		chain = append(chain, next)
+	}
+	return chain
 }

@@ -19,13 +19,14 @@ func (s *State) touch(by Caller) {
 	}
 }
 
-// attempts returns the role's runs that count towards max_attempts. Those that ended through no
-// fault of the agent's do not, nor does one that raised a surprise.
-func (s *State) attempts(step *Step) (runs []*Run) {
+// attempts returns the runs of the role and its fallbacks that count towards max_attempts. Those that ended
+// through no fault of the agent's do not, nor does one that raised a surprise.
+func (s *State) attempts(cfg config.Config, step *Step) (runs []*Run) {
+	takers := append(s.sharers(cfg, step.Action, step.Role), step.Role)
 	for _, run := range s.Runs[s.untried:] {
 		surprised := slices.ContainsFunc(s.Surprises, func(u Surprise) bool { return u.By.Run == run.ID })
 		switch {
-		case run.Role != step.Role || run.Interrupted || run.Redirected || run.turnedAway():
+		case !slices.Contains(takers, run.Role) || run.Interrupted || run.Redirected || TurnedAway(run):
 		case step.Action != ToResolve && surprised:
 		case step.Action == ToReview && s.Pull == nil && run.From.Binding != s.Identity.Source.Binding:
 		default:
@@ -40,28 +41,25 @@ func (r *Run) idle() bool {
 	return !r.Changed && !slices.ContainsFunc(r.Reasons, func(why schema.Reason) bool { return why.Code == schema.Abandoned })
 }
 
-func (r *Run) turnedAway() bool { return r.Outcome != Complete && (r.RateLimited || r.Unauthorized) }
-
-// maxTurnedAway bounds the runs in a row that meet a rate limit.
-const maxTurnedAway = 20
-
 // limit leaves a run to a person once more of the same would only spend money.
 func (s *State) limit(cfg config.Config, step *Step) {
 	if !step.Automatic || step.Role == "" {
 		return
 	}
-	tried, why := s.attempts(step), ""
+	tried, why := s.attempts(cfg, step), ""
 	switch n := len(tried); {
 	case s.stopped != "":
 		why = "a person stopped run " + s.stopped
 	case step.Action == ToWork && n >= 2 && tried[n-1].idle() && tried[n-2].idle():
 		why = "two attempts in a row changed nothing"
 	case step.Action == ToResolve && n > 0 && tried[n-1] == s.Runs[len(s.Runs)-1] && tried[n-1].Outcome == Complete:
-		why = step.Role + " left it open"
+		why = tried[n-1].Role + " left it open"
+	case n >= cfg.MaxAttempts && slices.ContainsFunc(tried, func(run *Run) bool { return run.Role != step.Role }):
+		why = fmt.Sprintf("%s and its fallback have used %d of %d attempts", step.Role, n, cfg.MaxAttempts)
 	case n >= cfg.MaxAttempts:
 		why = fmt.Sprintf("%s has used %d of %d attempts", step.Role, n, cfg.MaxAttempts)
 	case s.limitedInARow() >= maxTurnedAway:
-		why = fmt.Sprintf("%d runs in a row met a rate limit", maxTurnedAway)
+		why = fmt.Sprintf("%d runs in a row met a rate limit, or were cut off by their provider", maxTurnedAway)
 	default:
 		return
 	}
@@ -88,29 +86,13 @@ func (s *State) limit(cfg config.Config, step *Step) {
 
 func (s *State) limitedInARow() (n int) {
 	for _, run := range slices.Backward(s.Runs[s.untried:]) {
-		if !run.turnedAway() || !run.RateLimited {
+		if !TurnedAway(run) {
 			break
+		} else if run.rationed() {
+			n++
 		}
-		n++
 	}
 	return n
-}
-
-// Parked returns the role whose last run here met a rate limit, and when to try it again: at the
-// time that the provider named, or else after a pause that doubles from 5 seconds to 30 minutes.
-func (s *State) Parked() (role string, until time.Time) {
-	if len(s.Runs) == 0 {
-		return "", until
-	}
-	switch last := s.Runs[len(s.Runs)-1]; {
-	case !last.turnedAway() || !last.RateLimited:
-		return "", until
-	case last.RetryAt != nil && last.RetryAt.After(last.Started):
-		return last.Role, *last.RetryAt
-	default:
-		doublings := min(max(s.limitedInARow()-1, 0), 10)
-		return last.Role, last.Ended.Add(min(5*time.Second<<doublings, 30*time.Minute))
-	}
 }
 
 // AdmitAutomatic refuses a program any step but the one that the records call for now. [AdmitPilot] is
@@ -131,7 +113,9 @@ func AdmitAutomatic(cfg config.Config, by Caller, s *State, role string, now tim
 	if step == nil {
 		return schema.Refuse(RequireOpen(s)...)
 	}
-	if step.Automatic && step.Role == role && slices.Contains(actions, step.Action) {
+	// Whether the step's own role is parked shows only in all contracts together, so that is the caller's to know.
+	takes := step.Role == role || slices.Contains(Fallbacks(s, cfg, step.Action, step.Role), role)
+	if step.Automatic && takes && slices.Contains(actions, step.Action) {
 		return nil
 	}
 	return schema.Refuse(schema.Because(schema.ManualStartRequired, step.Reason.Next, "only a person may start this now: %s", step.Reason.Message))

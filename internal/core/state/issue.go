@@ -45,7 +45,7 @@ func PilotRuns(loose *State, issue string, after time.Time) []*Run {
 }
 
 // PilotSpent says why one more pilot after these runs on an issue would only spend money, or returns "".
-// A run that was interrupted or met a rate limit uses no attempt.
+// A run that was interrupted or met its provider's trouble uses no attempt.
 func PilotSpent(cfg config.Config, runs []*Run) string {
 	attempts, limited := 0, 0
 	for _, run := range runs {
@@ -54,8 +54,9 @@ func PilotSpent(cfg config.Config, runs []*Run) string {
 			return "run " + run.ID + " proposed nothing"
 		case run.Stopped:
 			return "a person stopped run " + run.ID
-		case run.RateLimited:
+		case run.rationed():
 			limited++
+		case run.Unavailable || run.Exhausted:
 		case !run.Interrupted:
 			attempts++
 		}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/monitor"
 	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -53,7 +53,7 @@ func (w *measuredWatcher) Ended(e schedule.Ended) {
 	}
 	w.steps.WithLabelValues(string(e.Action), result).Inc()
 	w.seconds.WithLabelValues(string(e.Action)).Add(e.Took.Seconds())
-	if run := e.Run; run != nil && run.Outcome != campaign.Complete && (run.Unauthorized || run.RateLimited) {
+	if run := e.Run; run != nil && state.TurnedAway(run) {
 		w.turnedAway[e.Role] = fmt.Errorf("the provider of the role %s refused run %s: %s", e.Role, run.ID, run.Reasons[0].Message)
 	} else if run != nil {
 		delete(w.turnedAway, e.Role)

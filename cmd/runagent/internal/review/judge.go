@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/probe"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/policy"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/launch"
@@ -57,6 +58,16 @@ func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o
 			return a.failed(ctx, o, fmt.Errorf("%q in the judge's command is also a file of the change under review: give an absolute path", word))
 		}
 	}
+	if a.By.Automatic {
+		done, turnedAway, err := probe.Admit(c, c.Config.Judge())
+		if err != nil {
+			return a.failed(ctx, o, err)
+		} else if turnedAway != nil {
+			a.onJudge(id, outage(turnedAway, nil))
+			return o.with(policy.Rule{Name: "judge", Waits: true, Reason: providersTrouble(turnedAway)}, Wait)
+		}
+		defer done()
+	}
 	// Only a person's own command may judge unsealed, and only where the configuration says so.
 	sealed := a.By.Automatic || cmp.Or(c.Config.Roles[c.Config.Judge()].Sandbox, c.Config.Sandbox) == ""
 	run, err := launch.Run(ctx, c, launch.Request{
@@ -98,12 +109,25 @@ func ruling(run *campaign.Run, verdicts []campaign.Verdict) (Result, string) {
 		return Approved, verdicts[len(verdicts)-1].Reason
 	case run.Outcome == campaign.Complete:
 		return Escalated, "the judge gave no verdict that could be read, so a person must review this"
-	case run.RateLimited:
-		return Wait, "the judge's provider has a rate limit"
+	case providersTrouble(run) != "":
+		return Wait, providersTrouble(run)
 	case brokeDown(run):
 		return Error, run.Reasons[0].Message
 	}
 	return Escalated, "the judge's answer does not count, so a person must review this: " + run.Reasons[0].Message
+}
+
+// providersTrouble words what a review waits out, or returns "". The words are posted, so they have none of the provider's.
+func providersTrouble(run *campaign.Run) string {
+	switch {
+	case run.Exhausted:
+		return "the judge's credit, quota or spend cap is used up, until a person tops its account up"
+	case run.Unavailable:
+		return "the judge's provider is unavailable"
+	case run.RateLimited:
+		return "the judge's provider has a rate limit"
+	}
+	return ""
 }
 
 // brokeDown reports whether a run that is not complete ended for a cause that another try may not meet.
@@ -117,7 +141,7 @@ func outage(run *campaign.Run, err error) error {
 	switch {
 	case run == nil:
 		return err
-	case run.Outcome != campaign.Complete && (run.RateLimited || brokeDown(run)):
+	case run.Outcome != campaign.Complete && (providersTrouble(run) != "" || brokeDown(run)):
 		return schema.Refuse(run.Reasons...)
 	}
 	return nil

@@ -51,9 +51,13 @@ type driver struct {
 	claimed map[string]bool
 	// queue holds the promotions that are running.
 	queue queue.Queue
-	// contracts and roles are paused by refusals that this drive has met.
+	// contracts and fallbacks are paused by refusals that this drive has met.
 	contracts map[string]refusal
-	roles     map[string]pause
+	fallbacks map[Task]pause
+	// configured is when this drive began, or last saw the configuration change.
+	configured time.Time
+	// toldOfRole has the roles whose outage has been told of, and whether as one that needs a person.
+	toldOfRole map[string]bool
 	// told is the last thing said of each contract that stands still.
 	told map[string]string
 	// noted holds the notes that have been shown.
@@ -89,7 +93,8 @@ func newDriver(c *campaign.Campaign, opts Options) *driver {
 	}
 	return &driver{
 		Options: opts, Follower: follow.Follower{Campaign: c, Plan: plan},
-		running: map[string]Task{}, contracts: map[string]refusal{}, roles: map[string]pause{},
+		running: map[string]Task{}, contracts: map[string]refusal{}, fallbacks: map[Task]pause{},
+		configured: time.Now(), toldOfRole: map[string]bool{},
 		told: map[string]string{}, noted: map[string]bool{}, rows: map[string]*Row{}, events: make(chan func(), 256), notes: make(chan string, 64),
 		forge:  forgeWatch{retracted: map[string]string{}},
 		report: Report{Promoted: []string{}, Remaining: []Remaining{}},
@@ -176,7 +181,9 @@ func (d *driver) loop(ctx context.Context) error {
 			scan = d.wait(ctx, tick)
 			continue
 		}
-		next := plan(d.facts())
+		known := d.facts()
+		d.tellOfOutages(known)
+		next := plan(known)
 		for _, task := range next.start {
 			d.start(ctx, task)
 		}
@@ -205,7 +212,8 @@ func (d *driver) refresh(ctx context.Context, scan bool) error {
 	changed := d.Reopen()
 	if changed {
 		clear(d.contracts)
-		clear(d.roles)
+		clear(d.fallbacks)
+		d.configured = time.Now()
 		d.tellOfConfiguration()
 	}
 	if !scan && !changed {
@@ -230,7 +238,8 @@ func (d *driver) tellOfConfiguration() {
 }
 
 func (d *driver) facts() facts {
-	f := facts{now: time.Now(), config: d.Campaign.Config, jobs: d.Jobs, open: d.open(), running: d.running, roles: d.roles, contracts: map[string]pause{}}
+	f := facts{now: time.Now(), config: d.Campaign.Config, jobs: d.Jobs, open: d.open(), running: d.running, fallbacks: d.fallbacks, contracts: map[string]pause{}}
+	d.pauseRoles(&f)
 	if f.config.BudgetUSD > 0 {
 		f.runs = d.runs(d.running)
 	}

@@ -18,7 +18,7 @@ import (
 // Requeue is the action of an [Ended] promotion that went to the back of the queue.
 const Requeue campaign.Action = "requeue"
 
-// longestHold is the longest rate limit through which a contract's turn keeps all others from landing.
+// longestHold is the longest outage through which a contract's turn keeps all others from landing.
 const longestHold = 10 * time.Minute
 
 // line decides which promotions start. Work that lands as it is goes at once, each behind the last.
@@ -80,13 +80,17 @@ func (l *line) admit(contract *follow.Contract) bool {
 
 // againstTurn returns what would stop a requeued contract's worker or reviewer. Its turn must not
 // begin then: others would overtake it, and the rebase would have cost its approval for nothing.
-func againstTurn(f facts, roles map[string]pause, contract *follow.Contract) (p pause, stopped bool) {
+func againstTurn(f facts, contract *follow.Contract) (p pause, stopped bool) {
 	s := contract.State
 	if contract.Step.Action != campaign.ToPromote || !state.Requeued(s) || s.Landing != nil {
 		return p, false
 	}
-	for _, role := range append([]string{s.Worker(f.config), s.Reviewer(f.config)}, state.Required(s).Reviewers...) {
-		if p, stopped = roles[role]; stopped {
+	for i, role := range append([]string{s.Worker(f.config), s.Reviewer(f.config)}, state.Required(s).Reviewers...) {
+		action := campaign.ToReview
+		if i == 0 {
+			action = campaign.ToWork
+		}
+		if role, p, stopped = f.choose(s, action, role); stopped {
 			return p, true
 		}
 		_, shared := campaign.Budget{USD: f.config.BudgetUSD, Runs: f.runs}.Allowance(f.config, role)

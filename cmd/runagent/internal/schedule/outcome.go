@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
@@ -26,17 +27,18 @@ func (d *driver) end(ctx context.Context, j *job) {
 		d.forge.lookSoon()
 	}
 	moved := j.run != nil || j.Action == Requeue || j.Action == campaign.ToRebase && j.err == nil
-	if !moved && contract.Step != nil && taskOf(contract) == planned {
-		if !interrupted {
+	if !moved && contract.Step != nil && taskOf(contract) == (Task{planned.Contract, planned.Action, j.step.Role}) {
+		switch {
+		case interrupted:
+		case planned.Role != j.step.Role && j.err != nil && !has(schema.Reasons(j.err), schema.RunActive):
+			d.passOver(planned, j.err)
+		default:
 			d.refused(ctx, contract, j.err)
 		}
 		return
 	}
 	delete(d.contracts, j.Contract)
 	delete(d.told, j.Contract)
-	if j.run != nil && j.run.Unauthorized && j.run.Outcome != campaign.Complete {
-		d.roles[j.Role] = pause{reasons: j.run.Reasons[:1], until: d.later(5 * time.Minute)}
-	}
 	if (j.Action == campaign.ToPromote || j.Action == campaign.ToCheckMerge) && j.err == nil {
 		d.report.Promoted = append(d.report.Promoted, j.Contract)
 	}
@@ -51,6 +53,14 @@ func (d *driver) end(ctx context.Context, j *job) {
 		}
 	}
 	d.Watcher.Ended(ended)
+}
+
+// passOver leaves a contract to wait for its own role, or to go to the next fallback, when one cannot be launched.
+func (d *driver) passOver(task Task, err error) {
+	if _, told := d.fallbacks[task]; !told {
+		d.Watcher.Warn(fmt.Errorf("%s: the fallback %s cannot start: %s", task.Contract, task.Role, schema.Reasons(err)[0].Message))
+	}
+	d.fallbacks[task] = pause{until: time.Now().Add(5 * time.Minute)}
 }
 
 func (d *driver) refused(ctx context.Context, contract *follow.Contract, err error) {
@@ -101,11 +111,17 @@ func (d *driver) tell(ctx context.Context, still standing) {
 	if !still.recorded {
 		d.hold(ctx, still.Contract, still.reasons)
 	}
+	if still.role == "" { // An outage has a notice of its own.
+		d.notify(still.ID, action, reason)
+	}
+}
+
+func (d *driver) notify(contract string, action campaign.Action, reason schema.Reason) {
 	if c := d.Campaign; len(c.Config.Notify) > 0 && d.Only == nil {
 		d.notices.Go(func() {
 			d.notifying.Lock()
 			defer d.notifying.Unlock()
-			if err := notify.Send(d.interrupt, c, still.ID, action, reason); err != nil {
+			if err := notify.Send(d.interrupt, c, contract, action, reason); err != nil {
 				d.events <- func() { d.Watcher.Warn(err) }
 			}
 		})

@@ -4,6 +4,7 @@ package schedule
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ type pause struct {
 	until time.Time
 	// passing says that waiting is all that it takes, so no person is needed.
 	passing bool
+	// role is set where the cause is that role's outage.
+	role string
 }
 
 // facts are all that the planner knows.
@@ -39,8 +42,10 @@ type facts struct {
 	// runs are all the campaign's, if it has a budget.
 	runs    []*campaign.Run
 	running map[string]Task
-	// contracts and roles are paused by what this drive has met.
+	// contracts and fallbacks are paused by refusals that this drive has met, and roles by their outages.
 	contracts, roles map[string]pause
+	fallbacks        map[Task]pause
+	outages          map[string]state.Outage
 }
 
 // standing is why a contract is not being worked on.
@@ -50,6 +55,8 @@ type standing struct {
 	person  bool
 	// recorded says that the ledger tells this already.
 	recorded bool
+	// role is set where it waits for the end of that role's outage.
+	role string
 }
 
 // decision is what to start, and why the rest stands still.
@@ -61,13 +68,10 @@ type decision struct {
 	line    *line
 }
 
-// longestWait is how long drive stays up for a rate limit alone.
-const longestWait = 12 * time.Hour
-
 // plan finishes work before it starts more, so that baselines stay fresh and little is half done.
 func plan(f facts) (d decision) {
 	var ready []*follow.Contract
-	roles := parked(f)
+	f.roles = maps.Clone(f.roles)
 	d.line = newLine(f)
 	for _, contract := range f.open {
 		if _, busy := f.running[contract.ID]; busy {
@@ -75,14 +79,14 @@ func plan(f facts) (d decision) {
 		}
 		p, paused := f.contracts[contract.ID]
 		if paused = paused && p.lasts(f.now); !paused {
-			p, paused = roles[contract.Step.Role]
-		}
-		if !paused {
-			p, paused = againstTurn(f, roles, contract)
+			p, paused = againstTurn(f, contract)
 		}
 		switch {
 		case !contract.Step.Automatic:
-			d.still = append(d.still, standing{contract, []schema.Reason{contract.Step.Reason}, contract.Step.NeedsPerson || !contract.Step.Action.Waits(), true})
+			d.still = append(d.still, standing{
+				Contract: contract, reasons: []schema.Reason{contract.Step.Reason}, recorded: true,
+				person: contract.Step.NeedsPerson || !contract.Step.Action.Waits(),
+			})
 			d.patient = d.patient || contract.State != nil && len(contract.State.Live()) > 0
 		case paused:
 			d.keep(contract, p)
@@ -91,14 +95,15 @@ func plan(f facts) (d decision) {
 		}
 	}
 	slices.SortStableFunc(ready, compareReady)
-	d.fill(f, ready)
+	d.fill(f, ready, d.cast(f, ready))
+	d.askOnce(f)
 	return d
 }
 
 func (p pause) lasts(now time.Time) bool { return p.until.IsZero() || now.Before(p.until) }
 
 func (d *decision) keep(contract *follow.Contract, p pause) {
-	d.still = append(d.still, standing{Contract: contract, reasons: p.reasons, person: !p.passing})
+	d.still = append(d.still, standing{Contract: contract, reasons: p.reasons, person: !p.passing, role: p.role})
 	d.patient = d.patient || p.passing
 	d.line.pause(contract, p)
 }
@@ -126,35 +131,16 @@ func rank(contract *follow.Contract) int {
 	return slices.Index([]campaign.Action{campaign.ToCheckMerge, campaign.ToRebase, campaign.ToReview, campaign.ToCheck, campaign.ToResolve, campaign.ToWork}, contract.Step.Action)
 }
 
-// parked returns the roles that must not start now.
-func parked(f facts) map[string]pause {
-	roles := map[string]pause{}
-	for _, contract := range f.open {
-		if contract.State == nil {
-			continue
-		}
-		if role, until := contract.State.Parked(); until.After(f.now) && until.After(roles[role].until) {
-			last := contract.State.Runs[len(contract.State.Runs)-1]
-			roles[role] = pause{until: until, passing: until.Sub(f.now) <= longestWait, reasons: []schema.Reason{schema.Because(schema.AgentError,
-				campaign.Command("runagent", "logs", last.ID), "the role %s met a rate limit, and waits until %s", role, until.Local().Format(time.DateTime))}}
-		}
-	}
-	for role, p := range f.roles {
-		if p.lasts(f.now) {
-			roles[role] = p
-		}
-	}
-	return roles
-}
-
 // fill takes ready steps while jobs are free. No new contract starts while a job's worth of them queues.
-func (d *decision) fill(f facts, ready []*follow.Contract) {
+func (d *decision) fill(f facts, ready []*follow.Contract, tasks map[string]Task) {
 	shared := campaign.Budget{USD: f.config.BudgetUSD, Runs: slices.Clone(f.runs)}
 	waiting := 0
 	refused := map[string]error{}
 	for _, contract := range ready {
-		task := taskOf(contract)
+		task, cast := tasks[contract.ID]
 		switch {
+		case !cast:
+			continue
 		case len(f.running)+len(d.start) >= f.jobs || rank(contract) == fresh && waiting >= f.jobs:
 			return
 		case task.Action == campaign.ToPromote && !d.line.admit(contract):

@@ -18,7 +18,7 @@ type Watcher interface {
 	// Started is told of each run once it is reserved.
 	Started(task Task, run string)
 	Ended(Ended)
-	// Still is told once why a contract needs a person, or waits out a rate limit.
+	// Still is told once why a contract needs a person, or waits out an outage.
 	Still(Remaining)
 	Warn(error)
 	// Show is called about twice a second.
@@ -54,6 +54,8 @@ type Row struct {
 	Doing string
 	// runs counts those that it has started. A direction makes a second.
 	runs int
+	// usedTool says that its agent has called a tool, so its provider has answered.
+	usedTool bool
 }
 
 // Remaining is an open contract, and why it is not promoted.
@@ -88,6 +90,7 @@ func (d *driver) progress(row *Row, e launch.Event) {
 		}
 	case "text", "tool", "denied", "error", "quiet", "check":
 		row.Doing = e.Text
+		row.usedTool = row.usedTool || e.Kind == "tool"
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/cmd/runagent/internal/probe"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
@@ -102,7 +103,7 @@ func (p Proposer) contractOf(issue string) (*campaign.State, error) {
 
 // propose makes the contract of an issue that has had none since a time. The caller holds its lock. Where no
 // pilot will make one, it is made directly, so that the issue reaches a person all the same. The state is nil
-// if a program has to wait for the end of a rate limit.
+// if a program has to wait for the end of the pilot's outage.
 func (p Proposer) propose(ctx context.Context, issue campaign.Issue, pilot string, since time.Time) (*campaign.State, error) {
 	var failure error
 	for launched := false; pilot != ""; launched = true {
@@ -115,15 +116,30 @@ func (p Proposer) propose(ctx context.Context, issue campaign.Issue, pilot strin
 			p.Note(fmt.Sprintf("the contract of %s is made without the pilot: %s", issue.Name, why))
 			break
 		}
-		if _, until := (&campaign.State{Runs: runs}).Parked(); launched || p.By.Automatic && time.Now().Before(until) {
+		if launched {
 			return nil, failure
 		}
-		failure = p.Launch(ctx, pilot, issue)
+		failure = p.launchUnlessParked(ctx, loose, pilot, issue)
 		if s, err := p.contractOf(issue.Name); err != nil || s != nil && s.Submitted.After(since) {
 			return s, err // A proposal stands even if its run fails afterwards.
 		}
 	}
 	return p.proposeDirectly(ctx, issue)
+}
+
+// launchUnlessParked holds back a program, and never a person. A spent budget is told at once, as waiting will not mend it.
+func (p Proposer) launchUnlessParked(ctx context.Context, loose *campaign.State, pilot string, issue campaign.Issue) error {
+	if p.By.Automatic {
+		done, turnedAway, err := probe.Admit(p.Campaign, pilot)
+		if err != nil {
+			return err
+		} else if turnedAway != nil {
+			_, err = p.Campaign.Allowance(loose, pilot)
+			return err
+		}
+		defer done()
+	}
+	return p.Launch(ctx, pilot, issue)
 }
 
 // proposeDirectly submits a contract that may write all of the issue's repository. The issue's text is no

@@ -11,6 +11,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
+	"github.com/runagent/runagent/cmd/runagent/internal/probe"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/internal/git"
@@ -213,6 +214,11 @@ func (w *Watcher) review(ctx context.Context, id string, start Starter) error {
 	if err != nil || status.Pull.ManualStart || !status.StartToken || status.Step.Action != campaign.ToReview || !status.Step.Automatic {
 		return err
 	}
+	done, turnedAway, err := probe.Admit(w.c, status.Step.Role)
+	if err != nil || turnedAway != nil {
+		return err // The contract keeps its token for a later pass.
+	}
+	defer done()
 	err = start(ctx, id, status.Step.Role)
 	if now, readErr := w.c.State(id); readErr == nil && now.Stage() == campaign.Closed {
 		return nil // The pull request was closed while earlier reviews ran.

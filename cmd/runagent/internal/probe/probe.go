@@ -1,0 +1,56 @@
+// Package probe keeps the programs that start runs beside drive's planner, which are the approver and
+// the watches, from a role whose provider is in trouble.
+package probe
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/disk"
+)
+
+// Admit says whether a program may start a role now. If not, turnedAway is the run that says why. Otherwise
+// the caller calls done once its run has ended: during an outage, no other is admitted until then.
+// A refused key holds nothing back, as each caller counts that as an error of its own.
+func Admit(c *campaign.Campaign, role string) (done func(), turnedAway *campaign.Run, err error) {
+	outage, err := outageOf(c, role)
+	if err != nil {
+		return nil, nil, err
+	} else if outage.Last == nil || outage.Last.Unauthorized {
+		return func() {}, nil, nil
+	}
+	lock, err := disk.Try(site.Of(c).Runtime("locks", "probes", role))
+	if errors.Is(err, disk.ErrHeld) {
+		return nil, outage.Last, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	// Another's probe may have ended since the first look.
+	if outage, err = outageOf(c, role); err != nil || outage.Probe != nil || time.Now().Before(outage.Until) {
+		lock.Release()
+		return nil, outage.Last, err
+	}
+	return lock.Release, nil, nil
+}
+
+// outageOf reads the runs without a contract and those of the open contracts.
+func outageOf(c *campaign.Campaign, role string) (state.Outage, error) {
+	loose, err := c.State("")
+	if err != nil {
+		return state.Outage{}, err
+	}
+	// A contract that cannot be read is reported where it is needed, and must stop no other work.
+	open, _ := site.Of(c).Unclosed("", func(*campaign.State) bool { return true })
+	runs := slices.Clone(loose.Runs)
+	for _, s := range open {
+		runs = append(runs, s.Runs...)
+	}
+	runs = slices.DeleteFunc(runs, func(run *campaign.Run) bool {
+		return run.Role != role || run.Outcome == campaign.Running && !c.Alive(run)
+	})
+	return state.Outages(c.Config, runs)[role], nil
+}
