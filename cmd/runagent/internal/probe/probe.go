@@ -13,10 +13,23 @@ import (
 	"github.com/runagent/runagent/internal/disk"
 )
 
-// Admit says whether a program may start a role now. If not, turnedAway is the run that says why. Otherwise
-// the caller calls done once its run has ended: during an outage, no other is admitted until then.
+// longestYield bounds how long a job lets others be the probe.
+const longestYield = 10 * time.Minute
+
+// due is when a job may be the probe. One that failed as the last probe lets others go first, for as long
+// again, since its own requests may be what makes the provider fail.
+func due(o state.Outage, sameJob func(*campaign.Run) bool) time.Time {
+	if o.Last == o.First || state.StopsRole(o.Last) || !sameJob(o.Last) {
+		return o.Until
+	}
+	return o.Until.Add(min(o.Until.Sub(o.Last.Ended), longestYield))
+}
+
+// Admit says whether a program may start a role now, for a job whose earlier runs sameJob knows.
+// If not, turnedAway is the run that says why. Otherwise the caller calls done once its run has ended:
+// during an outage, no other is admitted until then.
 // A refused key holds nothing back, as each caller counts that as an error of its own.
-func Admit(c *campaign.Campaign, role string) (done func(), turnedAway *campaign.Run, err error) {
+func Admit(c *campaign.Campaign, role string, sameJob func(*campaign.Run) bool) (done func(), turnedAway *campaign.Run, err error) {
 	outage, err := outageOf(c, role)
 	if err != nil {
 		return nil, nil, err
@@ -30,7 +43,7 @@ func Admit(c *campaign.Campaign, role string) (done func(), turnedAway *campaign
 		return nil, nil, err
 	}
 	// Another's probe may have ended since the first look.
-	if outage, err = outageOf(c, role); err != nil || outage.Probe != nil || time.Now().Before(outage.Until) {
+	if outage, err = outageOf(c, role); err != nil || outage.Probe != nil || time.Now().Before(due(outage, sameJob)) {
 		lock.Release()
 		return nil, outage.Last, err
 	}

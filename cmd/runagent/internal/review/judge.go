@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,7 +60,8 @@ func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o
 		}
 	}
 	if a.By.Automatic {
-		done, turnedAway, err := probe.Admit(c, c.Config.Judge())
+		pull := strings.TrimSuffix(id, path.Ext(id)) + "."
+		done, turnedAway, err := probe.Admit(c, c.Config.Judge(), func(run *campaign.Run) bool { return strings.HasPrefix(run.Review, pull) })
 		if err != nil {
 			return a.failed(ctx, o, err)
 		} else if turnedAway != nil {

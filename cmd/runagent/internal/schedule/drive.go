@@ -239,7 +239,7 @@ func (d *driver) tellOfConfiguration() {
 
 func (d *driver) facts() facts {
 	f := facts{now: time.Now(), config: d.Campaign.Config, jobs: d.Jobs, open: d.open(), running: d.running, fallbacks: d.fallbacks, contracts: map[string]pause{}}
-	d.pauseRoles(&f)
+	d.pauseRoles(&f, d.outages())
 	if f.config.BudgetUSD > 0 {
 		f.runs = d.runs(d.running)
 	}

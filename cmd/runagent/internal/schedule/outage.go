@@ -22,17 +22,20 @@ func (d *driver) outages() map[string]state.Outage {
 	for _, row := range d.rows {
 		role, run := cfg.Roles[row.Role], expected(row.Task)
 		run.Runner, run.Model, run.Started = role.Runner, role.Model, row.Started
-		if row.usedTool {
-			run.Outcome = campaign.Complete
-		}
 		runs = append(runs, run)
 	}
-	return state.Outages(cfg, runs)
+	outages := state.Outages(cfg, runs)
+	for _, row := range d.rows {
+		if o, found := outages[row.Role]; found && row.Started.After(o.First.Ended) && row.usedTool.After(o.Last.Ended) {
+			delete(outages, row.Role)
+		}
+	}
+	return outages
 }
 
 // pauseRoles notes which roles must not start now, and which may start one run.
-func (d *driver) pauseRoles(f *facts) {
-	f.outages, f.roles = d.outages(), map[string]pause{}
+func (d *driver) pauseRoles(f *facts, outages map[string]state.Outage) {
+	f.outages, f.roles = outages, map[string]pause{}
 	for role, outage := range f.outages {
 		if p, paused := d.pauseFor(outage, f.now); paused {
 			f.roles[role] = p

@@ -54,8 +54,8 @@ type Row struct {
 	Doing string
 	// runs counts those that it has started. A direction makes a second.
 	runs int
-	// usedTool says that its agent has called a tool, so its provider has answered.
-	usedTool bool
+	// usedTool is when its agent last called a tool, which takes an answer from its provider.
+	usedTool time.Time
 }
 
 // Remaining is an open contract, and why it is not promoted.
@@ -90,7 +90,9 @@ func (d *driver) progress(row *Row, e launch.Event) {
 		}
 	case "text", "tool", "denied", "error", "quiet", "check":
 		row.Doing = e.Text
-		row.usedTool = row.usedTool || e.Kind == "tool"
+		if e.Kind == "tool" {
+			row.usedTool = time.Now()
+		}
 	}
 }
 

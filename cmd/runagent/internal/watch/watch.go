@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/account"
 	"github.com/runagent/runagent/cmd/runagent/internal/probe"
 	"github.com/runagent/runagent/cmd/runagent/internal/review/post"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/forge"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/schema"
@@ -214,7 +215,7 @@ func (w *Watcher) review(ctx context.Context, id string, start Starter) error {
 	if err != nil || status.Pull.ManualStart || !status.StartToken || status.Step.Action != campaign.ToReview || !status.Step.Automatic {
 		return err
 	}
-	done, turnedAway, err := probe.Admit(w.c, status.Step.Role)
+	done, turnedAway, err := probe.Admit(w.c, status.Step.Role, func(run *campaign.Run) bool { return state.ContractOf(run.ID) == id })
 	if err != nil || turnedAway != nil {
 		return err // The contract keeps its token for a later pass.
 	}

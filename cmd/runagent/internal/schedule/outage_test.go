@@ -1,0 +1,66 @@
+package schedule
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/follow"
+	"github.com/runagent/runagent/internal/core/state"
+)
+
+// Three contracts wait for a worker whose every run is turned away, on a clock that moves by the minute.
+func TestANightOfTrouble(t *testing.T) {
+	for _, test := range []struct {
+		name   string
+		result campaign.RunResult
+		hours  time.Duration
+		// runs are those of each contract, and asking the most that need a person at once.
+		runs   string
+		asking int
+	}{
+		{"an outage", campaign.RunResult{Unavailable: true}, 10, "[10 10 9]", 0},
+		{"one of over 12 hours", campaign.RunResult{Unavailable: true}, 13, "[12 12 11]", 1},
+		{"an empty account", campaign.RunResult{Exhausted: true}, 1, "[15 1 1]", 1},
+	} {
+		dusk := time.Unix(1e9, 0)
+		d := &driver{Options: Options{Follow: true}, configured: dusk.Add(-time.Second)}
+		cfg := campaign.Config{MaxAttempts: 1, Roles: map[string]campaign.Role{"worker": {Kind: "worker"}}}
+		open := map[string]*follow.Contract{}
+		f := facts{config: cfg, jobs: 3}
+		for id := range strings.FieldsSeq("a b c") {
+			open[id] = &follow.Contract{ID: id, State: &campaign.State{ID: id, Branches: map[string]string{}}}
+			f.open = append(f.open, open[id])
+		}
+		var all []*campaign.Run
+		asking := 0
+		for f.now = dusk; f.now.Sub(dusk) < test.hours*time.Hour; f.now = f.now.Add(time.Minute) {
+			for _, contract := range f.open {
+				contract.Step = contract.State.Next(cfg, nil, f.now)
+			}
+			d.pauseRoles(&f, state.Outages(cfg, all))
+			next, persons := plan(f), 0
+			if len(all) > 0 && len(next.start) > 1 {
+				t.Fatalf("%s: %v start at once", test.name, next.start)
+			}
+			for _, task := range next.start {
+				s, run := open[task.Contract].State, expected(task)
+				run.ID, run.RunResult = state.Serial(s.ID, "r", len(s.Runs)+1), test.result
+				run.Outcome, run.Started, run.Ended = campaign.Failed, f.now, f.now.Add(time.Second)
+				s.Runs, all = append(s.Runs, run), append(all, run)
+			}
+			for _, still := range next.still {
+				if still.person {
+					persons++
+				}
+			}
+			asking = max(asking, persons)
+		}
+		runs := fmt.Sprint([]int{len(open["a"].State.Runs), len(open["b"].State.Runs), len(open["c"].State.Runs)})
+		if runs != test.runs || asking != test.asking {
+			t.Errorf("%s: the runs are %s, and %d ask for a person", test.name, runs, asking)
+		}
+	}
+}
