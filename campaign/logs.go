@@ -12,7 +12,7 @@ import (
 )
 
 // salvage recovers the session of an abandoned run from its log, so that it can be resumed and
-// cannot review its own work. The cost stays unknown: the log may lack the end.
+// cannot review its own work. Its cost is the one that it had reported.
 func (c *Campaign) salvage(run *Run) (result RunResult) {
 	f, err := os.Open(c.LogFile(run.ID))
 	if err != nil {

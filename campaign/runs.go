@@ -35,6 +35,7 @@ func (c *Campaign) StartRun(ctx context.Context, id string, start *RunStart, adm
 			return nil, err
 		}
 		start.ID = state.Serial(id, "r", len(s.Runs)+1)
+		_ = os.Remove(c.costFile(start.ID)) // Records that were restored can give an id a second time.
 		lock, err = disk.Acquire(ctx, c.runLock(start.ID))
 		return *start, err
 	})
@@ -92,6 +93,7 @@ func (c *Campaign) recordEnd(ctx context.Context, s *State, runID string, seen *
 	if record.Outcome == Running {
 		return run, nil
 	}
+	c.addReportedCost(runID, &record.RunResult)
 	record.Binding = seen.Binding
 	record.Changed = seen.Binding != run.From.Binding && run.From.Object != ""
 	if record.LogDigest, err = c.SealLog(runID); err != nil {
@@ -112,6 +114,9 @@ func (c *Campaign) recordEnd(ctx context.Context, s *State, runID string, seen *
 		return record, nil
 	})
 	_ = os.Remove(c.stopFile(runID))
+	if err == nil {
+		_ = os.Remove(c.costFile(runID))
+	}
 	return run, err
 }
 

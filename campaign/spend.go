@@ -10,12 +10,9 @@ import (
 // Allowance returns what the budgets of the contract and the campaign leave for one more run of
 // the role, or 0 if neither has one. Only a campaign's budget makes it read other contracts.
 func (c *Campaign) Allowance(s *State, role string) (float64, error) {
-	shared := Budget{USD: c.Config.BudgetUSD}
-	if shared.USD > 0 {
-		var err error
-		if shared.Runs, err = c.allRuns(); err != nil {
-			return 0, err
-		}
+	shared, err := c.sharedBudget()
+	if err != nil {
+		return 0, err
 	}
 	own, ownErr := s.Budget().Allowance(c.Config, role)
 	left, err := shared.Allowance(c.Config, role)

@@ -244,14 +244,14 @@ func (l *launcher) earlier() agent.Usage {
 	used := agent.Usage{CostUSD: new(0.0), Tokens: &agent.Tokens{}}
 	runs := l.s.Runs
 	if first := l.firstTurn; first != nil {
-		turn := campaign.RunResult{SessionID: &l.session, CostUSD: first.CostUSD, Tokens: first.Tokens}
+		turn := campaign.RunResult{SessionID: &l.session, CostUSD: first.CostUSD, CostEstimated: first.CostEstimated, Tokens: first.Tokens}
 		runs = append(slices.Clone(runs), &campaign.Run{RunStart: l.start, RunResult: turn})
 	}
 	for _, run := range runs {
 		if l.session == "" || run.Role != l.Role || run.SessionID == nil || *run.SessionID != l.session {
 			continue
 		}
-		if run.CostUSD == nil || used.CostUSD == nil {
+		if run.CostUSD == nil || run.CostEstimated || used.CostUSD == nil {
 			used.CostUSD = nil
 		} else {
 			*used.CostUSD += *run.CostUSD

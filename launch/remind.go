@@ -46,6 +46,7 @@ func (l *launcher) remind(ctx context.Context, first campaign.Report, task campa
 	both.Model = cmp.Or(both.Model, first.Model)
 	both.Denied = slices.Concat(first.Denied, both.Denied)
 	both.CostUSD = plus(first.CostUSD, both.CostUSD)
+	both.CostEstimated = both.CostUSD != nil && (first.CostEstimated || both.CostEstimated)
 	if second := cmp.Or(both.Tokens, &campaign.Tokens{}); first.Tokens == nil {
 		both.Tokens = nil
 	} else {

@@ -18,6 +18,9 @@ import (
 // quietNotice is how often the lead is told that a run lives though it prints nothing.
 const quietNotice = 30 * time.Second
 
+// budgetPoll is how often a run looks at what the others have spent, beside whenever its own cost grows.
+const budgetPoll = 500 * time.Millisecond
+
 // watchdog ends a run that passes one of its limits, or that someone stops.
 type watchdog struct {
 	l *launcher
@@ -36,8 +39,11 @@ type watchdog struct {
 	steps int
 	// errors counts the error events from before any stop.
 	errors int
-	// overdrawn is set once the cost has passed the run's allowance.
+	// overdrawn is set once the cost has passed the run's allowance, or all runs' the campaign's budget.
 	overdrawn bool
+	// cost is the last that was reported, and estimated says that it comes from the configuration's prices.
+	cost      *float64
+	estimated bool
 
 	// asked is set if a person stopped the run, and redirected if a direction did. They may be read after finish.
 	asked, redirected bool
@@ -50,6 +56,7 @@ func (l *launcher) watch(ctx context.Context, earlier *watchdog) *watchdog {
 	w := &watchdog{l: l, began: time.Now()}
 	if earlier != nil {
 		w.began, w.steps, w.overdrawn = earlier.began, earlier.steps, earlier.overdrawn
+		w.cost, w.estimated = earlier.cost, earlier.estimated
 		w.heard()
 	}
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
@@ -75,8 +82,9 @@ func (w *watchdog) calling() (done func()) {
 func (w *watchdog) keepTime() {
 	role, noticed := w.l.role, time.Now()
 	deadline, poll := time.After(time.Duration(role.Timeout)-time.Since(w.began)), time.Tick(100*time.Millisecond)
+	budget := time.Tick(budgetPoll)
 	if w.l.Terminal != nil {
-		deadline = nil
+		deadline, budget = nil, nil
 	}
 	for {
 		select {
@@ -84,6 +92,8 @@ func (w *watchdog) keepTime() {
 			return
 		case <-deadline:
 			w.stop(schema.Timeout, "the run reached the role's timeout of %s", role.Timeout)
+		case <-budget:
+			w.heedOthers()
 		case <-poll:
 		}
 		silent := time.Since(w.began) - time.Duration(w.last.Load())
@@ -132,11 +142,49 @@ func (w *watchdog) event(e campaign.Event) {
 	}
 	// A run whose very last word passes its allowance has been paid for, and keeps its outcome.
 	goesOn := w.overdrawn && (e.Kind == agent.KindStep || e.CostUSD != nil)
-	if goesOn || passed(e.CostUSD, w.l.role.BudgetUSD) {
+	if passed(e.CostUSD, w.l.role.BudgetUSD) || goesOn && passed(w.cost, w.l.start.AllowanceUSD) {
 		w.overBudget()
+	} else if goesOn {
+		w.stopForAll()
 	}
 	w.overdrawn = w.overdrawn || passed(e.CostUSD, w.l.start.AllowanceUSD)
+	w.report(e)
 	w.l.emit(e)
+}
+
+// report lets other runs see this one's cost, and keeps it should the launcher die.
+func (w *watchdog) report(e campaign.Event) {
+	estimated := e.Kind == agent.KindEstimate || w.estimated && e.Kind != agent.KindCost
+	if e.CostUSD == nil || w.cost != nil && *w.cost == *e.CostUSD && w.estimated == estimated {
+		return
+	}
+	w.cost, w.estimated = new(*e.CostUSD), estimated
+	if err := w.l.c.ReportCost(w.l.start.ID, *w.cost, estimated); err != nil {
+		w.l.emit(campaign.Event{Kind: agent.KindLog, Text: "other runs cannot see this one's cost: " + err.Error()})
+	}
+	w.overdrawn = w.overdrawn || w.overspent()
+}
+
+// overspent reports whether all runs together have passed the campaign's budget.
+func (w *watchdog) overspent() bool {
+	if w.l.start.AllowanceUSD == 0 {
+		return false
+	}
+	passed, _ := w.l.c.Overspent() // The run's own allowance still binds, and the next launch reports damage.
+	return passed
+}
+
+// heedOthers stops a run before its next request, when others have spent what was left.
+func (w *watchdog) heedOthers() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.overdrawn && w.overspent() {
+		w.stopForAll()
+	}
+}
+
+func (w *watchdog) stopForAll() {
+	w.stop(schema.BudgetSpent, "the runs together passed the campaign's budget_usd of $%g", w.l.c.Config.BudgetUSD)
 }
 
 func passed(cost *float64, limit float64) bool { return cost != nil && limit > 0 && *cost > limit }

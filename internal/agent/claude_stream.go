@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runagent/runagent/internal/gateway"
 	"github.com/runagent/runagent/internal/lazy"
 )
 
@@ -27,6 +28,7 @@ type claudeEvent struct {
 	Servers     []struct{ Name, Status string } `json:"mcp_servers"`
 	ErrorStatus int                             `json:"error_status"`
 	Error       string                          `json:"error"`
+	RetryDelay  int64                           `json:"retry_delay_ms"`
 	Limit       struct {
 		Status   string
 		ResetsAt int64
@@ -161,8 +163,7 @@ func (d *claudeDecoder) system(e claudeEvent) bool {
 			}
 		}
 	case "api_retry":
-		d.RateLimited = e.ErrorStatus == http.StatusTooManyRequests
-		d.say(KindLog, "retrying a request that failed: "+e.Error)
+		d.retrying(e)
 	case "permission_denied":
 		d.denial(e.ID, cmp.Or(d.calls[e.ID], e.Tool))
 	default:
@@ -171,13 +172,26 @@ func (d *claudeDecoder) system(e claudeEvent) bool {
 	return true
 }
 
+// retrying does not let the CLI sleep through a long Retry-After.
+func (d *claudeDecoder) retrying(e claudeEvent) {
+	d.say(KindLog, "retrying a request that failed: "+e.Error)
+	trouble := gateway.Classify(e.ErrorStatus, e.Error)
+	if trouble == "" || e.RetryDelay <= patience.Milliseconds() {
+		d.troubled(trouble, d.resets)
+		return
+	}
+	d.troubled(trouble, new(time.UnixMilli(time.Now().UnixMilli()+e.RetryDelay).UTC()))
+	d.giveUp(e.Error)
+}
+
 func (d *claudeDecoder) assistant(e claudeEvent) {
 	m := e.Message
 	if m.Model == "<synthetic>" { // The CLI's own words, which the result repeats.
 		return
 	}
 	d.model(m.Model)
-	d.finished, d.RateLimited = false, false
+	d.finished = false
+	d.recovered()
 	if m.ID == "" || m.ID != d.answer {
 		d.answer = m.ID
 		d.say(KindStep, "")
@@ -237,7 +251,14 @@ func (d *claudeDecoder) result(e claudeEvent) {
 	}
 	d.used(e.claudeResult)
 	d.finished = e.IsError != nil && !*e.IsError && e.Reason == "completed"
-	d.RateLimited = e.Status == http.StatusTooManyRequests
+	switch {
+	case e.Status == http.StatusTooManyRequests && d.resets != nil: // An allowance that returns by itself, whatever it is called.
+		d.limit(d.resets)
+	case e.Status != 0 || e.Reason == "api_error": // Any other text may be the model's.
+		d.troubled(gateway.Classify(e.Status, e.Text), nil)
+	case !strings.HasPrefix(e.Reason, "aborted"):
+		d.recovered()
+	}
 	switch {
 	case e.Subtype == "error_max_budget_usd":
 		d.OverBudget = true
@@ -258,10 +279,11 @@ func (d *claudeDecoder) used(r claudeResult) {
 		} else if session.Output <= tokens.Output {
 			cost = r.SessionCost
 		}
-	} else if d.CostUSD != nil {
+	} else if d.CostUSD != nil && !d.CostEstimated {
 		cost += *d.CostUSD
 	}
 	d.addTokens(tokens.Input, tokens.Output)
+	d.cached += r.Usage.CacheRead
 	if cost > 0 {
 		d.cost(cost)
 	}
@@ -274,8 +296,10 @@ func (d *claudeDecoder) stderr(line []byte) {
 
 func (d *claudeDecoder) end() {
 	d.Succeeded = d.finished && d.answered
-	if d.RateLimited {
-		d.RetryAt = d.resets
+	if d.Succeeded {
+		d.recovered()
+	} else if d.RateLimited {
+		d.RetryAt = cmp.Or(d.RetryAt, d.resets)
 	}
 	if !d.printed && !d.stopped {
 		d.fail(strings.TrimSuffix("Claude Code printed no event: "+d.complaint, ": "))

@@ -116,7 +116,7 @@ func codexWorks(ctx context.Context, t *testing.T, s Spec) {
 		t.Errorf("Describe = %s, %v", d, err)
 	}
 	first, _ := codexRun(ctx, t, s, "complete")
-	equal(t, "result", first, Result{Succeeded: true, SessionID: first.SessionID, Tokens: &Tokens{4 * mockmodel.TokensIn, 4 * mockmodel.TokensOut}})
+	equal(t, "result", first, Result{Succeeded: true, SessionID: first.SessionID, Model: new("m1"), Tokens: &Tokens{4 * mockmodel.TokensIn, 4 * mockmodel.TokensOut}})
 	equal(t, "steps", steps, 4)
 	equal(t, "written file", read(t, s.Dir+"/new.txt"), "written\n")
 	equal(t, "shell's environment", read(t, pair+"/env.txt"), home+"|"+s.Temp+"|||mine||"+os.Getenv("PATH")+"\n")

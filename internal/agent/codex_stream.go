@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runagent/runagent/internal/gateway"
 	"github.com/runagent/runagent/internal/lazy"
 )
 
@@ -16,7 +17,8 @@ type codexEvent struct {
 	Error    codexProblem `json:"error"`
 	Item     codexItem    `json:"item"`
 	Usage    struct {
-		Input  int64 `json:"input_tokens"`  // cache included
+		Input  int64 `json:"input_tokens"` // cache included
+		Cached int64 `json:"cached_input_tokens"`
 		Output int64 `json:"output_tokens"` // reasoning included
 	} `json:"usage"`
 }
@@ -81,10 +83,14 @@ func (d *codexDecoder) stdout(line []byte) bool {
 		before := cmp.Or(d.earlier.Tokens, new(Tokens)) // The usage is that of the whole thread.
 		d.Tokens = nil
 		d.addTokens(e.Usage.Input-before.Input, e.Usage.Output-before.Output)
+		if d.Tokens != nil && e.Usage.Input > 0 { // We take this run's share of the cache to be the thread's.
+			d.cached = int64(float64(e.Usage.Cached) * (float64(d.Tokens.Input) / float64(e.Usage.Input)))
+		}
 	case "turn.failed":
 		d.failure(e.Error.Message)
 	case "error":
 		if strings.HasPrefix(e.Message, "Reconnecting...") {
+			d.troubled(gateway.Classify(0, e.Message), nil)
 			d.say(KindLog, e.Message)
 		} else {
 			d.failure(e.Message)
@@ -134,7 +140,8 @@ func (d *codexDecoder) completed(i codexItem) {
 }
 
 func (d *codexDecoder) step(kind, text string) {
-	d.answered = true
+	d.answered, d.failed = true, ""
+	d.recovered()
 	d.say(KindStep, "")
 	d.say(kind, text)
 }
@@ -142,19 +149,15 @@ func (d *codexDecoder) step(kind, text string) {
 // codexUnauthorized also matches a login that could not be refreshed after a 401.
 var codexUnauthorized = lazy.Regexp(`(?i)status:? 401|access token could not be refreshed`)
 
-var codexRateLimit = lazy.Regexp(`(?i)status:? 429|rate limit|usage limit`)
-
 func (d *codexDecoder) failure(message string) {
 	if message != "" && message == d.failed {
 		return
 	}
 	d.failed = message
+	d.troubled(gateway.Classify(0, message), codexRetryAt(message, time.Now()))
 	if codexUnauthorized().MatchString(message) {
 		d.rejected(message)
 		return
-	}
-	if codexRateLimit().MatchString(message) {
-		d.RateLimited, d.RetryAt = true, codexRetryAt(message, time.Now())
 	}
 	d.fail(message)
 }
@@ -193,7 +196,9 @@ func (d *codexDecoder) stderr(line []byte) {
 }
 
 func (d *codexDecoder) end() {
-	d.Succeeded = d.finished && d.answered
+	if d.Succeeded = d.finished && d.answered; d.Succeeded {
+		d.recovered()
+	}
 	if !d.printed && !d.stopped {
 		d.fail(strings.TrimSuffix("Codex printed no event: "+d.complaint, ": "))
 	}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/runagent/runagent/internal/gateway"
 )
 
 // command runs any program. It gets the prompt on stdin, and RUNAGENT_MODEL, RUNAGENT_SETTINGS
@@ -87,11 +89,18 @@ func (d commandDecoder) stdout(line []byte) bool {
 	case "cost":
 		d.total(e.CostUSD)
 	case "error":
+		var until *time.Time
 		if at, err := time.Parse(time.RFC3339, e.RetryAt); err == nil {
-			d.limit(&at)
+			until = &at
 		}
-		d.Unavailable, d.Exhausted = e.Unavailable, e.Exhausted
-		d.RateLimited = d.RateLimited && !e.Unavailable && !e.Exhausted
+		switch {
+		case e.Exhausted:
+			d.troubled(gateway.Exhausted, until)
+		case e.Unavailable:
+			d.troubled(gateway.Unavailable, until)
+		case until != nil:
+			d.limit(until)
+		}
 		d.fail(e.Message)
 	case "done":
 		d.Succeeded = true

@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/runagent/runagent/internal/gateway"
 	"github.com/runagent/runagent/internal/lazy"
 )
 
@@ -49,6 +49,7 @@ type openCodeError struct {
 	Data struct {
 		Message         string            `json:"message"`
 		StatusCode      int               `json:"statusCode"`
+		ResponseBody    string            `json:"responseBody"`
 		ResponseHeaders map[string]string `json:"responseHeaders"`
 	} `json:"data"`
 }
@@ -122,6 +123,10 @@ func (d *openCodeDecoder) toolUse(p openCodePart) {
 
 func (d *openCodeDecoder) stepFinish(p openCodePart) {
 	d.addTokens(p.Tokens.Input+p.Tokens.Cache.Read+p.Tokens.Cache.Write, p.Tokens.Output+p.Tokens.Reasoning)
+	d.cached += p.Tokens.Cache.Read
+	if p.Tokens.Output > 0 { // A step that failed is finished too.
+		d.recovered()
+	}
 	if p.Cost > 0 { // OpenCode prints 0 when it knows no price.
 		d.spent += p.Cost
 		d.cost(d.spent)
@@ -137,27 +142,26 @@ func (d *openCodeDecoder) stepFinish(p openCodePart) {
 }
 
 func (d *openCodeDecoder) failure(e openCodeEvent) {
-	data := e.Error.Data
+	data, header := e.Error.Data, http.Header{}
+	for name, value := range data.ResponseHeaders {
+		header.Set(name, value)
+	}
+	// Its other errors, such as for a tool call that it cannot read, may quote the model.
+	if data.StatusCode != 0 || e.Error.Name == "APIError" || e.Error.Name == "UnknownError" && openCodeStreamError().MatchString(data.Message) {
+		trouble := gateway.Classify(data.StatusCode, data.Message+"\n"+data.ResponseBody)
+		d.troubled(trouble, gateway.RetryAt(header, data.ResponseBody, time.UnixMilli(e.Timestamp)))
+	} else {
+		d.recovered()
+	}
 	if data.StatusCode == http.StatusUnauthorized {
 		d.rejected(data.Message)
 		return
 	}
-	if data.StatusCode == http.StatusTooManyRequests {
-		d.limit(retryAt(data.ResponseHeaders["retry-after"], time.UnixMilli(e.Timestamp)))
-	}
 	d.fail(cmp.Or(data.Message, e.Error.Name, e.Message))
 }
 
-// retryAt reads a Retry-After header, which is a number of seconds or a date.
-func retryAt(header string, received time.Time) *time.Time {
-	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
-		return new(received.Add(time.Duration(seconds) * time.Second).UTC())
-	}
-	if at, err := http.ParseTime(header); err == nil {
-		return &at
-	}
-	return nil
-}
+// openCodeStreamError matches an error that came within an answer, which OpenCode passes on as JSON or as one word.
+var openCodeStreamError = lazy.Regexp(`^(?:[{"]|\w+$)`)
 
 var colour = lazy.Regexp("\x1b\\[[0-9;]*m")
 
@@ -172,7 +176,9 @@ func (d *openCodeDecoder) stderr(line []byte) {
 }
 
 func (d *openCodeDecoder) end() {
-	d.Succeeded = d.finished && d.answered
+	if d.Succeeded = d.finished && d.answered; d.Succeeded {
+		d.recovered()
+	}
 	// Nothing is printed until the provider answers, so silence is no error in a run that we stopped.
 	if !d.printed && !d.stopped {
 		d.fail(strings.TrimSuffix("OpenCode printed no event: "+d.complaint, ": "))

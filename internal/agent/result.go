@@ -10,8 +10,10 @@ const (
 	KindDenied  = "denied"
 	KindError   = "error"
 	KindCost    = "cost"
-	KindLog     = "log"
-	KindStep    = "step" // one answer of the model; it has no text
+	// KindEstimate is KindCost for a total that comes from Spec.Prices.
+	KindEstimate = "estimate"
+	KindLog      = "log"
+	KindStep     = "step" // one answer of the model; it has no text
 )
 
 // Event is something that the agent did. Text is redacted and cut to a few kilobytes, but it is

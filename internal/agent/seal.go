@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -23,31 +24,52 @@ type swap struct {
 	settings  settings
 	token     string
 	providers []gateway.Provider
+	// native says that the CLI has features for its maker's own address, which it drops for the gateway's.
+	native bool
+	// direct is the spec as it was, if the run is not sealed and has a gateway all the same.
+	direct *Spec
 }
 
 // tokenVariable holds the token for a CLI whose role names no variable for a key.
 const tokenVariable = "RUNAGENT_MODEL_TOKEN"
 
 // sealed refuses a spec with a secret that the gateway cannot stand in for. A spec that is not
-// for the sealed sandbox comes back as it is.
-func sealed(r runner, s Spec) (w *swap, err error) {
-	w = &swap{Spec: s}
+// for the sealed sandbox is never refused: it is watched, or comes back as it is.
+func sealed(r runner, s Spec) (*swap, error) {
 	if !s.Policy.Sealed() {
-		return w, nil
+		return cmp.Or(watched(r, s), &swap{Spec: s}), nil
 	}
-	w.Env, w.token = slices.Clone(s.Env), "runagent-"+rand.Text()
+	w, err := swapped(r, s)
+	if err != nil {
+		return nil, err
+	}
+	return w, w.checkRest()
+}
+
+func swapped(r runner, s Spec) (w *swap, err error) {
+	w = &swap{Spec: s, token: "runagent-" + rand.Text()}
+	w.Env = slices.Clone(s.Env)
 	if w.settings, err = parseSettings(s.Settings); err != nil {
 		return nil, err
 	}
 	if err := r.seal(w); err != nil {
 		return nil, err
 	}
-	if len(w.settings) > 0 {
-		if w.Settings, err = json.Marshal(w.settings); err != nil {
-			return nil, err
+	if len(w.settings) == 0 {
+		return w, nil
+	}
+	// What has not changed keeps its bytes, since the order of OpenCode's permissions is their meaning.
+	before, _ := parseSettings(s.Settings) // As above.
+	var written map[string]json.RawMessage
+	_ = json.Unmarshal(s.Settings, &written) // There may be none.
+	after := maps.Clone(w.settings)
+	for key, raw := range written {
+		if value, ok := after[key]; ok && reflect.DeepEqual(value, before[key]) {
+			after[key] = raw
 		}
 	}
-	return w, w.checkRest()
+	w.Settings, err = json.Marshal(after)
+	return w, err
 }
 
 // route has the gateway send a style's calls to base, with key.
@@ -156,17 +178,28 @@ func (w *swap) keys() (keys []string) {
 	return keys
 }
 
-// open starts the gateway of a sealed run, and leads the spec to it.
+// open starts the run's meter and its gateway, if it has one, and leads the spec to them.
+// Calling end completes the tally. It may be called again.
 func (w *swap) open(out *output) (end func(), err error) {
-	if !w.Policy.Sealed() {
-		return func() {}, nil
+	m := &meter{spec: w.Spec, out: out}
+	config := gateway.Config{Token: w.token, Providers: w.providers, Allow: w.AllowDomains, OnDenied: out.refused, OnAnswer: m.answered}
+	var g *gateway.Gateway
+	if w.Policy.Sealed() {
+		if g, err = gateway.Open(config); err != nil {
+			return nil, err
+		}
+		w.Policy, w.Env = w.Policy.Through(g.Socket()), append(w.Env, g.Env()...)
+	} else if w.direct != nil {
+		g = w.openLocal(config)
 	}
-	g, err := gateway.Open(gateway.Config{Token: w.token, Providers: w.providers, Allow: w.AllowDomains, OnDenied: out.refused})
-	if err != nil {
-		return nil, err
+	if w.OnEvent = m.event; g == nil {
+		return m.end, nil
 	}
-	w.Policy, w.Env = w.Policy.Through(g.Socket()), append(w.Env, g.Env()...)
-	return g.Close, nil
+	m.busy = g.Busy
+	return func() {
+		g.Close()
+		m.end()
+	}, nil
 }
 
 // named lists the files and folders that a command's words name by absolute path.

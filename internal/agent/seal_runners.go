@@ -43,6 +43,7 @@ func (claudeCode) seal(w *swap) error {
 	if cloud := firstSet(environ(w.Spec), claudeClouds); cloud != "" {
 		return misconfigured("the sealed sandbox's gateway cannot sign in for %s: remove it, and give the role ANTHROPIC_API_KEY", cloud)
 	}
+	w.native = strings.TrimSuffix(cmp.Or(w.getenv("ANTHROPIC_BASE_URL"), anthropicURL), "/") == anthropicURL
 	if ok, err := w.takeAnthropic(); ok {
 		return err
 	}
@@ -56,7 +57,7 @@ func (codex) seal(w *swap) error {
 	variable, _ := provider["env_key"].(string)
 	key, _ := provider["experimental_bearer_token"].(string)
 	own := id == "openai" || provider["requires_openai_auth"] == true
-	if own {
+	if w.native = own || provider["supports_websockets"] == true; own {
 		configured, _ := w.settings["openai_base_url"].(string)
 		base = cmp.Or(base, configured, w.getenv("OPENAI_BASE_URL"), openAIURL)
 	}

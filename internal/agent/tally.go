@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/runagent/runagent/internal/gateway"
 )
 
 const (
@@ -23,7 +25,10 @@ type tally struct {
 
 	stop    func() // ends the agent
 	stopped bool   // it did not end by itself
+	gaveUp  bool   // it was stopped for its provider's trouble
 	fault   error
+
+	cached int64 // those of Tokens.Input that came from the cache
 }
 
 func (t *tally) say(kind, text string) {
@@ -66,23 +71,16 @@ func (t *tally) note(list *[]string, kind, text string) {
 	t.say(kind, text)
 }
 
-// cost sets the total so far. One that no record could hold is left out.
+// cost sets the total so far, as the agent states it. One that no record could hold is left out.
 func (t *tally) cost(total float64) {
 	if total >= 0 && !math.IsInf(total, 0) {
-		t.CostUSD = &total
+		t.CostUSD, t.CostEstimated = &total, false
 		t.say(KindCost, fmt.Sprintf("$%.4f", total))
 	}
 }
 
-// limit notes a rate limit, and when it ends. A time that no record could hold is left out.
-func (t *tally) limit(until *time.Time) {
-	if t.RateLimited, t.RetryAt = true, until; until == nil {
-		return
-	}
-	if _, err := until.MarshalJSON(); err != nil {
-		t.RetryAt = nil
-	}
-}
+// limit notes a rate limit, and when it ends.
+func (t *tally) limit(until *time.Time) { t.troubled(gateway.RateLimited, until) }
 
 func (t *tally) addTokens(input, output int64) {
 	if input <= 0 && output <= 0 {

@@ -73,34 +73,84 @@ func (g *Gateway) callModel(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get(header) == "" {
 		header, scheme = "Authorization", "Bearer "
 	}
-	if g.config.Token == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get(header)), []byte(scheme+g.config.Token)) != 1 {
+	if g.config.Token == "" || !same(r.Header.Get(header), scheme+g.config.Token) {
 		http.Error(w, "runagent's gateway: this is not the token of this run", http.StatusUnauthorized)
 		return
 	}
 	provider := g.config.Providers[i]
+	out := &masked{ResponseWriter: w, forms: keyForms(provider.Key)}
+	g.relay(out, r, true, func(p *httputil.ProxyRequest) {
+		provider.aim(p, rest)
+		for _, name := range dropped {
+			p.Out.Header.Del(name)
+		}
+		if provider.Key != "" {
+			p.Out.Header.Set(header, scheme+provider.Key)
+		}
+	})
+	out.end()
+}
+
+func same(given, secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
+}
+
+// aim sends a request to the provider. rest is its route without the version.
+func (provider Provider) aim(p *httputil.ProxyRequest, rest string) {
+	to := *provider.Base
+	to.Path, to.RawPath, to.RawQuery = strings.TrimSuffix(to.Path, "/")+rest, "", p.Out.URL.RawQuery
+	p.Out.URL, p.Out.Host = &to, ""
+}
+
+// relay makes a call to the provider. If it is the command's own and asks a model, OnAnswer hears of it.
+func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, own bool, rewrite func(*httputil.ProxyRequest)) {
+	route := r.URL.EscapedPath()
+	style, _ := styleOf(route)
+	counts := strings.HasSuffix(route, "/count_tokens") || strings.HasSuffix(route, ":countTokens")
+	watched := own && style != "" && !counts && r.Method == http.MethodPost && g.beginCall()
+	var seen reading
+	if watched {
+		defer g.endCall(&seen) // The proxy panics when either side hangs up.
+	}
 	proxy := httputil.ReverseProxy{
-		Transport: g.models, FlushInterval: -1, ErrorHandler: g.unreached, ErrorLog: quiet,
-		Rewrite: func(p *httputil.ProxyRequest) {
-			to := *provider.Base
-			to.Path, to.RawPath, to.RawQuery = strings.TrimSuffix(to.Path, "/")+rest, "", p.Out.URL.RawQuery
-			p.Out.URL, p.Out.Host = &to, ""
-			for _, name := range dropped {
-				p.Out.Header.Del(name)
-			}
-			if provider.Key != "" {
-				p.Out.Header.Set(header, scheme+provider.Key)
-			}
-		},
+		Transport: g.models, FlushInterval: -1, ErrorLog: quiet, Rewrite: rewrite,
 		ModifyResponse: func(answer *http.Response) error {
 			if coding := answer.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
 				return fmt.Errorf("the provider's answer has the encoding %q, which was not asked for", coding)
 			}
+			if watched && answer.StatusCode != http.StatusSwitchingProtocols {
+				seen.begin(answer)
+			}
 			return nil
 		},
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			if r.Context().Err() == nil {
+				seen.answer.Status, seen.held = http.StatusBadGateway, []byte(err.Error())
+			}
+			g.unreached(w, r, err)
+		},
 	}
-	out := &masked{ResponseWriter: w, forms: keyForms(provider.Key)}
-	proxy.ServeHTTP(out, r)
-	out.end()
+	proxy.ServeHTTP(w, r)
+}
+
+// beginCall reports whether there is anyone to tell of a call. If so, endCall must follow.
+func (g *Gateway) beginCall() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.denied == nil || g.config.OnAnswer == nil {
+		return false
+	}
+	g.calls.Add(1)
+	g.inFlight.Add(1)
+	return true
+}
+
+func (g *Gateway) endCall(seen *reading) {
+	defer g.calls.Done()
+	defer g.inFlight.Add(-1)
+	if seen.answer.Status != 0 { // Otherwise the caller left before any answer.
+		g.config.OnAnswer(seen.end())
+	}
 }
 
 // minKey leaves alone the placeholders that local servers take, which are words that a model writes too.

@@ -14,10 +14,12 @@ import (
 
 // Spend is what some runs cost.
 type Spend struct {
-	// USD sums the costs that were stated.
+	// USD sums the costs that were stated or estimated.
 	USD float64 `json:"usd"`
 	// Unknown counts the runs that stated none, live ones included.
 	Unknown int `json:"unknown"`
+	// Estimated says that some of USD comes from the configuration's `prices`.
+	Estimated bool `json:"estimated,omitempty"`
 }
 
 // SpendOf adds up the runs.
@@ -27,21 +29,26 @@ func SpendOf(runs []*Run) (spend Spend) {
 			spend.Unknown++
 		} else {
 			spend.USD += *run.CostUSD
+			spend.Estimated = spend.Estimated || run.CostEstimated
 		}
 	}
 	spend.USD = rounded(spend.USD)
 	return spend
 }
 
-// String never shows an unknown cost as zero.
+// String never shows an unknown cost as zero, nor an estimate as a fact.
 func (s Spend) String() string {
+	known := dollars(s.USD)
+	if s.Estimated {
+		known += " (estimated)"
+	}
 	switch {
 	case s.Unknown == 0:
-		return dollars(s.USD)
+		return known
 	case s.USD == 0:
 		return "unknown"
 	}
-	return fmt.Sprintf("%s + %d unknown", dollars(s.USD), s.Unknown)
+	return fmt.Sprintf("%s + %d unknown", known, s.Unknown)
 }
 
 func dollars(usd float64) string {
@@ -63,47 +70,73 @@ type Budget struct {
 	Runs []*Run
 }
 
+// usage is how much of a budget is taken.
+type usage struct {
+	// spent is that of the runs that have ended. Live ones have reported some, and may take reserved in all.
+	spent, reported, reserved float64
+	// uncounted is the first complete run for whose cost there is no figure.
+	uncounted *Run
+	// expected is, by role, what a run counts as while its cost is not known.
+	expected map[string]float64
+}
+
+func (b Budget) usage(cfg config.Config) usage {
+	u := usage{expected: map[string]float64{}}
+	for _, run := range b.Runs {
+		if run.CostUSD != nil && run.Outcome != Running {
+			u.expected[run.Role] = max(u.expected[run.Role], *run.CostUSD)
+		}
+	}
+	for name, role := range cfg.Roles {
+		if role.BudgetUSD > 0 {
+			u.expected[name] = role.BudgetUSD
+		}
+	}
+	for _, run := range b.Runs {
+		usd, known := u.expected[run.Role]
+		switch {
+		case run.Outcome == Running:
+			if !known {
+				usd = b.USD
+			}
+			reported := *cmp.Or(run.CostUSD, new(0.0))
+			u.reported += reported
+			u.reserved += max(usd, reported)
+		case run.CostUSD != nil:
+			u.spent += *run.CostUSD
+		case run.Tokens == nil && (run.RateLimited || run.Unauthorized || run.Unavailable || run.Exhausted):
+			// The provider turned it away before it had used anything.
+		case known:
+			u.spent += usd
+		case run.Outcome == Complete:
+			u.uncounted = cmp.Or(u.uncounted, run)
+		}
+	}
+	return u
+}
+
+// Overspent reports whether the runs have passed the budget. A live one counts with its CostUSD so far.
+func Overspent(b Budget, cfg config.Config) bool {
+	u := b.usage(cfg)
+	return b.USD > 0 && rounded(u.spent+u.reported) > b.USD
+}
+
 // Allowance returns what one more run of the role may cost, or +Inf. A live run, and one that
-// stated no cost, count as much as their role's budget_usd or else as its dearest run. A refusal
-// with the code [schema.RunActive] lasts only until live runs end.
+// stated no cost, count as much as their role's budget_usd or else as its dearest run, and a live
+// run no less than its CostUSD so far. A refusal with the code [schema.RunActive] lasts only until live runs end.
 func (b Budget) Allowance(cfg config.Config, role string) (float64, error) {
 	if b.USD == 0 {
 		return math.Inf(1), nil
 	}
-	dearest := map[string]float64{}
-	for _, run := range b.Runs {
-		if run.CostUSD != nil {
-			dearest[run.Role] = max(dearest[run.Role], *run.CostUSD)
-		}
+	u := b.usage(cfg)
+	if run := u.uncounted; run != nil {
+		return 0, schema.Refuse(schema.Because(schema.BudgetSpent, cfg.EditCommand(),
+			"the cost of run %s is unknown, so %s cannot be kept: "+
+				"give the role %s a budget_usd, at which its runs then count", run.ID, b, run.Role))
 	}
-	estimate := func(role string) (float64, bool) {
-		if limit := cfg.Roles[role].BudgetUSD; limit > 0 {
-			return limit, true
-		}
-		usd, known := dearest[role]
-		return usd, known
-	}
-	var spent, reserved float64
-	for _, run := range b.Runs {
-		usd, known := estimate(run.Role)
-		switch {
-		case run.CostUSD != nil:
-			spent += *run.CostUSD
-		case run.Outcome == Running && known:
-			reserved += usd
-		case run.Outcome == Running:
-			reserved += b.USD
-		case run.RateLimited || run.Unauthorized: // The provider turned it away.
-		case known:
-			spent += usd
-		case run.Outcome == Complete:
-			return 0, schema.Refuse(schema.Because(schema.BudgetSpent, cfg.EditCommand(),
-				"the cost of run %s is unknown, so %s cannot be kept: "+
-					"give the role %s a budget_usd, at which its runs then count", run.ID, b, run.Role))
-		}
-	}
+	spent, reserved := u.spent, u.reserved
 	left := rounded(b.USD - spent - reserved)
-	switch expected, _ := estimate(role); {
+	switch expected := u.expected[role]; {
 	case rounded(b.USD-spent) <= 0:
 		// As much again as the budget was.
 		raised := strconv.FormatFloat(math.Ceil(rounded((spent+b.USD)*100))/100, 'f', -1, 64)

@@ -172,5 +172,5 @@ func (r run) Cost() string {
 	if r.CostUSD == nil {
 		return "cost unknown"
 	}
-	return dollars(*r.CostUSD)
+	return campaign.Spend{USD: *r.CostUSD, Estimated: r.CostEstimated}.String()
 }

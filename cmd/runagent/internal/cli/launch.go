@@ -76,7 +76,7 @@ func (a *app) launch(ctx context.Context, person call.Person, req launch.Request
 func (a *app) printRun(run *campaign.Run) {
 	look := cmp.Or(map[campaign.Outcome]style{campaign.Complete: green, campaign.Failed: red}[run.Outcome], yellow)
 	took := cmp.Or(run.Ended, time.Now()).Sub(run.Started).Seconds()
-	a.out.line("run %s (%s): %s, %s, %s", bold.of("%s", run.ID), run.Role, look.of("%s", run.Outcome), fmt.Sprintf("%.1f s", took), cost(run.CostUSD))
+	a.out.line("run %s (%s): %s, %s, %s", bold.of("%s", run.ID), run.Role, look.of("%s", run.Outcome), fmt.Sprintf("%.1f s", took), runCost(run))
 	if run.Machine != "" {
 		a.out.line("  on the machine %s", run.Machine)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 
+	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -161,6 +162,14 @@ func cost(usd *float64) string {
 		return "cost unknown"
 	}
 	return "$" + strconv.FormatFloat(*usd, 'f', 4, 64)
+}
+
+// runCost marks an estimate as one.
+func runCost(run *campaign.Run) string {
+	if run.CostEstimated {
+		return cost(run.CostUSD) + " (estimated)"
+	}
+	return cost(run.CostUSD)
 }
 
 func short(digest string) string { return digest[:min(len(digest), 12)] }

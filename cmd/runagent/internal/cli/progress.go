@@ -15,10 +15,15 @@ import (
 // follow shows a run's events on stderr, each with the elapsed time and the cost so far.
 func (a *app) follow() func(launch.Event) {
 	var began time.Time
-	spent := ""
+	spent, about := "", ""
 	return func(e launch.Event) {
+		if e.Kind == "estimate" {
+			about = "about "
+		} else if e.Kind == "cost" || e.Kind == "start" {
+			about = ""
+		}
 		if e.CostUSD != nil {
-			spent = " " + cost(e.CostUSD)
+			spent = " " + about + cost(e.CostUSD)
 		}
 		if e.Kind == "start" {
 			began = time.Now()
@@ -26,7 +31,7 @@ func (a *app) follow() func(launch.Event) {
 			a.err.line("run %s started with scope %s", bold.of("%s", e.Run), e.Text)
 			return
 		}
-		if e.Kind == "cost" {
+		if e.Kind == "cost" || e.Kind == "estimate" {
 			return // Every later line carries it.
 		}
 		elapsed := int(time.Since(began).Seconds())
