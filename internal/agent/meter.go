@@ -166,8 +166,11 @@ func (m *meter) end() {
 		if t.Model == nil || m.spec.Runner == "acp" { // Most such agents name the model that they asked for.
 			t.model(m.model)
 		}
-		if m.last.Trouble != "" && !t.Exhausted {
-			t.troubled(m.last.Trouble, cmp.Or(m.last.RetryAt, t.RetryAt))
+		if trouble := m.last.Trouble; trouble != "" {
+			if t.Exhausted { // A CLI may know that from headers of its maker's own.
+				trouble = gateway.Exhausted
+			}
+			t.troubled(trouble, cmp.Or(m.last.RetryAt, t.RetryAt))
 		}
 		// Some of those agents end their turn as if all were well.
 		switch silent := m.spec.Runner == "acp" && !t.stopped; {

@@ -101,7 +101,7 @@ func (r *reading) decode(data []byte) {
 			_ = json.Unmarshal(m.Message, &inner)
 			m = inner
 		case m.Type == "error" && m.Error == nil:
-			m.Error = item
+			m.Error = bytes.TrimSpace(item)
 		case m.Response != nil:
 			m = *m.Response
 		}

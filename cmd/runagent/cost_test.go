@@ -1,0 +1,56 @@
+package main
+
+import (
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/runagent/runagent/internal/mockmodel"
+)
+
+func TestLiveCosts(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	runScripts(t, "testdata/cost")
+}
+
+func TestRealOpenCodeDoesNotSleepThroughALimit(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newRealLead(t, openCode)
+	if l == nil {
+		return
+	}
+	l.idle("fix")
+	model := l.addRole("real", "worker",
+		mockmodel.Step{Status: 529, Headers: map[string]string{"Retry-After": "1"}}, l.checkpoint(),
+		mockmodel.Step{Status: 429, Headers: map[string]string{"Retry-After": "7200"}})
+	l.Sh(`echo 'prices: {m1: {input: 1000, output: 5000}}' >> campaign/campaign.yaml`)
+	before := time.Now()
+	run := l.Try("launch", "--role", "real", "--contract", "fix").Get("run")
+	if !run.Get("rate_limited").Bool() || run.Get("unavailable").Bool() || run.Get("retry_at").Time().Before(before.Add(2*time.Hour)) ||
+		run.Get("reasons.0.code").String() != "agent-error" || run.Get("cost_usd").Float() != 0.2 || len(model.Requests()) != 3 {
+		t.Errorf("after %d requests, run = %s", len(model.Requests()), run)
+	}
+}
+
+func TestRealCodexKeepsToABudgetByPrices(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newRealLead(t, codex)
+	if l == nil {
+		return
+	}
+	l.idle("fix")
+	l.addRole("real", "worker", l.shell("true"), l.shell("true"), l.shell("sleep 600"))
+	l.Sh(`printf '%s\n' 'budget_usd: 0.5' 'prices: {mock/m1: {input: 1000, output: 5000}}' >> campaign/campaign.yaml`)
+	run := l.Try("launch", "--role", "real", "--contract", "fix").Get("run")
+	if run.Get("reasons.0.code").String() != "budget-spent" || math.Abs(run.Get("cost_usd").Float()-0.6) > 1e-9 ||
+		!run.Get("cost_estimated").Bool() || run.Get("tokens.output").Int() != 3*mockmodel.TokensOut || run.Get("observed_model").String() != "m1" {
+		t.Errorf("run = %s", run)
+	}
+	if status := l.Sh("runagent status fix"); !strings.Contains(status, "$0.60 (estimated)") {
+		t.Errorf("status shows no estimate:\n%s", status)
+	}
+}
