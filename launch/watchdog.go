@@ -141,14 +141,16 @@ func (w *watchdog) event(e campaign.Event) {
 		}
 	}
 	// A run whose very last word passes its allowance has been paid for, and keeps its outcome.
-	goesOn := w.overdrawn && (e.Kind == agent.KindStep || e.CostUSD != nil)
+	// An estimate is not its word, though, and its next request may follow with no other event.
+	overdrawn := w.overdrawn
+	w.report(e)
+	w.overdrawn = w.overdrawn || passed(e.CostUSD, w.l.start.AllowanceUSD)
+	goesOn := overdrawn && (e.Kind == agent.KindStep || e.CostUSD != nil) || w.overdrawn && e.Kind == agent.KindEstimate
 	if passed(e.CostUSD, w.l.role.BudgetUSD) || goesOn && passed(w.cost, w.l.start.AllowanceUSD) {
 		w.overBudget()
 	} else if goesOn {
 		w.stopForAll()
 	}
-	w.overdrawn = w.overdrawn || passed(e.CostUSD, w.l.start.AllowanceUSD)
-	w.report(e)
 	w.l.emit(e)
 }
 
