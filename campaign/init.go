@@ -222,17 +222,20 @@ func startingRoles(o InitOptions, created *Created) project.Config {
 		created.Notes = append(created.Notes, "No agent CLI is on PATH: install one before the first launch.")
 	}
 	o.Runner, o.Model = cli.Runner, cmp.Or(o.Model, cli.Model)
-	note := "The roles use " + strings.TrimSpace(o.Runner+" "+o.Model)
+	note := "The roles use " + strings.TrimSpace(cmp.Or(cli.Command, o.Runner)+" "+o.Model)
 	if len(o.Env) == 0 && cli.Credential != "" {
 		o.Env = cli.Env
 		note += ", with " + cli.Credential
+	} else if len(o.Env) == 0 && cli.Command != "" {
+		o.Env = cli.Env
+		note += ", with the key that you export in " + cli.Env[0]
 	}
 	note += ": check that in campaign/campaign.yaml"
 	if len(o.Env) == 0 && o.Runner != "command" && cli.Credential == "" {
 		note += ", and log in to the CLI or name your API key's variable under `env`"
 	}
 	created.Notes = append(created.Notes, note+".")
-	config := project.Config{Runner: o.Runner, Model: o.Model, Env: o.Env}
+	config := project.Config{Runner: o.Runner, Command: cli.Command, Model: o.Model, Env: o.Env}
 	for _, kind := range roles.Kinds() {
 		config.Kinds = append(config.Kinds, string(kind))
 	}

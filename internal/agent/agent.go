@@ -61,6 +61,9 @@ type Spec struct {
 	OnEvent func(Event) // called live, from one goroutine at a time; may be nil
 	// OnOutput is called on any output, even half a line, from one goroutine at a time; may be nil.
 	OnOutput func()
+
+	// handshake ends a dialog before the model is called.
+	handshake bool
 }
 
 // mcpServer is the name under which a CLI knows Spec.MCP.
@@ -103,7 +106,9 @@ type resolver interface {
 	resolve(ctx context.Context, s Spec) error
 }
 
-var runners = map[string]runner{"claude": claudeCode{}, "codex": codex{}, "command": command{}, "opencode": openCode{}}
+var runners = map[string]runner{
+	"acp": acpRunner{}, "claude": claudeCode{}, "codex": codex{}, "command": command{}, "opencode": openCode{},
+}
 
 func findRunner(name string) (runner, error) {
 	r, ok := runners[name]
@@ -119,6 +124,10 @@ type invocation struct {
 	env   []string // added to the clean environment
 	dir   string
 	stdin string
+	// dialog, for a program that is talked to, takes the place of stdin and of the runner's decoder; may be nil.
+	dialog func(*output) dialog
+	// read are further folders that it must see in the sealed sandbox.
+	read []string
 
 	before func(context.Context) error // called before the program starts; may be nil
 	after  func(session string) error  // called once every process has ended, even if before failed; may be nil

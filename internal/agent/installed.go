@@ -12,7 +12,10 @@ import (
 // Installed is a CLI on PATH, with what a role needs to use it as its user does.
 type Installed struct {
 	Runner, Model string
+	// Command starts an agent of runner "acp".
+	Command string
 	// Env names the variables that sign it in, or choose its provider. It is empty for a stored login.
+	// For an agent that can use none, it names the key even if that is not set.
 	Env []string
 	// Credential names the key or the login, or is "" if there is none. SignIn is the command that makes one.
 	Credential, SignIn string
@@ -28,6 +31,14 @@ func Survey(runner string) Installed {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return os.Getenv(name) == "" })
 	}
 	cli := Installed{Runner: runner}
+	if a := findACPAgent([]string{runner}); a.name == runner && a.known() {
+		cli = Installed{Runner: "acp", Command: a.name, Model: a.model, SignIn: "export " + a.keys[0] + "=..."}
+		if cli.Credential = keyIn(firstSet(env, a.keys)); cli.Credential != "" {
+			cli.Env = set(slices.Concat(a.keys, a.variables)...)
+		} else {
+			cli.Env = append([]string{a.keys[0]}, set(a.variables...)...)
+		}
+	}
 	switch runner {
 	case "claude":
 		cli.Model, cli.SignIn = startingModels["anthropic"], "claude auth login"

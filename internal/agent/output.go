@@ -33,8 +33,16 @@ func (o *output) refused(text string) {
 		return // The agent has not started.
 	}
 	o.tally.deny(text)
-	if o.log != nil {
-		_, _ = fmt.Fprintln(o.log, "runagent:", o.tally.secrets.clean(text)) // A log that fails does so for the agent's next line too.
+	o.record("runagent: " + o.tally.secrets.clean(text))
+}
+
+// record adds a line to the log. The caller holds mu.
+func (o *output) record(line string) {
+	if o.log == nil {
+		return
+	}
+	if _, err := o.log.Write(o.tally.secrets.redact([]byte(line + "\n"))); err != nil {
+		o.tally.abort(fmt.Errorf("write the run's log: %w", err))
 	}
 }
 
@@ -79,7 +87,7 @@ func (o *output) read(r io.Reader, stdout bool) error {
 			line = terminal.Plain(line)
 		}
 		o.decode(line, stdout)
-		if o.log == nil {
+		if talk, ok := o.decoder.(dialog); o.log == nil || ok && stdout && talk.withheld() {
 			return nil
 		}
 		if long {

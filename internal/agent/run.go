@@ -51,11 +51,13 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	out.mu.Lock()
 	if out.tally, out.decoder = t, r.decoder(t); out.screen {
 		out.decoder = screenDecoder{}
+	} else if in.dialog != nil {
+		out.decoder = in.dialog(out)
 	}
 	out.mu.Unlock()
 	stdout, stderr := out.open(true), out.open(false)
 
-	exit, err := execute(ctx, r, s, in, stdout, stderr)
+	exit, err := execute(ctx, r, s, in, out.decoder, stdout, stderr)
 	_, _ = stdout.Close(), stderr.Close()
 	out.readers.Wait()
 	t.Exit, t.stopped = exit, ctx.Err() != nil
@@ -78,7 +80,7 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	return t.Result, explain(r, s, err)
 }
 
-func execute(ctx context.Context, r runner, s Spec, in invocation, stdout, stderr io.Writer) (exit int, err error) {
+func execute(ctx context.Context, r runner, s Spec, in invocation, d decoder, stdout, stderr io.Writer) (exit int, err error) {
 	if in.before != nil {
 		if err := in.before(ctx); ctx.Err() != nil {
 			return 128 + int(syscall.SIGTERM), nil // As if it had been stopped a moment later.
@@ -95,6 +97,9 @@ func execute(ctx context.Context, r runner, s Spec, in invocation, stdout, stder
 	if s.Terminal != nil {
 		return s.Terminal.run(ctx, command, stdout)
 	}
+	if talk, ok := d.(dialog); ok {
+		return converse(ctx, talk, command)
+	}
 	return sandbox.Run(ctx, command)
 }
 
@@ -106,7 +111,7 @@ func policy(s Spec, in invocation) *sandbox.Policy {
 	p.Write = slices.Concat(p.Write, s.Write, []string{s.Temp})
 	if p.Sealed() {
 		p.Seal = new(*p.Seal)
-		p.Seal.Read = slices.Concat(p.Seal.Read, named(s.Command))
+		p.Seal.Read = slices.Concat(p.Seal.Read, named(s.Command), in.read)
 	}
 	if !in.stateless {
 		p.Write = append(p.Write, s.State)

@@ -1,7 +1,7 @@
 // Package mockmodel is a scripted model server, for tests that drive the real agent CLIs offline.
 //
-// It serves POST …/chat/completions (OpenCode), …/responses (Codex) and …/messages (Claude Code)
-// on 127.0.0.1. Each request that offers tools takes the script's next step, and the last step
+// It serves POST …/chat/completions (OpenCode, Qwen, Copilot), …/responses (Codex), …/messages (Claude Code)
+// and …/MODEL:streamGenerateContent (Gemini) on 127.0.0.1. Each request that offers tools takes the script's next step, and the last step
 // repeats. A request without tools, such as for a title, gets a fixed text and takes no step.
 package mockmodel
 
@@ -76,7 +76,7 @@ func (s Step) arguments() json.RawMessage {
 
 // Request is one that the server received.
 type Request struct {
-	Key  string // from X-Api-Key or Authorization; no other header is kept
+	Key  string // from X-Api-Key, X-Goog-Api-Key or Authorization; no other header is kept
 	Path string
 	Step int // the index of the step that answered it, or -1
 	Body []byte
@@ -158,6 +158,7 @@ type answer struct {
 
 var dialects = map[string]func(step Step, model string, n int) answer{
 	"completions": chat, "responses": responses, "messages": messages,
+	"generateContent": gemini, "streamGenerateContent": gemini,
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
@@ -165,9 +166,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	var q question
 	_ = json.Unmarshal(body, &q) // What does not fit, such as input that is a string, offers no tools.
 	name := path.Base(r.URL.Path)
+	if model, method, ok := strings.Cut(name, ":"); ok {
+		q.Model, q.Stream, name = model, method == "streamGenerateContent", method
+	}
 	dialect, served := dialects[name]
 	served = served && r.Method == http.MethodPost
-	key := cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	key := cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"),
+		strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	n, step := s.take(Request{Key: key, Path: r.URL.Path, Step: -1, Body: body}, served && q.offersTools())
 	pause(r.Context(), time.Duration(step.Delay*float64(time.Second)))
 	switch {

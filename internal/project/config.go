@@ -20,6 +20,8 @@ type Config struct {
 	Kinds         []string
 	Runner, Model string
 	Env           []string
+	// Command is the program of a runner that has none of its own.
+	Command string
 	// PromptFiles makes each role name roles/KIND.md, in place of its built-in prompt.
 	PromptFiles bool
 }

@@ -21,7 +21,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 		}
 	}
 	if cmd.Flags().Lookup("runner") != nil {
-		runners := cobra.FixedCompletions([]string{"claude", "codex", "command", "opencode"}, cobra.ShellCompDirectiveNoFileComp)
+		runners := cobra.FixedCompletions([]string{"acp", "claude", "codex", "command", "copilot", "gemini", "opencode", "qwen"}, cobra.ShellCompDirectiveNoFileComp)
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc("runner", runners))
 	}
 	for _, child := range cmd.Commands() {

@@ -93,7 +93,7 @@ func (a *app) initCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringToStringVar(&options.Repos, "repo", nil, "a further repository, as `NAME=PATH` from this one; may be repeated")
-	cmd.Flags().StringVar(&options.Runner, "runner", "", "the runner of every role (default: the first agent CLI on PATH that is signed in)")
+	cmd.Flags().StringVar(&options.Runner, "runner", "", "the runner of every role, or gemini, qwen or copilot (default: the first agent CLI on PATH that is signed in)")
 	cmd.Flags().StringVar(&options.Model, "model", "", "the model of every role")
 	cmd.Flags().StringSliceVar(&options.Env, "env", nil, "a variable that every role is passed, such as your API key's, by `NAME`; may be repeated (default: the CLI's key, if it is exported)")
 	return cmd

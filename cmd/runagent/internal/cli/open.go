@@ -52,6 +52,10 @@ func (a *app) openCommand() *cobra.Command {
 				seat.Shell = cmp.Or(os.Getenv("SHELL"), "/bin/sh")
 			}
 			req := launch.Request{Role: cmp.Or(role, lastWorker(person.Campaign.Config, s)), Contract: id, Terminal: seat, Resume: !afresh}
+			if !shell && person.Campaign.Config.Roles[req.Role].Runner == "acp" {
+				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "open", id, "--role", req.Role, "--shell"),
+					"role %s has the runner acp, whose agent shows no screen: open a shell in its place", req.Role))
+			}
 			return a.launch(ctx, person, req)
 		}),
 	})

@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/kballard/go-shellquote"
+
+	"github.com/runagent/runagent/internal/disk"
+	"github.com/runagent/runagent/internal/sandbox"
+)
+
+// acpPlace is where an ACP agent lives for one run.
+type acpPlace struct {
+	// start is its working folder. Agents file their sessions under that path, so it is the same in each run.
+	start string
+	// home is the run's own. kept holds the sessions of earlier homes, and nothing else of them.
+	home, kept string
+}
+
+func makeACPPlace(s Spec) (at acpPlace, err error) {
+	if err := checkFolders(s); err != nil {
+		return at, err
+	}
+	state := sandbox.Resolve(s.State)
+	at = acpPlace{filepath.Join(state, "acp-start"), filepath.Join(s.Temp, "acp-home"), filepath.Join(state, "acp-sessions")}
+	if err := errors.Join(makeNeutral(at.start), disk.RemoveAll(at.home)); err != nil {
+		return at, err
+	}
+	// Agents load the first .env that they find on the way up from their folder.
+	return at, errors.Join(os.WriteFile(filepath.Join(at.start, ".env"), nil, 0o600),
+		os.MkdirAll(at.home, 0o700), os.MkdirAll(at.kept, 0o700))
+}
+
+// writeJSON writes a file in the home, and returns its path.
+func (at acpPlace) writeJSON(name string, value any) (string, error) {
+	path := filepath.Join(at.home, name)
+	data, err := json.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
+}
+
+// writeShell writes a bash that gives the agent's commands the user's real home back, where toolchains look for
+// their files, and returns the variables that lead to it. It leaves a script alone, as one may start the agent.
+func (at acpPlace) writeShell(env, undo []string) ([]string, error) {
+	bash, err := sandbox.LookPath("bash", "", env)
+	if err != nil {
+		return nil, nil // There is none to stand in for.
+	}
+	bin := filepath.Join(at.home, ".runagent", "bin")
+	path, _ := sandbox.Getenv(env, "PATH")
+	script := "#!/bin/sh\ncase ${1:--} in -*)\n" + undoVariables(env, append(undo, "PATH=", "SHELL="), "=") +
+		"esac\n" + shellquote.Join("exec", bash) + ` "$@"` + "\n"
+	shell := filepath.Join(bin, "bash")
+	return []string{"PATH=" + bin + ":" + path, "SHELL=" + shell},
+		errors.Join(os.MkdirAll(bin, 0o700), os.WriteFile(shell, []byte(script), 0o700))
+}
+
+func (at acpPlace) restore(sessions []string) error { return copySessions(at.kept, at.home, sessions) }
+func (at acpPlace) keep(sessions []string) error    { return copySessions(at.home, at.kept, sessions) }
+
+// copySessions copies the regular files that match. The agent could write the folders, so no link leads out of them.
+func copySessions(from, to string, patterns []string) error {
+	source, err := openChild(from)
+	if err != nil {
+		return fmt.Errorf("copy the agent's sessions: %w", err)
+	}
+	defer func() { _ = source.Close() }()
+	target, err := openChild(to)
+	if err != nil {
+		return fmt.Errorf("copy the agent's sessions: %w", err)
+	}
+	defer func() { _ = target.Close() }()
+	copyFile := func(name string, entry fs.DirEntry) error {
+		if !entry.Type().IsRegular() {
+			return nil
+		}
+		f, err := openPlain(source, name, os.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = f.Close() }()
+		if err := target.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+			return err
+		}
+		return swapIn(target, name, func(w io.Writer) error {
+			_, err := io.Copy(w, f)
+			return err
+		})
+	}
+	for _, pattern := range patterns {
+		if err := doublestar.GlobWalk(source.FS(), pattern, copyFile, doublestar.WithNoFollow()); err != nil {
+			return fmt.Errorf("copy the agent's sessions to %s: %w", to, err)
+		}
+	}
+	return nil
+}
+
+// openChild opens a folder through its parent, in case a link has taken its place.
+func openChild(dir string) (*os.Root, error) {
+	parent, err := os.OpenRoot(filepath.Dir(dir))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = parent.Close() }()
+	return parent.OpenRoot(filepath.Base(dir))
+}

@@ -1,0 +1,152 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/runagent/runagent/internal/lazy"
+)
+
+// acpMessage is what we read of a line. The SDK's types refuse a whole message for one odd field, and lack
+// what agents put in _meta.
+type acpMessage struct {
+	JSONRPC string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id"`
+	Method  string          `json:"method"`
+	Params  struct {
+		Update   acpUpdate `json:"update"`
+		ToolCall acpCall   `json:"toolCall"`
+	} `json:"params"`
+	Result json.RawMessage   `json:"result"`
+	Error  *acp.RequestError `json:"error"`
+}
+
+// The kinds of update that are pieces of a text.
+const acpSays, acpThinks = "agent_message_chunk", "agent_thought_chunk"
+
+type acpUpdate struct {
+	acpCall
+	Type string `json:"sessionUpdate"`
+	Cost *struct {
+		Amount   *float64
+		Currency string
+	} `json:"cost"`
+	Meta acpMeta `json:"_meta"`
+}
+
+type acpMeta struct {
+	// Model is the one that answered. Where other agents name one, it is only the one that was asked for.
+	Model string   `json:"_claude/model"`
+	Usage acpUsage `json:"usage"`
+	Codex struct {
+		ThreadStatus struct{ Type string }
+	} `json:"codex"`
+}
+
+type acpUsage struct{ InputTokens, OutputTokens, TotalTokens int64 }
+
+// counts returns what was read, cache included, and written.
+func (u acpUsage) counts() (input, output int64) {
+	return max(u.InputTokens, u.TotalTokens-u.OutputTokens), u.OutputTokens
+}
+
+// acpReply is what we read of the answers to session/new and session/prompt.
+type acpReply struct {
+	SessionID  string
+	StopReason acp.StopReason
+	Usage      acpUsage
+	Meta       acpMeta `json:"_meta"`
+}
+
+// acpCall is a tool call, or a piece of one.
+type acpCall struct {
+	ID        string          `json:"toolCallId"`
+	Title     string          `json:"title"`
+	Kind      acp.ToolKind    `json:"kind"`
+	Status    string          `json:"status"`
+	Content   json.RawMessage `json:"content"`
+	Locations []struct{ Path string }
+	RawInput  struct{ Command string }
+}
+
+// shown prefers the command, since a title may be the model's own description of it.
+func (c acpCall) shown() string { return cmp.Or(c.RawInput.Command, c.Title, string(c.Kind), "a tool") }
+
+// acpStream turns an agent's messages into events, live or from a log.
+type acpStream struct {
+	*tally
+	lastCall string // the id of the tool call that was shown last
+}
+
+func (d *acpStream) stdout(line []byte) bool {
+	var m acpMessage
+	if !decodeEvent(line, &m) || m.JSONRPC == "" {
+		return false
+	}
+	d.show(m)
+	return true
+}
+
+func (d *acpStream) show(m acpMessage) {
+	var reply acpReply
+	switch update := m.Params.Update; {
+	case m.Error != nil:
+		d.failWith(m.Error.Code, strings.TrimSpace(m.Error.Message+" "+string(m.Error.Data)))
+	case m.Method == "" && decodeEvent(m.Result, &reply):
+		d.session(reply.SessionID)
+	case update.Type == acpSays && strings.TrimSpace(update.text()) != "":
+		d.say(KindText, update.text())
+	case update.Type == "tool_call":
+		d.showCall(update.acpCall)
+	case m.Method == acp.ClientMethodSessionRequestPermission:
+		d.showCall(m.Params.ToolCall)
+	}
+}
+
+func (d *acpStream) showCall(call acpCall) {
+	if call.ID != d.lastCall {
+		d.lastCall = call.ID
+		d.say(KindTool, call.shown())
+	}
+}
+
+func (*acpStream) stderr([]byte) {}
+func (*acpStream) end()          {}
+
+func (u acpUpdate) text() string {
+	var block struct{ Text string }
+	decodeEvent(u.Content, &block)
+	return block.Text
+}
+
+// The protocol has no form for a provider's trouble, so it is known by the provider's status or words.
+var (
+	acpExhausted = lazy.Regexp(`(?i)insufficient_quota|credit balance is too low|out of credits|spend(ing)? (cap|limit)|payment required`)
+	acpLimited   = lazy.Regexp(`(?i)\b429\b|rate.?limit|too many requests|resource.exhausted`)
+	acpRejected  = lazy.Regexp(`(?i)\b401\b|unauthorized|authentication (failed|required)|(invalid|incorrect) api key|api key not valid`)
+	acpDown      = lazy.Regexp(`(?i)(status|http|error|code)\W{0,5}(50[0234]|529)\b|overloaded|at capacity|service unavailable|internal server error`)
+	// acpErrorAsChat matches how agents word a failed model call when they pass it off as their answer.
+	acpErrorAsChat = lazy.Regexp(`(?i)^\W*(?:(?:api )?error\b.*\b(?:40[0-4]|429|5\d\d)\b|unexpected status \d{3}|exceeded retry limit|stream disconnected)`)
+)
+
+// authRequired is the protocol's error for an agent that is not signed in.
+const authRequired = -32000
+
+// failWith notes an error, and what it says of the provider. Some agents give the provider's status as the code.
+func (d *acpStream) failWith(code int, message string) {
+	switch {
+	case code == 402 || acpExhausted().MatchString(message):
+		d.Exhausted = true
+	case code == 429 || acpLimited().MatchString(message):
+		d.limit(nil)
+	case code == 401 || code == authRequired || acpRejected().MatchString(message):
+		d.rejected(message)
+		return
+	case code/100 == 5 || acpDown().MatchString(message):
+		d.Unavailable = true
+	}
+	d.fail(message)
+}
