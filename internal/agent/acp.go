@@ -132,7 +132,7 @@ func (r acpRunner) prepare(s Spec, env []string) (in invocation, err error) {
 	if err != nil {
 		return in, err
 	}
-	in = invocation{dir: at.start, env: homeVariables(at.home), stateless: true, read: []string{at.start}}
+	in = invocation{dir: at.start, env: homeVariables(at.home), stateless: true, readOnly: []string{at.start}}
 	if a.known() {
 		in.credential = keyIn(firstSet(env, a.keys))
 		own, err := parseSettings(s.Settings)
@@ -167,7 +167,7 @@ func (acpRunner) resolve(ctx context.Context, s Spec) error {
 	s.Resume, s.Tools, s.handshake = "", Tools{}, true
 	s.OnEvent = func(e Event) {
 		switch e.Kind {
-		case KindError, KindGaveUp:
+		case KindError, KindAbandoned:
 			why = append(why, e.Text)
 		case KindLog:
 			lastWords = "; it last printed: " + e.Text

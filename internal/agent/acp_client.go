@@ -32,7 +32,7 @@ type acpClient struct {
 	// asked is the method whose answer is due, or was last.
 	asked string
 	// over says that the talk has come to an end, good or bad, and worked that the model has said or done something.
-	over, gaveUp, worked, systemError bool
+	over, abandoned, worked, systemError bool
 	// cancelled says that we have asked the agent to stop.
 	cancelled bool
 	// calls are the tool calls under way.
@@ -54,29 +54,29 @@ func newACPClient(s Spec, a *acpAgent, start string, out *output) *acpClient {
 
 func (c *acpClient) withheld() bool { return c.withhold }
 
-// giveUp ends the run as incomplete. The first reason stands.
-func (c *acpClient) giveUp(format string, args ...any) {
-	if c.gaveUp {
+// abandon ends the run as incomplete. The first reason stands.
+func (c *acpClient) abandon(format string, args ...any) {
+	if c.abandoned {
 		return
 	}
 	c.flush()
-	c.over, c.gaveUp, c.Succeeded = true, true, false
+	c.over, c.abandoned, c.Succeeded = true, true, false
 	reason := fmt.Sprintf(format, args...)
 	c.out.record("runagent: " + reason)
-	c.say(KindGaveUp, reason)
+	c.say(KindAbandoned, reason)
 	c.stop()
 }
 
 func (c *acpClient) count(line []byte) {
 	if c.lines, c.bytes = c.lines+1, c.bytes+len(line); c.lines > floodLines || c.bytes > floodBytes || c.requests > floodRequests {
-		c.giveUp("the agent flooded its output: %d lines, %d MiB and %d requests with no tool call", c.lines, c.bytes>>20, c.requests)
+		c.abandon("the agent flooded its output: %d lines, %d MiB and %d requests with no tool call", c.lines, c.bytes>>20, c.requests)
 	}
 }
 
 func (c *acpClient) stderr(line []byte) { c.count(line) }
 
 func (c *acpClient) stdout(line []byte) bool {
-	if c.count(line); c.gaveUp {
+	if c.count(line); c.abandoned {
 		c.withhold = true
 		return true
 	}
@@ -86,7 +86,7 @@ func (c *acpClient) stdout(line []byte) bool {
 	var m acpMessage
 	switch {
 	case !decodeEvent(line, &m) || m.JSONRPC != "2.0" || m.Method == "" && (m.ID == nil || m.Result == nil && m.Error == nil):
-		c.giveUp("the agent sent a malformed message: %s", c.short(string(line), maxArguments))
+		c.abandon("the agent sent a malformed message: %s", c.short(string(line), maxArguments))
 		return true
 	case m.Method == "":
 		c.answered(m)
@@ -107,7 +107,7 @@ func (c *acpClient) stdout(line []byte) bool {
 func (c *acpClient) requested(method string) {
 	c.requests++
 	if group, _, _ := strings.Cut(method, "/"); group == "fs" || group == "terminal" || group == "elicitation" {
-		c.giveUp("the agent asked for %s, which runagent does not offer", c.short(method, maxArguments))
+		c.abandon("the agent asked for %s, which runagent does not offer", c.short(method, maxArguments))
 	}
 }
 
@@ -233,12 +233,12 @@ func (c *acpClient) turnEnded(reply acpReply) {
 	switch prefix := c.agent.errorPrefix; {
 	case reply.StopReason == acp.StopReasonCancelled && c.cancelled:
 	case reply.StopReason != acp.StopReasonEndTurn:
-		c.giveUp("the agent ended its turn with the stop reason %q", c.short(string(reply.StopReason), maxArguments))
+		c.abandon("the agent ended its turn with the stop reason %q", c.short(string(reply.StopReason), maxArguments))
 	case c.systemError || reply.Meta.Codex.ThreadStatus.Type == "systemError" ||
 		prefix != "" && strings.HasPrefix(last, prefix) || acpErrorAsChat().MatchString(last):
 		c.failWith(0, last)
 	case !c.worked:
-		c.giveUp("the agent ended its turn without a word or a tool call")
+		c.abandon("the agent ended its turn without a word or a tool call")
 	default:
 		c.Succeeded = true
 	}
@@ -246,6 +246,6 @@ func (c *acpClient) turnEnded(reply acpReply) {
 
 func (c *acpClient) end() {
 	if c.flush(); !c.over && !c.stopped {
-		c.giveUp("the agent exited with code %d before it had answered %s", c.Exit, cmp.Or(c.asked, acp.AgentMethodInitialize))
+		c.abandon("the agent exited with code %d before it had answered %s", c.Exit, cmp.Or(c.asked, acp.AgentMethodInitialize))
 	}
 }

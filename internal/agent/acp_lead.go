@@ -51,7 +51,7 @@ func resumes(method string) bool {
 func (c *acpClient) ask(ctx context.Context, conn *acp.Connection, method string, params, reply any) error {
 	c.locked(func() { c.asked = method })
 	defer time.AfterFunc(acpPatience, func() {
-		c.locked(func() { c.giveUp("the agent did not answer %s within %s", method, acpPatience) })
+		c.locked(func() { c.abandon("the agent did not answer %s within %s", method, acpPatience) })
 	}).Stop()
 	raw, err := acp.SendRequest[json.RawMessage](conn, ctx, method, params)
 	switch {
@@ -60,7 +60,7 @@ func (c *acpClient) ask(ctx context.Context, conn *acp.Connection, method string
 	case err != nil:
 		return errTalkOver
 	case reply != nil && json.Unmarshal(raw, reply) != nil:
-		c.locked(func() { c.giveUp("the agent sent a malformed answer to %s", method) })
+		c.locked(func() { c.abandon("the agent sent a malformed answer to %s", method) })
 		return errTalkOver
 	}
 	return nil
@@ -102,7 +102,7 @@ func (c *acpClient) open(ctx context.Context, conn *acp.Connection) (acp.Session
 		return "", err
 	}
 	if session.SessionID == "" {
-		c.locked(func() { c.giveUp("the agent named no session in its answer to session/new") })
+		c.locked(func() { c.abandon("the agent named no session in its answer to session/new") })
 		return "", errTalkOver
 	}
 	c.locked(func() { c.session(string(session.SessionID)) })

@@ -77,7 +77,7 @@ func TestACPEndings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, events, _ := run(t, acpSpec(t, c.script))
 			equal(t, "outcome", outcome(r), c.outcome)
-			if says := strings.Join(textsOf(events, KindError, KindGaveUp), "\n"); !strings.Contains(says, c.says) || c.says == "" && says != "" {
+			if says := strings.Join(textsOf(events, KindError, KindAbandoned), "\n"); !strings.Contains(says, c.says) || c.says == "" && says != "" {
 				t.Errorf("it says %q, want %q", says, c.says)
 			}
 			for trouble, is := range map[string]bool{

@@ -126,8 +126,8 @@ type invocation struct {
 	stdin string
 	// dialog, for a program that is talked to, takes the place of stdin and of the runner's decoder; may be nil.
 	dialog func(*output) dialog
-	// read are further folders that it must see in the sealed sandbox.
-	read []string
+	// readOnly are further folders that it must see, and not write.
+	readOnly []string
 
 	before func(context.Context) error // called before the program starts; may be nil
 	after  func(session string) error  // called once every process has ended, even if before failed; may be nil

@@ -8,8 +8,8 @@ import (
 	"github.com/runagent/runagent/internal/sandbox"
 )
 
-// KindGaveUp is the Event that says why a run cannot finish, though its agent has reported no error.
-const KindGaveUp = "gave-up"
+// KindAbandoned is the Event that says why a run cannot finish, though its agent has reported no error.
+const KindAbandoned = "abandoned"
 
 // farewell is how long a program has to save its session and exit, once its dialog is over.
 const farewell = 3 * time.Second

@@ -109,9 +109,10 @@ func policy(s Spec, in invocation) *sandbox.Policy {
 	}
 	p := *s.Policy
 	p.Write = slices.Concat(p.Write, s.Write, []string{s.Temp})
+	p.ReadOnly = slices.Concat(p.ReadOnly, in.readOnly)
 	if p.Sealed() {
 		p.Seal = new(*p.Seal)
-		p.Seal.Read = slices.Concat(p.Seal.Read, named(s.Command), in.read)
+		p.Seal.Read = slices.Concat(p.Seal.Read, named(s.Command))
 	}
 	if !in.stateless {
 		p.Write = append(p.Write, s.State)
