@@ -33,6 +33,8 @@ type acpAgent struct {
 	configure func(s Spec, at acpPlace, own settings) (args, env []string, err error)
 	// sessions match the files that hold its sessions, from its home.
 	sessions []string
+	// forgets starts a line by which it takes a turn back out of a session. Such lines are not kept.
+	forgets string
 	// ownServers says that configure has named the MCP servers, as the agent ignores those of the protocol.
 	ownServers bool
 	// errorPrefix starts the piece of chat in which it reports an error.
@@ -153,9 +155,9 @@ func (r acpRunner) prepare(s Spec, env []string) (in invocation, err error) {
 		if s.Resume == "" {
 			return nil
 		}
-		return at.restore(a.sessions)
+		return copySessions(at.kept, at.home, a)
 	}
-	in.after = func(string) error { return at.keep(a.sessions) }
+	in.after = func(string) error { return copySessions(at.home, at.kept, a) }
 	in.dialog = func(out *output) dialog { return newACPClient(s, a, at.start, out) }
 	return in, err
 }

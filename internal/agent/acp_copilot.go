@@ -45,7 +45,9 @@ var copilot = acpAgent{
 			env = append(env, "COPILOT_OFFLINE=true")
 		}
 		// Its built-in MCP server would act on GitHub with the user's token.
-		return []string{"--no-auto-update", "--no-custom-instructions", "--disable-builtin-mcps", "--additional-mcp-config=@" + servers}, env, err
+		return []string{
+			"--disable-builtin-mcps", "--additional-mcp-config=@" + servers, "--no-auto-update", "--no-custom-instructions", "--bash-env=on",
+		}, env, err
 	},
 }
 

@@ -14,6 +14,8 @@ var gemini = acpAgent{
 	name: "gemini", pkg: "@google/gemini-cli", version: "0.72.0", model: "gemini-2.5-pro",
 	keys: []string{"GEMINI_API_KEY"}, variables: []string{"GOOGLE_GEMINI_BASE_URL"},
 	sessions: []string{".gemini/tmp/*/chats/**"},
+	// It would forget all that it did in a turn that is stopped, though the files stay changed.
+	forgets: `{"$rewindTo":`,
 
 	seal: func(w *swap) error {
 		name, key := w.takeKey("GEMINI_API_KEY")

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/kballard/go-shellquote"
@@ -57,18 +60,17 @@ func (at acpPlace) writeShell(env, undo []string) ([]string, error) {
 	}
 	bin := filepath.Join(at.home, ".runagent", "bin")
 	path, _ := sandbox.Getenv(env, "PATH")
-	script := "#!/bin/sh\ncase ${1:--} in -*)\n" + undoVariables(env, append(undo, "PATH=", "SHELL="), "=") +
-		"esac\n" + shellquote.Join("exec", bash) + ` "$@"` + "\n"
-	shell := filepath.Join(bin, "bash")
-	return []string{"PATH=" + bin + ":" + path, "SHELL=" + shell},
-		errors.Join(os.MkdirAll(bin, 0o700), os.WriteFile(shell, []byte(script), 0o700))
+	shell, startup := filepath.Join(bin, "bash"), filepath.Join(bin, "startup")
+	// BASH_ENV is for an agent that starts the system's bash by its path.
+	ours := []string{"PATH=" + bin + ":" + path, "SHELL=" + shell, "BASH_ENV=" + startup}
+	restore := undoVariables(env, slices.Concat(undo, ours), "RUNAGENT_")
+	script := "#!/bin/sh\ncase ${1:--} in -*)\n" + restore + "esac\n" + shellquote.Join("exec", bash) + ` "$@"` + "\n"
+	return ours, errors.Join(os.MkdirAll(bin, 0o700), os.WriteFile(shell, []byte(script), 0o700),
+		os.WriteFile(startup, []byte("case $0 in bash | */bash)\n"+restore+"esac\n"), 0o600))
 }
 
-func (at acpPlace) restore(sessions []string) error { return copySessions(at.kept, at.home, sessions) }
-func (at acpPlace) keep(sessions []string) error    { return copySessions(at.home, at.kept, sessions) }
-
-// copySessions copies the regular files that match. The agent could write the folders, so no link leads out of them.
-func copySessions(from, to string, patterns []string) error {
+// copySessions copies the regular files that hold sessions. The agent could write the folders, so no link leads out of them.
+func copySessions(from, to string, a *acpAgent) error {
 	source, err := openChild(from)
 	if err != nil {
 		return fmt.Errorf("copy the agent's sessions: %w", err)
@@ -91,17 +93,32 @@ func copySessions(from, to string, patterns []string) error {
 		if err := target.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 			return err
 		}
-		return swapIn(target, name, func(w io.Writer) error {
-			_, err := io.Copy(w, f)
-			return err
-		})
+		return swapIn(target, name, func(w io.Writer) error { return copyWithout(w, f, a.forgets) })
 	}
-	for _, pattern := range patterns {
+	for _, pattern := range a.sessions {
 		if err := doublestar.GlobWalk(source.FS(), pattern, copyFile, doublestar.WithNoFollow()); err != nil {
 			return fmt.Errorf("copy the agent's sessions to %s: %w", to, err)
 		}
 	}
 	return nil
+}
+
+// copyWithout leaves out the short lines that start with prefix, if there is one.
+func copyWithout(w io.Writer, from io.Reader, prefix string) error {
+	for r, atStart := bufio.NewReader(from), true; ; {
+		part, err := r.ReadSlice('\n')
+		more := errors.Is(err, bufio.ErrBufferFull)
+		if prefix == "" || !atStart || more || !bytes.HasPrefix(part, []byte(prefix)) {
+			if _, err := w.Write(part); err != nil {
+				return err
+			}
+		}
+		if atStart = !more; errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil && !more {
+			return err
+		}
+	}
 }
 
 // openChild opens a folder through its parent, in case a link has taken its place.
