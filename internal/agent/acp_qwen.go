@@ -34,7 +34,8 @@ var qwen = acpAgent{
 			"security": map[string]any{"auth": map[string]any{"selectedType": "openai"}},
 			"general":  map[string]any{"enableAutoUpdate": false},
 			"privacy":  map[string]any{"usageStatisticsEnabled": false},
-			// These make model calls of their own, for a memory that the next run does not get.
+			// These make model calls of their own, for suggestions that nobody reads and a memory that is not kept.
+			"ui":     map[string]any{"enableFollowupSuggestions": false},
 			"memory": map[string]any{"enableManagedAutoMemory": false, "enableManagedAutoDream": false},
 			// No candidate can have instructions in a file of this name.
 			"context": map[string]any{"fileName": rand.Text() + ".md"},
@@ -44,10 +45,7 @@ var qwen = acpAgent{
 		for _, folder := range slices.Concat(s.Read, s.Write, []string{s.Temp}) {
 			args = append(args, "--include-directories="+folder)
 		}
-		return args, []string{
-			"OPENAI_MODEL=" + s.Model, "QWEN_HOME=" + filepath.Join(at.home, ".qwen"), "QWEN_CODE_NO_RELAUNCH=true",
-			"QWEN_CODE_LEGACY_MCP_BLOCKING=1", // Otherwise a turn may begin before our server's tools are known.
-		}, err
+		return args, []string{"OPENAI_MODEL=" + s.Model, "QWEN_HOME=" + filepath.Join(at.home, ".qwen"), "QWEN_CODE_NO_RELAUNCH=true"}, err
 	},
 }
 
