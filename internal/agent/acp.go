@@ -33,6 +33,8 @@ type acpAgent struct {
 	configure func(s Spec, at acpPlace, own settings) (args, env []string, err error)
 	// sessions match the files that hold its sessions, from its home.
 	sessions []string
+	// advice ends each prompt.
+	advice string
 	// forgets starts a line by which it takes a turn back out of a session. Such lines are not kept.
 	forgets string
 	// ownServers says that configure has named the MCP servers, as the agent ignores those of the protocol.

@@ -2,8 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"crypto/rand"
-	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/internal/gateway"
@@ -14,6 +12,8 @@ var gemini = acpAgent{
 	name: "gemini", pkg: "@google/gemini-cli", version: "0.72.0", model: "gemini-2.5-pro",
 	keys: []string{"GEMINI_API_KEY"}, variables: []string{"GOOGLE_GEMINI_BASE_URL"},
 	sessions: []string{".gemini/tmp/*/chats/**"},
+	// It obeys each GEMINI.md in the folders that its file tools may reach, whatever its settings say. So it gets none.
+	advice: "Your file tools cannot reach the project: read, search and edit its files with shell commands.\n",
 	// It would forget all that it did in a turn that is stopped, though the files stay changed.
 	forgets: `{"$rewindTo":`,
 
@@ -32,15 +32,10 @@ var gemini = acpAgent{
 			"security": map[string]any{"auth": map[string]any{"selectedType": "gemini-api-key"}},
 			"general":  map[string]any{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 			"privacy":  map[string]any{"usageStatisticsEnabled": false},
-			// It reads the instructions of every folder that it works in. No candidate can have a file of this name.
-			"context": map[string]any{"fileName": rand.Text() + ".md"},
 		}))
 		args = []string{"--approval-mode=default"}
 		if s.Model != "" {
 			args = append(args, "--model="+s.Model)
-		}
-		for _, folder := range slices.Concat(s.Read, s.Write, []string{s.Temp}) {
-			args = append(args, "--include-directories="+folder)
 		}
 		// Without trust it drops our MCP server. The folder that it trusts is empty.
 		return args, []string{"GEMINI_CLI_HOME=" + at.home, "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true"}, err

@@ -133,7 +133,7 @@ func (c *acpClient) prompt(ctx context.Context, conn *acp.Connection, session ac
 		text = c.spec.FullPrompt()
 	}
 	text += "\n\nYour working folder is empty and is not the project: use absolute paths, and cd in each command. " +
-		"The folder to start from is " + c.spec.Dir + ".\n"
+		"The folder to start from is " + c.spec.Dir + ".\n" + c.agent.advice
 	waiting, stopWaiting := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWaiting()
 	defer context.AfterFunc(ctx, func() {
