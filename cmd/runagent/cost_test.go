@@ -50,7 +50,7 @@ func TestRealCodexKeepsToABudgetByPrices(t *testing.T) {
 		!run.Get("cost_estimated").Bool() || run.Get("tokens.output").Int() != 3*mockmodel.TokensOut || run.Get("observed_model").String() != "m1" {
 		t.Errorf("run = %s", run)
 	}
-	if status := l.Sh("runagent status fix"); !strings.Contains(status, "$0.60 (estimated)") {
+	if status := l.Sh("runagent status fix"); !strings.Contains(status, "$0.6000 (estimated)") {
 		t.Errorf("status shows no estimate:\n%s", status)
 	}
 }
