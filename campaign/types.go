@@ -28,6 +28,8 @@ type (
 	CommitSettings = config.CommitSettings
 	// Role says which agent does a kind of work, and how.
 	Role = config.Role
+	// MCPServer is an MCP server that a role is given.
+	MCPServer = config.MCPServer
 	// Criterion is a condition of the work.
 	Criterion = config.Criterion
 	// Duration is written as in Go, with "d" for days too: 90s, 30m, 7d.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/confine"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
@@ -55,7 +56,9 @@ func Diagnose(ctx context.Context, c *campaign.Campaign, report func(Finding)) e
 // CheckSealed refuses if the role could not run in the sealed sandbox here. It calls no model and
 // records nothing.
 func CheckSealed(ctx context.Context, c *campaign.Campaign, role string) error {
-	_, err := resolve(ctx, c, role, c.Config.Roles[role], roles.ReadDecide, true)
+	judge := config.WithoutServers(c.Config.Roles[role])
+	judge.Skills, judge.Subagents = nil, nil
+	_, err := resolve(ctx, c, role, judge, roles.ReadDecide, true, nil)
 	return err
 }
 
@@ -63,7 +66,7 @@ func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved
 	role := c.Config.Roles[name]
 	scope, _ := role.Kind.Scope(false)
 	sealed := confine.IsSealed(site.Of(c), confine.Work{}, name)
-	given, err := resolve(ctx, c, name, role, scope, sealed)
+	given, err := resolve(ctx, c, name, role, scope, sealed, nil)
 	if err != nil {
 		return "", err
 	}
@@ -86,8 +89,11 @@ func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved
 			detail += "; " + variable + " is not set"
 		}
 	}
-	if role.Runner == "codex" && role.BudgetUSD > 0 {
-		detail += "; budget_usd does not bind, as Codex states no cost"
+	if _, priced := c.Config.Prices[role.Model]; !priced && role.BudgetUSD > 0 {
+		detail += map[string]string{
+			"codex": "; budget_usd does not bind, as Codex states no cost: add the model to `prices`",
+			"acp":   "; budget_usd binds only if the agent states a cost: add the model to `prices`",
+		}[role.Runner]
 	}
 	return detail, nil
 }

@@ -76,6 +76,8 @@ type launcher struct {
 	firstTurn *campaign.Report
 	// snap is the source that the run reads, or nil while its candidate is still to be made.
 	snap *campaign.Snapshot
+	// baselines are where its skills and subagents come from, or nil until they are looked for.
+	baselines []baseline
 	// seat is nil for a run on this machine.
 	seat campaign.Seat
 }

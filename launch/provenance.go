@@ -30,6 +30,7 @@ type provenance struct {
 	sandbox string
 	// terms are the part of the configuration that another machine is sent.
 	terms []byte
+	tools agent.Tools
 }
 
 // effective is the stored form of a run's configuration.
@@ -84,7 +85,10 @@ func roleSandbox(ctx context.Context, c *campaign.Campaign, name string, sealed 
 // resolve reads what a role gets. Of a run on another machine, only the prompt and the terms are known here.
 func (l *launcher) resolve(ctx context.Context, c *campaign.Campaign) (provenance, error) {
 	if !l.remote() {
-		return resolve(ctx, c, l.Role, l.program(c), l.start.Scope, l.sealed(c))
+		if err := l.findBaselines(ctx); err != nil {
+			return provenance{}, err
+		}
+		return resolve(ctx, c, l.Role, l.equipped(c), l.start.Scope, l.sealed(c), l.baselines)
 	}
 	p, err := resolvePrompt(c, l.Role)
 	if err == nil {
@@ -95,14 +99,18 @@ func (l *launcher) resolve(ctx context.Context, c *campaign.Campaign) (provenanc
 	return p, err
 }
 
-func resolve(ctx context.Context, c *campaign.Campaign, name string, role campaign.Role, scope roles.Scope, sealed bool) (p provenance, err error) {
+func resolve(
+	ctx context.Context, c *campaign.Campaign, name string, role campaign.Role, scope roles.Scope, sealed bool, from []baseline,
+) (p provenance, err error) {
 	if _, err := c.Role(name); err != nil {
 		return p, err
 	}
 	var found schema.Findings
 	p, err = resolvePrompt(c, name)
 	found.Take(err)
-	p.sandbox, p.config, err = resolveConfig(ctx, c, name, role, scope, sealed)
+	p.tools, err = readTools(ctx, c, name, role, from)
+	found.Take(err)
+	p.sandbox, p.config, err = resolveConfig(ctx, c, name, role, scope, sealed, p.tools)
 	found.Take(err)
 	return p, found.Err()
 }
@@ -122,13 +130,15 @@ func resolvePrompt(c *campaign.Campaign, name string) (p provenance, err error) 
 }
 
 // resolveConfig returns the name of the confinement, and the effective configuration, on this machine.
-func resolveConfig(ctx context.Context, c *campaign.Campaign, name string, role campaign.Role, scope roles.Scope, sealed bool) (_ string, text []byte, err error) {
+func resolveConfig(
+	ctx context.Context, c *campaign.Campaign, name string, role campaign.Role, scope roles.Scope, sealed bool, tools agent.Tools,
+) (_ string, text []byte, err error) {
 	var found schema.Findings
 	confinement, err := roleSandbox(ctx, c, name, sealed)
 	found.Take(err)
 	spec := roleSpec(c, role)
 	spec.MCP = []string{"runagent", "mcp"}
-	spec.Policy = sandbox.PolicyOf(confinement)
+	spec.Policy, spec.AllowDomains, spec.Tools = sandbox.PolicyOf(confinement), confinement.AllowDomains, tools
 	if !sealed {
 		spec.PassEnv = masked(c, role)
 	}

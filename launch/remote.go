@@ -59,7 +59,12 @@ func Host(ctx context.Context, job campaign.Job) (*Hosted, campaign.Host, error)
 	}
 	var host campaign.Host
 	var err error
-	host.Sandbox, host.Config, err = resolveConfig(ctx, l.c, l.Role, l.role, job.Scope, l.sealed(l.c))
+	// A machine is sent no skills or subagents, and must not take them from the candidate.
+	role := l.equipped(l.c)
+	if l.given.tools, err = readTools(ctx, l.c, l.Role, role, nil); err != nil {
+		return &Hosted{l}, host, err
+	}
+	host.Sandbox, host.Config, err = resolveConfig(ctx, l.c, l.Role, role, job.Scope, l.sealed(l.c), l.given.tools)
 	return &Hosted{l}, host, err
 }
 

@@ -58,7 +58,7 @@ func (c claudeCode) describe(ctx context.Context, s Spec, d *description) error 
 	if err != nil {
 		return err
 	}
-	rules := config.permissions()
+	rules := config.permissions(s.Tools)
 	if d.Writes {
 		rules.Allow = append(rules.Allow, "Edit(<writable folders>)")
 	}
@@ -66,7 +66,7 @@ func (c claudeCode) describe(ctx context.Context, s Spec, d *description) error 
 	if d.Permissions, err = json.Marshal(rules); err != nil {
 		return err
 	}
-	d.Switches = slices.Concat(claudeFlags, []string{claudeTools(d.Writes)}, claudeSwitches)
+	d.Switches = slices.Concat(claudeFlagsFor(s.Tools), []string{claudeTools(d.Writes, s.Tools)}, claudeSwitches)
 	if d.Version, err = cliVersion(ctx, c, s); err != nil {
 		return err
 	}
@@ -95,10 +95,10 @@ func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
 	env = config.beneath(env)
 	home := filepath.Join(s.Temp, "claude-home")
 	dir, shell := filepath.Join(home, ".claude"), filepath.Join(home, "bash")
-	ours := slices.Concat(claudeHome(home, dir), []string{"CLAUDE_CODE_TMPDIR=" + s.Temp, "CLAUDE_CODE_SHELL=" + shell})
+	ours := slices.Concat(claudeHome(home, dir), headerVariables(s), []string{"CLAUDE_CODE_TMPDIR=" + s.Temp, "CLAUDE_CODE_SHELL=" + shell})
 	in := invocation{
-		args: slices.Concat(claudeFlags, []string{
-			"--model=" + s.Model, sessionFlag, claudeTools(len(s.Write) > 0),
+		args: slices.Concat(claudeFlagsFor(s.Tools), []string{
+			"--model=" + s.Model, sessionFlag, claudeTools(len(s.Write) > 0, s.Tools),
 			"--append-system-prompt-file=" + filepath.Join(home, "role.md"),
 			"--settings=" + filepath.Join(home, "settings.json"), "--mcp-config=" + filepath.Join(home, "mcp.json"),
 		}),
@@ -122,6 +122,8 @@ func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
 		writeClaudeJSON(filepath.Join(home, "settings.json"), config.render(s)),
 		writeClaudeJSON(filepath.Join(home, "mcp.json"), claudeServers(s, shell)),
 		writeClaudeShell(shell, env, ours),
+		writeServerScripts(s, env, ours),
+		in.addClaudePlugin(s, home),
 	); err != nil {
 		return in, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/runagent/runagent/internal/lazy"
+	"github.com/runagent/runagent/internal/servers"
 )
 
 // claudeConfig is the part of Claude Code's settings that a role may give. The CLI drops a
@@ -92,7 +93,7 @@ func (c claudeConfig) check() error {
 		}
 		if !strings.Contains(rule, "(") && !strings.HasPrefix(rule, "mcp__") && !slices.Contains(claudeToolNames, rule) {
 			return misconfigured("Claude Code would ignore the rule %q in settings.permissions%s: a run has at most the tools %s",
-				rule, didYouMean(rule, claudeToolNames), strings.TrimPrefix(claudeTools(true), "--tools="))
+				rule, didYouMean(rule, claudeToolNames), strings.TrimPrefix(claudeTools(true, Tools{}), "--tools="))
 		}
 	}
 	if !slices.Contains([]string{"", "low", "medium", "high", "xhigh"}, c.Effort) {
@@ -114,25 +115,26 @@ func (c claudeConfig) beneath(env []string) (all []string) {
 	return append(all, env...)
 }
 
-// claudeTools leaves out questions, skills, and subagents, whose work is not all in the stream.
-func claudeTools(writes bool) string {
-	const reading = "--tools=Bash,Read,Glob,Grep,WebFetch"
+// claudeTools leaves out questions, which nobody would answer. A subagent has no tool that is not listed here.
+func claudeTools(writes bool, t Tools) string {
+	names := []string{"Bash", "Read", "Glob", "Grep", "WebFetch"}
 	if writes {
-		return reading + ",Edit,Write"
+		names = append(names, "Edit", "Write")
 	}
-	return reading
+	return "--tools=" + strings.Join(append(names, claudeExtraTools(t)...), ",")
 }
 
 // permissions returns the rules that name no folder. Whatever no rule allows is denied.
-func (c claudeConfig) permissions() claudePermissions {
-	return claudePermissions{
-		Allow: []string{"Bash", "WebFetch", "mcp__" + mcpServer},
-		Deny:  slices.Concat(c.Permissions.Deny, c.Permissions.Ask),
+func (c claudeConfig) permissions(t Tools) claudePermissions {
+	allowed := append([]string{"Bash", "WebFetch", "mcp__" + mcpServer}, claudeExtraTools(t)...)
+	for _, name := range slices.Sorted(maps.Keys(t.Given)) {
+		allowed = append(allowed, "mcp__"+name)
 	}
+	return claudePermissions{Allow: allowed, Deny: slices.Concat(c.Permissions.Deny, c.Permissions.Ask)}
 }
 
 func (c claudeConfig) render(s Spec) claudeSettings {
-	p := c.permissions()
+	p := c.permissions(s.Tools)
 	writable := claudeFolders(slices.Concat(s.Write, []string{s.Temp}))
 	p.Folders = claudeFolders(slices.Concat(s.Read, writable))
 	for _, dir := range p.Folders {
@@ -165,20 +167,15 @@ func claudeEditRule(dir string) string {
 	return "Edit(/" + strings.NewReplacer(`\`, `\\`, `(`, `\(`, `)`, `\)`).Replace(pattern) + "/**)"
 }
 
-type claudeServer struct {
-	Command string   `json:"command"`
-	Args    []string `json:"args"`
-}
-
 type claudeMCP struct {
-	Servers map[string]claudeServer `json:"mcpServers"`
+	Servers map[string]servers.Config `json:"mcpServers"`
 }
 
-// claudeServers starts our server through the agent's shell, for the same environment.
+// claudeServers adds our server to the user's. It starts through the agent's shell, for the same environment.
 func claudeServers(s Spec, shell string) claudeMCP {
-	servers := map[string]claudeServer{}
+	all := mcpJSON(s)
 	if len(s.MCP) > 0 {
-		servers[mcpServer] = claudeServer{shell, []string{"-c", "exec " + shellquote.Join(s.MCP...)}}
+		all[mcpServer] = servers.Config{Command: shell, Args: []string{"-c", "exec " + shellquote.Join(s.MCP...)}}
 	}
-	return claudeMCP{servers}
+	return claudeMCP{all}
 }

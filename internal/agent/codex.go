@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/internal/skills"
 )
 
 // codex runs the Codex CLI.
@@ -55,7 +56,7 @@ func (c codex) tryConfig(ctx context.Context, s Spec) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(temp) }()
-	s.Dir, s.Temp, s.MCP, s.RolePrompt = temp, temp, nil, ""
+	s.Dir, s.Temp, s.MCP, s.RolePrompt, s.Tools = temp, temp, nil, "", Tools{}
 	env := environ(s)
 	own, err := writeCodexHome(s, env, nil)
 	if err != nil {
@@ -147,7 +148,10 @@ func writeCodexHome(s Spec, env, extra []string) ([]string, error) {
 	if err := errors.Join(os.RemoveAll(filepath.Dir(home)), os.MkdirAll(home, 0o700), os.MkdirAll(temp, 0o700)); err != nil {
 		return nil, err
 	}
-	own := slices.Concat(homeVariables(home), []string{"CODEX_HOME=" + home, "TMPDIR=" + temp}, extra)
+	own := slices.Concat(homeVariables(home), []string{"CODEX_HOME=" + home, "TMPDIR=" + temp}, headerVariables(s), extra)
+	if err := errors.Join(writeServerScripts(s, env, own), skills.Write(filepath.Join(home, "skills"), s.Tools.Skills)); err != nil {
+		return nil, err
+	}
 	data, err := renderCodexConfig(s, env, own)
 	if err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ var codexRefused = []struct{ keys, why string }{
 	{"developer_instructions instructions model_instructions_file experimental_compact_prompt_file model_catalog_json",
 		"would give the model instructions beside the role's prompt: put them in that prompt"},
 	{"hooks notify plugins marketplaces skills projects profile profiles",
-		"is not allowed, because Codex runs without hooks, plugins, skills, profiles and trusted projects: remove it"},
+		"is not allowed, because Codex runs without hooks, plugins, profiles and trusted projects, and with the role's own skills: remove it"},
 	{"sandbox_workspace_write permissions default_permissions",
 		"has no effect, because runagent's sandbox replaces that of Codex: use the role's writable"},
 }
@@ -108,7 +108,9 @@ func renderCodexConfig(s Spec, env, own []string) ([]byte, error) {
 	config["projects"] = map[string]any{s.Dir: untrusted, dir: untrusted}
 	config["developer_instructions"] = s.RolePrompt
 	config.table("skills")["config"] = codexSkills(dir)
+	config.table("skills")["include_instructions"] = len(s.Tools.Skills) > 0
 	restored := setCodexShell(config, s, env, own)
+	addCodexServers(config, s, env)
 	if len(s.MCP) > 0 {
 		overlay(config, settings{"mcp_servers": map[string]any{mcpServer: map[string]any{
 			"command": s.MCP[0], "args": s.MCP[1:], "env": restored, "env_vars": variableNames(s.Env),

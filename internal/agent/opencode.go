@@ -15,6 +15,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/internal/skills"
 )
 
 // openCode runs the OpenCode CLI.
@@ -91,7 +92,7 @@ func (o openCode) prepare(s Spec, env []string) (invocation, error) {
 		args:  []string{"--pure", "run", "--format", "json", "--agent", openCodeAgent, "--model=" + s.Model, "--title", "runagent", "--dir", start},
 		dir:   start,
 		stdin: s.Prompt,
-		env: slices.Concat(openCodeSwitches, homeVariables(home), []string{
+		env: slices.Concat(openCodeSwitches, homeVariables(home), headerVariables(s), []string{
 			"OPENCODE_CONFIG=" + file, "OPENCODE_DB=opencode.db", "SHELL=" + shell,
 		}),
 		stateless: true,
@@ -112,7 +113,11 @@ func (o openCode) prepare(s Spec, env []string) (invocation, error) {
 	if err := makeNeutral(start); err != nil {
 		return in, err
 	}
-	if err := writeOpenCodeShell(shell, env, in.env); err != nil {
+	if err := errors.Join(
+		writeOpenCodeShell(shell, env, in.env),
+		writeServerScripts(s, env, in.env),
+		skills.Write(filepath.Join(home, ".config", "opencode", "skills"), s.Tools.Skills),
+	); err != nil {
 		return in, err
 	}
 	data, err := config.render(s, start, shell)

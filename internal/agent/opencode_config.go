@@ -17,6 +17,7 @@ import (
 type openCodeConfig struct {
 	top   settings // all of it, but for what depends on the run
 	agent settings // our agent's part of top
+	tools Tools
 }
 
 var expansion = lazy.Regexp(`\{(env|file):([^}]*)\}`)
@@ -37,6 +38,7 @@ func newOpenCodeConfig(s Spec) (c openCodeConfig, err error) {
 	delete(c.top, "shell")
 	delete(c.top.table("mcp"), mcpServer)
 
+	c.tools = s.Tools
 	agents := c.top.table("agent")
 	c.agent = agents.table(openCodeAgent)
 	for _, ours := range []string{"name", "prompt", "model", "disable"} {
@@ -79,6 +81,10 @@ func (c openCodeConfig) render(s Spec, start, shell string) ([]byte, error) {
 	if len(s.MCP) > 0 {
 		servers := c.top.table("mcp")
 		servers[mcpServer], c.top["mcp"] = newOpenCodeServer(s), map[string]any(servers)
+	}
+	for _, server := range s.Tools.Servers {
+		servers := c.top.table("mcp")
+		servers[server.Name], c.top["mcp"] = newOpenCodeUserServer(s, server), map[string]any(servers)
 	}
 	return json.Marshal(c.top)
 }
@@ -161,12 +167,15 @@ func (ps *permissions) add(tool string, rules ...rule) {
 }
 
 // permissions denies all that it does not name, and so subagents, whose calls are not in the
-// stream, and questions. The tools of the settings' MCP servers are allowed. Of the settings'
+// stream, and questions. The tools of the user's MCP servers are allowed. Of the settings'
 // own permissions, only the denials count, and none of them reaches our own server's tools.
 func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	ps.add("*", rule{"*", deny})
-	for _, server := range slices.Sorted(maps.Keys(c.top.table("mcp"))) {
+	for _, server := range slices.Concat(slices.Sorted(maps.Keys(c.top.table("mcp"))), slices.Sorted(maps.Keys(c.tools.Given))) {
 		ps.add(unsafeInToolName().ReplaceAllString(server, "_")+"_*", rule{"*", allow})
+	}
+	if len(c.tools.Skills) > 0 {
+		ps.add("skill", rule{"*", allow})
 	}
 	// "invalid" is how OpenCode tells the model what was wrong with a call.
 	for _, tool := range []string{"read", "glob", "grep", "bash", "todowrite", "webfetch", "invalid"} {

@@ -180,6 +180,14 @@ type Role struct {
 	BudgetUSD float64 `json:"budget_usd,omitempty"`
 	// Fallback names the role that `runagent drive` starts while this one is parked.
 	Fallback string `json:"fallback,omitempty"`
+	// MCPServers are the user's own, by name. Reading a configuration adds the variables that they name to Env.
+	MCPServers map[string]MCPServer `json:"mcp_servers,omitempty"`
+	// Skills and Subagents are folders that hold some, beside those of the baseline.
+	Skills    []string `json:"skills,omitempty"`
+	Subagents []string `json:"subagents,omitempty"`
+
+	// serverEnv is the part of Env that only MCPServers name.
+	serverEnv []string
 }
 
 // Price is what a million tokens of a model cost, in US dollars. CachedInput is nil where it is no cheaper than Input.

@@ -35,7 +35,7 @@ type PartRepo struct {
 
 // Portable returns, as JSON, the [Part] that another machine needs for a role's run in some
 // repositories or, with role "", for their checks. A `writable` path from the home repository
-// means nothing elsewhere, and is left out.
+// means nothing elsewhere, and is left out, as are the folders of skills and subagents.
 func Portable(cfg Config, repos []string, role string) (json.RawMessage, error) {
 	anywhere := func(paths []string) []string {
 		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") })
@@ -50,6 +50,7 @@ func Portable(cfg Config, repos []string, role string) (json.RawMessage, error) 
 	}
 	if settings, ok := cfg.Roles[role]; ok {
 		settings.Writable = anywhere(settings.Writable)
+		settings.Env, settings.Skills, settings.Subagents = ownEnv(settings), nil, nil
 		settings.Fallback = "" // Choosing a role is the coordinator's job.
 		part.Roles, part.Prices = map[string]Role{role: settings}, cfg.Prices
 	}

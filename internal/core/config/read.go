@@ -78,6 +78,7 @@ func (c *reader) check() error {
 		c.checkSecrets(),
 		c.checkLand(),
 		c.checkEnv(),
+		c.checkServers(),
 		c.checkFallbacks(),
 		CheckCriteria(c.Config, c.document, c.Config.Criteria),
 		CheckReviewers(c.Config, c.document, c.Config.Reviewers),

@@ -77,6 +77,9 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), check
 		e.Take(launch.Diagnose(ctx, c, report))
 		e.sealed(ctx, c)
 	}
+	if whole {
+		e.tools(ctx, c)
+	}
 	e.forge(ctx, c)
 	e.secretFiles(c)
 	if checks && whole && err == nil {
