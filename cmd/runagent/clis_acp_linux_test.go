@@ -156,7 +156,7 @@ func TestRealACPAgentsStartFromInit(t *testing.T) {
 func TestRealACPAgentsConfined(t *testing.T) {
 	eachACPAgent(t, func(l *acpLead) {
 		model := l.addRole("real", "kind: worker",
-			l.shell("echo Said-before-the-direction; echo home=$HOME."), mockmodel.Step{Text: "Never heard.", Delay: 600},
+			l.shell("echo Said-before-the-direction; bash -c 'echo home=$HOME.'"), mockmodel.Step{Text: "Never heard.", Delay: 600},
 			l.writeFile(l.engine+"/src/new.txt", "new"), l.shell("echo half even > "+l.engine+"/src/round.txt"),
 			mockmodel.Step{Text: "The-first-answer."}, l.checkpoint(), finalAnswer)
 		l.Holds(l.Run("doctor").Get(`findings.#(subject=="role real").detail`).String(), "sandbox landlock")

@@ -144,7 +144,7 @@ func (c *acpClient) announce(call acpCall) {
 	c.flush()
 	c.worked, c.lastPiece, c.lines, c.bytes, c.requests = true, "", 0, 0, 0
 	c.calls[call.ID] = call
-	c.say(KindTool, call.shown())
+	c.showCall(call)
 	c.say(KindStep, "")
 }
 
@@ -170,6 +170,9 @@ func (c *acpClient) whole(piece acpCall) acpCall {
 }
 
 func (c *acpClient) progressed(piece acpCall) {
+	if piece.RawInput.Command != "" && c.calls[piece.ID].RawInput.Command == "" {
+		c.showCall(piece)
+	}
 	call := c.whole(piece)
 	if _, open := c.calls[call.ID]; open {
 		c.calls[call.ID] = call

@@ -16,6 +16,8 @@ var copilot = acpAgent{
 	keys: []string{"COPILOT_GITHUB_TOKEN", copilotKey}, variables: []string{copilotURL, "COPILOT_PROVIDER_TYPE"},
 	sessions:   []string{".copilot/session-state/*/{events.jsonl,workspace.yaml}"},
 	ownServers: true, errorPrefix: "Error: ",
+	// It starts the system's bash by its path, and so misses ours.
+	advice: "Your shell has an empty home. Run a command that needs the user's toolchains with bash -c, which has the real one.\n",
 
 	seal: func(w *swap) error {
 		base := w.getenv(copilotURL)
@@ -46,7 +48,7 @@ var copilot = acpAgent{
 		}
 		// Its built-in MCP server would act on GitHub with the user's token.
 		return []string{
-			"--disable-builtin-mcps", "--additional-mcp-config=@" + servers, "--no-auto-update", "--no-custom-instructions", "--bash-env=on",
+			"--disable-builtin-mcps", "--additional-mcp-config=@" + servers, "--no-auto-update", "--no-custom-instructions",
 		}, env, err
 	},
 }

@@ -37,6 +37,8 @@ func (c *acpClient) serve(_ context.Context, method string, params json.RawMessa
 	call := c.whole(request.ToolCall)
 	if _, announced := c.calls[call.ID]; !announced { // Some agents only ask.
 		c.announce(call)
+	} else {
+		c.progressed(request.ToolCall)
 	}
 	choice := acp.PermissionOptionKindAllowOnce
 	if _, ok := offered[choice]; !ok || !c.allows(call) {

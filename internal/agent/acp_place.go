@@ -60,13 +60,11 @@ func (at acpPlace) writeShell(env, undo []string) ([]string, error) {
 	}
 	bin := filepath.Join(at.home, ".runagent", "bin")
 	path, _ := sandbox.Getenv(env, "PATH")
-	shell, startup := filepath.Join(bin, "bash"), filepath.Join(bin, "startup")
-	// BASH_ENV is for an agent that starts the system's bash by its path.
-	ours := []string{"PATH=" + bin + ":" + path, "SHELL=" + shell, "BASH_ENV=" + startup}
+	shell := filepath.Join(bin, "bash")
+	ours := []string{"PATH=" + bin + ":" + path, "SHELL=" + shell}
 	restore := undoVariables(env, slices.Concat(undo, ours), "RUNAGENT_")
 	script := "#!/bin/sh\ncase ${1:--} in -*)\n" + restore + "esac\n" + shellquote.Join("exec", bash) + ` "$@"` + "\n"
-	return ours, errors.Join(os.MkdirAll(bin, 0o700), os.WriteFile(shell, []byte(script), 0o700),
-		os.WriteFile(startup, []byte("case $0 in bash | */bash)\n"+restore+"esac\n"), 0o600))
+	return ours, errors.Join(os.MkdirAll(bin, 0o700), os.WriteFile(shell, []byte(script), 0o700))
 }
 
 // copySessions copies the regular files that hold sessions. The agent could write the folders, so no link leads out of them.

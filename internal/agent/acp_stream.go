@@ -78,7 +78,7 @@ func (c acpCall) shown() string { return cmp.Or(c.RawInput.Command, c.Title, str
 // acpStream turns an agent's messages into events, live or from a log.
 type acpStream struct {
 	*tally
-	lastCall string // the id of the tool call that was shown last
+	lastCall acpCall // the one that was shown last
 }
 
 func (d *acpStream) stdout(line []byte) bool {
@@ -99,16 +99,17 @@ func (d *acpStream) show(m acpMessage) {
 		d.session(reply.SessionID)
 	case update.Type == acpSays && strings.TrimSpace(update.text()) != "":
 		d.say(KindText, update.text())
-	case update.Type == "tool_call":
+	case update.Type == "tool_call" || update.RawInput.Command != "":
 		d.showCall(update.acpCall)
 	case m.Method == acp.ClientMethodSessionRequestPermission:
 		d.showCall(m.Params.ToolCall)
 	}
 }
 
+// showCall shows a call once, and again if its command comes only later.
 func (d *acpStream) showCall(call acpCall) {
-	if call.ID != d.lastCall {
-		d.lastCall = call.ID
+	if call.ID != d.lastCall.ID || call.RawInput.Command != "" && d.lastCall.RawInput.Command == "" {
+		d.lastCall = call
 		d.say(KindTool, call.shown())
 	}
 }
