@@ -191,6 +191,9 @@ func (c *Campaign) newConfig(ctx context.Context, o InitOptions, created *Create
 		created.Notes = append(created.Notes, repo.Report()...)
 	}
 	created.Notes = append(created.Notes, config.Report()...)
+	if config.Servers = offeredServers(ctx, c.Home); config.Servers != nil {
+		created.Notes = append(created.Notes, "The worker can have the MCP servers of .mcp.json: uncomment them in campaign/campaign.yaml.")
+	}
 	text := config.YAML()
 	return text, c.tryConfig(ctx, "", text)
 }

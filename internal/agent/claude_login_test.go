@@ -176,3 +176,22 @@ func TestRealClaudeSubscription(t *testing.T) {
 	_, err = os.Stat(s.Temp + "/claude-home/.claude/" + claudeLoginFile)
 	equal(t, "the token was taken back", errors.Is(err, os.ErrNotExist), true)
 }
+
+func TestRealClaudeConsoleLogin(t *testing.T) {
+	cli := mockmodel.CLI(t, "claude")
+	if !mockmodel.Offline(t) {
+		return
+	}
+	const key = "made-up-console-key"
+	s := realClaudeSpec(t, cli)
+	write(t, os.Getenv("HOME")+"/.claude.json", `{"primaryApiKey": "`+key+`"}`)
+	mock := mockmodel.Start(t, mockmodel.Step{Text: "It is " + key})
+	t.Setenv("ANTHROPIC_BASE_URL", mock.URL)
+	if described, err := Describe(t.Context(), s); err != nil || strings.Contains(string(described), key) {
+		t.Errorf("Describe = %s, %v", described, err)
+	}
+	result, _, log := run(t, s)
+	if requests := mock.Requests(); !result.Succeeded || requests[len(requests)-1].Key != key || strings.Contains(log, key) {
+		t.Errorf("result %+v, log:\n%s", result, log)
+	}
+}

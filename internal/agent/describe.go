@@ -40,6 +40,7 @@ func Describe(ctx context.Context, s Spec) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	s, _ = withConsoleKey(s)
 	d := description{
 		Runner: s.Runner,
 		Model:  s.Model,

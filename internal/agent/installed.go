@@ -42,7 +42,7 @@ func Survey(runner string) Installed {
 	switch runner {
 	case "claude":
 		cli.Model, cli.SignIn = startingModels["anthropic"], "claude auth login"
-		if _, loggedIn := readClaudeLogin(); loggedIn || firstSet(env, claudeKeys) != "" {
+		if _, loggedIn := readClaudeLogin(); loggedIn || readConsoleKey() != "" || firstSet(env, claudeKeys) != "" {
 			cli.Env = set(slices.Concat(claudeKeys, claudeClouds, []string{"ANTHROPIC_BASE_URL"})...)
 			cli.Credential = cmp.Or(keyIn(firstSet(env, claudeKeys)), "its login")
 		}

@@ -26,6 +26,7 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	if s.Terminal != nil {
 		s = forTerminal(s)
 	}
+	s, consoleKey := withConsoleKey(s)
 	w, err := sealed(r, s)
 	if err != nil {
 		return Result{}, err
@@ -41,7 +42,7 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	secrets, err := secretsOf(s, slices.Concat(in.secrets, w.keys(), []string{w.token})...)
+	secrets, err := secretsOf(s, slices.Concat(in.secrets, w.keys(), []string{w.token, consoleKey})...)
 	if err != nil {
 		return Result{}, err
 	}

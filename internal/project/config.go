@@ -22,6 +22,8 @@ type Config struct {
 	Env           []string
 	// Command is the program of a runner that has none of its own.
 	Command string
+	// Servers are lines of comment, which offer the worker the MCP servers of the project.
+	Servers []string
 	// PromptFiles makes each role name roles/KIND.md, in place of its built-in prompt.
 	PromptFiles bool
 }

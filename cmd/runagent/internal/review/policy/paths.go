@@ -37,7 +37,7 @@ var categories = []category{
 		"cargo.toml .cargo rust-toolchain* pyproject.toml setup.py setup.cfg requirements*.txt pipfile gemfile *.gemspec pom.xml *.gradle *.gradle.kts gradlew gradle-wrapper.* composer.json " +
 		"makefile gnumakefile cmakelists.txt flake.nix .tool-versions .nvmrc .node-version .python-version .ruby-version mise.toml .gitmodules .gitattributes"},
 	{name: "code owners", segments: "codeowners"},
-	{name: "agent instructions", segments: "agents.md claude.md .claude .codex .opencode opencode.json* .mcp.json .cursor .cursorrules"},
+	{name: "agent instructions", segments: "agents.md claude.md gemini.md .agents .claude .codex .opencode opencode.json* .mcp.json .cursor .cursorrules"},
 }
 
 // hump finds where a word of camel case begins, as in parseJWT and JWTParser.

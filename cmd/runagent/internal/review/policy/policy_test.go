@@ -32,7 +32,7 @@ func TestDeniedPaths(t *testing.T) {
 		"public API":               "api/x.go x.proto",
 		"lock files and toolchain": "go.sum web/package-lock.json Cargo.lock requirements-dev.txt",
 		"code owners":              "docs/CODEOWNERS",
-		"agent instructions":       "src/AGENTS.md",
+		"agent instructions":       "src/AGENTS.md GEMINI.md .agents/skills/a/SKILL.md",
 		"review policy":            ".runagent/review.yaml",
 		"campaign":                 "campaign/roles/worker.md Campaign/x",
 		"the policy's deny":        "core/x.go deep/query.sql",
