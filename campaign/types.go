@@ -28,6 +28,8 @@ type (
 	CommitSettings = config.CommitSettings
 	// Role says which agent does a kind of work, and how.
 	Role = config.Role
+	// Price is what a model's tokens cost.
+	Price = config.Price
 	// MCPServer is an MCP server that a role is given.
 	MCPServer = config.MCPServer
 	// Criterion is a condition of the work.

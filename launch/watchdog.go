@@ -135,6 +135,8 @@ func (w *watchdog) event(e campaign.Event) {
 	switch {
 	case e.Kind == agent.KindError && w.ctx.Err() == nil:
 		w.errors++
+	case e.Kind == agent.KindAbandoned:
+		w.stop(schema.AgentUnfinished, "%s", e.Text)
 	case e.Kind == agent.KindStep:
 		if w.steps++; w.steps > w.l.role.MaxSteps {
 			w.stop(schema.AgentUnfinished, "the run passed the role's max_steps of %d", w.l.role.MaxSteps)

@@ -3,10 +3,13 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
+	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/coder/acp-go-sdk"
 
+	"github.com/runagent/runagent/internal/gateway"
 	"github.com/runagent/runagent/internal/lazy"
 )
 
@@ -125,10 +128,8 @@ func (u acpUpdate) text() string {
 
 // The protocol has no form for a provider's trouble, so it is known by the provider's status or words.
 var (
-	acpExhausted = lazy.Regexp(`(?i)insufficient_quota|credit balance is too low|out of credits|spend(ing)? (cap|limit)|payment required`)
-	acpLimited   = lazy.Regexp(`(?i)\b429\b|rate.?limit|too many requests|resource.exhausted`)
-	acpRejected  = lazy.Regexp(`(?i)\b401\b|unauthorized|authentication (failed|required)|(invalid|incorrect) api key|api key not valid`)
-	acpDown      = lazy.Regexp(`(?i)(status|http|error|code)\W{0,5}(50[0234]|529)\b|overloaded|at capacity|service unavailable|internal server error`)
+	acpStatus   = lazy.Regexp(`(?i)\b(429)\b|(?:status|http|error|code)\W{0,5}(402|50[0234]|529)\b`)
+	acpRejected = lazy.Regexp(`(?i)\b401\b|unauthorized|authentication (failed|required)|(invalid|incorrect) api key|api key not valid`)
 	// acpErrorAsChat matches how agents word a failed model call when they pass it off as their answer.
 	acpErrorAsChat = lazy.Regexp(`(?i)^\W*(?:(?:api )?error\b.*\b(?:40[0-4]|429|5\d\d)\b|unexpected status \d{3}|exceeded retry limit|stream disconnected)`)
 )
@@ -138,16 +139,17 @@ const authRequired = -32000
 
 // failWith notes an error, and what it says of the provider. Some agents give the provider's status as the code.
 func (d *acpStream) failWith(code int, message string) {
-	switch {
-	case code == 402 || acpExhausted().MatchString(message):
-		d.Exhausted = true
-	case code == 429 || acpLimited().MatchString(message):
-		d.limit(nil)
-	case code == 401 || code == authRequired || acpRejected().MatchString(message):
+	status := code
+	if found := acpStatus().FindStringSubmatch(message); code/100 != 4 && code/100 != 5 {
+		if status = 0; found != nil {
+			status, _ = strconv.Atoi(found[1] + found[2]) // One of them has three digits.
+		}
+	}
+	if trouble := gateway.Classify(status, message); trouble != "" {
+		d.troubled(trouble, d.RetryAt) // The gateway may have seen a time.
+	} else if code == http.StatusUnauthorized || code == authRequired || acpRejected().MatchString(message) {
 		d.rejected(message)
 		return
-	case code/100 == 5 || acpDown().MatchString(message):
-		d.Unavailable = true
 	}
 	d.fail(message)
 }
