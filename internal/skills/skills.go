@@ -124,7 +124,7 @@ func (s *Set) add(from Source, label, at, name, as, main string, keys []string) 
 
 // gather reads the files at a path, with what its links lead to in their place.
 func gather(from Source, at, as string, used *usage) (files []file, err error) {
-	real, n, err := follow(from, at)
+	resolved, n, err := follow(from, at)
 	switch used.files++; {
 	case err != nil || !n.exists:
 		return nil, err
@@ -133,7 +133,7 @@ func gather(from Source, at, as string, used *usage) (files []file, err error) {
 	case strings.Count(as, "/") > maxDepth:
 		return nil, unusableError(fmt.Sprintf("it is more than %d folders deep, or has a link to itself", maxDepth))
 	case !n.dir:
-		data, fits, err := from.read(real, maxBytes-used.bytes)
+		data, fits, err := from.read(resolved, maxBytes-used.bytes)
 		if err == nil && !fits {
 			err = errTooLarge
 		}
@@ -141,7 +141,7 @@ func gather(from Source, at, as string, used *usage) (files []file, err error) {
 		return []file{{as, n.executable, data}}, err
 	}
 	for _, name := range n.names {
-		inner, err := gather(from, path.Join(real, name), as+"/"+name, used)
+		inner, err := gather(from, path.Join(resolved, name), as+"/"+name, used)
 		if err != nil {
 			return nil, err
 		}

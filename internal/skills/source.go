@@ -32,15 +32,15 @@ type unusableError string
 func (e unusableError) Error() string { return string(e) }
 
 // follow returns the path that another leads to, and what is there.
-func follow(from Source, at string) (real string, n node, err error) {
+func follow(from Source, at string) (resolved string, n node, err error) {
 	rest, links := strings.Split(at, "/"), 0
-	for real = "."; len(rest) > 0; {
-		real, rest = path.Join(real, rest[0]), rest[1:]
-		if !filepath.IsLocal(real) {
+	for resolved = "."; len(rest) > 0; {
+		resolved, rest = path.Join(resolved, rest[0]), rest[1:]
+		if !filepath.IsLocal(resolved) {
 			return "", n, unusableError("a link leads outside")
 		}
-		if n, err = from.look(real); err != nil || !n.exists {
-			return real, n, err
+		if n, err = from.look(resolved); err != nil || !n.exists {
+			return resolved, n, err
 		}
 		if n.link == "" {
 			continue
@@ -48,9 +48,9 @@ func follow(from Source, at string) (real string, n node, err error) {
 		if links++; path.IsAbs(n.link) || links > 40 {
 			return "", n, unusableError("a link leads outside, or in a circle")
 		}
-		real, rest = path.Dir(real), append(strings.Split(n.link, "/"), rest...)
+		resolved, rest = path.Dir(resolved), append(strings.Split(n.link, "/"), rest...)
 	}
-	return real, n, nil
+	return resolved, n, nil
 }
 
 // Folder is a source on disk.

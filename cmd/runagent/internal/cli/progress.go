@@ -17,9 +17,10 @@ func (a *app) follow() func(launch.Event) {
 	var began time.Time
 	spent, about := "", ""
 	return func(e launch.Event) {
-		if e.Kind == "estimate" {
+		switch e.Kind {
+		case "estimate":
 			about = "about "
-		} else if e.Kind == "cost" || e.Kind == "start" {
+		case "cost", "start":
 			about = ""
 		}
 		if e.CostUSD != nil {
