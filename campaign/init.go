@@ -167,6 +167,9 @@ func aboutOptions(refusal schema.Refusal) error {
 		if reason.Remedy == remedy.KindEdit {
 			reason = remedy.Run("runagent init --help").For(reason)
 			reason.Message = roleKey.ReplaceAllString(reason.Message, "--$1")
+			if strings.HasPrefix(reason.Message, "--runner cannot be") {
+				reason.Message += ", gemini, qwen, copilot" // The flag takes these, though a role's key does not.
+			}
 		}
 		if !slices.ContainsFunc(found, func(r schema.Reason) bool { return r.Message == reason.Message }) {
 			found = append(found, reason)

@@ -83,19 +83,38 @@ func diagnoseRole(ctx context.Context, c *campaign.Campaign, name string, proved
 		}
 		proved[key] = true
 	}
-	detail := strings.Join(strings.Fields(fmt.Sprintf("%s %s %s", role.Runner, described.Version, role.Model)), " ") + ", sandbox " + given.sandbox
+	detail := agentName(role, described.Version) + ", sandbox " + given.sandbox
 	for _, variable := range role.Env {
 		if os.Getenv(variable) == "" {
 			detail += "; " + variable + " is not set"
 		}
 	}
-	if _, priced := c.Config.Prices[role.Model]; !priced && role.BudgetUSD > 0 {
-		detail += map[string]string{
-			"codex": "; budget_usd does not bind, as Codex states no cost: add the model to `prices`",
-			"acp":   "; budget_usd binds only if the agent states a cost: add the model to `prices`",
-		}[role.Runner]
+	return detail + budgetWarning(c.Config, role), nil
+}
+
+// agentName says what a role runs. The version of an ACP agent is its program's, not the protocol's.
+func agentName(role campaign.Role, version string) string {
+	program := ""
+	if role.Runner == "acp" && len(role.Command) > 0 {
+		program = filepath.Base(role.Command[0])
 	}
-	return detail, nil
+	return strings.Join(strings.Fields(fmt.Sprintf("%s %s %s %s", role.Runner, program, version, role.Model)), " ")
+}
+
+// budgetWarning is for a role whose runs its own budget or the campaign's could not stop. It is "" for any other.
+func budgetWarning(cfg config.Config, role campaign.Role) string {
+	if role.BudgetUSD == 0 && cfg.BudgetUSD == 0 {
+		return ""
+	}
+	for model := range cfg.Prices { // Either name may lack the provider.
+		if strings.HasSuffix("/"+model, "/"+role.Model) || strings.HasSuffix(role.Model, "/"+model) {
+			return ""
+		}
+	}
+	return map[string]string{
+		"codex": "; budget_usd does not bind, as Codex states no cost: add the model to `prices`",
+		"acp":   "; budget_usd binds only if the agent states a cost: add the model to `prices`",
+	}[role.Runner]
 }
 
 // probe has the CLI resolve the role as a run would have it, in throwaway folders.

@@ -55,7 +55,7 @@ func (w *driveWatcher) Ended(e schedule.Ended) {
 		}
 	}
 	if e.Run != nil {
-		what, took = green.of("run %s is %s", e.Run.ID, e.Run.Outcome), took+", "+cost(e.Run.CostUSD)
+		what, took = green.of("run %s is %s", e.Run.ID, e.Run.Outcome), took+", "+runCost(e.Run)
 		if e.Run.Outcome == campaign.Failed {
 			what.text = "run " + e.Run.ID + " failed"
 		}
