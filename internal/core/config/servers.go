@@ -52,15 +52,19 @@ func ownEnv(role Role) []string {
 	return slices.DeleteFunc(slices.Clone(role.Env), func(name string) bool { return slices.Contains(role.serverEnv, name) })
 }
 
+// serverSettings are, by runner, the keys of `settings` that start MCP servers. Gemini and Qwen have mcp.serverCommand too.
+var serverSettings = map[string][]string{"codex": {"mcp_servers"}, "opencode": {"mcp"}, "acp": {"mcpServers", "mcp"}}
+
 // WithoutServers returns a role with no MCP server, not even in its settings, and without the
 // variables that only its `mcp_servers` name.
 func WithoutServers(role Role) Role {
 	role.Env, role.serverEnv, role.MCPServers = ownEnv(role), nil, nil
-	key := map[string]string{"codex": "mcp_servers", "opencode": "mcp"}[role.Runner]
-	var settings map[string]json.RawMessage
-	if key != "" && json.Unmarshal(role.Settings, &settings) == nil && settings[key] != nil {
-		delete(settings, key)
-		role.Settings, _ = json.Marshal(settings) // It was read from JSON.
+	for _, key := range serverSettings[role.Runner] {
+		var settings map[string]json.RawMessage
+		if json.Unmarshal(role.Settings, &settings) == nil && settings[key] != nil {
+			delete(settings, key)
+			role.Settings, _ = json.Marshal(settings) // It was read from JSON.
+		}
 	}
 	return role
 }
