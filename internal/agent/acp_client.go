@@ -149,8 +149,10 @@ func (c *acpClient) announce(call acpCall) {
 }
 
 // sessionCost takes a session's total. One below what it had cost before is that of an agent that counts anew.
+// A total that has not grown states nothing: agents send 0 where they know no price, and an estimate must then bind.
 func (c *acpClient) sessionCost(total float64) {
 	switch before := c.earlier.CostUSD; {
+	case total == 0 || c.spec.Resume != "" && before != nil && total == *before:
 	case c.spec.Resume == "" || before != nil && total < *before:
 		c.cost(total)
 	case before != nil:
@@ -239,6 +241,7 @@ func (c *acpClient) turnEnded(reply acpReply) {
 		c.abandon("the agent ended its turn with the stop reason %q", c.short(string(reply.StopReason), maxArguments))
 	case c.systemError || reply.Meta.Codex.ThreadStatus.Type == "systemError" ||
 		prefix != "" && strings.HasPrefix(last, prefix) || acpErrorAsChat().MatchString(last):
+		c.hearsay = true
 		c.failWith(0, last)
 	case !c.worked:
 		c.abandon("the agent ended its turn without a word or a tool call")

@@ -131,7 +131,9 @@ var (
 	acpStatus   = lazy.Regexp(`(?i)\b(429)\b|(?:status|http|error|code)\W{0,5}(402|50[0234]|529)\b`)
 	acpRejected = lazy.Regexp(`(?i)\b401\b|unauthorized|authentication (failed|required)|(invalid|incorrect) api key|api key not valid`)
 	// acpErrorAsChat matches how agents word a failed model call when they pass it off as their answer.
-	acpErrorAsChat = lazy.Regexp(`(?i)^\W*(?:(?:api )?error\b.*\b(?:40[0-4]|429|5\d\d)\b|unexpected status \d{3}|exceeded retry limit|stream disconnected)`)
+	// A sentence such as "Error pages now return 404" is the model's.
+	acpErrorAsChat = lazy.Regexp(`(?i)^\W*(?:(?:api )?error\b(?:\W*|.*[:(\[].*|.*(?:status|http|code)\W+)\b(?:40[0-4]|429|5\d\d)\b|` +
+		`unexpected status \d{3}|exceeded retry limit|stream disconnected)`)
 )
 
 // authRequired is the protocol's error for an agent that is not signed in.

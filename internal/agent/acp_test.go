@@ -56,6 +56,7 @@ func TestACPEndings(t *testing.T) {
 		"a burst":             {"start; yes '" + chunk + "' | head -5000; say Done.; finish", "complete", "", ""},
 		"its own extension":   {`start; send '"id":7,"method":"craft/x"'; hear; case $line in *-32601*) say Done.;; esac; finish`, "complete", "", ""},
 		"talk of an error":    {"start; say 'I mended the error for 429.'; finish", "complete", "", ""},
+		"talk of a status":    {"start; say 'Error pages now return 503.'; finish", "complete", "", ""},
 		"an empty turn":       {"start; finish", "incomplete", "without a word", ""},
 		"a refusal":           {`start; say No.; answer '{"stopReason":"refusal"}'`, "incomplete", `"refusal"`, ""},
 		"no stop reason":      {`start; say Done.; answer '{}'`, "incomplete", "stop reason", ""},
@@ -159,6 +160,19 @@ func TestACPKeepsOnlySessions(t *testing.T) {
 	equal(t, "texts", textsOf(events, KindText), []string{"Earlier"})
 	equal(t, "history in the log", strings.Contains(log, "History"), false)
 	equal(t, "cost", r.CostUSD, new(0.5))
+}
+
+func TestACPCostOfNothingLeavesTheEstimate(t *testing.T) {
+	const turn = `say Done.; update '"sessionUpdate":"usage_update","cost":{"amount":'$TOTAL',"currency":"USD"}'
+		answer '{"stopReason":"end_turn","usage":{"inputTokens":2000000},"_meta":{"_claude/model":"m"}}'`
+	fresh, resumed := acpSpec(t, "TOTAL=0; start; "+turn), acpSpec(t, "TOTAL=1; hello; answer '{}'; hear; "+turn)
+	resumed.Resume, resumed.Earlier.CostUSD = "s", new(1.0)
+	for _, s := range []Spec{fresh, resumed} {
+		s.Prices = map[string]Price{"m": {Input: 1}}
+		r, _, _ := run(t, s)
+		equal(t, "cost", r.CostUSD, new(2.0))
+		equal(t, "estimated", r.CostEstimated, true)
+	}
 }
 
 func TestACPAgentThatHangsIsStopped(t *testing.T) {

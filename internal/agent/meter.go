@@ -171,6 +171,9 @@ func (m *meter) end() {
 				trouble = gateway.Exhausted
 			}
 			t.troubled(trouble, cmp.Or(m.last.RetryAt, t.RetryAt))
+		} else if t.hearsay && m.last.Status != 0 { // The run fails, but the gateway knows whether the provider is to blame.
+			t.recovered()
+			t.Unauthorized = t.Unauthorized && m.last.Status == http.StatusUnauthorized
 		}
 		// Some of those agents end their turn as if all were well.
 		switch silent := m.spec.Runner == "acp" && !t.stopped; {

@@ -26,6 +26,7 @@ type tally struct {
 	stop    func() // ends the agent
 	stopped bool   // it did not end by itself
 	gaveUp  bool   // it was stopped for its provider's trouble
+	hearsay bool   // its error is known only from its chat, which the model may have written
 	fault   error
 
 	cached int64 // those of Tokens.Input that came from the cache

@@ -95,6 +95,26 @@ func TestWaitingForAProvider(t *testing.T) {
 	}
 }
 
+func TestChatIsNoTroubleOfAProviderThatAnswered(t *testing.T) {
+	for _, c := range []struct {
+		chat   string
+		status int // of the gateway's last answer, if it saw one
+		want   string
+	}{
+		{"Error: HTTP 503", 200, ""}, {"Error: 402 insufficient funds", 200, ""}, {"Error: 401", 200, ""},
+		{"Error: HTTP 503", 0, "unavailable"}, {"Error: HTTP 503", 429, "limited"}, {"Error: 401", 401, "unauthorized"},
+	} {
+		m, sum := metered(Spec{Runner: "acp"})
+		m.answered(gateway.Answer{Status: c.status, Trouble: gateway.Classify(c.status, "")})
+		client := newACPClient(m.spec, &acpAgent{}, "", m.out)
+		client.gather(acpSays, c.chat)
+		client.turnEnded(acpReply{StopReason: "end_turn"})
+		m.end()
+		equal(t, fmt.Sprint(c), troubleOf(sum.Result)+map[bool]string{true: "unauthorized"}[sum.Unauthorized], c.want)
+		equal(t, "it failed", len(sum.Errors) == 1 && !sum.Succeeded, true)
+	}
+}
+
 func TestPrices(t *testing.T) {
 	prices := map[string]Price{"a": {Input: 1, Output: 10}, "p/a": {Input: 2, Output: 10}, "p/b": {Input: 4, CachedInput: new(1.0), Output: 10}}
 	for models, want := range map[[2]string]*float64{ // The role's, and the one that answered.
