@@ -23,11 +23,11 @@ func (r *Run) served() bool {
 // maxTurnedAway bounds the runs in a row that are [Run.rationed].
 const maxTurnedAway = 20
 
-// rationed is true of a run that met a rate limit, and of one whose provider failed after it had done paid work.
-// A run that only found its provider down may be repeated for as long as that lasts.
+// rationed is true of a run that met a rate limit, and of one that was turned away after it had done paid work.
+// A run that only found its provider down, or its account empty, may be repeated for as long as that lasts.
 func (r *Run) rationed() bool {
 	paid := r.Changed || r.CostUSD != nil && *r.CostUSD > 0 || r.Tokens != nil && r.Tokens.Output > 0
-	return TurnedAway(r) && !StopsRole(r) && (paid || !r.Unavailable)
+	return TurnedAway(r) && (paid || !StopsRole(r) && !r.Unavailable)
 }
 
 // Outage is a role's trouble with its provider. It lasts until a run that began after it is served.

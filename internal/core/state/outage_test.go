@@ -21,6 +21,7 @@ var endings = map[string]RunResult{
 	"down":        {Outcome: Failed, Unavailable: true},
 	"cut":         {Outcome: Failed, Unavailable: true, CostUSD: new(0.5)},
 	"broke":       {Outcome: Failed, Exhausted: true},
+	"drained":     {Outcome: Failed, Exhausted: true, Changed: true},
 	"locked":      {Outcome: Failed, Unauthorized: true},
 	"recovered":   {Outcome: Complete, Unavailable: true},
 }
@@ -82,10 +83,23 @@ func TestProvidersTroubleSpendsNoAttempt(t *testing.T) {
 		ending string
 		times  int
 		goesOn bool
-	}{{"down", 100, true}, {"broke", 100, true}, {"cut", 19, true}, {"cut", 20, false}, {"limited", 20, false}, {"failed", 3, false}} {
+	}{
+		{"down", 100, true}, {"broke", 100, true}, {"cut", 19, true}, {"cut", 20, false}, {"limited", 20, false}, {"failed", 3, false},
+		{"drained", 19, true}, {"drained", 20, false},
+	} {
 		s := worked(slices.Repeat([]RunResult{endings[test.ending]}, test.times)...)
 		if step, pilot := s.Next(usual, nil, noon), PilotSpent(usual, s.Runs); step.Automatic != test.goesOn || (pilot == "") != test.goesOn {
 			t.Errorf("%+v: the step is %+v, and of a pilot it says %q", test, step, pilot)
+		}
+	}
+}
+
+func TestWorkBeforeAnOutageCountsAgainstTheBudget(t *testing.T) {
+	cfg := config.Config{Roles: map[string]config.Role{"worker": {BudgetUSD: 2}}}
+	for changed, want := range map[bool]float64{false: 5, true: 3} {
+		run := &Run{RunStart: RunStart{Role: "worker"}, RunResult: RunResult{Outcome: Failed, Unavailable: true, Changed: changed}}
+		if left, err := (Budget{USD: 5, Runs: []*Run{run}}).Allowance(cfg, "worker"); left != want || err != nil {
+			t.Errorf("changed is %t: $%g are left (%v), want $%g", changed, left, err, want)
 		}
 	}
 }

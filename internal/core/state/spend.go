@@ -104,7 +104,7 @@ func (b Budget) usage(cfg config.Config) usage {
 			u.reserved += max(usd, reported)
 		case run.CostUSD != nil:
 			u.spent += *run.CostUSD
-		case run.Tokens == nil && (run.RateLimited || run.Unauthorized || run.Unavailable || run.Exhausted):
+		case run.Tokens == nil && !run.Changed && (run.RateLimited || run.Unauthorized || run.Unavailable || run.Exhausted):
 			// The provider turned it away before it had used anything.
 		case known:
 			u.spent += usd
