@@ -251,6 +251,9 @@ func (l *launcher) earlier() agent.Usage {
 		if l.session == "" || run.Role != l.Role || run.SessionID == nil || *run.SessionID != l.session {
 			continue
 		}
+		if run.Resumes == "" { // The session begins here, even if its agent had given the id before.
+			used = agent.Usage{CostUSD: new(0.0), Tokens: &agent.Tokens{}}
+		}
 		if run.CostUSD == nil || run.CostEstimated || used.CostUSD == nil {
 			used.CostUSD = nil
 		} else {
