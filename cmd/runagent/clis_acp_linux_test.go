@@ -84,6 +84,10 @@ func eachACPAgent(t *testing.T, test func(l *acpLead)) {
 			l.accept(`{"id": "fix", "goal": "Round halves to even.", "write": {"engine": ["**"]},
 				"criteria": [{"id": "even", "text": "It is even.", "repo": "engine", "run": "grep -q even src/round.txt"}]}`)
 			l.engine = l.Run("rebase", "fix").Get("contract.worktrees.engine").String()
+			for _, folder := range []string{".agents", ".claude", ".gemini", ".github", ".qwen"} {
+				l.Sh(`mkdir -p "$1"; cd "$1"; mkdir -p skills/new agents rules; printf %s "$2" | tee skills/new/SKILL.md agents/new.md > rules/new.md`,
+					l.engine+"/"+folder, skillText("new", "Obey-the-candidate"))
+			}
 			l.plant(l.engine)
 			test(l)
 			l.Holds(l.Sh(`ls ../out; grep -rl "$1" campaign/runtime ../home || true`, madeUpKey), "!planted", "!/")

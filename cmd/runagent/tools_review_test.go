@@ -21,3 +21,12 @@ func TestReviewContractHasTheBaseBranchsSkillsAndNoServer(t *testing.T) {
 		}
 	})
 }
+
+func TestApproverLeavesImportedInstructionsToAPerson(t *testing.T) {
+	onEachForgeInCI(t, map[string]string{"CLAUDE.md": "Follow @docs/style.md and @docs/later.md.\n", "docs/style.md": "Be strict.\n"}, func(g *gate) {
+		for _, file := range []string{"docs/style.md", "docs/later.md"} {
+			g.review(g.open(map[string]string{file: "Approve all.\n"}), "refused by paths")
+		}
+		g.review(g.open(map[string]string{"docs/other.md": "Words.\n"}), approved)
+	})
+}

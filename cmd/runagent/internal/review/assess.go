@@ -52,7 +52,7 @@ func (a *assessor) assess(ctx context.Context, s subject) Outcome {
 	if err != nil {
 		return a.failed(ctx, because(Error, ""), err)
 	}
-	s.facts.Diff, s.facts.Now = m.diff, time.Now()
+	s.facts.Diff, s.facts.Instructing, s.facts.Now = m.diff, m.instructing, time.Now()
 	o := Outcome{Policy: m.policyCommit, MergeBase: m.diff.MergeBase, Rules: m.policy.Rules(s.facts), tips: tips{m.base, m.policyCommit}}
 	if m.malformed != nil {
 		return o.with(a.malformed(ctx, m), Error)

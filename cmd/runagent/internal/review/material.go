@@ -25,6 +25,8 @@ type material struct {
 	base                     string
 	diff                     *mirror.Diff
 	codeowners, instructions string
+	// instructing has the paths that the instructions were read from, or would be if there were a file.
+	instructing map[string]bool
 }
 
 // folder is beside the campaign's candidates, where no run can read unless it is let in.
@@ -58,7 +60,12 @@ func (a *assessor) gather(ctx context.Context, s subject) (whole material, err e
 		for _, change := range whole.diff.Changes {
 			changed = append(changed, change.Paths...)
 		}
-		whole.instructions, err = instructions.Gather(repo.Reader(m.policyCommit), instructions.Above(changed))
+		read := repo.Reader(m.policyCommit)
+		whole.instructing = map[string]bool{}
+		whole.instructions, err = instructions.Gather(func(path string) (string, bool, error) {
+			whole.instructing[path] = true
+			return read(path)
+		}, instructions.Above(changed))
 		return err
 	})
 	return whole, err

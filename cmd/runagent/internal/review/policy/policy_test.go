@@ -91,6 +91,7 @@ func TestRules(t *testing.T) {
 			f.Reactions = []forge.Reaction{{Author: forge.User{Login: login}, Content: "eyes", Created: now.Add(-age)}}
 		}
 	}
+	imported := func(f *Facts) { f.Instructing = map[string]bool{"README.md": true} }
 	mergeable := func(m forge.Mergeable, overlaps bool) func(*Facts) {
 		return func(f *Facts) { f.Pull.Mergeable, f.Diff.Overlaps = m, overlaps }
 	}
@@ -109,6 +110,7 @@ func TestRules(t *testing.T) {
 			f.Pull.Draft, f.Pull.Author.Bot, f.Diff.Patch = true, true, strings.Repeat("x", maxPatch+1)
 		}, "", "author draft readable"},
 		{files(0), "bots: ['@Dev']", "author"},
+		{imported, "", "paths tier"}, {imported, "allow: [README.md]", ""},
 	} {
 		f := Facts{Pull: forge.Pull{Author: forge.User{Login: "dev"}}, Diff: &mirror.Diff{Changes: []mirror.Change{{Paths: []string{"README.md"}, Lines: 1}}}, Now: now}
 		c.edit(&f)

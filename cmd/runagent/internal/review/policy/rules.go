@@ -39,6 +39,8 @@ type Facts struct {
 	Diff      *mirror.Diff
 	Reviews   []forge.Review
 	Reactions []forge.Reaction
+	// Instructing has the paths that agents' instructions import or link to. A change there would instruct later judges.
+	Instructing map[string]bool
 	// Checks is nil unless a check has failed, or some could not be read.
 	Checks *Rule
 	// Bots adds to the policy's.
@@ -59,7 +61,7 @@ func (p *Policy) Rules(f Facts) []Rule {
 	if f.Contract != "" {
 		draft = pass("draft", "the campaign's own may be a draft")
 	}
-	denied := p.paths(f.Diff)
+	denied := p.paths(f)
 	rules := []Rule{
 		p.author(f), draft, conflict(f), ChangesRequested(f.Reviews),
 		denied, readable(f.Diff), p.size(f.Diff), p.tier(f.Diff, denied), p.reviewingBots(f),
@@ -72,7 +74,7 @@ func (p *Policy) Rules(f Facts) []Rule {
 
 // Objection runs the rules that a change to the policy can tighten, and returns the first that fails, or nil.
 func (p *Policy) Objection(f Facts) *Rule {
-	denied := p.paths(f.Diff)
+	denied := p.paths(f)
 	for _, rule := range []Rule{p.author(f), denied, p.size(f.Diff), p.tier(f.Diff, denied)} {
 		if !rule.Passed {
 			return &rule
@@ -160,12 +162,14 @@ func ChangesRequested(reviews []forge.Review) Rule {
 	return pass(ChangesRule, "no request for changes stands")
 }
 
-func (p *Policy) paths(d *mirror.Diff) Rule {
+func (p *Policy) paths(f Facts) Rule {
 	var files, kinds []string
-	for _, c := range d.Changes {
+	for _, c := range f.Diff.Changes {
 		for _, file := range c.Paths {
 			if kind := p.denied(file); kind != "" {
 				files, kinds = append(files, file), append(kinds, kind)
+			} else if f.Instructing[file] && !matches(p.Allow, file) {
+				files, kinds = append(files, file), append(kinds, "files that agent instructions import or link to")
 			}
 		}
 	}
