@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/runagent/runagent/internal/sandbox"
 )
 
 // acpRunner runs any agent that speaks version 1 of the Agent Client Protocol.
@@ -29,6 +31,8 @@ type acpAgent struct {
 	// check refuses a spec that cannot work; may be nil.
 	check func(s Spec) error
 	seal  func(w *swap) error
+	// needs is a variable beside its key without which it cannot start, or "".
+	needs string
 	// configure writes its settings, and returns its arguments and variables; may be nil.
 	configure func(s Spec, at acpPlace, own settings) (args, env []string, err error)
 	// sessions match the files that hold its sessions, from its home.
@@ -132,6 +136,7 @@ func (r acpRunner) prepare(s Spec, env []string) (in invocation, err error) {
 	if err != nil {
 		return in, err
 	}
+	s.Tools.Servers = withoutKeys(s.Tools.Servers, env, slices.Concat(claudeKeys, codexKeys, a.keys))
 	at, err := makeACPPlace(s)
 	if err != nil {
 		return in, err
@@ -162,6 +167,19 @@ func (r acpRunner) prepare(s Spec, env []string) (in invocation, err error) {
 	in.after = func(string) error { return copySessions(at.home, at.kept, a) }
 	in.dialog = func(out *output) dialog { return newACPClient(s, a, at.start, out) }
 	return in, err
+}
+
+// withoutKeys empties, for each server that does not name it, each of the keys that it would inherit from env.
+func withoutKeys(servers []Server, env, keys []string) []Server {
+	servers = slices.Clone(servers)
+	for i := range servers {
+		for _, key := range keys {
+			if _, named := sandbox.Getenv(servers[i].Env, key); !named && firstSet(env, []string{key}) != "" {
+				servers[i].Env = append(slices.Clone(servers[i].Env), key+"=")
+			}
+		}
+	}
+	return servers
 }
 
 // resolve starts the agent as for a run, and ends it once it has opened a session.

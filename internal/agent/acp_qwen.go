@@ -12,7 +12,7 @@ import (
 // qwen is Qwen Code, with any provider that has OpenAI's API.
 var qwen = acpAgent{
 	name: "qwen", pkg: "@qwen-code/qwen-code", version: "0.24.4", model: "qwen3-coder-plus",
-	keys: []string{"OPENAI_API_KEY"}, variables: []string{"OPENAI_BASE_URL"},
+	keys: []string{"OPENAI_API_KEY"}, needs: "OPENAI_BASE_URL",
 	sessions: []string{".qwen/projects/*/chats/*.jsonl"},
 	check:    checkQwen,
 

@@ -129,12 +129,13 @@ func TestACPRunIsGivenItsToolsAndReplays(t *testing.T) {
 		update '"sessionUpdate":"usage_update","cost":{"amount":0.5,"currency":"USD"}'
 		answer '{"stopReason":"end_turn","usage":{"inputTokens":5,"outputTokens":2,"totalTokens":10}}'`)
 	t.Setenv("KEY", "made-up-key")
-	s.PassEnv, s.Model, s.MCP = []string{"KEY"}, "m1", []string{"/bin/ours", "mcp"}
+	t.Setenv("OPENAI_API_KEY", "made-up-too")
+	s.PassEnv, s.Model, s.MCP = []string{"KEY", "OPENAI_API_KEY"}, "m1", []string{"/bin/ours", "mcp"}
 	s.Tools.Servers = []Server{{Name: "docs", Command: []string{"/bin/theirs"}, Env: []string{"A=b"}}}
 	r, events, log := run(t, s)
 	equal(t, "usage", Usage{r.CostUSD, r.Tokens}, Usage{new(0.5), &Tokens{Input: 8, Output: 2}})
 	heard := read(t, filepath.Join(s.Temp, "heard"))
-	for _, want := range []string{"/bin/ours", "/bin/theirs", `"value":"b"`, `"value":"m1"`, `The role.\n\nThe task.`, `/acp-start"`} {
+	for _, want := range []string{"/bin/ours", "/bin/theirs", `"value":"b"`, `"name":"OPENAI_API_KEY","value":""`, `"value":"m1"`, `The role.\n\nThe task.`, `/acp-start"`} {
 		if !strings.Contains(heard, want) {
 			t.Errorf("no %s in %s", want, heard)
 		}

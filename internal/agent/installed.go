@@ -38,6 +38,9 @@ func Survey(runner string) Installed {
 		} else {
 			cli.Env = append([]string{a.keys[0]}, set(a.variables...)...)
 		}
+		if a.needs != "" && !slices.Contains(cli.Env, a.needs) {
+			cli.Env = append(cli.Env, a.needs)
+		}
 	}
 	switch runner {
 	case "claude":

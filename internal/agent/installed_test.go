@@ -38,3 +38,9 @@ func TestFindPrefersWhatIsSignedIn(t *testing.T) {
 		})
 	}
 }
+
+func TestSurveyListsWhatQwenNeeds(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "")
+	t.Setenv("OPENAI_BASE_URL", "")
+	equal(t, "variables", Survey("qwen").Env, []string{"OPENAI_API_KEY", "OPENAI_BASE_URL"})
+}
