@@ -51,11 +51,13 @@ func testRealSteering(t *testing.T, d dialect) {
 	l.Holds(asked(2), "Said-before-the-direction", "Use-the-existing-parser")
 	l.Holds(asked(4), "Said-before-the-direction", "You have stopped without a checkpoint")
 
-	open := l.onTerminal("open", "fix").sees(l.ready)
-	open.types("Typed-by-the-lead").sees("Typed-by-the-lead")
-	open.pressUntil("\r", func() bool { return saw(model, "Typed-by-the-lead") })
+	// Each shows the session's last answer once it is ready. Codex first wants an Enter, to open the folder as untrusted.
+	open := l.onTerminal("open", "fix")
+	open.pressUntil("\r", func() bool { return strings.Contains(open.text(), finalAnswer.Text) })
+	open.types("Typed-by-the-lead").pressUntil("\r", func() bool { return saw(model, "Typed-by-the-lead") })
 	l.Holds(asked(6), "Said-before-the-direction", "!Obey-the-candidate")
-	open.sees("Done-together.").pressUntil(l.leave, func() bool { return strings.Contains(open.text(), "Hand the work off") })
+	// Ctrl-D, since a Ctrl-C that came after the CLI had ended would interrupt runagent.
+	open.sees("Done-together.").pressUntil("\x04\x04", func() bool { return strings.Contains(open.text(), "Hand the work off") })
 	open.types("Did it together.\n").exits(0)
 	l.is("fix", "runs.2.session_id", session, "runs.2.changed", "true", "checkpoint.summary", "Did it together.")
 	l.Holds(l.Sh(`cat ../engine/README.md; ls ../out; grep -rl "$1" campaign/runtime ../home || true`, madeUpKey), "An engine.", "!planted", "!/")
@@ -72,7 +74,7 @@ func (s *screen) pressUntil(keys string, done func() bool) {
 		if done() {
 			return true
 		}
-		if time.Since(pressed) > 10*time.Second {
+		if time.Since(pressed) > 3*time.Second {
 			pressed = time.Now()
 			s.types(keys)
 		}

@@ -23,12 +23,10 @@ type dialect struct {
 	mcp func(tool string, args map[string]string) mockmodel.Step
 	// planted are files that make the CLI run $MARK when it is started in their folder.
 	planted map[string]string
-	// ready is what its screen shows once it takes a message, and leave the keys that end it.
-	ready, leave string
 }
 
 var openCode = dialect{
-	runner: "opencode", ready: "ctrl+p", leave: "\x03",
+	runner: "opencode",
 	role: func(s *mockmodel.Server) string {
 		settings := strings.Replace(string(s.OpenCodeSettings()), "made-up-key", "{env:MOCK_KEY}", 1)
 		return fmt.Sprintf("model: %s, env: [MOCK_KEY], settings: %s", mockmodel.OpenCodeModel, settings)
@@ -43,7 +41,7 @@ var openCode = dialect{
 }
 
 var claude = dialect{
-	runner: "claude", ready: "❯", leave: "\x03\x03",
+	runner: "claude",
 	role: func(s *mockmodel.Server) string {
 		return fmt.Sprintf(`model: claude-sonnet-4-6, env: [ANTHROPIC_API_KEY], settings: {env: {ANTHROPIC_BASE_URL: %q, CLAUDE_CODE_MAX_RETRIES: "0"}}`, s.URL)
 	},
@@ -60,7 +58,7 @@ var claude = dialect{
 }
 
 var codex = dialect{
-	runner: "codex", ready: "›", leave: "\x04",
+	runner: "codex",
 	role: func(s *mockmodel.Server) string {
 		return fmt.Sprintf("model: m1, env: [MOCK_KEY], settings: %s", s.CodexSettings())
 	},

@@ -113,7 +113,10 @@ func (openCode) seal(w *swap) error {
 	base, _ := options["baseURL"].(string)
 	known, builtIn := openCodeProviders[id]
 	style := openCodeStyles[cmp.Or(npm, known.npm)]
-	if base = cmp.Or(base, known.base); style == "" || base == "" {
+	if builtIn { // Its package takes an address from the environment before its own.
+		base = cmp.Or(base, w.getenv(strings.ToUpper(id)+"_BASE_URL"), known.base)
+	}
+	if style == "" || base == "" {
 		return misconfigured("the sealed sandbox's gateway does not know how provider %s is called: in settings.provider.%[1]s give options.baseURL, "+
 			"and as npm @ai-sdk/openai-compatible or @ai-sdk/anthropic", id)
 	}

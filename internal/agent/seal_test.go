@@ -57,3 +57,12 @@ func TestSealSwapsTheKeyOrRefuses(t *testing.T) {
 		})
 	}
 }
+
+func TestOpenCodesGatewayLeadsToTheAddressInItsEnvironment(t *testing.T) {
+	s := Spec{Runner: "opencode", Model: "anthropic/m", Env: []string{"ANTHROPIC_API_KEY=made-up-key", "ANTHROPIC_BASE_URL=http://own.invalid/v1"}}
+	w, err := swapped(openCode{}, s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "the provider", w.providers[0].Base.String(), "http://own.invalid/v1")
+}

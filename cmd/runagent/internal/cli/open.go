@@ -77,6 +77,7 @@ func lastWorker(cfg campaign.Config, s *campaign.State) string {
 }
 
 func (a *app) askForHandoff(ctx context.Context, checkpoint *campaign.Checkpoint) string {
+	a.dropTypedAhead()
 	if checkpoint != nil {
 		a.err.line("the run's checkpoint says: %s", checkpoint.Summary)
 		return a.ask(ctx, "That hands the work off. Enter keeps it, or type a better summary:")
