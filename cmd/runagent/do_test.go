@@ -164,6 +164,7 @@ func TestTriesThatRaceToLand(t *testing.T) {
 }
 
 func TestBadInputToTheEasyCommands(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l := inEngine(t)
 	l.Run("contract", "submit", "../fix.yaml")

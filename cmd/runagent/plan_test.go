@@ -9,6 +9,7 @@ runagent checkpoint --summary 'Two steps.'
 `
 
 func TestPlan(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l := newLead(t)
 	l.Write("agents/pilot.sh", planner)

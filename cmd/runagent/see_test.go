@@ -6,6 +6,7 @@ import (
 )
 
 func TestMorningsReport(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l := newLead(t)
 	l.Write("agents/worker.sh", `echo '{"type":"cost","cost_usd":1.5}'`+"\n"+roundEven)
@@ -34,6 +35,7 @@ func TestMorningsReport(t *testing.T) {
 }
 
 func TestDiffOfOneRun(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l := newLead(t)
 	l.Sh("cd ../engine; echo kept > src/kept.txt; git add src; git commit -qm Kept")

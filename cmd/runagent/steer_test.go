@@ -69,6 +69,7 @@ func TestFinishedWorkWaitsForADirection(t *testing.T) {
 }
 
 func TestWorkerIsRemindedOnce(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l := newLead(t)
 	l.acceptFix()
@@ -90,6 +91,7 @@ func TestWorkerIsRemindedOnce(t *testing.T) {
 }
 
 func TestOpenAShell(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l := newLead(t)
 	l.acceptFix()
@@ -151,6 +153,7 @@ func TestOpenSealed(t *testing.T) {
 }
 
 func TestRevert(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l := newLead(t)
 	l.Write("agents/worker.sh", "mkdir ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
@@ -218,6 +221,7 @@ func TestRevertWithAConflict(t *testing.T) {
 }
 
 func TestShowEditAndBudget(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l := newLead(t)
 	l.accept(`{"id": "odd", "title": "no", "goal": " a: b\n\n\t# c \u202e\u001b\u0085\r\n'\" ", "write": {"engine": ["**"]}, "budget_usd": 0.1,
