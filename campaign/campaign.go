@@ -23,7 +23,6 @@ type Campaign struct {
 	// The holder gives runagent's other packages the same site.
 	holder
 	site *site.Site
-	runs runCache
 }
 
 type holder = site.Holder

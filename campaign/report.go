@@ -35,6 +35,8 @@ type Report struct {
 	// the account's credit, quota or spend cap is used up.
 	Unavailable bool `json:"unavailable,omitempty"`
 	Exhausted   bool `json:"exhausted,omitempty"`
+	// Unreachable goes with Unavailable if nothing answered at the provider's address.
+	Unreachable bool `json:"unreachable,omitempty"`
 	// CostEstimated says that CostUSD was not stated, and comes from the configuration's `prices`.
 	CostEstimated bool `json:"cost_estimated,omitempty"`
 	// OverBudget says that the CLI stopped itself at the run's budget.

@@ -35,8 +35,8 @@ func (c *Campaign) StartRun(ctx context.Context, id string, start *RunStart, adm
 			return nil, err
 		}
 		start.ID = state.Serial(id, "r", len(s.Runs)+1)
-		_ = os.Remove(c.costFile(start.ID)) // Records that were restored can give an id a second time.
-		lock, err = disk.Acquire(ctx, c.runLock(start.ID))
+		_ = os.Remove(c.site.CostFile(start.ID)) // Records that were restored can give an id a second time.
+		lock, err = disk.Acquire(ctx, c.site.RunLock(start.ID))
 		return *start, err
 	})
 	if err != nil {
@@ -93,7 +93,7 @@ func (c *Campaign) recordEnd(ctx context.Context, s *State, runID string, seen *
 	if record.Outcome == Running {
 		return run, nil
 	}
-	c.addReportedCost(runID, &record.RunResult)
+	c.site.AddReportedCost(runID, &record.RunResult)
 	record.Binding = seen.Binding
 	record.Changed = seen.Binding != run.From.Binding && run.From.Object != ""
 	if record.LogDigest, err = c.SealLog(runID); err != nil {
@@ -115,7 +115,7 @@ func (c *Campaign) recordEnd(ctx context.Context, s *State, runID string, seen *
 	})
 	_ = os.Remove(c.stopFile(runID))
 	if err == nil {
-		_ = os.Remove(c.costFile(runID))
+		_ = os.Remove(c.site.CostFile(runID))
 	}
 	return run, err
 }

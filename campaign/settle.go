@@ -12,12 +12,9 @@ import (
 	"github.com/runagent/runagent/schema"
 )
 
-// runLock is held by a run's launcher for as long as it lives.
-func (c *Campaign) runLock(run string) string { return c.site.Runtime("locks", "runs", run) }
-
 // Alive reports whether a run has no outcome yet and its launcher lives.
 func (c *Campaign) Alive(run *Run) bool {
-	return run.Outcome == Running && disk.Held(c.runLock(run.ID))
+	return run.Outcome == Running && disk.Held(c.site.RunLock(run.ID))
 }
 
 // Settle returns a contract's state after closing, as abandoned, each run whose launcher died.

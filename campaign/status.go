@@ -174,6 +174,7 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 }
 
 // Statuses reports on every contract that can be read, and refuses for those that cannot.
+// Its steps allow for the budgets, and for roles that are parked or stopped.
 func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 	ids, err := c.Contracts()
 	if err != nil {
@@ -182,6 +183,8 @@ func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 	all := []*Status{}
 	var found schema.Findings
 	var queue []*State
+	var planned []state.Planned
+	var runs []*Run
 	for _, id := range ids {
 		var status *Status
 		s, err := c.Settle(ctx, id)
@@ -189,7 +192,10 @@ func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 			status, err = c.recordedStatus(ctx, s)
 		}
 		if err == nil {
-			all = append(all, status)
+			all, runs = append(all, status), append(runs, s.Runs...)
+			if status.Step != nil {
+				planned = append(planned, state.Planned{State: s, Step: status.Step})
+			}
 			if c.queued(s, status) {
 				queue = append(queue, s)
 			}
@@ -197,6 +203,10 @@ func (c *Campaign) Statuses(ctx context.Context) ([]*Status, error) {
 			found.Take(err)
 		}
 	}
+	if loose, err := c.Settle(ctx, ""); err == nil { // Whoever asks for those runs hears of their damage.
+		runs = append(runs, loose.Runs...)
+	}
+	state.Halt(c.Config, runs, time.Now(), planned...)
 	positions := positionsIn(queue)
 	for _, status := range all {
 		status.QueuePosition = positions[status.ID]

@@ -26,7 +26,7 @@ func (c *Campaign) Stop(ctx context.Context, id string) (*Run, error) {
 	if err := disk.WriteFile(c.stopFile(id), nil); err != nil {
 		return nil, err
 	}
-	for disk.Held(c.runLock(id)) {
+	for disk.Held(c.site.RunLock(id)) {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()

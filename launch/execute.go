@@ -79,6 +79,7 @@ func (l *launcher) judge(facts ending, seen campaign.Aftermath) campaign.RunResu
 // turn lets the agent work until it or the watchdog ends that, and gathers the facts.
 func (l *launcher) turn(ctx context.Context, dog *watchdog, work func() (campaign.Report, error)) (ending, error) {
 	result, fault := work()
+	result.Unreachable = result.Unreachable && !l.reachedBefore()
 	facts := ending{run: l.start, result: result, stopped: dog.finish(result)}
 	if gone := lost(fault); gone != nil && facts.stopped == nil {
 		facts.stopped = gone
@@ -107,6 +108,15 @@ func (l *launcher) turn(ctx context.Context, dog *watchdog, work func() (campaig
 	return facts, fault
 }
 
+// reachedBefore reports whether the role, as it is configured now, has ever had an answer from its provider.
+// Its address is right then, and the provider or the network is down.
+func (l *launcher) reachedBefore() bool {
+	runs, _ := site.Of(l.c).Runs() // The next launch reports damage.
+	return l.firstTurn != nil || slices.ContainsFunc(runs, func(run *campaign.Run) bool {
+		return run.Role == l.Role && run.ConfigDigest == l.start.ConfigDigest && (run.Tokens != nil || run.Outcome == campaign.Complete)
+	})
+}
+
 func (l *launcher) task() campaign.Task {
 	task := campaign.Task{Run: l.start, RolePrompt: l.given.prompt, Briefing: l.briefing}
 	for name := range l.snap.Dirs {
@@ -125,7 +135,8 @@ func (l *launcher) link(dog *watchdog, log io.Writer) campaign.Link {
 }
 
 func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaign.Link) (result campaign.Report, err error) {
-	server, err := socket.Listen(link.Call)
+	var handIns handIns
+	server, err := socket.Listen(handIns.watch(link.Call))
 	if err != nil {
 		return result, fmt.Errorf("listen for the run's calls: %w", err)
 	}
@@ -144,6 +155,7 @@ func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaig
 	spec.Env = append(spec.Env, ports.Variable(reserved))
 	spec.Log = link.Log
 	spec.OnOutput = link.OnOutput
+	spec.HandedIn = handIns.last
 	spec.OnEvent = func(e agent.Event) { link.OnEvent(campaign.Event(e)) }
 	r, err := agent.Run(ctx, spec)
 	if l.shell() {
@@ -152,7 +164,7 @@ func (l *launcher) runHere(ctx context.Context, task campaign.Task, link campaig
 	return campaign.Report{
 		Exit: r.Exit, Succeeded: r.Succeeded, Errors: r.Errors, Denied: r.Denied, SessionID: r.SessionID, Model: r.Model, CostUSD: r.CostUSD,
 		Tokens: (*campaign.Tokens)(r.Tokens), RateLimited: r.RateLimited, Unauthorized: r.Unauthorized, RetryAt: r.RetryAt, OverBudget: r.OverBudget,
-		Unavailable: r.Unavailable, Exhausted: r.Exhausted, CostEstimated: r.CostEstimated,
+		Unavailable: r.Unavailable, Unreachable: r.Unreachable, Exhausted: r.Exhausted, CostEstimated: r.CostEstimated,
 	}, err
 }
 

@@ -26,7 +26,7 @@ func (e ending) judge(after campaign.Aftermath) campaign.RunResult {
 	out := campaign.RunResult{
 		ObservedModel: r.Model, CostUSD: r.CostUSD, Tokens: r.Tokens,
 		RateLimited: r.RateLimited, RetryAt: r.RetryAt, Denied: r.Denied,
-		Unavailable: r.Unavailable, Exhausted: r.Exhausted, CostEstimated: r.CostEstimated,
+		Unavailable: r.Unavailable, Unreachable: r.Unreachable, Exhausted: r.Exhausted, CostEstimated: r.CostEstimated,
 		Unauthorized: r.Unauthorized, Stopped: e.asked, Interrupted: e.interrupted, Redirected: e.redirected,
 	}
 	if r.Reminded {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
@@ -163,7 +164,7 @@ func (w *watchdog) report(e campaign.Event) {
 		return
 	}
 	w.cost, w.estimated = new(*e.CostUSD), estimated
-	if err := w.l.c.ReportCost(w.l.start.ID, *w.cost, estimated); err != nil {
+	if err := site.Of(w.l.c).ReportCost(w.l.start.ID, *w.cost, estimated); err != nil {
 		w.l.emit(campaign.Event{Kind: agent.KindLog, Text: "other runs cannot see this one's cost: " + err.Error()})
 	}
 	w.overdrawn = w.overdrawn || w.overspent()
@@ -174,7 +175,7 @@ func (w *watchdog) overspent() bool {
 	if w.l.start.AllowanceUSD == 0 {
 		return false
 	}
-	passed, _ := w.l.c.Overspent() // The run's own allowance still binds, and the next launch reports damage.
+	passed, _ := site.Of(w.l.c).Overspent() // The run's own allowance still binds, and the next launch reports damage.
 	return passed
 }
 

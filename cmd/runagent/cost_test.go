@@ -35,6 +35,53 @@ func TestRealOpenCodeDoesNotSleepThroughALimit(t *testing.T) {
 	}
 }
 
+func TestRealOpenCodeParksWithoutTheGateway(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	d := openCode
+	d.role = func(s *mockmodel.Server) string {
+		return strings.Replace(openCode.role(s), "env: [", "env: [HTTPS_PROXY, ", 1)
+	}
+	l := newRealLead(t, d)
+	if l == nil {
+		return
+	}
+	l.idle("fix")
+	model := l.addRole("real", "worker",
+		mockmodel.Step{Status: 529, Headers: map[string]string{"Retry-After": "1"}}, l.shell("true"),
+		mockmodel.Step{Status: 429, Message: "Rate limit reached.", Headers: map[string]string{"Retry-After": "7200"}})
+	l.Env = append(l.Env, "HTTPS_PROXY="+model.URL) // It rules the gateway out, and the mock's address is no https.
+	run := l.Try("launch", "--role", "real", "--contract", "fix").Get("run")
+	if !run.Get("rate_limited").Bool() || run.Get("retry_at").Exists() || !strings.Contains(run.Get("reasons.0.message").String(), "Rate limit reached") {
+		t.Errorf("after %d requests, run = %s", len(model.Requests()), run)
+	}
+}
+
+func TestRealClaudeShowsItsCostAsItGoes(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newRealLead(t, claude)
+	if l == nil {
+		return
+	}
+	l.idle("fix")
+	overloaded := l.addRole("down", "worker", mockmodel.Step{Status: 529, Message: "Overloaded"})
+	l.addRole("real", "worker", l.shell("true"), l.shell("sleep 600"))
+	l.Sh(`echo 'budget_usd: 5' >> campaign/campaign.yaml`)
+	said := l.Try("launch", "--role", "down", "--contract", "fix").Get("run.reasons.0.message").String()
+	if !strings.Contains(said, strings.TrimPrefix(overloaded.URL, "http://")) {
+		t.Errorf("the error does not name the provider at %s: %s", overloaded.URL, said)
+	}
+	l.Sh(`runagent launch --role real --contract fix >/dev/null 2>&1 &
+		until test -e campaign/runtime/cost/fix.r2; do kill -0 $! || exit 1; sleep 0.1; done
+		kill -KILL $!; wait $! || true`)
+	run := l.Run("status", "fix").Get("contract.runs.1")
+	const oneAnswer = (3*mockmodel.TokensIn + 15*mockmodel.TokensOut) / 1e6
+	if run.Get("reasons.0.code").String() != "abandoned" || math.Abs(run.Get("cost_usd").Float()-oneAnswer) > 1e-9 || run.Get("cost_estimated").Bool() {
+		t.Errorf("run = %s", run)
+	}
+}
+
 func TestRealCodexKeepsToABudgetByPrices(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 )
@@ -46,6 +48,7 @@ func TestWatchWaitsForAParkedRole(t *testing.T) {
 	onlyInCI(t)
 	onGitHubWithClone(t, func(g *gate) {
 		g.Write("out/reviewer.sh", turnedAway(downForGood))
+		g.edit("1a notify: cat >> ../out/notices")
 		ids := []string{g.watched(g.open(nil).Ref), g.watched(g.open(nil).Ref)}
 		g.refuses("watch --once", "Not now.")
 		status := g.Run("watch", "--once")
@@ -65,9 +68,63 @@ func TestWatchWaitsForAParkedRole(t *testing.T) {
 		g.refuses("watch --once", "Not now.")
 		g.Holds(g.Run("watch", "--once").Raw, "!issue-engine")
 		g.wantPilots(1)
+		if told := g.Sh(`grep -o 'the role [a-z]*' ../out/notices`); told != "the role reviewer\nthe role pilot" {
+			g.Errorf("notify heard of %q", told)
+		}
 		g.Write("out/pilot.sh", proposing)
 		g.Run("contract", "from-issue", issue.String())
 		g.Run("watch", "--once")
 		g.is("by-r3", "state", "proposed")
 	})
+}
+
+// plainACP is an agent that we do not know, with one id for all its sessions. It takes the steps in
+// out/ROLE.steps, where ask makes a model call, and then ends its turn whatever came of them.
+const plainACP = `
+answer() { read -r _; n=$((n+1)); echo "{\"jsonrpc\":\"2.0\",\"id\":$n,\"result\":$1}"; }
+ask() {
+	local host=${OPENAI_BASE_URL#http://} body='{"model":"m1","messages":[],"tools":[{"type":"function"}]}'
+	host=${host%/v1}
+	exec 3<>/dev/tcp/${host/://}
+	printf 'POST /v1/chat/completions HTTP/1.0\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s' "$OPENAI_API_KEY" ${#body} "$body" >&3
+	cat <&3
+}
+answer '{"protocolVersion":1}'
+answer '{"sessionId":"always"}'
+read -r _
+. "$(dirname "$0")/$RUNAGENT_ROLE.steps" >&2 </dev/null
+echo '{"jsonrpc":"2.0","method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"So much for that."}}}}'
+echo '{"jsonrpc":"2.0","id":3,"result":{"stopReason":"end_turn"}}'
+`
+
+func TestUnknownACPAgentIsJudgedByFacts(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newLead(t)
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Snag.", http.StatusForbidden) }))
+	defer provider.Close()
+	l.Env = append(l.Env, "OPENAI_API_KEY=made-up-key-7f3a9c", "OPENAI_BASE_URL="+provider.URL+"/v1")
+	l.Write("out/acp.sh", plainACP)
+	for role, kind := range map[string]string{"maker": "worker", "critic": "reviewer", "lost": "worker"} {
+		l.Sh(`echo "  $1: {kind: $2, runner: acp, command: [bash, $(cd ../out; pwd)/acp.sh], env: [OPENAI_API_KEY, OPENAI_BASE_URL]}" >> campaign/campaign.yaml`, role, kind)
+	}
+	l.accept(`{"id": "fix", "goal": "Work.", "write": {"engine": ["src/**"]}, "criteria": [{"id": "c", "text": "It is."}]}`)
+	engine := l.Run("rebase", "fix").Get("contract.worktrees.engine").String()
+	launch := func(role, steps string) string {
+		l.Write("out/"+role+".steps", steps)
+		return l.Try("launch", "--role", role, "--contract", "fix").Get("run").Raw
+	}
+	const checkpoint = "runagent checkpoint --summary Done.\n"
+	l.Holds(launch("maker", "touch "+engine+"/src/new\n"+checkpoint+"ask"), `"failed"`, "status 403: Snag.", "!unavailable")
+	l.Holds(launch("maker", "ask\n"+checkpoint), `"complete"`)
+	l.Holds(launch("critic", "runagent verdict approve --reason Fine.\n"+checkpoint), `"complete"`)
+	l.Holds(l.Run("status", "fix").Get("contract.step.action").String(), "promote")
+
+	// An address that has served the role is down. One that never has is for a person to look at.
+	provider.Close()
+	l.Holds(launch("maker", "ask"), `"unavailable"`, "!unreachable")
+	l.Holds(launch("lost", "ask"), `"unreachable"`)
+	l.accept(`{"id": "next", "goal": "Work.", "roles": {"worker": "lost"}, "write": {"engine": ["src/**"]}, "criteria": [{"id": "c", "text": "It is."}]}`)
+	l.Holds(l.Run("status", "next").Get("contract.step.reason.message").String(),
+		"the role lost is stopped", "nothing answers at "+provider.Listener.Addr().String())
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/coder/acp-go-sdk"
 )
@@ -184,6 +185,7 @@ func (c *acpClient) progressed(piece acpCall) {
 		c.deny(call.shown())
 	}
 	if call.Status == "failed" || call.Status == "completed" {
+		c.usedTool = true
 		delete(c.calls, call.ID)
 	}
 }
@@ -229,20 +231,23 @@ func (c *acpClient) answered(m acpMessage) {
 
 // turnEnded judges the turn. Agents send end_turn also when the provider has refused them.
 func (c *acpClient) turnEnded(reply acpReply) {
-	c.over = true
+	c.over, c.turnOver = true, time.Now()
 	c.model(reply.Meta.Model)
 	if c.Tokens == nil {
 		c.addTokens(reply.Usage.counts())
 	}
 	last := strings.TrimSpace(c.lastPiece)
-	switch prefix := c.agent.errorPrefix; {
+	broke := c.systemError || reply.Meta.Codex.ThreadStatus.Type == "systemError"
+	asError := c.agent.errorPrefix != "" && strings.HasPrefix(last, c.agent.errorPrefix) || acpErrorAsChat().MatchString(last)
+	switch {
 	case reply.StopReason == acp.StopReasonCancelled && c.cancelled:
 	case reply.StopReason != acp.StopReasonEndTurn:
 		c.abandon("the agent ended its turn with the stop reason %q", c.short(string(reply.StopReason), maxArguments))
-	case c.systemError || reply.Meta.Codex.ThreadStatus.Type == "systemError" ||
-		prefix != "" && strings.HasPrefix(last, prefix) || acpErrorAsChat().MatchString(last):
+	case broke || asError && acpProviderStatus().MatchString(last):
 		c.hearsay = true
 		c.failWith(0, last)
+	case asError: // Words such as "overloaded" may be the model's, so only the gateway can blame the provider.
+		c.fail(last)
 	case !c.worked:
 		c.abandon("the agent ended its turn without a word or a tool call")
 	default:

@@ -130,6 +130,8 @@ func (u acpUpdate) text() string {
 var (
 	acpStatus   = lazy.Regexp(`(?i)\b(429)\b|(?:status|http|error|code)\W{0,5}(402|50[0234]|529)\b`)
 	acpRejected = lazy.Regexp(`(?i)\b401\b|unauthorized|authentication (failed|required)|(invalid|incorrect) api key|api key not valid`)
+	// acpProviderStatus matches a status that can be a provider's trouble, or a refused key.
+	acpProviderStatus = lazy.Regexp(`\b(?:40[12]|429|5\d\d)\b`)
 	// acpErrorAsChat matches how agents word a failed model call when they pass it off as their answer.
 	// A sentence such as "Error pages now return 404" is the model's.
 	acpErrorAsChat = lazy.Regexp(`(?i)^\W*(?:(?:api )?error\b(?:\W*|.*[:(\[].*|.*(?:status|http|code)\W+)\b(?:40[0-4]|429|5\d\d)\b|` +

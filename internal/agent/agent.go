@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/runagent/runagent/internal/sandbox"
 )
@@ -61,6 +62,8 @@ type Spec struct {
 	OnEvent func(Event) // called live, from one goroutine at a time; may be nil
 	// OnOutput is called on any output, even half a line, from one goroutine at a time; may be nil.
 	OnOutput func()
+	// HandedIn returns when the agent last gave a checkpoint, a verdict or a contract, or the zero time; may be nil.
+	HandedIn func() time.Time
 
 	// handshake ends a dialog before the model is called.
 	handshake bool
@@ -131,6 +134,9 @@ type invocation struct {
 
 	before func(context.Context) error // called before the program starts; may be nil
 	after  func(session string) error  // called once every process has ended, even if before failed; may be nil
+
+	// journal is where the program notes what it does not print; may be nil.
+	journal *journal
 
 	// session, for a run with a terminal, returns the session that it leaves to resume, or ""; may be nil.
 	session func() string

@@ -108,6 +108,7 @@ type claudeDecoder struct {
 	calls     map[string]string // the tool calls that await their result, by id
 	refused   map[string]bool   // the ids of those reported as denied
 	resets    *time.Time        // when a subscription's spent allowance returns
+	stated    float64           // the cost as of the last result
 	complaint string            // the last line of stderr
 }
 
@@ -279,12 +280,13 @@ func (d *claudeDecoder) used(r claudeResult) {
 		} else if session.Output <= tokens.Output {
 			cost = r.SessionCost
 		}
-	} else if d.CostUSD != nil && !d.CostEstimated {
-		cost += *d.CostUSD
+	} else {
+		cost += d.stated
 	}
 	d.addTokens(tokens.Input, tokens.Output)
 	d.cached += r.Usage.CacheRead
 	if cost > 0 {
+		d.stated = cost
 		d.cost(cost)
 	}
 }

@@ -21,6 +21,8 @@ type meter struct {
 	spec Spec // as the role has it
 	out  *output
 	busy func() bool // a model call is in flight
+	// provider is the host behind the gateway, if there is just one.
+	provider string
 
 	seen  tally    // only its tokens
 	model string   // that gave the longest answer, so not that of a side request
@@ -31,6 +33,13 @@ type meter struct {
 	since    time.Time // when the answers in trouble began
 	hopeless time.Time // when waiting for their end became so
 	ended    bool
+	reached  bool // a call has found something at the provider's address
+
+	// final is the answer on which the agent's work stands or falls, and finalAt when it came.
+	final   gateway.Answer
+	finalAt time.Time
+	// conversed says that a call has offered tools, which marks the others as asides.
+	conversed bool
 }
 
 // priceOf returns the price of the first of the models that has one. Either name may lack the provider.
@@ -116,8 +125,29 @@ func (m *meter) answered(a gateway.Answer) {
 			m.usd = new(*cmp.Or(m.usd, new(0.0)) + *usd)
 		}
 		m.announce(t)
-		m.weigh(t, a, time.Now())
+		if m.noteFinal(t, a); a.Status != 0 {
+			m.reached = m.reached || !a.Unreachable
+			m.weigh(t, a, time.Now())
+		}
 	})
+}
+
+func failed(a gateway.Answer) bool {
+	return a.Problem != "" || a.Cut || a.Status >= http.StatusBadRequest
+}
+
+// noteFinal passes over an aside, such as for a title, unless it fails while the model has yet to
+// see a tool's result: a summary that fails ends the turn too.
+func (m *meter) noteFinal(t *tally, a gateway.Answer) {
+	if over := t.turnOver; !over.IsZero() && (a.Began.After(over) || a.Cut && a.Left) {
+		return // It is work in the background, which ends with the agent.
+	}
+	if !a.Aside {
+		m.conversed, t.usedTool = true, false
+	}
+	if !a.Aside || !m.conversed || failed(a) && t.usedTool {
+		m.final, m.finalAt = a, time.Now()
+	}
 }
 
 // weigh stops the run once its provider's trouble outlasts our patience, or is said to.
@@ -148,7 +178,15 @@ func (m *meter) weigh(t *tally, a gateway.Answer, now time.Time) {
 	}
 }
 
-func (m *meter) problem() string { return fmt.Sprintf("status %d: %s", m.last.Status, m.last.Problem) }
+func (m *meter) problem() string {
+	switch {
+	case m.last.Unreachable:
+		return fmt.Sprintf("nothing answers at %s: %s", cmp.Or(m.provider, "its address"), m.last.Problem)
+	case m.last.Cut:
+		return "the answer was cut short"
+	}
+	return fmt.Sprintf("status %d: %s", m.last.Status, m.last.Problem)
+}
 
 func (m *meter) giveUp(t *tally) {
 	t.troubled(m.last.Trouble, m.last.RetryAt)
@@ -166,21 +204,40 @@ func (m *meter) end() {
 		if t.Model == nil || m.spec.Runner == "acp" { // Most such agents name the model that they asked for.
 			t.model(m.model)
 		}
-		if trouble := m.last.Trouble; trouble != "" {
-			if t.Exhausted { // A CLI may know that from headers of its maker's own.
-				trouble = gateway.Exhausted
+		// Some of those agents end their turn as if all were well, whatever became of their last call.
+		silent := m.spec.Runner == "acp" && !t.stopped
+		if silent && t.Succeeded && !m.finalAt.IsZero() {
+			if m.last = m.final; m.spec.HandedIn != nil && m.spec.HandedIn().After(m.finalAt) {
+				m.last = gateway.Answer{}
 			}
-			t.troubled(trouble, cmp.Or(m.last.RetryAt, t.RetryAt))
-		} else if t.hearsay && m.last.Status != 0 { // The run fails, but the gateway knows whether the provider is to blame.
 			t.recovered()
-			t.Unauthorized = t.Unauthorized && m.last.Status == http.StatusUnauthorized
 		}
-		// Some of those agents end their turn as if all were well.
-		switch silent := m.spec.Runner == "acp" && !t.stopped; {
+		m.blame(t)
+		switch {
 		case silent && m.last.Status == http.StatusUnauthorized && !t.Unauthorized:
 			t.rejected(m.last.Problem)
-		case silent && m.last.Trouble != "" && len(t.Errors) == 0:
+		case t.Unreachable && !t.gaveUp: // The CLI's own words say only that the gateway gave a 502.
 			t.fail(t.troubleText(m.problem()))
+			t.Errors = slices.Concat(t.Errors[len(t.Errors)-1:], t.Errors[:len(t.Errors)-1])
+		case !silent || len(t.Errors) > 0:
+		case m.last.Trouble != "":
+			t.fail(t.troubleText(m.problem()))
+		case failed(m.last):
+			t.fail("the agent ended its turn on a model call that failed (" + t.short(m.problem(), maxReason) + ")")
 		}
 	})
+}
+
+// blame notes what the last answer says of the provider.
+func (m *meter) blame(t *tally) {
+	if trouble := m.last.Trouble; trouble != "" {
+		if t.Exhausted { // A CLI may know that from headers of its maker's own.
+			trouble = gateway.Exhausted
+		}
+		t.troubled(trouble, cmp.Or(m.last.RetryAt, t.RetryAt))
+	} else if t.hearsay && m.last.Status != 0 { // The run fails, but the gateway knows whether the provider is to blame.
+		t.recovered()
+		t.Unauthorized = t.Unauthorized && m.last.Status == http.StatusUnauthorized
+	}
+	t.Unreachable = t.Unavailable && m.last.Unreachable && !m.reached
 }

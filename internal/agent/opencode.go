@@ -96,6 +96,7 @@ func (o openCode) prepare(s Spec, env []string) (invocation, error) {
 			"OPENCODE_CONFIG=" + file, "OPENCODE_DB=opencode.db", "SHELL=" + shell,
 		}),
 		stateless: true,
+		journal:   openCodeJournal(s),
 	}
 	if s.Terminal != nil {
 		in.args = []string{"--pure", "--agent", openCodeAgent, "--model=" + s.Model, start}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/runagent/runagent/internal/terminal"
@@ -17,6 +18,8 @@ type output struct {
 	temp    string
 	// screen says that the program writes to a terminal.
 	screen bool
+	// addresses is for the tally.
+	addresses *strings.Replacer
 
 	mu       sync.Mutex
 	tally    *tally

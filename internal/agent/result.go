@@ -43,6 +43,8 @@ type Result struct {
 	RateLimited bool
 	// Unavailable says that the provider was overloaded or had a fault of its own. RetryAt may go with it.
 	Unavailable bool
+	// Unreachable goes with Unavailable if no call of the run found anything at the provider's address.
+	Unreachable bool
 	// Exhausted says that the account's credit, quota or spend cap is used up.
 	Exhausted bool
 	// CostEstimated says that CostUSD comes from Spec.Prices.

@@ -48,7 +48,7 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	t := &tally{earlier: s.Earlier, credential: in.credential, secrets: secrets, on: s.OnEvent, stop: stop}
+	t := &tally{earlier: s.Earlier, credential: in.credential, secrets: secrets, on: s.OnEvent, stop: stop, addresses: out.addresses}
 	out.mu.Lock()
 	if out.tally, out.decoder = t, r.decoder(t); out.screen {
 		out.decoder = screenDecoder{}
@@ -58,9 +58,11 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	out.mu.Unlock()
 	stdout, stderr := out.open(true), out.open(false)
 
+	endJournal := in.journal.follow(out)
 	exit, err := execute(ctx, r, s, in, out.decoder, stdout, stderr)
 	_, _ = stdout.Close(), stderr.Close()
 	out.readers.Wait()
+	endJournal()
 	t.Exit, t.stopped = exit, ctx.Err() != nil
 	if in.session != nil && err == nil {
 		t.session(in.session())

@@ -184,18 +184,23 @@ func (w *swap) open(out *output) (end func(), err error) {
 	m := &meter{spec: w.Spec, out: out}
 	config := gateway.Config{Token: w.token, Providers: w.providers, Allow: w.AllowDomains, OnDenied: out.refused, OnAnswer: m.answered}
 	var g *gateway.Gateway
+	address := gateway.URL
 	if w.Policy.Sealed() {
 		if g, err = gateway.Open(config); err != nil {
 			return nil, err
 		}
 		w.Policy, w.Env = w.Policy.Through(g.Socket()), append(w.Env, g.Env()...)
 	} else if w.direct != nil {
-		g = w.openLocal(config)
+		g, address = w.openLocal(config)
 	}
 	if w.OnEvent = m.event; g == nil {
 		return m.end, nil
 	}
-	m.busy = g.Busy
+	if m.busy = g.Busy; len(w.providers) == 1 {
+		base := w.providers[0].Base
+		m.provider = base.Host
+		out.addresses = strings.NewReplacer(address, base.Scheme+"://"+base.Host, strings.TrimPrefix(address, "http://"), base.Host)
+	}
 	return func() {
 		g.Close()
 		m.end()

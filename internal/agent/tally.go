@@ -28,6 +28,12 @@ type tally struct {
 	gaveUp  bool   // it was stopped for its provider's trouble
 	hearsay bool   // its error is known only from its chat, which the model may have written
 	fault   error
+	// usedTool says that a tool has run since the gateway last saw an answer to the agent's own conversation.
+	usedTool bool
+	// turnOver is when an ACP agent ended its turn.
+	turnOver time.Time
+	// addresses puts the provider's address in place of the gateway's; may be nil.
+	addresses *strings.Replacer
 
 	cached int64 // those of Tokens.Input that came from the cache
 }
@@ -54,6 +60,9 @@ func (t *tally) model(name string) {
 }
 
 func (t *tally) fail(message string) {
+	if t.addresses != nil {
+		message = t.addresses.Replace(message)
+	}
 	t.note(&t.Errors, KindError, cmp.Or(message, "an error event with no message"))
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -103,6 +104,7 @@ func TestChatIsNoTroubleOfAProviderThatAnswered(t *testing.T) {
 	}{
 		{"Error: HTTP 503", 200, ""}, {"Error: 402 insufficient funds", 200, ""}, {"Error: 401", 200, ""},
 		{"Error: HTTP 503", 0, "unavailable"}, {"Error: HTTP 503", 429, "limited"}, {"Error: 401", 401, "unauthorized"},
+		{"Error: 404 from the page on rate limits", 0, ""}, {"Stream disconnected: the pool is overloaded", 0, ""},
 	} {
 		m, sum := metered(Spec{Runner: "acp"})
 		m.answered(gateway.Answer{Status: c.status, Trouble: gateway.Classify(c.status, "")})
@@ -112,6 +114,82 @@ func TestChatIsNoTroubleOfAProviderThatAnswered(t *testing.T) {
 		m.end()
 		equal(t, fmt.Sprint(c), troubleOf(sum.Result)+map[bool]string{true: "unauthorized"}[sum.Unauthorized], c.want)
 		equal(t, "it failed", len(sum.Errors) == 1 && !sum.Succeeded, true)
+	}
+}
+
+func TestEndOfTurnIsJudgedByTheLastCall(t *testing.T) {
+	// A status is a call of the agent's conversation, or with "~" an aside.
+	for script, want := range map[string]string{
+		"200 tool handin 200 end":        "complete",
+		"200 tool handin 400 end":        "failed",
+		"200 tool handin end 404":        "complete",
+		"200 tool handin cut end":        "failed",
+		"200 tool handin hangup end":     "failed",
+		"200 tool handin 200 end hangup": "complete",
+		"200 tool handin 529 ~200 end":   "failed unavailable",
+		"200 tool handin 200 ~429 end":   "complete",
+		"200 tool handin ~400 end":       "failed",
+		"200 tool 529 handin end":        "complete",
+		"200 tool 529 200 end":           "complete",
+		"~200 tool handin ~403 end":      "failed",
+		"refused refused end":            "failed unavailable unreachable",
+		"200 tool handin refused end":    "failed unavailable",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var handedIn time.Time
+			m, sum := metered(Spec{Runner: "acp", HandedIn: func() time.Time { return handedIn }})
+			client := newACPClient(m.spec, &acpAgent{}, "", m.out)
+			sum.session("s")
+			for word := range strings.FieldsSeq(script) {
+				time.Sleep(time.Millisecond)
+				switch word {
+				case "tool":
+					client.progressed(acpCall{Status: "completed"})
+				case "handin":
+					handedIn = time.Now()
+				case "end":
+					client.gather(acpSays, "The service is overloaded, and I handled rate limits.")
+					client.turnEnded(acpReply{StopReason: "end_turn"})
+				case "cut", "hangup":
+					m.answered(gateway.Answer{Status: 200, Cut: true, Left: word == "hangup"})
+				case "refused":
+					m.answered(gateway.Answer{Status: 502, Trouble: gateway.Unavailable, Unreachable: true})
+				default:
+					number, aside := strings.CutPrefix(word, "~")
+					status, _ := strconv.Atoi(number)
+					m.answered(gateway.Answer{Began: time.Now(), Status: status, Trouble: gateway.Classify(status, ""), Aside: aside})
+				}
+			}
+			m.end()
+			got := outcome(sum.Result) + " " + troubleOf(sum.Result) + map[bool]string{true: " unreachable"}[sum.Unreachable]
+			equal(t, script, strings.TrimSpace(got), want)
+		})
+	}
+}
+
+func TestOpenCodeSleepsAreReadFromItsLog(t *testing.T) {
+	const (
+		try, subTry = "message=stream session.id=a agent=runagent\n", "message=stream session.id=b agent=helper\n"
+		limit       = `message="stream error" session.id=a agent=runagent error.error="AI_APICallError: \"Rate limit\" hit"` + "\n"
+		subLimit    = `message="stream error" session.id=b agent=helper error.error="Too many requests"` + "\n"
+	)
+	for log, want := range map[string]string{
+		try + limit: "limited", try + limit + try: "", subLimit: "limited", subLimit + subTry: "", subLimit + try: "",
+		strings.Replace(limit, "Rate limit", "Snag", 1):          "unavailable",
+		strings.Replace(limit, "agent=", "small=true agent=", 1): "",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			_, sum := metered(Spec{})
+			j := openCodeJournal(Spec{})
+			for line := range strings.Lines(log) {
+				j.line(sum, []byte(line))
+			}
+			j.look(sum)
+			equal(t, "stopped at once", sum.stopped, false)
+			time.Sleep(patience)
+			j.look(sum)
+			equal(t, log, fmt.Sprint(troubleOf(sum.Result), sum.stopped), fmt.Sprint(want, want != ""))
+		})
 	}
 }
 

@@ -56,11 +56,11 @@ func watched(r runner, s Spec) *swap {
 }
 
 // openLocal starts the gateway of a watched run. If it cannot, the run goes without.
-func (w *swap) openLocal(config gateway.Config) *gateway.Gateway {
+func (w *swap) openLocal(config gateway.Config) (g *gateway.Gateway, address string) {
 	g, address, err := gateway.OpenLocal(config)
 	if err != nil {
 		w.Spec = *w.direct
-		return nil
+		return nil, ""
 	}
 	w.Command = slices.Clone(w.Command)
 	for _, words := range [][]string{w.Env, w.Command} {
@@ -69,5 +69,5 @@ func (w *swap) openLocal(config gateway.Config) *gateway.Gateway {
 		}
 	}
 	w.Settings = bytes.ReplaceAll(w.Settings, []byte(gateway.URL), []byte(address))
-	return g
+	return g, address
 }

@@ -8,15 +8,26 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/runagent/runagent/internal/lazy"
 )
 
 // Answer is what a provider made of one model call. What it did not state is zero.
 type Answer struct {
+	// Began is when the call was made, and Left says that the caller hung up. If that was before any answer, Status is 0.
+	Began  time.Time
+	Left   bool
 	Status int
 	// Problem is the provider's error, which a stream can bring after the status 200 too.
 	Problem string
 	Trouble Trouble
 	RetryAt *time.Time
+	// Cut says that the answer broke off or never came, or that a stream ended at the limit of its output.
+	Cut bool
+	// Unreachable says that the provider's host does not exist or refused the connection. Status is then 502.
+	Unreachable bool
+	// Aside says that the call offered the model no tools, as one for a title or a summary does.
+	Aside bool
 
 	Model string
 	// Input includes Cached, and Output the reasoning.
@@ -58,7 +69,14 @@ type reading struct {
 	header http.Header
 	events bool   // the body is a stream of server-sent events
 	held   []byte // a copy of the current line, or else of the whole body
+	// finished says that an event has marked the end of the answer.
+	finished bool
 }
+
+var (
+	endOfAnswer = lazy.Regexp(`^\s*\[DONE\]|"(?:message_stop|response\.completed)"|"(?:finish_reason|finishReason|stop_reason)":\s*"\w`)
+	outputLimit = lazy.Regexp(`"(?:finish_reason|finishReason|stop_reason)":\s*"(?:length|MAX_TOKENS|max_tokens)"`)
+)
 
 func (r *reading) begin(answer *http.Response) {
 	r.ReadCloser, r.header, r.answer.Status = answer.Body, answer.Header, answer.StatusCode
@@ -83,6 +101,9 @@ func (r *reading) Read(p []byte) (int, error) {
 func (r *reading) event(line []byte) {
 	if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
 		r.decode(data)
+		if endOfAnswer().Match(data) {
+			r.finished, r.answer.Cut = true, r.answer.Cut || outputLimit().Match(data)
+		}
 	}
 }
 
@@ -148,6 +169,7 @@ func (r *reading) end() Answer {
 		for line := range bytes.Lines(r.held) { // Some servers do not say that they stream.
 			r.event(line)
 		}
+		r.answer.Cut = r.answer.Problem == "" && (r.answer.Cut || !r.finished)
 	default:
 		r.decode(r.held)
 	}

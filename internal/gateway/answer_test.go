@@ -75,14 +75,16 @@ func TestAnswersOfEveryStyle(t *testing.T) {
 	used := Answer{Status: 200, Model: "m", Input: 100, Cached: 30, Output: 20}
 	for body, want := range map[string]Answer{
 		fmt.Sprintf(anthropic, 20): used, chat: used, response: used, gemini: used, "[{},\n" + gemini + "]": used,
-		events(`{"type":"message_start","message":`+fmt.Sprintf(anthropic, 1)+`}`, `{"usage":{"output_tokens":20}}`): used,
-		events(`{"choices":[{"delta":{"content":"overloaded"}}]}`, chat, "[DONE]"):                                   used,
-		events(`{"type":"response.completed","response":` + response + `}`):                                          used,
-		events(gemini, gemini): used,
-		events(`{"type":"error","error":{"type":"overloaded_error","message":"no"}}`): {Status: 200, Problem: "no", Trouble: Unavailable},
-		events(`{"type":"error","code":"rate_limit_exceeded","message":"no"}`):        {Status: 200, Problem: "no", Trouble: RateLimited},
-		events(`{"response":{"error":{"code":"insufficient_quota","message":"no"}}}`): {Status: 200, Problem: "no", Trouble: Exhausted},
-		events(`{"error":{"code":502,"message":"no"}}`):                               {Status: 200, Problem: "no", Trouble: Unavailable},
+		events(`{"type":"message_start","message":`+fmt.Sprintf(anthropic, 1)+`}`, `{"usage":{"output_tokens":20}}`, `{"type":"message_stop"}`): used,
+		events(`{"choices":[{"delta":{"content":"overloaded"}}]}`, chat, "[DONE]"):                                                              used,
+		events(`{"type":"response.completed","response":` + response + `}`):                                                                     used,
+		events(gemini, gemini, `{"candidates":[{"finishReason":"STOP"}]}`):                                                                      used,
+		events(`{"choices":[{"delta":{"content":"\"message_stop\""},"finish_reason":null}]}`):                                                   {Status: 200, Cut: true},
+		events(`{"choices":[{"finish_reason":"length"}]}`, "[DONE]"):                                                                            {Status: 200, Cut: true},
+		events(`{"type":"error","error":{"type":"overloaded_error","message":"no"}}`):                                                           {Status: 200, Problem: "no", Trouble: Unavailable},
+		events(`{"type":"error","code":"rate_limit_exceeded","message":"no"}`):                                                                  {Status: 200, Problem: "no", Trouble: RateLimited},
+		events(`{"response":{"error":{"code":"insufficient_quota","message":"no"}}}`):                                                           {Status: 200, Problem: "no", Trouble: Exhausted},
+		events(`{"error":{"code":502,"message":"no"}}`):                                                                                         {Status: 200, Problem: "no", Trouble: Unavailable},
 		"<html>overloaded": {Status: 200},
 	} {
 		for _, kind := range []string{"application/json", "text/event-stream"} {
@@ -135,5 +137,16 @@ func TestALocalGatewayOnlyWatches(t *testing.T) {
 	}
 	if g.Close(); len(answers) != 2 || (<-answers).Input != 7 {
 		t.Errorf("the run's own two calls were not counted as far as they came: %d left", len(answers))
+	}
+}
+
+func TestWhichCallsAreAsides(t *testing.T) {
+	for body, want := range map[string]bool{
+		`{"messages":[],"tools": [ {"name":"bash"}]}`: false, `{"tools":[]}`: true, `{"messages":["\"tools\":[{"]}`: true,
+	} {
+		r := &request{ReadCloser: io.NopCloser(iotest.OneByteReader(strings.NewReader(body)))}
+		if passed, err := io.ReadAll(r); err != nil || string(passed) != body || r.aside.Load() != want {
+			t.Errorf("%q passed as %q, aside: %t, %v", body, passed, r.aside.Load(), err)
+		}
 	}
 }

@@ -2,13 +2,18 @@ package gateway
 
 import (
 	"bytes"
+	"context"
 	"crypto/subtle"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/runagent/runagent/internal/lazy"
 )
@@ -110,7 +115,11 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, own bool, rewrit
 	watched := own && style != "" && !counts && r.Method == http.MethodPost && g.beginCall()
 	var seen reading
 	if watched {
-		defer g.endCall(&seen) // The proxy panics when either side hangs up.
+		body := &request{ReadCloser: r.Body}
+		r = r.WithContext(r.Context())
+		r.Body = body
+		seen.answer.Began = time.Now()
+		defer g.endCall(r.Context(), body, &seen) // The proxy panics when either side hangs up.
 	}
 	proxy := httputil.ReverseProxy{
 		Transport: g.models, FlushInterval: -1, ErrorLog: quiet, Rewrite: rewrite,
@@ -126,6 +135,8 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, own bool, rewrit
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			if r.Context().Err() == nil {
 				seen.answer.Status, seen.held = http.StatusBadGateway, []byte(err.Error())
+				lookup, failed := errors.AsType[*net.DNSError](err)
+				seen.answer.Unreachable = failed && lookup.IsNotFound || errors.Is(err, syscall.ECONNREFUSED)
 			}
 			g.unreached(w, r, err)
 		},
@@ -145,12 +156,12 @@ func (g *Gateway) beginCall() bool {
 	return true
 }
 
-func (g *Gateway) endCall(seen *reading) {
+func (g *Gateway) endCall(ctx context.Context, body *request, seen *reading) {
 	defer g.calls.Done()
 	defer g.inFlight.Add(-1)
-	if seen.answer.Status != 0 { // Otherwise the caller left before any answer.
-		g.config.OnAnswer(seen.end())
-	}
+	answer := seen.end()
+	answer.Aside, answer.Left, answer.Cut = body.aside.Load(), ctx.Err() != nil, answer.Cut || answer.Status == 0
+	g.config.OnAnswer(answer)
 }
 
 // minKey leaves alone the placeholders that local servers take, which are words that a model writes too.

@@ -32,6 +32,8 @@ type Site struct {
 	// Storable has a key for each baseline commit and tree digest that git was seen to store.
 	Storable sync.Map
 
+	runs runCache
+
 	mu        sync.Mutex
 	checkouts map[string]Checkout
 	bases     map[string]evidence.Manifest

@@ -78,14 +78,26 @@ func (s *State) countSessionsOnce(weighed []WeighedVerdict, reviewers []string) 
 	}
 }
 
-// sessions lists the session ids of a run and of those that it resumes, as an agent may give a resumed session a new id.
+// session tells a run's session from all others, or is "". An ACP agent is asked for a new session, in a
+// home that no other role sees, and some give every session the same id.
+func (r *Run) session() string {
+	switch {
+	case r.SessionID == nil:
+		return ""
+	case r.Runner == "acp":
+		return "acp/" + r.Role + "/" + *r.SessionID
+	}
+	return *r.SessionID
+}
+
+// sessions lists the sessions of a run and of those that it resumes, as an agent may give a resumed session a new id.
 func (s *State) sessions(id string) (sessions []string) {
 	for _, run := range slices.Backward(s.Runs) {
 		if run.ID != id {
 			continue
 		}
 		if id = run.Resumes; run.SessionID != nil {
-			sessions = append(sessions, *run.SessionID)
+			sessions = append(sessions, run.session())
 		}
 	}
 	return sessions

@@ -13,7 +13,7 @@ func TurnedAway(r *Run) bool {
 }
 
 // StopsRole reports whether a run was turned away for a cause that only a person can mend.
-func StopsRole(r *Run) bool { return TurnedAway(r) && (r.Exhausted || r.Unauthorized) }
+func StopsRole(r *Run) bool { return TurnedAway(r) && (r.Exhausted || r.Unauthorized || r.Unreachable) }
 
 // served reports whether a run has ended, and shows that its provider was in order.
 func (r *Run) served() bool {
@@ -108,7 +108,7 @@ func retryAfter(run *Run, retries int) time.Time {
 	pause := min(firstPause<<min(retries, 10), longestPause)
 	named := run.RetryAt != nil && run.RetryAt.After(run.Started)
 	switch {
-	case run.Exhausted:
+	case run.Exhausted, run.Unreachable:
 		pause = min(pause, longestStoppedPause)
 	case run.Unauthorized:
 		pause = longestStoppedPause

@@ -216,6 +216,8 @@ type RunResult struct {
 	// the account's credit, quota or spend cap is used up.
 	Unavailable bool `json:"unavailable,omitempty"`
 	Exhausted   bool `json:"exhausted,omitempty"`
+	// Unreachable goes with Unavailable if nothing answered at the provider's address, in this run or any before it.
+	Unreachable bool `json:"unreachable,omitempty"`
 	// CostEstimated says that CostUSD was not stated, and comes from the configuration's `prices`.
 	CostEstimated bool `json:"cost_estimated,omitempty"`
 	// Stopped says that a person stopped this run, and Interrupted that its launcher or its machine was shut down.

@@ -196,7 +196,7 @@ func (s *State) dependence(by Caller, binding string) string {
 		case !author.Changed:
 		case author.Role == by.Role:
 			return "its role changed this candidate, in run " + author.ID
-		case judge != nil && judge.SessionID != nil && author.SessionID != nil && *judge.SessionID == *author.SessionID:
+		case judge != nil && judge.SessionID != nil && author.SessionID != nil && judge.session() == author.session():
 			return "it shares a session with run " + author.ID + ", which changed this candidate"
 		}
 	}

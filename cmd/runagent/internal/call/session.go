@@ -70,7 +70,7 @@ func (s Session) do(ctx context.Context, req Request, reply *Reply) (err error) 
 			return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "status", "--since", req.Since),
 				"--since is for the whole campaign: leave the contract out"))
 		}
-		return s.thenStatus(ctx, req.Contract, reply, nil)
+		return s.contractStatus(ctx, req.Contract, reply)
 	case Plan:
 		return Person{Session: s}.Plan(ctx, req, reply)
 	case Accept:

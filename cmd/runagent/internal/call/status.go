@@ -10,6 +10,8 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/machines"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -32,6 +34,21 @@ func (s Session) thenStatus(ctx context.Context, id string, reply *Reply, err er
 		reply.Notes = append(reply.Notes, machines.Explain(s.Campaign, reply.Contract)...)
 	}
 	return err
+}
+
+// contractStatus also allows for what other contracts' runs have shown of a provider, or spent of the budget.
+func (s Session) contractStatus(ctx context.Context, id string, reply *Reply) error {
+	if err := s.thenStatus(ctx, id, reply, nil); err != nil || reply.Contract.Step == nil || reply.Contract.Step.Role == "" {
+		return err
+	}
+	stored, err := s.Campaign.State(id)
+	if err != nil {
+		return err
+	}
+	if runs, err := site.Of(s.Campaign).Runs(); err == nil { // Another contract's damage is no concern of this one's.
+		state.Halt(s.Campaign.Config, runs, time.Now(), state.Planned{State: stored, Step: reply.Contract.Step})
+	}
+	return nil
 }
 
 // campaignStatus leaves out the contracts that were closed before since, and the runs without one that had ended.

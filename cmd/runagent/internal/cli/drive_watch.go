@@ -120,20 +120,23 @@ func (w *driveWatcher) draw() {
 	if _, height, err := term.GetSize(int(os.Stderr.Fd())); err == nil && height > 0 {
 		rows = rows[:min(len(rows), max(height-4, 0))]
 	}
+	costWidth := len("$1000.00")
 	for _, row := range rows {
-		width = max(width, len(row.Contract))
+		if width = max(width, len(row.Contract)); row.CostEstimated {
+			costWidth = len("$100.00 (estimated)")
+		}
 	}
 	w.p.write("\x1b[?7l\n")
-	w.p.line("%s", dim.of("%-*s  %-20s %7s  %-8s %s", width, "CONTRACT", "STEP", "TIME", "COST", "DOING"))
+	w.p.line("%s", dim.of("%-*s  %-20s %7s  %-*s %s", width, "CONTRACT", "STEP", "TIME", costWidth, "COST", "DOING"))
 	for _, row := range rows {
 		spent := ""
 		if row.CostUSD != nil {
-			spent = campaign.Spend{USD: *row.CostUSD}.String()
+			spent = campaign.Spend{USD: *row.CostUSD, Estimated: row.CostEstimated}.String()
 		} else if row.Role != "" {
 			spent = "unknown"
 		}
-		w.p.line("%s  %s", bold.of("%-*s", width, row.Contract), plain.of("%-20s %7s  %-8s %s", taskName(row.Task),
-			time.Since(row.Started).Round(time.Second), spent, strings.Join(strings.Fields(fmt.Sprintf("%.200s", row.Doing)), " ")))
+		w.p.line("%s  %s", bold.of("%-*s", width, row.Contract), plain.of("%-20s %7s  %-*s %s", taskName(row.Task),
+			time.Since(row.Started).Round(time.Second), costWidth, spent, strings.Join(strings.Fields(fmt.Sprintf("%.200s", row.Doing)), " ")))
 	}
 	w.p.line("%d promoted, %d working, %d waiting, %d for a person; cost %s", t.Promoted, len(t.Rows), t.Waiting, t.Person, t.Spend)
 	w.p.write("\x1b[?7h")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/schema"
 )
 
 // printCampaign says where each contract stands. loose are the runs that have none.
@@ -118,8 +119,21 @@ func (a *app) printSteps(title string, all []*campaign.Status, wanted func(*camp
 		return
 	}
 	a.out.line("%s", bold.of("%s", title))
+	halted := map[string][]string{} // By their message, the contracts that wait for one role or one budget.
 	for _, status := range chosen {
-		a.out.line("  %s (%s): %s", bold.of("%s", status.ID), status.State, standing(status))
+		if reason := status.Step.Reason; status.Step.Action == campaign.ToWait && (reason.Code == schema.AgentError || reason.Code == schema.BudgetSpent) {
+			halted[reason.Message] = append(halted[reason.Message], status.ID)
+		}
+	}
+	for _, status := range chosen {
+		switch ids := halted[status.Step.Reason.Message]; {
+		case len(ids) < 2:
+			a.out.line("  %s (%s): %s", bold.of("%s", status.ID), status.State, standing(status))
+		case ids[0] == status.ID:
+			a.out.line("  %s: %s", bold.of("%s", strings.Join(ids, ", ")), status.Step.Reason.Message)
+		default:
+			continue
+		}
 		if !status.Checking {
 			a.out.paths(status.Step.Reason)
 			a.out.line("      %s", status.Step.Reason.Next)

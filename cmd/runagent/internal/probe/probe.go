@@ -3,11 +3,15 @@
 package probe
 
 import (
+	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/cmd/runagent/internal/notify"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
@@ -29,12 +33,17 @@ func due(o state.Outage, sameJob func(*campaign.Run) bool) time.Time {
 // If not, turnedAway is the run that says why. Otherwise the caller calls done once its run has ended:
 // during an outage, no other is admitted until then.
 // A refused key holds nothing back, as each caller counts that as an error of its own.
-func Admit(c *campaign.Campaign, role string, sameJob func(*campaign.Run) bool) (done func(), turnedAway *campaign.Run, err error) {
+func Admit(ctx context.Context, c *campaign.Campaign, role string, sameJob func(*campaign.Run) bool) (done func(), turnedAway *campaign.Run, err error) {
+	tell := func() {
+		if err := tellOnce(ctx, c, role); err != nil && site.Of(c).Guard.Notify != nil {
+			site.Of(c).Guard.Notify(err.Error())
+		}
+	}
 	outage, err := outageOf(c, role)
 	if err != nil {
 		return nil, nil, err
 	} else if outage.Last == nil || outage.Last.Unauthorized {
-		return func() {}, nil, nil
+		return tell, nil, nil
 	}
 	lock, err := disk.Try(site.Of(c).Runtime("locks", "probes", role))
 	if errors.Is(err, disk.ErrHeld) {
@@ -47,7 +56,32 @@ func Admit(c *campaign.Campaign, role string, sameJob func(*campaign.Run) bool) 
 		lock.Release()
 		return nil, outage.Last, err
 	}
-	return lock.Release, nil, nil
+	return func() {
+		tell()
+		lock.Release()
+	}, nil, nil
+}
+
+// tellOnce runs the notify command once for each outage that needs a person, whichever process meets it.
+// A drive tells of every role's outage by itself.
+func tellOnce(ctx context.Context, c *campaign.Campaign, role string) error {
+	if len(c.Config.Notify) == 0 || c.Driven() {
+		return nil
+	}
+	outage, err := outageOf(c, role)
+	if err != nil || outage.Last == nil || !outage.NeedsPerson() {
+		return err
+	}
+	dir := site.Of(c).Runtime("outages")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if err := os.Mkdir(filepath.Join(dir, outage.First.ID), 0o700); errors.Is(err, os.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return notify.Send(ctx, c, state.ContractOf(outage.Last.ID), campaign.ToDecide, outage.Reason())
 }
 
 // outageOf reads the runs without a contract and those of the open contracts.

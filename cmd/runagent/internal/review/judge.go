@@ -61,7 +61,7 @@ func (a *assessor) judge(ctx context.Context, id string, b roles.PullBriefing, o
 	}
 	if a.By.Automatic {
 		pull := strings.TrimSuffix(id, path.Ext(id)) + "."
-		done, turnedAway, err := probe.Admit(c, c.Config.Judge(), func(run *campaign.Run) bool { return strings.HasPrefix(run.Review, pull) })
+		done, turnedAway, err := probe.Admit(ctx, c, c.Config.Judge(), func(run *campaign.Run) bool { return strings.HasPrefix(run.Review, pull) })
 		if err != nil {
 			return a.failed(ctx, o, err)
 		} else if turnedAway != nil {

@@ -3,7 +3,6 @@ package schedule
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
@@ -11,9 +10,6 @@ import (
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
-
-// longestWait is how long drive waits for a provider before it tells a person.
-const longestWait = 12 * time.Hour
 
 // outages returns those of all contracts' runs, and of this drive's jobs. A probe that has used a tool ends
 // its role's outage, so that the other contracts need not wait for all of its work.
@@ -54,16 +50,11 @@ func (d *driver) pauseFor(o state.Outage, now time.Time) (p pause, paused bool) 
 		if !d.Follow {
 			p.until = time.Time{}
 		}
-		p.reasons = []schema.Reason{d.whyStopped(run)}
+		p.reasons = []schema.Reason{d.whyStopped(o)}
 		return p, run.Ended.After(d.configured) && p.lasts(now)
 	}
-	what := "met a rate limit"
-	if run.Unavailable {
-		what = "found its provider unavailable"
-	}
-	reason := schema.Because(schema.AgentError, campaign.Command("runagent", "logs", run.ID),
-		"the role %s %s, and waits until %s", run.Role, what, o.Until.Local().Format(time.DateTime))
-	if p.passing = min(o.Until.Sub(o.First.Ended), o.Until.Sub(d.configured)) <= longestWait; !p.passing {
+	reason := o.Reason()
+	if p.passing = min(o.Until.Sub(o.First.Ended), o.Until.Sub(d.configured)) <= state.LongestWait; !p.passing {
 		reason.Message += ", which makes over 12 hours; a run of it that you launch, and that is served, ends the wait"
 	}
 	p.reasons = []schema.Reason{reason}
@@ -71,21 +62,17 @@ func (d *driver) pauseFor(o state.Outage, now time.Time) (p pause, paused bool) 
 }
 
 // whyStopped says what the provider answered, and what the person is to do.
-func (d *driver) whyStopped(run *campaign.Run) schema.Reason {
-	cause, cure := "its key or login is refused", "Mend that"
-	if run.Exhausted {
-		cause, cure = "its account's credit, quota or spend cap is used up", "Top the account up or raise its limit"
-	}
-	if len(run.Reasons) > 0 {
-		cause += " (" + run.Reasons[max(slices.IndexFunc(run.Reasons, isAgentError), 0)].Message + ")"
-	}
-	next, then := "runagent drive", "and start again"
+func (d *driver) whyStopped(o state.Outage) schema.Reason {
+	reason := o.Reason()
 	if d.Follow {
-		next, then = campaign.Command("runagent", "logs", run.ID), "and a drive that follows goes on by itself within 5 minutes"
-	} else if len(d.Only) > 0 {
-		next = call.CarryOn(d.Only[0])
+		reason.Message += ", and a drive that follows goes on by itself within 5 minutes"
+		return reason
 	}
-	return schema.Because(schema.AgentError, next, "the role %s is stopped, as %s. No attempt is spent. %s, %s", run.Role, cause, cure, then)
+	reason.Message += ", and start again"
+	if reason.Next = "runagent drive"; len(d.Only) > 0 {
+		reason.Next = call.CarryOn(d.Only[0])
+	}
+	return reason
 }
 
 func isAgentError(reason schema.Reason) bool { return reason.Code == schema.AgentError }

@@ -50,6 +50,8 @@ type Row struct {
 	Task
 	Started time.Time
 	CostUSD *float64
+	// CostEstimated says that CostUSD comes from the configuration's prices.
+	CostEstimated bool
 	// Doing is the last thing that it did.
 	Doing string
 	// runs counts those that it has started. A direction makes a second.
@@ -83,6 +85,8 @@ func (d *driver) progress(row *Row, e launch.Event) {
 	case "start":
 		row.runs++
 		d.Watcher.Started(row.Task, e.Run)
+	case "cost", "estimate":
+		row.CostEstimated = e.Kind == "estimate"
 	case "note":
 		if !d.noted[e.Text] { // Every contract's promotion may say the same.
 			d.noted[e.Text] = true

@@ -130,7 +130,7 @@ func (p Proposer) propose(ctx context.Context, issue campaign.Issue, pilot strin
 // launchUnlessParked holds back a program, and never a person. A spent budget is told at once, as waiting will not mend it.
 func (p Proposer) launchUnlessParked(ctx context.Context, loose *campaign.State, pilot string, issue campaign.Issue) error {
 	if p.By.Automatic {
-		done, turnedAway, err := probe.Admit(p.Campaign, pilot, func(run *campaign.Run) bool {
+		done, turnedAway, err := probe.Admit(ctx, p.Campaign, pilot, func(run *campaign.Run) bool {
 			return run.Issue != nil && run.Issue.Name == issue.Name
 		})
 		if err != nil {

@@ -215,7 +215,7 @@ func (w *Watcher) review(ctx context.Context, id string, start Starter) error {
 	if err != nil || status.Pull.ManualStart || !status.StartToken || status.Step.Action != campaign.ToReview || !status.Step.Automatic {
 		return err
 	}
-	done, turnedAway, err := probe.Admit(w.c, status.Step.Role, func(run *campaign.Run) bool { return state.ContractOf(run.ID) == id })
+	done, turnedAway, err := probe.Admit(ctx, w.c, status.Step.Role, func(run *campaign.Run) bool { return state.ContractOf(run.ID) == id })
 	if err != nil || turnedAway != nil {
 		return err // The contract keeps its token for a later pass.
 	}

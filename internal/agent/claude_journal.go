@@ -1,0 +1,30 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+)
+
+// claudeJournal reads the cost so far from a session's transcripts. Claude Code prints it only at its
+// end, but with --max-budget-usd it notes it there before each request.
+func claudeJournal(dir string) *journal {
+	before := math.Inf(1) // What it notes before its first request is not this run's.
+	return &journal{dir: dir, suffix: ".jsonl", line: func(t *tally, line []byte) {
+		var entry struct {
+			Attachment struct {
+				Type string
+				Used float64
+			}
+		}
+		if !bytes.Contains(line, []byte(`"budget_usd"`)) || !decodeEvent(line, &entry) || entry.Attachment.Type != "budget_usd" {
+			return
+		}
+		before = min(before, entry.Attachment.Used)
+		// The gateway's estimate is fresher, and so is the result's figure once that has come.
+		const noise = 1e-9
+		if used := entry.Attachment.Used - before; !t.CostEstimated && used > *cmp.Or(t.CostUSD, new(0.0))+noise {
+			t.cost(used)
+		}
+	}}
+}
