@@ -19,3 +19,12 @@ func TestDriveMarksAnEstimatedCost(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLiveTableMarksAnEstimatedCost(t *testing.T) {
+	var out strings.Builder
+	rows := []schedule.Row{{CostUSD: new(0.8), CostEstimated: true}, {CostUSD: new(0.3)}}
+	(&driveWatcher{p: &printer{w: &out}, table: &schedule.Table{Rows: rows}}).draw()
+	if table := out.String(); !strings.Contains(table, "$0.80 (estimated)") || strings.Count(table, "estimated") != 1 {
+		t.Errorf("the table is %q", table)
+	}
+}
