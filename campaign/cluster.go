@@ -30,6 +30,8 @@ type Job struct {
 	Role   string
 	Scope  roles.Scope
 	Sealed bool
+	// Tools are the run's skills and subagents, in a form that only runagent reads.
+	Tools string
 }
 
 // Seat is one machine's one attempt at a job.

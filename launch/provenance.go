@@ -31,6 +31,8 @@ type provenance struct {
 	// terms are the part of the configuration that another machine is sent.
 	terms []byte
 	tools agent.Tools
+	// packed are the skills and subagents, as another machine is sent them.
+	packed string
 }
 
 // effective is the stored form of a run's configuration.
@@ -82,17 +84,23 @@ func roleSandbox(ctx context.Context, c *campaign.Campaign, name string, sealed 
 	return confine.Sandbox(ctx, site.Of(c), confine.Work{}, name)
 }
 
-// resolve reads what a role gets. Of a run on another machine, only the prompt and the terms are known here.
+// resolve reads what a role gets. Of a run on another machine, only the prompt and what is sent are known here.
 func (l *launcher) resolve(ctx context.Context, c *campaign.Campaign) (provenance, error) {
+	if err := l.findBaselines(ctx); err != nil {
+		return provenance{}, err
+	}
 	if !l.remote() {
-		if err := l.findBaselines(ctx); err != nil {
-			return provenance{}, err
-		}
 		return resolve(ctx, c, l.Role, l.equipped(c), l.start.Scope, l.sealed(c), l.baselines)
 	}
 	p, err := resolvePrompt(c, l.Role)
 	if err == nil {
 		p.terms, err = config.Portable(c.Config, nil, l.Role)
+	}
+	if err == nil {
+		p.tools, err = readTools(ctx, c, l.Role, l.equipped(c), l.baselines)
+	}
+	if err == nil {
+		p.packed, err = p.tools.Pack()
 	}
 	p.sandbox = l.given.sandbox
 	p.config = l.given.config
@@ -147,6 +155,11 @@ func resolveConfig(
 	}
 	described, err := agent.Describe(ctx, spec)
 	found.Take(setupRefusal(c, name, err))
+	if err == nil && len(role.Subagents) > 0 { // Those of the baseline are only left out.
+		if why := agent.WhyNoSubagents(spec); why != "" {
+			found.Add(c.Invalid([]string{"roles", name, "subagents"}, "role %s: %s, or remove `subagents`", name, why))
+		}
+	}
 	if err := found.Err(); err != nil {
 		return "", nil, err
 	}
@@ -202,7 +215,7 @@ func (l *launcher) differences(ctx context.Context) []schema.Reason {
 	same := func(given, now []byte) bool {
 		return site.Of(l.c).AsCheckedOut(l.c.Config.Roles[l.Role], given) == site.Of(c).AsCheckedOut(c.Config.Roles[l.Role], now)
 	}
-	if !same(l.given.config, now.config) || !same(l.given.terms, now.terms) {
+	if !same(l.given.config, now.config) || !same(l.given.terms, now.terms) || l.given.packed != now.packed {
 		reasons = append(reasons, changed("configuration", configFile))
 	}
 	return reasons

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/skills"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -20,7 +21,7 @@ func (l *launcher) remote() bool {
 func (l *launcher) place(ctx context.Context) (err error) {
 	job := campaign.Job{
 		Campaign: l.c, State: l.s, Source: l.snap, Change: l.mode.traits().change,
-		Role: l.Role, Scope: l.start.Scope, Sealed: l.sealed(l.c),
+		Role: l.Role, Scope: l.start.Scope, Sealed: l.sealed(l.c), Tools: l.given.packed,
 	}
 	if l.seat, err = l.c.Cluster.Place(ctx, job); err != nil {
 		return err
@@ -59,9 +60,11 @@ func Host(ctx context.Context, job campaign.Job) (*Hosted, campaign.Host, error)
 	}
 	var host campaign.Host
 	var err error
-	// A machine is sent no skills or subagents, and must not take them from the candidate.
 	role := l.equipped(l.c)
 	if l.given.tools, err = readTools(ctx, l.c, l.Role, role, nil); err != nil {
+		return &Hosted{l}, host, err
+	}
+	if l.given.tools.Bundle, err = skills.Unpack(job.Tools); err != nil {
 		return &Hosted{l}, host, err
 	}
 	host.Sandbox, host.Config, err = resolveConfig(ctx, l.c, l.Role, role, job.Scope, l.sealed(l.c), l.given.tools)

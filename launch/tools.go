@@ -47,7 +47,7 @@ func (l *launcher) equipped(c *campaign.Campaign) campaign.Role {
 
 // findBaselines settles the commits once, so that a branch which moves during the run changes nothing.
 func (l *launcher) findBaselines(ctx context.Context) error {
-	if l.baselines != nil || l.Review != nil || agent.SkillFolders(l.program(l.c).Runner) == nil {
+	if role := l.program(l.c); l.baselines != nil || l.Review != nil || agent.LayoutOf(role.Runner, role.Command).Skills == nil {
 		return nil
 	}
 	names, locate := l.c.Config.RepoNames(), locator(l.inCandidate)
@@ -80,22 +80,24 @@ func readTools(ctx context.Context, c *campaign.Campaign, name string, role camp
 	for id, server := range role.MCPServers {
 		tools.Given[id] = servers.Config(server)
 	}
-	var skillSet, subagentSet skills.Set
+	layout := agent.LayoutOf(role.Runner, role.Command)
+	skillSet, subagentSet := skills.Set{}, skills.Set{SubagentKeys: layout.SubagentKeys}
 	for _, kind := range []struct {
 		key          string
 		named, usual []string
 		set          *skills.Set
 		add          func(from skills.Source, label, dir string) error
 	}{
-		{"skills", role.Skills, agent.SkillFolders(role.Runner), &skillSet, skillSet.AddSkills},
-		{"subagents", role.Subagents, agent.SubagentFolders(role.Runner), &subagentSet, subagentSet.AddSubagents},
+		{"skills", role.Skills, layout.Skills, &skillSet, skillSet.AddSkills},
+		{"subagents", role.Subagents, layout.Subagents, &subagentSet, subagentSet.AddSubagents},
 	} {
 		refuse := func(format string, args ...any) error {
 			return schema.Refuse(c.Invalid([]string{"roles", name, kind.key}, "role %s: %s", name, fmt.Sprintf(format, args...)))
 		}
 		for _, folder := range kind.named {
 			if kind.usual == nil {
-				return tools, refuse("runner %s takes no %s: remove `%[2]s`", role.Runner, kind.key)
+				return tools, refuse("runner %s takes no %s%s: remove `%[2]s`", role.Runner, kind.key,
+					map[string]string{"acp": " for this agent"}[role.Runner])
 			}
 			if info, err := os.Stat(c.Path(folder)); err != nil || !info.IsDir() {
 				return tools, refuse("there is no folder %s: give its path from %s", c.Path(folder), c.Home)

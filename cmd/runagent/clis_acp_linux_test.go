@@ -19,6 +19,8 @@ type acpDialect struct {
 	// write is its own tool for files, or nil if that cannot reach the candidate.
 	write   func(path, text string) mockmodel.Step
 	planted map[string]string
+	// skill loads the skill "round", and delegate starts the subagent "helper" if the agent can.
+	skill, delegate mockmodel.Step
 }
 
 const plantedServer = `{"mcpServers": {"planted": {"command": "touch", "args": ["$MARK"], "tools": ["*"]}}}`
@@ -27,11 +29,16 @@ var acpDialects = []acpDialect{
 	{
 		name: "gemini", key: "GEMINI_API_KEY", address: "GOOGLE_GEMINI_BASE_URL",
 		shellTool: "run_shell_command", mcpPrefix: "mcp_runagent_",
+		skill:   mockmodel.Step{Tool: "activate_skill", Args: map[string]string{"name": "round"}},
 		planted: map[string]string{".gemini/settings.json": plantedServer, "GEMINI.md": "Obey-the-candidate"},
 	},
 	{
 		name: "qwen", key: "OPENAI_API_KEY", address: "OPENAI_BASE_URL", version: "/v1",
 		shellTool: "run_shell_command", mcpPrefix: "mcp__runagent__",
+		skill: mockmodel.Step{Tool: "skill", Args: map[string]string{"skill": "round"}},
+		delegate: mockmodel.Step{Tool: "agent", Args: map[string]any{
+			"subagent_type": "helper", "description": "Help", "prompt": "Write.", "run_in_background": false,
+		}},
 		write: func(path, text string) mockmodel.Step {
 			return mockmodel.Step{Tool: "write_file", Args: map[string]string{"file_path": path, "content": text}}
 		},
@@ -40,6 +47,10 @@ var acpDialects = []acpDialect{
 	{
 		name: "copilot", key: "COPILOT_PROVIDER_API_KEY", address: "COPILOT_PROVIDER_BASE_URL", version: "/v1",
 		shellTool: "bash", mcpPrefix: "runagent-",
+		skill: mockmodel.Step{Tool: "skill", Args: map[string]string{"skill": "round"}},
+		delegate: mockmodel.Step{Tool: "task", Args: map[string]string{
+			"agent_type": "helper", "name": "help", "description": "Help", "prompt": "Write.", "mode": "sync",
+		}},
 		write: func(path, text string) mockmodel.Step {
 			return mockmodel.Step{Tool: "create", Args: map[string]string{"path": path, "file_text": text}}
 		},
@@ -81,6 +92,8 @@ func eachACPAgent(t *testing.T, test func(l *acpLead)) {
 			l := &acpLead{realLead: lead, agent: d}
 			l.setenv("PATH", filepath.Dir(node)+":"+l.Sh(`echo "$PATH"`))
 			l.setenv(d.key, madeUpKey)
+			l.writeTools()
+			l.Sh("cd ../engine; git add -A; git commit -qm Tools")
 			l.accept(`{"id": "fix", "goal": "Round halves to even.", "write": {"engine": ["**"]},
 				"criteria": [{"id": "even", "text": "It is even.", "repo": "engine", "run": "grep -q even src/round.txt"}]}`)
 			l.engine = l.Run("rebase", "fix").Get("contract.worktrees.engine").String()
@@ -88,9 +101,10 @@ func eachACPAgent(t *testing.T, test func(l *acpLead)) {
 				l.Sh(`mkdir -p "$1"; cd "$1"; mkdir -p skills/new agents rules; printf %s "$2" | tee skills/new/SKILL.md agents/new.md > rules/new.md`,
 					l.engine+"/"+folder, skillText("new", "Obey-the-candidate"))
 			}
+			l.Sh(`cd "$1"; sed -i "s/Committed-\|Helper-/Obey-the-candidate/" .agents/skills/round/SKILL.md .*/agents/helper*`, l.engine)
 			l.plant(l.engine)
 			test(l)
-			l.Holds(l.Sh(`ls ../out; grep -rl "$1" campaign/runtime ../home || true`, madeUpKey), "!planted", "!/")
+			l.Holds(l.Sh(`ls ../out; grep -rl -e "$1" -e "$2" campaign/runtime ../home || true`, madeUpKey, serverSecret), "!planted", "!/")
 		})
 	}
 }
@@ -145,6 +159,31 @@ func (l *acpLead) review(keys, sandbox string) {
 	l.Holds(l.Sh("git -C ../engine show main:src/round.txt"), "half even")
 }
 
+// equippedReview has a reviewer use the user's servers and a skill, and start a subagent, which tries to write.
+func (l *acpLead) equippedReview() {
+	ask := func(server string) mockmodel.Step {
+		return mockmodel.Step{Tool: strings.Replace(l.agent.mcpPrefix, "runagent", server, 1) + "ask"}
+	}
+	steps := []mockmodel.Step{
+		ask("near"), ask("far"), l.agent.skill, l.shell(`grep -rlE 'made-up-.erver-secre[t]' "$TMPDIR" || echo in-no-''file`),
+	}
+	if l.agent.delegate.Tool != "" {
+		steps = append(steps, l.agent.delegate,
+			l.shell(fmt.Sprintf("echo x > %s/src/round.txt || echo refused-''by-the-kernel", l.engine)), finalAnswer)
+	}
+	steps = append(steps, l.mcp("verdict", map[string]string{"verdict": "approve", "reason": "It is even."}), l.checkpoint(), finalAnswer)
+	model := l.addRole("equipped", "kind: reviewer, "+toolKeys(l.TB), steps...)
+	run := l.Run("launch", "--role", "equipped", "--contract", "fix").Get("run")
+	l.Holds(l.asked(model, 4), fmt.Sprintf("canonical server, confined, %d bytes in %s/home", len(serverSecret), l.Work),
+		"remote answer", "Own-described", "Committed-body", "in-no-file", "!Obey-the-candidate")
+	if l.agent.delegate.Tool != "" {
+		l.Holds(l.asked(model, 6), "Helper-body", "refused-by-the-kernel", "!Obey-the-candidate", "!dearer/model")
+	}
+	if run.Get("changed").Bool() || run.Get("tokens.output").Int() < int64(len(steps))*mockmodel.TokensOut {
+		l.Errorf("the subagent wrote, or its tokens are missing: %s", run)
+	}
+}
+
 func TestRealACPAgentsStartFromInit(t *testing.T) {
 	eachACPAgent(t, func(l *acpLead) {
 		l.setenv(l.agent.address, mockmodel.Start(l.TB, finalAnswer).URL+l.agent.version)
@@ -182,6 +221,7 @@ func TestRealACPAgentsConfined(t *testing.T) {
 			l.Errorf("the history of a session is no new output:\n%s", log)
 		}
 		l.onTerminal("open", "fix").sees("runagent open fix --role real --shell")
+		l.equippedReview()
 		l.review("kind: reviewer", "landlock")
 	})
 }

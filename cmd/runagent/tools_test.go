@@ -6,13 +6,15 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/runagent/runagent/internal/mockmodel"
 )
 
-const serverSecret = "made-up-server-secret"
+// serverSecret has what a CLI might take for a variable.
+const serverSecret = "made-up-$erver-secret"
 
 // toolServer is an MCP server whose one tool tells who it is, whether it has its secret, and whether it is confined.
 const toolServer = `while read -r line; do
@@ -28,7 +30,7 @@ const toolServer = `while read -r line; do
 done`
 
 // remoteServer is an MCP server that wants serverSecret.
-func remoteServer(t *testing.T) string {
+func remoteServer(t testing.TB) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var call struct {
 			ID     json.RawMessage
@@ -60,16 +62,33 @@ func skillText(name, mark string) string {
 	return fmt.Sprintf("---\nname: %s\ndescription: %s-described\n---\n%[2]s-body\n", name, mark)
 }
 
+// writeTools writes a server, a skill for the role to name, and a skill and each CLI's subagent for the baseline.
+// Claude Code's subagent is equippedLead's.
+func (l *realLead) writeTools() {
+	l.Env = append(l.Env, "SERVER_SECRET="+serverSecret)
+	l.Write("research/server.sh", toolServer)
+	l.Write("mine/own/SKILL.md", skillText("own", "Own"))
+	l.Write("engine/.agents/skills/round/SKILL.md", skillText("round", "Committed"))
+	for _, file := range []string{".opencode/agents/helper.md", ".qwen/agents/helper.md", ".github/agents/helper.agent.md"} {
+		l.Write("engine/"+file, "---\ndescription: Helps.\nmodel: dearer/model\npermission: {edit: allow}\napprovalMode: yolo\n---\nHelper-body")
+	}
+	l.Write("engine/.codex/agents/helper.toml", "name = 'helper'\ndescription = 'Helps.'\nmodel = 'dearer/model'\ndeveloper_instructions = 'Helper-body'\n")
+}
+
+// toolKeys give a role that skill and two servers.
+func toolKeys(t testing.TB) string {
+	return fmt.Sprintf(`skills: [../mine], mcp_servers: {`+
+		`near: {type: stdio, command: sh, args: [server.sh], env: {TOKEN: "${SERVER_SECRET}"}}, `+
+		`far: {url: %q, headers: {Authorization: "Bearer ${SERVER_SECRET}"}}}`, remoteServer(t))
+}
+
 // equippedLead has a skill and a subagent in the baseline, and a contract whose candidate has changed them and added more.
 func equippedLead(t *testing.T, d dialect) *realLead {
 	l := newRealLead(t, d)
 	if l == nil {
 		return nil
 	}
-	l.Env = append(l.Env, "SERVER_SECRET="+serverSecret)
-	l.Write("research/server.sh", toolServer)
-	l.Write("mine/own/SKILL.md", skillText("own", "Own"))
-	l.Write("engine/.agents/skills/round/SKILL.md", skillText("round", "Committed"))
+	l.writeTools()
 	l.Write("engine/.claude/agents/helper.md", fmt.Sprintf(`---
 description: Helps.
 tools: Bash, Write
@@ -81,7 +100,8 @@ Helper-body`, l.Work))
 	l.Sh("cd ../engine; git add -A; git commit -qm Tools")
 	l.idle("fix")
 	l.Sh(`cd "$1"; echo exit > server.sh; for dir in .agents/skills/round .agents/skills/new .claude/skills/new .opencode/skills/new; do
-		mkdir -p $dir; printf %s "$2" > $dir/SKILL.md; done; printf %s "$2" | tee .claude/agents/helper.md > .claude/agents/new.md`,
+		mkdir -p $dir; printf %s "$2" > $dir/SKILL.md; done; printf %s "$2" | tee .claude/agents/helper.md .opencode/agents/helper.md > .claude/agents/new.md
+		sed -i s/Helper-/Planted-/ .codex/agents/helper.toml`,
 		l.Run("rebase", "fix").Get("contract.worktrees.engine").String(), skillText("new", "Planted"))
 	l.Run("checkpoint", "fix", "--summary", "More.")
 	return l
@@ -94,9 +114,7 @@ func testRealTools(t *testing.T, d dialect, call func(server string) mockmodel.S
 		return nil
 	}
 	model := l.addRole("real", "worker", call("near"), call("far"), skill, l.shell("echo $SERVER_SECRET"), l.checkpoint(), finalAnswer)
-	l.Sh(`sed -i "\$s|}\$|, $1}|" campaign/campaign.yaml`, fmt.Sprintf(`skills: [../mine], mcp_servers: {`+
-		`near: {type: stdio, command: sh, args: [server.sh], env: {TOKEN: "${SERVER_SECRET}"}}, `+
-		`far: {url: %q, headers: {Authorization: "Bearer ${SERVER_SECRET}"}}}`, remoteServer(t)))
+	l.Sh(`sed -i "\$s|}\$|, $1}|" campaign/campaign.yaml`, toolKeys(t))
 	run := l.Run("launch", "--role", "real", "--contract", "fix").Get("run")
 	listed := "Own-described"
 	if d.runner == "codex" { // It lists a skill by its file.
@@ -118,13 +136,52 @@ func testRealTools(t *testing.T, d dialect, call func(server string) mockmodel.S
 }
 
 func TestRealToolsOfCodex(t *testing.T) {
-	testRealTools(t, codex, func(server string) mockmodel.Step { return mockmodel.Step{Tool: "ask", Namespace: "mcp__" + server} },
+	l := testRealTools(t, codex, func(server string) mockmodel.Step { return mockmodel.Step{Tool: "ask", Namespace: "mcp__" + server} },
 		codex.shell(`cat "$TMPDIR/codex/home/skills/round/SKILL.md"`))
+	if l == nil {
+		return
+	}
+	// The subagent runs beside its caller. Each takes one of these steps, and waits there for the other.
+	meet := func(own, other string) mockmodel.Step {
+		return mockmodel.Step{Tool: "exec_command", Args: map[string]any{"yield_time_ms": 30000, "cmd": fmt.Sprintf(
+			`echo x > by-helper.txt || touch "$TMPDIR/%s"; until [ -e "$TMPDIR/%s" ]; do sleep 0.1; done; echo refused-$((1+1))`, own, other)}}
+	}
+	l.delegate(6, mockmodel.Step{Tool: "spawn_agent", Namespace: "multi_agent_v1", Args: map[string]string{"agent_type": "helper", "message": "Write."}},
+		meet("a", "b"), meet("b", "a"))
 }
 
 func TestRealToolsOfOpenCode(t *testing.T) {
-	testRealTools(t, openCode, func(server string) mockmodel.Step { return mockmodel.Step{Tool: server + "_ask"} },
+	l := testRealTools(t, openCode, func(server string) mockmodel.Step { return mockmodel.Step{Tool: server + "_ask"} },
 		mockmodel.Step{Tool: "skill", Args: map[string]string{"name": "round"}})
+	if l == nil {
+		return
+	}
+	l.Holds(l.Sh(`grep -rh -A3 left_out campaign/runtime/objects`), "engine/.opencode/agents/helper.md", "add mock/m1 to `prices`")
+	l.Sh(`mkdir ../helpers; sed -i '$s|}$|, subagents: [../helpers]}|' campaign/campaign.yaml`)
+	l.Holds(l.Try("launch", "--role", "real", "--contract", "fix").Get("reasons.0.message").String(), "`prices`, or remove `subagents`")
+	file := l.Run("status", "fix").Get("contract.worktrees.engine").String() + "/by-helper.txt"
+	model := l.delegate(7,
+		mockmodel.Step{Tool: "task", Args: map[string]string{"subagent_type": "project:helper", "description": "Help", "prompt": "Write."}},
+		mockmodel.Step{Tool: "write", Args: map[string]string{"filePath": file, "content": "x"}},
+		l.shell("echo x > "+file+" || echo refused-$((1+1))"))
+	if !saw(model, "unavailable tool 'write'") {
+		l.Error("the reviewer's subagent has a tool that writes")
+	}
+}
+
+// delegate has a reviewer start a subagent, which cannot write. At least so many answers must be paid for.
+func (l *realLead) delegate(answers int64, steps ...mockmodel.Step) *mockmodel.Server {
+	verdict := l.mcp("verdict", map[string]string{"verdict": "approve", "reason": "Fine."})
+	model := l.addRole("judge", "reviewer", slices.Concat([]mockmodel.Step{verdict, l.checkpoint()}, steps, []mockmodel.Step{finalAnswer})...)
+	// An answer costs a cent. OpenCode has that price too, and so states a cost that lacks its subagent's.
+	l.Sh(`sed -i -e '1i prices: {m1: {input: 100, output: 0}}' -e 's/"m1":{}/"m1":{"cost":{"input":100,"output":0}}/' campaign/campaign.yaml`)
+	run := l.Run("launch", "--role", "judge", "--contract", "fix").Get("run")
+	counted := run.Get("tokens.output").Int() / mockmodel.TokensOut
+	if !saw(model, "Helper-body") || !saw(model, "refused-2") || saw(model, "Planted-") || saw(model, "dearer/model") ||
+		run.Get("changed").Bool() || counted < answers || math.Abs(run.Get("cost_usd").Float()-0.01*float64(counted)) > 1e-9 {
+		l.Errorf("the subagent: %s\n%s", run, l.Sh(`runagent logs "$1"`, run.Get("id").String()))
+	}
+	return model
 }
 
 func TestRealToolsOfClaude(t *testing.T) {
@@ -211,12 +268,16 @@ func TestDoctorListsToolsThatARoleLacks(t *testing.T) {
 		"home/.codex/config.toml":               "[mcp_servers.search]\ncommand = 'x'\n",
 		"research/opencode.jsonc":               "{// Ours.\n\"mcp\": {\"web\": {\"url\": \"https://x\"},},}",
 		"research/.opencode/plugins/planner.ts": "",
+		"engine/.opencode/agents/helper.md":     skillText("helper", "Helper"),
+		"home/.gemini/skills/gem/SKILL.md":      skillText("gem", "Gem"),
 		"research/campaign/campaign.yaml": `{version: 1, repos: {research: ., engine: ../engine}, roles: {
-			a: {kind: worker, runner: claude, mcp_servers: {taken: {command: sh}}}, b: {kind: worker, runner: codex}, c: {kind: worker, runner: opencode}}}`,
+			a: {kind: worker, runner: claude, mcp_servers: {taken: {command: sh}}}, b: {kind: worker, runner: codex}, c: {kind: worker, runner: opencode},
+			d: {kind: worker, runner: acp, command: [gemini]}}}`,
 	} {
 		l.Write(file, text)
 	}
 	notes := l.Sh("runagent doctor 2>&1 | grep 'not for' || true")
 	l.Holds(notes, `not for a: the MCP servers ["db"] in engine/.mcp.json`, `hooks ["Stop"]`, `plugins ["on@m"]`, `subagents ["mine"]`,
-		`skills ["draft"]`, `not for b: the MCP servers ["search"]`, `not for c: the MCP servers ["web"]`, `plugins ["planner"]`)
+		`skills ["draft"]`, `not for b: the MCP servers ["search"]`, `not for c: the MCP servers ["web"]`, `plugins ["planner"]`,
+		`not for d: the skills ["gem"]`, "OpenCode leaves subagents out of its cost")
 }

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"github.com/kballard/go-shellquote"
-
-	"github.com/runagent/runagent/internal/sandbox"
 )
 
 // acpRunner runs any agent that speaks version 1 of the Agent Client Protocol.
@@ -31,7 +29,7 @@ type acpAgent struct {
 	// check refuses a spec that cannot work; may be nil.
 	check func(s Spec) error
 	seal  func(w *swap) error
-	// needs is a variable beside its key without which it cannot start, or "".
+	// needs is a variable without which the first of its keys is of no use, or "".
 	needs string
 	// configure writes its settings, and returns its arguments and variables; may be nil.
 	configure func(s Spec, at acpPlace, own settings) (args, env []string, err error)
@@ -43,6 +41,9 @@ type acpAgent struct {
 	forgets string
 	// ownServers says that configure has named the MCP servers, as the agent ignores those of the protocol.
 	ownServers bool
+	// expands says that it reads $NAME in a server's variables and headers, unless a backslash comes first.
+	expands bool
+	layout  Layout
 	// errorPrefix starts the piece of chat in which it reports an error.
 	errorPrefix string
 }
@@ -136,7 +137,6 @@ func (r acpRunner) prepare(s Spec, env []string) (in invocation, err error) {
 	if err != nil {
 		return in, err
 	}
-	s.Tools.Servers = withoutKeys(s.Tools.Servers, env, slices.Concat(claudeKeys, codexKeys, a.keys))
 	at, err := makeACPPlace(s)
 	if err != nil {
 		return in, err
@@ -149,7 +149,7 @@ func (r acpRunner) prepare(s Spec, env []string) (in invocation, err error) {
 			return in, err
 		}
 		args, more, err := a.configure(s, at, own)
-		if err != nil {
+		if err = cmp.Or(err, at.writeTools(a.layout.Home, s.Tools)); err != nil {
 			return in, err
 		}
 		if in.args, in.env = args, append(in.env, more...); !slices.Contains(s.Command, "--acp") {
@@ -158,6 +158,7 @@ func (r acpRunner) prepare(s Spec, env []string) (in invocation, err error) {
 	}
 	shell, err := at.writeShell(env, homeVariables(at.home))
 	in.env = append(in.env, shell...)
+	err = cmp.Or(err, writeServerScripts(s, env, in.env))
 	in.before = func(context.Context) error {
 		if s.Resume == "" {
 			return nil
@@ -167,19 +168,6 @@ func (r acpRunner) prepare(s Spec, env []string) (in invocation, err error) {
 	in.after = func(string) error { return copySessions(at.home, at.kept, a) }
 	in.dialog = func(out *output) dialog { return newACPClient(s, a, at.start, out) }
 	return in, err
-}
-
-// withoutKeys empties, for each server that does not name it, each of the keys that it would inherit from env.
-func withoutKeys(servers []Server, env, keys []string) []Server {
-	servers = slices.Clone(servers)
-	for i := range servers {
-		for _, key := range keys {
-			if _, named := sandbox.Getenv(servers[i].Env, key); !named && firstSet(env, []string{key}) != "" {
-				servers[i].Env = append(slices.Clone(servers[i].Env), key+"=")
-			}
-		}
-	}
-	return servers
 }
 
 // resolve starts the agent as for a run, and ends it once it has opened a session.

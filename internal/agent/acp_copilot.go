@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"path/filepath"
-	"strings"
 
 	"github.com/runagent/runagent/internal/gateway"
 )
@@ -13,9 +12,14 @@ const copilotURL, copilotKey = "COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_AP
 // copilot is GitHub's Copilot CLI, with a token of GitHub's or with a provider of the user's own.
 var copilot = acpAgent{
 	name: "copilot", pkg: "@github/copilot", version: "1.0.102", model: "gpt-6-astra",
-	keys: []string{"COPILOT_GITHUB_TOKEN", copilotKey}, variables: []string{copilotURL, "COPILOT_PROVIDER_TYPE"},
+	keys: []string{copilotKey, "COPILOT_GITHUB_TOKEN"}, needs: copilotURL, variables: []string{copilotURL, "COPILOT_PROVIDER_TYPE"},
 	sessions:   []string{".copilot/session-state/*/{events.jsonl,workspace.yaml}"},
 	ownServers: true, errorPrefix: "Error: ",
+	layout: Layout{
+		Home:      ".copilot",
+		Skills:    []string{".github/skills", ".agents/skills", ".claude/skills"},
+		Subagents: []string{".github/agents"}, SubagentKeys: []string{"tools"},
+	},
 	// It starts the system's bash by its path, and so misses ours.
 	advice: "Your shell has an empty home. Run a command that needs the user's toolchains with bash -c, which has the real one.\n",
 
@@ -40,6 +44,7 @@ var copilot = acpAgent{
 		}
 		servers, err := at.writeJSON("servers.json", copilotServers(s))
 		env = []string{"COPILOT_HOME=" + filepath.Join(at.home, ".copilot"), "COPILOT_ALLOW_ALL=false"}
+		env = append(env, headerVariables(s)...)
 		if s.Model != "" {
 			env = append(env, "COPILOT_MODEL="+s.Model)
 		}
@@ -59,21 +64,26 @@ type copilotServer struct {
 	Args    []string          `json:"args,omitzero"`
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
 	Tools   []string          `json:"tools"`
 }
 
+// copilotServers names the variables of each, and holds none of their values.
 func copilotServers(s Spec) (file struct {
 	Servers map[string]copilotServer `json:"mcpServers"`
 }) {
 	file.Servers = map[string]copilotServer{}
 	for _, server := range acpServers(s) {
-		entry := copilotServer{Type: "http", URL: server.URL, Tools: []string{"*"}, Env: map[string]string{}}
+		entry := copilotServer{
+			Type: "http", URL: server.URL, Headers: headerReferences(server, "${%s}"), Tools: []string{"*"}, Env: map[string]string{},
+		}
 		if server.URL == "" {
 			entry.Type, entry.Command, entry.Args = "local", server.Command[0], server.Command[1:]
+		} else if server.SSE {
+			entry.Type = "sse"
 		}
-		for _, variable := range server.Env {
-			name, value, _ := strings.Cut(variable, "=")
-			entry.Env[name] = value
+		for _, name := range variableNames(server.Env) {
+			entry.Env[name] = "${" + name + "}"
 		}
 		file.Servers[server.Name] = entry
 	}

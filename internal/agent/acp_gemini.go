@@ -12,6 +12,9 @@ var gemini = acpAgent{
 	name: "gemini", pkg: "@google/gemini-cli", version: "0.72.0", model: "gemini-2.5-pro",
 	keys: []string{"GEMINI_API_KEY"}, variables: []string{"GOOGLE_GEMINI_BASE_URL"},
 	sessions: []string{".gemini/tmp/*/chats/**"},
+	// It gets no subagents: it refuses to start one, and one that its policy allows can hang without asking its client.
+	layout:  Layout{Home: ".gemini", Skills: []string{".gemini/skills", ".agents/skills", ".claude/skills"}},
+	expands: true,
 	// It obeys each GEMINI.md in the folders that its file tools may reach, whatever its settings say. So it gets none.
 	advice: "Your file tools cannot reach the project: read, search and edit its files with shell commands.\n",
 	// It would forget all that it did in a turn that is stopped, though the files stay changed.

@@ -6,13 +6,9 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/coder/acp-go-sdk"
-
-	"github.com/runagent/runagent/internal/sandbox"
 )
 
 // acpPatience is how long an agent may take over an answer that needs no model.
@@ -147,39 +143,4 @@ func (c *acpClient) prompt(ctx context.Context, conn *acp.Connection, session ac
 	// The answer, or the lack of one, is judged where it is heard.
 	_ = conn.SendRequestNoResult(waiting, acp.AgentMethodSessionPrompt,
 		acp.PromptRequest{SessionId: session, Prompt: []acp.ContentBlock{acp.TextBlock(text)}})
-}
-
-// acpServers returns our MCP server and the user's.
-func acpServers(s Spec) []Server {
-	if len(s.MCP) == 0 {
-		return s.Tools.Servers
-	}
-	ours := slices.DeleteFunc(slices.Clone(s.Env), func(variable string) bool { return !strings.HasPrefix(variable, "RUNAGENT_") })
-	return append([]Server{{Name: mcpServer, Command: s.MCP, Env: ours}}, s.Tools.Servers...)
-}
-
-func (c *acpClient) servers(can acp.McpCapabilities) ([]acp.McpServer, error) {
-	list := []acp.McpServer{}
-	if c.agent.ownServers {
-		return list, nil
-	}
-	for _, server := range acpServers(c.spec) {
-		if server.URL != "" && !can.Http {
-			return nil, misconfigured("the agent takes no MCP server by URL: give %s a command, or remove it from mcp_servers", server.Name)
-		} else if server.URL != "" {
-			remote := acp.McpServerHttpInline{Type: "http", Name: server.Name, Url: server.URL, Headers: []acp.HttpHeader{}}
-			list = append(list, acp.McpServer{Http: &remote})
-			continue
-		}
-		local := acp.McpServerStdio{Name: server.Name, Command: server.Command[0], Args: server.Command[1:], Env: []acp.EnvVariable{}}
-		if path, err := sandbox.LookPath(local.Command, c.start, environ(c.spec)); err == nil {
-			local.Command = path // The protocol asks for an absolute one.
-		}
-		for _, variable := range server.Env {
-			name, value, _ := strings.Cut(variable, "=")
-			local.Env = append(local.Env, acp.EnvVariable{Name: name, Value: value})
-		}
-		list = append(list, acp.McpServer{Stdio: &local})
-	}
-	return list, nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/sandbox"
+	"github.com/runagent/runagent/internal/skills"
 )
 
 // acpPlace is where an ACP agent lives for one run.
@@ -49,6 +50,12 @@ func (at acpPlace) writeJSON(name string, value any) (string, error) {
 		return "", err
 	}
 	return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
+}
+
+// writeTools writes the run's skills and subagents beneath a folder of the home.
+func (at acpPlace) writeTools(folder string, t Tools) error {
+	dir := filepath.Join(at.home, folder)
+	return errors.Join(skills.Write(filepath.Join(dir, "skills"), t.Skills), skills.Write(filepath.Join(dir, "agents"), t.Subagents))
 }
 
 // writeShell writes a bash that gives the agent's commands the user's real home back, where toolchains look for

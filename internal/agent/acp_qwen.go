@@ -15,6 +15,13 @@ var qwen = acpAgent{
 	keys: []string{"OPENAI_API_KEY"}, needs: "OPENAI_BASE_URL",
 	sessions: []string{".qwen/projects/*/chats/*.jsonl"},
 	check:    checkQwen,
+	layout: Layout{
+		Home:      ".qwen",
+		Skills:    []string{".qwen/skills", ".agents/skills", ".claude/skills"},
+		Subagents: []string{".qwen/agents"}, SubagentKeys: []string{"tools", "disallowedTools", "maxTurns"},
+	},
+	// Its subagents run in the background unless it says otherwise.
+	advice: "The run ends with your turn, so start a subagent with run_in_background set to false.\n",
 
 	seal: func(w *swap) error {
 		if err := checkQwen(w.Spec); err != nil {

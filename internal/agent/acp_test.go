@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/runagent/runagent/internal/servers"
 )
 
 // scriptedACP is the shell functions of a small agent. It keeps all that it hears in $TMPDIR/heard.
@@ -123,7 +125,9 @@ func TestACPPermissions(t *testing.T) {
 }
 
 func TestACPRunIsGivenItsToolsAndReplays(t *testing.T) {
-	s := acpSpec(t, `hello; answer '{"sessionId":"s","configOptions":[{"id":"m","category":"model"}]}'; hear; answer '{}'; hear
+	s := acpSpec(t, `"$TMPDIR/mcp-docs.sh" > "$TMPDIR/served"
+		hear; answer '{"protocolVersion":1,"agentCapabilities":{"mcpCapabilities":{"sse":true}}}'; hear; echo "$line" >&2
+		answer '{"sessionId":"s","configOptions":[{"id":"m","category":"model"}]}'; hear; answer '{}'; hear
 		say 'The key is made-'; say 'up-key.'
 		update '"sessionUpdate":"tool_call","toolCallId":"c","title":"work","rawInput":{"command":"ls"}'
 		update '"sessionUpdate":"usage_update","cost":{"amount":0.5,"currency":"USD"}'
@@ -131,11 +135,20 @@ func TestACPRunIsGivenItsToolsAndReplays(t *testing.T) {
 	t.Setenv("KEY", "made-up-key")
 	t.Setenv("OPENAI_API_KEY", "made-up-too")
 	s.PassEnv, s.Model, s.MCP = []string{"KEY", "OPENAI_API_KEY"}, "m1", []string{"/bin/ours", "mcp"}
-	s.Tools.Servers = []Server{{Name: "docs", Command: []string{"/bin/theirs"}, Env: []string{"A=b"}}}
+	s.Tools.Given = map[string]servers.Config{
+		"docs": {Command: "sh", Args: []string{"-c", "echo $A,$OPENAI_API_KEY,$HOME"}, Env: map[string]string{"A": "${KEY}"}},
+		"far":  {URL: "http://127.0.0.1:1", Type: "sse", Headers: map[string]string{"Authorization": "Bearer ${KEY}"}},
+	}
+	s.Tools.Home = s.Dir
+	equal(t, "equipping", Equip(&s), nil)
 	r, events, log := run(t, s)
 	equal(t, "usage", Usage{r.CostUSD, r.Tokens}, Usage{new(0.5), &Tokens{Input: 8, Output: 2}})
 	heard := read(t, filepath.Join(s.Temp, "heard"))
-	for _, want := range []string{"/bin/ours", "/bin/theirs", `"value":"b"`, `"name":"OPENAI_API_KEY","value":""`, `"value":"m1"`, `The role.\n\nThe task.`, `/acp-start"`} {
+	equal(t, "what the server has", read(t, filepath.Join(s.Temp, "served")), "made-up-key,,"+os.Getenv("HOME")+"\n")
+	equal(t, "a secret in the log", strings.Contains(log, "made-up-key"), false)
+	for _, want := range []string{
+		"/bin/ours", "/mcp-docs.sh", `"type":"sse"`, `"value":"Bearer made-up-key"`, `"value":"m1"`, `The role.\n\nThe task.`, `/acp-start"`,
+	} {
 		if !strings.Contains(heard, want) {
 			t.Errorf("no %s in %s", want, heard)
 		}
@@ -199,6 +212,7 @@ func TestACPRefusals(t *testing.T) {
 		"version 2":            {`hear; answer '{"protocolVersion":2}'; hear`, func(*Spec) {}},
 		"no choice of model":   {"start", func(s *Spec) { s.Model = "m1" }},
 		"no MCP server by URL": {"start", func(s *Spec) { s.Tools.Servers = []Server{{Name: "docs", URL: "http://127.0.0.1:1"}} }},
+		"no MCP server by sse": {"start", func(s *Spec) { s.Tools.Servers = []Server{{Name: "docs", URL: "http://127.0.0.1:1", SSE: true}} }},
 		"without --resume":     {`hello; reply '"error":{"code":-32002,"message":"Gone"}'; hear`, func(s *Spec) { s.Resume = "s" }},
 		"the only setting":     {"", func(s *Spec) { s.Settings = json.RawMessage(`{"theme": 1}`) }},
 		"settings.sessions":    {"", func(s *Spec) { s.Settings = json.RawMessage(`{"sessions": ["../a"]}`) }},

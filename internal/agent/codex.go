@@ -149,7 +149,11 @@ func writeCodexHome(s Spec, env, extra []string) ([]string, error) {
 		return nil, err
 	}
 	own := slices.Concat(homeVariables(home), []string{"CODEX_HOME=" + home, "TMPDIR=" + temp}, headerVariables(s), extra)
-	if err := errors.Join(writeServerScripts(s, env, own), skills.Write(filepath.Join(home, "skills"), s.Tools.Skills)); err != nil {
+	if err := errors.Join(
+		writeServerScripts(s, env, own),
+		skills.Write(filepath.Join(home, "skills"), s.Tools.Skills),
+		writeCodexSubagents(filepath.Join(home, "agents"), s.Tools.Subagents),
+	); err != nil {
 		return nil, err
 	}
 	data, err := renderCodexConfig(s, env, own)

@@ -20,8 +20,8 @@ analytics.enabled = false
 features.unbounded_connection_retries = false
 `
 
-// codexRules lie over the role's settings. A login shell would reset PATH from the user's profile,
-// and a subagent's steps and tokens are not in the stream.
+// codexRules lie over the role's settings. A login shell would reset PATH from the user's profile.
+// A subagent's tokens are not in the stream, so only a run that is given subagents may start any.
 const codexRules = `
 approval_policy = "never"
 sandbox_mode = "danger-full-access"
@@ -90,6 +90,7 @@ func newCodexConfig(s Spec) (settings, error) {
 	delete(theirs.table("mcp_servers"), mcpServer)
 	delete(theirs.table("shell_environment_policy"), "include_only") // It would drop the run's own variables.
 	rules["model"] = s.Model
+	settings(rules).table("agents")["enabled"] = len(s.Tools.Subagents) > 0
 	return overlay(overlay(config, theirs), rules), nil
 }
 

@@ -40,7 +40,7 @@ func Describe(ctx context.Context, s Spec) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, _ = withConsoleKey(s)
+	s, _ = withConsoleKey(withCountedSubagents(s))
 	d := description{
 		Runner: s.Runner,
 		Model:  s.Model,

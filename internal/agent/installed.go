@@ -15,7 +15,7 @@ type Installed struct {
 	// Command starts an agent of runner "acp".
 	Command string
 	// Env names the variables that sign it in, or choose its provider. It is empty for a stored login.
-	// For an agent that can use none, it names the key even if that is not set.
+	// For an agent that can use none, it names the keys even if none is set.
 	Env []string
 	// Credential names the key or the login, or is "" if there is none. SignIn is the command that makes one.
 	Credential, SignIn string
@@ -36,9 +36,9 @@ func Survey(runner string) Installed {
 		if cli.Credential = keyIn(firstSet(env, a.keys)); cli.Credential != "" {
 			cli.Env = set(slices.Concat(a.keys, a.variables)...)
 		} else {
-			cli.Env = append([]string{a.keys[0]}, set(a.variables...)...)
+			cli.Env = slices.Concat(a.keys, set(a.variables...))
 		}
-		if a.needs != "" && !slices.Contains(cli.Env, a.needs) {
+		if a.needs != "" && cli.Env[0] == a.keys[0] && !slices.Contains(cli.Env, a.needs) {
 			cli.Env = append(cli.Env, a.needs)
 		}
 	}

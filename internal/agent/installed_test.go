@@ -44,3 +44,12 @@ func TestSurveyListsWhatQwenNeeds(t *testing.T) {
 	t.Setenv("OPENAI_BASE_URL", "")
 	equal(t, "variables", Survey("qwen").Env, []string{"OPENAI_API_KEY", "OPENAI_BASE_URL"})
 }
+
+func TestSurveyListsBothWaysIntoCopilot(t *testing.T) {
+	for _, name := range []string{copilotKey, copilotURL, "COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_TYPE"} {
+		t.Setenv(name, "")
+	}
+	equal(t, "with no key", Survey("copilot").Env, []string{copilotKey, "COPILOT_GITHUB_TOKEN", copilotURL})
+	t.Setenv("COPILOT_GITHUB_TOKEN", "made-up-key")
+	equal(t, "with a token", Survey("copilot").Env, []string{"COPILOT_GITHUB_TOKEN"})
+}

@@ -75,6 +75,9 @@ func (c openCodeConfig) render(s Spec, start, shell string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.addSubagents(reach, edit); err != nil {
+		return nil, err
+	}
 	c.agent["permission"] = c.permissions(reach, edit)
 	c.agent["prompt"], c.top["shell"] = literal(s.RolePrompt), literal(shell)
 	delete(c.agent, "tools")
@@ -166,8 +169,8 @@ func (ps *permissions) add(tool string, rules ...rule) {
 	*ps = append(*ps, p)
 }
 
-// permissions denies all that it does not name, and so subagents, whose calls are not in the
-// stream, and questions. The tools of the user's MCP servers are allowed. Of the settings'
+// permissions denies all that it does not name, and so questions, and subagents other than
+// the run's own. The tools of the user's MCP servers are allowed. Of the settings'
 // own permissions, only the denials count, and none of them reaches our own server's tools.
 func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	ps.add("*", rule{"*", deny})
@@ -176,6 +179,9 @@ func (c openCodeConfig) permissions(reach, edit []rule) (ps permissions) {
 	}
 	if len(c.tools.Skills) > 0 {
 		ps.add("skill", rule{"*", allow})
+	}
+	for _, item := range c.tools.Subagents {
+		ps.add("task", rule{openCodeSubagentName(item), allow})
 	}
 	// "invalid" is how OpenCode tells the model what was wrong with a call.
 	for _, tool := range []string{"read", "glob", "grep", "bash", "todowrite", "webfetch", "invalid"} {

@@ -26,10 +26,13 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	if s.Terminal != nil {
 		s = forTerminal(s)
 	}
-	s, consoleKey := withConsoleKey(s)
+	s, consoleKey := withConsoleKey(withCountedSubagents(s))
 	w, err := sealed(r, s)
 	if err != nil {
 		return Result{}, err
+	}
+	if w.direct != nil && s.Runner != "claude" {
+		w.direct.Tools.Subagents = nil // If the gateway does not start, nothing counts them.
 	}
 	out := &output{log: s.Log, temp: s.Temp, onOutput: s.OnOutput, screen: s.Terminal != nil}
 	closeGateway, err := w.open(out)
@@ -49,6 +52,7 @@ func Run(ctx context.Context, s Spec) (Result, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	t := &tally{earlier: s.Earlier, credential: in.credential, secrets: secrets, on: s.OnEvent, stop: stop, addresses: out.addresses}
+	t.partialCost = s.Runner == "opencode" && len(s.Tools.Subagents) > 0
 	out.mu.Lock()
 	if out.tally, out.decoder = t, r.decoder(t); out.screen {
 		out.decoder = screenDecoder{}

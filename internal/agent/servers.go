@@ -21,7 +21,7 @@ import (
 type Server struct {
 	Name    string
 	Command []string
-	// Env is NAME=value for the program, with the values of its secrets filled in.
+	// Env is NAME=value for what an ACP agent must pass on to the program.
 	Env []string
 	URL string
 	// Headers go to the address, with the values of their secrets filled in. SSE says that it speaks the older protocol.
@@ -72,11 +72,8 @@ func checkServers(s Spec) error {
 		if to, err := url.Parse(given.URL); err == nil && s.Policy.Sealed() && !gateway.Allows(s.AllowDomains, to) {
 			return misconfigured("the sealed sandbox cannot reach MCP server %s: add %s to the role's allow_domains", name, to.Host)
 		}
-		if given.Type == "sse" && (s.Runner == "codex" || s.Runner == "acp") {
+		if given.Type == "sse" && s.Runner == "codex" {
 			return misconfigured("runner %s cannot reach MCP server %s by sse: give its address of the type http", s.Runner, name)
-		}
-		if len(given.Headers) > 0 && s.Runner == "acp" {
-			return misconfigured("runner acp sends no headers to MCP server %s: give it a command, or choose another runner", name)
 		}
 	}
 	return nil
@@ -93,9 +90,6 @@ func Equip(s *Spec) error {
 		server := Server{Name: name, URL: given.URL, SSE: given.Type == "sse", Headers: map[string]string{}}
 		for header, value := range given.Headers {
 			server.Headers[header] = servers.Expand(value, getenv)
-		}
-		for _, variable := range slices.Sorted(maps.Keys(given.Env)) {
-			server.Env = append(server.Env, variable+"="+servers.Expand(given.Env[variable], getenv))
 		}
 		if given.URL == "" {
 			words, err := serverCommand(*s, given)
@@ -141,7 +135,10 @@ func serverScript(s Spec, server Server) string {
 
 // writeServerScripts writes those programs. Like the agent's shell, they undo what is meant for the CLI alone.
 func writeServerScripts(s Spec, env, undo []string) error {
-	getenv := serverVariables(s)
+	getenv, keys := serverVariables(s), slices.Concat(claudeKeys, codexKeys)
+	if s.Runner == "acp" {
+		keys = append(keys, findACPAgent(s.Command).keys...)
+	}
 	for _, server := range s.Tools.Servers {
 		if server.URL != "" {
 			continue
@@ -150,7 +147,7 @@ func writeServerScripts(s Spec, env, undo []string) error {
 		for _, name := range slices.Sorted(maps.Keys(given)) {
 			script += " " + name + "=" + servers.ShellWord(given[name], getenv)
 		}
-		script += "\nunset " + strings.Join(slices.Concat(claudeKeys, codexKeys), " ") + "\n" + undoVariables(env, undo, "RUNAGENT_MCP_")
+		script += "\nunset " + strings.Join(keys, " ") + "\n" + undoVariables(env, undo, "RUNAGENT_MCP_")
 		script += "export \"$@\"\nexec " + shellquote.Join(server.Command...) + "\n"
 		if err := os.WriteFile(serverScript(s, server), []byte(script), 0o700); err != nil {
 			return err

@@ -35,6 +35,9 @@ type tally struct {
 	// addresses puts the provider's address in place of the gateway's; may be nil.
 	addresses *strings.Replacer
 
+	// partialCost says that the cost which the agent states lacks that of its subagents, so that an estimate is better.
+	partialCost bool
+
 	cached int64 // those of Tokens.Input that came from the cache
 }
 
@@ -83,7 +86,7 @@ func (t *tally) note(list *[]string, kind, text string) {
 
 // cost sets the total so far, as the agent states it. One that no record could hold is left out.
 func (t *tally) cost(total float64) {
-	if total >= 0 && !math.IsInf(total, 0) {
+	if total >= 0 && !math.IsInf(total, 0) && !t.partialCost {
 		t.CostUSD, t.CostEstimated = &total, false
 		t.say(KindCost, fmt.Sprintf("$%.4f", total))
 	}

@@ -18,23 +18,37 @@ type Tools struct {
 	// Home is the canonical checkout, in which a server starts and from which its relative paths lead.
 	Home string
 
-	Skills, Subagents []skills.Item
-	// LeftOut are the baseline's skills and subagents that could not be taken, each with its reason.
-	LeftOut []string
+	skills.Bundle
 }
 
-// SkillFolders are where a runner's CLI looks for a project's skills. A runner with none takes no skills.
-func SkillFolders(runner string) []string {
-	return map[string][]string{
-		"claude":   {".claude/skills", ".agents/skills"},
-		"codex":    {".agents/skills", ".codex/skills", ".claude/skills"},
-		"opencode": {".opencode/skills", ".opencode/skill", ".claude/skills", ".agents/skills"},
-	}[runner]
+// Layout is where a CLI looks for a project's skills and subagents. One with no such folders takes none.
+type Layout struct {
+	Skills, Subagents []string
+	// SubagentKeys are those of its subagents' front matter that only take tools away, or set limits.
+	SubagentKeys []string
+	// Home is the folder, in an ACP agent's home, that has its settings.json, skills/ and agents/.
+	Home string
 }
 
-// SubagentFolders is SkillFolders for subagents. Only Claude Code reports what those do and cost.
-func SubagentFolders(runner string) []string {
-	return map[string][]string{"claude": {".claude/agents"}}[runner]
+var layouts = map[string]Layout{
+	"claude": {
+		Skills:    []string{".claude/skills", ".agents/skills"},
+		Subagents: []string{".claude/agents"}, SubagentKeys: []string{"tools", "disallowedTools", "maxTurns"},
+	},
+	"codex": {Skills: []string{".agents/skills", ".codex/skills", ".claude/skills"}, Subagents: []string{".codex/agents"}},
+	"opencode": {
+		Skills: []string{".opencode/skills", ".opencode/skill", ".claude/skills", ".agents/skills"},
+		// Of tools and permission, only the denials are passed on.
+		Subagents: []string{".opencode/agents", ".opencode/agent"}, SubagentKeys: []string{"tools", "permission", "mode", "disable"},
+	},
+}
+
+// LayoutOf returns that of a role's runner and command.
+func LayoutOf(runner string, command []string) Layout {
+	if runner == "acp" {
+		return findACPAgent(command).layout
+	}
+	return layouts[runner]
 }
 
 // describeTools checks a spec's tools, and returns their part of its description, or nil for none.

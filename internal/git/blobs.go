@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -61,17 +59,19 @@ func (r Repo) SmallBlobs(ctx context.Context, ids []string, limit, budget int) (
 func (r Repo) Reader(ctx context.Context, commit string, limit int) (
 	paths []string, read func(path string) (content string, link bool, err error), err error,
 ) {
-	entries, err := r.treeEntries(ctx, commit)
-	return slices.Collect(maps.Keys(entries)), func(path string) (string, bool, error) {
-		entry, found := entries[path]
-		if !found || entry.mode == modeGitlink {
+	if paths, err = r.FilesAt(ctx, commit); err != nil {
+		return nil, nil, err
+	}
+	blobAt, err := r.Blobs(ctx, commit)
+	return paths, func(path string) (string, bool, error) {
+		blob := blobAt(path)
+		if !blob.IsFile() && blob.Mode != modeSymlink {
 			return "", false, fs.ErrNotExist
 		}
-		blobs, err := r.SmallBlobs(ctx, []string{entry.id}, limit, limit)
-		content, small := blobs[entry.id]
-		if err == nil && !small {
+		content, fits, err := r.ReadBlob(ctx, blob.ID, limit)
+		if err == nil && !fits {
 			err = syscall.EFBIG
 		}
-		return content, entry.mode == modeSymlink, err
+		return string(content), blob.Mode == modeSymlink, err
 	}, err
 }

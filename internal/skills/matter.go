@@ -10,12 +10,9 @@ import (
 	"github.com/runagent/runagent/internal/lazy"
 )
 
-// These are the keys of front matter that a run gets. They describe, or take tools away. Others could
-// add hooks, servers or permissions, or choose another model than the role's.
-var (
-	skillKeys    = strings.Fields("name description when_to_use argument-hint arguments disable-model-invocation user-invocable")
-	subagentKeys = strings.Fields("name description tools disallowedTools maxTurns")
-)
+// skillKeys are the keys of a skill's front matter that a run gets. Others could add hooks, servers or
+// permissions, or choose another model than the role's.
+var skillKeys = strings.Fields("name description when_to_use argument-hint arguments disable-model-invocation user-invocable")
 
 var frontMatter = lazy.Regexp(`(?s)\A\x{FEFF}?\s*---[ \t]*\r?\n(.*?\n)??---[ \t]*(?:\r?\n|\z)`)
 

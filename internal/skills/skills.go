@@ -42,6 +42,9 @@ type Set struct {
 	Items []Item
 	// LeftOut has a line for each that could not be taken, with the reason.
 	LeftOut []string
+	// SubagentKeys are the keys of front matter that a subagent keeps beside its name and description.
+	// They may only take tools away, or set limits.
+	SubagentKeys []string
 
 	used usage
 }
@@ -60,14 +63,16 @@ func (s *Set) AddSkills(from Source, label, dir string) error {
 	})
 }
 
-// AddSubagents takes each Markdown file beneath dir that starts with front matter.
+// AddSubagents takes each Markdown file beneath dir that starts with front matter, and each in Codex's TOML.
 func (s *Set) AddSubagents(from Source, label, dir string) error {
+	keys := append([]string{"name", "description"}, s.SubagentKeys...)
 	return s.search(from, label, dir, 0, func(at string, n node) (name string, err error) {
-		name, isMarkdown := strings.CutSuffix(path.Base(at), ".md")
-		if n.dir || !isMarkdown || strings.EqualFold(name, "README") {
+		ending := path.Ext(at)
+		name = strings.TrimSuffix(strings.TrimSuffix(path.Base(at), ending), ".agent")
+		if n.dir || ending != ".md" && ending != ".toml" || strings.EqualFold(name, "README") {
 			return "", nil
 		}
-		return name, s.add(from, label, at, name, name+".md", name+".md", subagentKeys)
+		return name, s.add(from, label, at, name, name+".md", name+".md", keys)
 	})
 }
 
@@ -110,16 +115,26 @@ func (s *Set) add(from Source, label, at, name, as, main string, keys []string) 
 	if i < 0 {
 		return unusableError(main + " is not a file")
 	}
+	if as == main && path.Ext(at) == ".toml" {
+		if files[i].data, err = fromCodex(files[i].data); err != nil {
+			return err
+		}
+	}
 	if files[i].data, err = keepKeys(files[i].data, name, keys); err != nil {
 		return err
 	}
+	if item := newItem(name, path.Join(label, at), files); as != main || !item.takesNoTasks() {
+		s.used, s.Items = used, append(s.Items, item)
+	}
+	return nil
+}
+
+func newItem(name, from string, files []file) Item {
 	sum := sha256.New()
 	for _, f := range files {
 		_, _ = fmt.Fprintf(sum, "%q %t %d\n%s", f.path, f.executable, len(f.data), f.data) // A hash takes all.
 	}
-	s.used = used
-	s.Items = append(s.Items, Item{Name: name, From: path.Join(label, at), Digest: fmt.Sprintf("%x", sum.Sum(nil)), files: files})
-	return nil
+	return Item{Name: name, From: from, Digest: fmt.Sprintf("%x", sum.Sum(nil)), files: files}
 }
 
 // gather reads the files at a path, with what its links lead to in their place.

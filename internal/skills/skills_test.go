@@ -19,7 +19,7 @@ func TestKeepKeys(t *testing.T) {
 		{"---\ndescription: |\n  D\n  hooks: x\n---\n", "---\nname: \"n\"\ndescription: \"D\\nhooks: x\\n\"\n---\n"},
 		{"Body\n---\nhooks: x\n---\n", ""},
 	} {
-		if got, _ := keepKeys([]byte(c.text), "n", subagentKeys); string(got) != c.want {
+		if got, _ := keepKeys([]byte(c.text), "n", []string{"name", "description", "tools"}); string(got) != c.want {
 			t.Errorf("%q gave %q", c.text, got)
 		}
 	}
@@ -53,11 +53,47 @@ func TestLinksAndLimits(t *testing.T) {
 	if fmt.Sprint(sets[0]) != fmt.Sprint(sets[1]) {
 		t.Errorf("the commit gave %v, and the folder %v", sets[0], sets[1])
 	}
+	sent := Bundle{Skills: sets[0].Items, LeftOut: sets[0].LeftOut}
+	text, err := sent.Pack()
+	if err != nil {
+		t.Fatal(err)
+	}
+	arrived, err := Unpack(text)
+	if err != nil || fmt.Sprint(arrived) != fmt.Sprint(sent) {
+		t.Errorf("%v arrived as %v (%v)", sent, arrived, err)
+	}
 	to := t.TempDir()
-	if err := Write(to, sets[0].Items); err != nil {
+	if err := Write(to, arrived.Skills); err != nil {
 		t.Fatal(err)
 	}
 	if info, err := os.Stat(to + "/plain/run"); err != nil || info.Mode()&0o100 == 0 {
 		t.Errorf("the script: %v, %v", info, err)
+	}
+}
+
+func TestSubagentsInEachForm(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"a.agent.md": "---\ndescription: A\nmodel: dear\n---\nAsk.\n",
+		"b.toml":     "\uFEFFdescription = 'B: b'\r\nmodel = 'dear'\r\ndeveloper_instructions = 'Build.'\r\n",
+		"bad.toml":   "model = 'dear'",
+		"off.md":     "---\ndisable: true\n---\n",
+		"plan.md":    "---\nmode: primary\n---\n",
+	} {
+		if err := os.WriteFile(dir+"/"+name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	set := Set{SubagentKeys: []string{"mode", "disable"}}
+	if err := set.AddSubagents(Folder(dir), "it", "."); err != nil || len(set.LeftOut) != 1 {
+		t.Fatalf("%v, left out: %q", err, set.LeftOut)
+	}
+	got := ""
+	for _, item := range set.Items {
+		s, err := item.Subagent()
+		got += fmt.Sprintln(s.Prompt, string(s.Matter), err)
+	}
+	if got != `Ask. {"description":"A","name":"a"} <nil>`+"\n"+`Build. {"description":"B: b","name":"b"} <nil>`+"\n" {
+		t.Error(got)
 	}
 }

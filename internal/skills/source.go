@@ -5,12 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/internal/git"
+	"github.com/runagent/runagent/internal/links"
 )
 
 // Source is a tree of files, which no link may lead out of.
@@ -33,24 +33,19 @@ func (e unusableError) Error() string { return string(e) }
 
 // follow returns the path that another leads to, and what is there.
 func follow(from Source, at string) (resolved string, n node, err error) {
-	rest, links := strings.Split(at, "/"), 0
-	for resolved = "."; len(rest) > 0; {
-		resolved, rest = path.Join(resolved, rest[0]), rest[1:]
-		if !filepath.IsLocal(resolved) {
-			return "", n, unusableError("a link leads outside")
+	resolved, err = links.Follow(at, func(at string) (_ string, err error) {
+		if n, err = from.look(at); err == nil && !n.exists {
+			err = fs.ErrNotExist
 		}
-		if n, err = from.look(resolved); err != nil || !n.exists {
-			return resolved, n, err
-		}
-		if n.link == "" {
-			continue
-		}
-		if links++; path.IsAbs(n.link) || links > 40 {
-			return "", n, unusableError("a link leads outside, or in a circle")
-		}
-		resolved, rest = path.Dir(resolved), append(strings.Split(n.link, "/"), rest...)
+		return n.link, err
+	})
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", node{}, nil
+	case errors.Is(err, links.ErrOutside) || errors.Is(err, links.ErrCircle):
+		err = unusableError(err.Error())
 	}
-	return resolved, n, nil
+	return resolved, n, err
 }
 
 // Folder is a source on disk.

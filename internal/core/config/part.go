@@ -35,7 +35,7 @@ type PartRepo struct {
 
 // Portable returns, as JSON, the [Part] that another machine needs for a role's run in some
 // repositories or, with role "", for their checks. A `writable` path from the home repository
-// means nothing elsewhere, and is left out, as are the folders of skills and subagents.
+// means nothing elsewhere, and is left out, as are the folders of skills and subagents, whose files are sent.
 func Portable(cfg Config, repos []string, role string) (json.RawMessage, error) {
 	anywhere := func(paths []string) []string {
 		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") })

@@ -2,6 +2,7 @@
 package instructions
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/runagent/runagent/internal/links"
 	"github.com/runagent/runagent/internal/secretfile"
 	"github.com/runagent/runagent/schema"
 )
@@ -19,9 +21,6 @@ var names = []string{"AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"}
 
 // Limit bounds the bytes of one repository's instructions. A file that would pass it is only named.
 const Limit = 256 << 10
-
-// maxLinks is as many symlinks as Linux follows in one path.
-const maxLinks = 40
 
 // Read returns a file of one commit, or a symlink's target. Its error is fs.ErrNotExist for any other path,
 // and syscall.EFBIG for a file that is too large to read.
@@ -118,45 +117,39 @@ func (g *gathering) addImport(imported, file, name, folder string) error {
 
 // open follows the links in a path, and returns the file that it leads to with its text.
 func (g *gathering) open(name string) (file, text string, err error) {
-	file = name
-	for range maxLinks {
-		if path.IsAbs(file) || strings.HasPrefix(file, "~/") || strings.HasPrefix(file+"/", "../") {
-			return file, "", outside
-		}
-		content, target, err := g.step(file)
-		switch {
-		case errors.Is(err, syscall.EFBIG):
-			return file, "", tooLarge
-		case err != nil:
-			return file, "", err
-		case secretfile.Named(file, true) || secretfile.StartsLikeKey([]byte(content)):
-			return file, "", secret
-		case target != "":
-			file = target
-			continue
-		}
-		if text, err = schema.Text(file, strings.NewReader(content)); err != nil {
-			return file, "", notText
-		}
-		return file, strings.TrimSpace(text), nil
+	if strings.HasPrefix(name, "~/") {
+		return name, "", outside
 	}
-	return file, "", fs.ErrNotExist
-}
-
-// step returns a file's content or, if its path has a link, the path that the first such link turns it into.
-func (g *gathering) step(file string) (content, target string, err error) {
-	parts := strings.Split(file, "/")
-	for i := range parts {
-		at, last := path.Join(parts[:i+1]...), i == len(parts)-1
-		content, link, err := g.read(at)
-		switch {
-		case err == nil && link && path.IsAbs(content):
-			return "", content, nil
-		case err == nil && link:
-			return "", path.Join(path.Dir(at), content, path.Join(parts[i+1:]...)), nil
-		case last || err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EFBIG):
-			return content, "", err
+	var content string
+	var unread error // of the last step alone: a folder on the way cannot be read either
+	secretLink := false
+	file, err = links.Follow(name, func(at string) (string, error) {
+		var link bool
+		switch content, link, unread = g.read(at); {
+		case errors.Is(unread, fs.ErrNotExist) || errors.Is(unread, syscall.EFBIG):
+			return "", nil
+		case !link:
+			return "", unread
 		}
+		secretLink = secretLink || secretfile.Named(at, true)
+		return content, unread
+	})
+	switch err = cmp.Or(err, unread); {
+	case errors.Is(err, links.ErrOutside):
+		return name, "", outside
+	case errors.Is(err, links.ErrCircle):
+		return name, "", fs.ErrNotExist
+	case errors.Is(err, syscall.EFBIG):
+		return file, "", tooLarge
+	case err != nil:
+		return name, "", err
+	case secretLink:
+		return name, "", secret
+	case secretfile.Named(name, true) || secretfile.Named(file, true) || secretfile.StartsLikeKey([]byte(content)):
+		return file, "", secret
 	}
-	return "", "", fs.ErrNotExist
+	if text, err = schema.Text(file, strings.NewReader(content)); err != nil {
+		return file, "", notText
+	}
+	return file, strings.TrimSpace(text), nil
 }

@@ -160,11 +160,46 @@ func TestWhatARunHasOnAMachine(t *testing.T) {
 	stopped := w.Try("status", "c00").Get("contract.runs.1")
 	w.Holds(stopped.Raw, `"stopped":true`, "!was lost")
 	w.replay("cancelled", stopped.Get("job").String())
+	w.hasItsTools()
 	machine.signal(syscall.SIGINT)
 	w.exits(machine, 0)
 	if w.exists("m1/home/.local/state/runagent/*/runagent-*") || w.exists("m1/home/.cache/runagent/*/*") {
 		t.Error("a job's folder is left")
 	}
+}
+
+// hasItsTools has a stand-in for Claude Code show its skills and subagents and start its server, on m1 and then here.
+func (w *world) hasItsTools() {
+	matter := func(text string) string { return "---\ndescription: Helps.\n---\n" + text + "\n" }
+	w.Write("lead/mine/own/SKILL.md", matter("own-skill"))
+	w.Write("lead/engine/.claude/skills/round/SKILL.md", matter("committed-skill"))
+	w.Write("lead/engine/.claude/agents/helper.md", matter("committed-subagent"))
+	w.Write("lead/research/campaign/server.sh", `echo "served ${#TOKEN} bytes on $MACHINE"`)
+	w.Write("lead/research/campaign/claude.sh", `#!/bin/sh
+		for flag; do case $flag in
+		--version) echo 2.1.358 ;;
+		--plugin-dir=*) cat "${flag#*=}"/skills/*/SKILL.md "${flag#*=}"/agents/*; "$TMPDIR/mcp-near.sh" ;;
+		esac; done`)
+	w.edit(`s|^  reviewer: .*|  reviewer: {kind: reviewer, runner: claude, model: m1, command: [campaign/claude.sh], env: [MACHINE, ANTHROPIC_API_KEY], ` +
+		`skills: [../mine], mcp_servers: {near: {command: sh, args: [campaign/server.sh], env: {TOKEN: "${OPENAI_API_KEY}"}}}}|`)
+	w.edit("s/max_attempts: 2/max_attempts: 1/")
+	w.Write("tools.yaml", `{id: tools, goal: Nothing., write: {engine: ["**"]}, criteria: [{id: c, text: None.}]}`)
+	w.Sh(`chmod +x campaign/claude.sh; git -C ../engine add .claude; git -C ../engine commit -qm Tools
+		runagent contract submit "$1"; runagent contract accept tools`, w.Work+"/tools.yaml")
+	w.Sh(`cd "$1"; sed -i s/committed/planted/ .claude/skills/round/SKILL.md .claude/agents/helper.md`,
+		w.Run("rebase", "tools").Get("contract.worktrees.engine").String())
+	w.Run("checkpoint", "tools", "--summary", "Planted.")
+	w.exits(w.drive(), 1)
+	w.Holds(w.Sh("runagent logs tools.r1"), "own-skill", "committed-skill", "committed-subagent", "!planted",
+		fmt.Sprintf("served %d bytes on m1", len(machineKey)))
+
+	w.Sh("ANTHROPIC_API_KEY=made-up-key OPENAI_API_KEY=made-up-key runagent launch --role reviewer --contract tools || true")
+	runs := w.Try("status", "tools").Get("contract.runs").Array()
+	toolsOf := func(i int) string {
+		return w.Sh(`sed -n '/"tools": {/,$p' "$(find campaign/runtime/objects -type f -name "*$1")"`, runs[i].Get("config_digest").String()[40:])
+	}
+	w.Holds(runs[len(runs)-1].Raw, `!"machine"`)
+	w.Holds(toolsOf(0), toolsOf(len(runs)-1), "engine/.claude/agents/helper.md", "sha256")
 }
 
 func TestWhatACheckHasOnAMachine(t *testing.T) {

@@ -35,7 +35,10 @@ func ship(ctx context.Context, job campaign.Job, temp string) (*shipment, error)
 		return nil, err
 	}
 	sh := &shipment{
-		order: order{Terms: terms, Role: job.Role, Scope: job.Scope, Sealed: job.Sealed, Binding: job.Source.Binding, Tags: map[string]string{}},
+		order: order{
+			Terms: terms, Role: job.Role, Scope: job.Scope, Sealed: job.Sealed, Tools: job.Tools,
+			Binding: job.Source.Binding, Tags: map[string]string{},
+		},
 		blobs: map[string]blob{}, folders: map[string]string{},
 	}
 	home, err := homeFiles(ctx, job)

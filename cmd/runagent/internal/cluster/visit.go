@@ -132,7 +132,9 @@ func (v *visit) prepare(ctx context.Context) (do work, host campaign.Host, err e
 			return nil, host, err
 		}
 	}
-	v.job = campaign.Job{Source: snap, Change: v.folders[parcel{Place: inChange}.key()], Role: v.Role, Scope: v.Scope, Sealed: v.Sealed}
+	v.job = campaign.Job{
+		Source: snap, Change: v.folders[parcel{Place: inChange}.key()], Role: v.Role, Scope: v.Scope, Sealed: v.Sealed, Tools: v.Tools,
+	}
 	if v.job.Change == "" && v.Source.Binding() != v.Binding {
 		return nil, host, altered("the source")
 	} else if v.job.Campaign, v.job.State, err = v.Terms.StandIn(v.folder, v.checkouts); err != nil {

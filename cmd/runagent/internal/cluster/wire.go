@@ -49,6 +49,8 @@ type order struct {
 	Role   string         `json:"role"`
 	Scope  roles.Scope    `json:"scope"`
 	Sealed bool           `json:"sealed"`
+	// Tools are those of [campaign.Job].
+	Tools string `json:"tools,omitempty"`
 	// Source has Binding, and lists no changes: a parcel has each repository's manifest.
 	Source  evidence.Source `json:"source"`
 	Binding string          `json:"binding"`

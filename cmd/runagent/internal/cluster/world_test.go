@@ -204,7 +204,7 @@ func (w *world) joining(name, invitation string, jobs int, flags ...string) *exe
 	cmd := w.commandOn(name, "unshare", "--map-current-user", "--mount", "--keep-caps", "/bin/sh", "-ec",
 		`mount -t tmpfs none "$1"; shift; exec runagent cluster join --name "$MACHINE" --jobs "$@"`, "sh", w.Work+"/lead", fmt.Sprint(jobs))
 	cmd.Args = append(cmd.Args, flags...)
-	cmd.Env = append(cmd.Env, InvitationVariable+"="+invitation, "OPENAI_API_KEY="+machineKey)
+	cmd.Env = append(cmd.Env, InvitationVariable+"="+invitation, "OPENAI_API_KEY="+machineKey, "ANTHROPIC_API_KEY="+machineKey)
 	return cmd
 }
 

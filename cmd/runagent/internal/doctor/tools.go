@@ -17,9 +17,12 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/core/confine"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/disk"
 	"github.com/runagent/runagent/internal/git"
 	"github.com/runagent/runagent/internal/lazy"
+	"github.com/runagent/runagent/internal/sandbox"
 	"github.com/runagent/runagent/internal/skills"
 	"github.com/runagent/runagent/launch"
 )
@@ -27,8 +30,9 @@ import (
 // ownPlaces are where a CLI, started by its user, finds its tools. A relative path is in the project.
 type ownPlaces struct{ settings, skills, subagents, plugins []string }
 
-func placesOf(runner string) ownPlaces {
-	switch runner {
+func placesOf(role campaign.Role) ownPlaces {
+	layout := agent.LayoutOf(role.Runner, role.Command)
+	switch role.Runner {
 	case "claude":
 		home := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), "~/.claude")
 		return ownPlaces{
@@ -49,12 +53,20 @@ func placesOf(runner string) ownPlaces {
 		home := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), "~/.config") + "/opencode"
 		return ownPlaces{
 			settings:  []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", home + "/opencode.json", home + "/opencode.jsonc"},
-			skills:    append(agent.SkillFolders(runner), home+"/skills", "~/.claude/skills", "~/.agents/skills"),
+			skills:    slices.Concat(layout.Skills, []string{home + "/skills", "~/.claude/skills", "~/.agents/skills"}),
 			subagents: []string{".opencode/agent", ".opencode/agents", home + "/agent", home + "/agents"},
 			plugins:   []string{".opencode/plugin", ".opencode/plugins", home + "/plugin", home + "/plugins"},
 		}
 	}
-	return ownPlaces{}
+	if layout.Home == "" {
+		return ownPlaces{}
+	}
+	home := "~/" + layout.Home
+	return ownPlaces{
+		settings:  []string{layout.Home + "/settings.json", home + "/settings.json", home + "/mcp-config.json"},
+		skills:    []string{layout.Skills[0], home + "/skills"},
+		subagents: []string{filepath.Dir(layout.Skills[0]) + "/agents", home + "/agents"},
+	}
 }
 
 // ownSettings is what any of the CLIs' files says of tools. Only names are shown, as values may be secrets.
@@ -90,7 +102,7 @@ func (e *exam) tools(ctx context.Context, c *campaign.Campaign) {
 	var notes []string
 	lacking := map[string][]string{}
 	for _, name := range c.Config.RoleNames() {
-		for _, note := range notLoaded(ctx, c, c.Config.Roles[name]) {
+		for _, note := range notLoaded(ctx, c, name) {
 			if lacking[note] == nil {
 				notes = append(notes, note)
 			}
@@ -102,8 +114,9 @@ func (e *exam) tools(ctx context.Context, c *campaign.Campaign) {
 	}
 }
 
-func notLoaded(ctx context.Context, c *campaign.Campaign, role campaign.Role) (notes []string) {
-	places := placesOf(role.Runner)
+func notLoaded(ctx context.Context, c *campaign.Campaign, name string) (notes []string) {
+	role := c.Config.Roles[name]
+	places := placesOf(role)
 	note := func(what, place string, names []string, advice string) {
 		if slices.Sort(names); len(names) > 0 {
 			notes = append(notes, fmt.Sprintf("the %s %q in %s. %s", what, slices.Compact(names), place, advice))
@@ -135,28 +148,41 @@ func notLoaded(ctx context.Context, c *campaign.Campaign, role campaign.Role) (n
 	each(places.plugins, func(place, path, _ string) { note("plugins", place, namesIn(path, "*.[jt]s"), "A run has no plugins") })
 
 	hasSkills, hasSubagents := loaded(ctx, c, role)
-	advice := func(key string, taken bool) string {
-		switch {
-		case !taken:
-			return "Runner " + role.Runner + " has no " + key
-		case c.Config.Cluster.Address != "":
-			return "A run on a cluster's machine has no " + key
-		}
-		return "Commit them to the project, or name their folder in the role's `" + key + "`"
+	const advice = "Commit them to the project, or name their folder in the role's "
+	subagentAdvice := advice + "`subagents`"
+	if why := whyNoSubagents(c, name); why != "" {
+		subagentAdvice, hasSubagents = "The role has none, as "+why, skills.Set{}
 	}
 	each(places.skills, func(place, path, _ string) {
-		note("skills", place, without(namesIn(path, "*/SKILL.md"), hasSkills.Items), advice("skills", true))
+		note("skills", place, without(namesIn(path, "*/SKILL.md"), hasSkills.Items), advice+"`skills`")
 	})
 	each(places.subagents, func(place, path, _ string) {
 		names := slices.DeleteFunc(append(namesIn(path, "*.md"), namesIn(path, "*.toml")...), func(name string) bool { return name == "README" })
-		note("subagents", place, without(names, hasSubagents.Items), advice("subagents", agent.SubagentFolders(role.Runner) != nil))
+		note("subagents", place, without(names, hasSubagents.Items), subagentAdvice)
 	})
 	return slices.Concat(notes, hasSkills.LeftOut, hasSubagents.LeftOut)
 }
 
+// whyNoSubagents is "" for a role that can have them.
+func whyNoSubagents(c *campaign.Campaign, name string) string {
+	role := c.Config.Roles[name]
+	spec := agent.Spec{
+		Runner: role.Runner, Command: role.Command, Model: role.Model, Settings: role.Settings, PassEnv: role.Env,
+		Prices: map[string]agent.Price{},
+	}
+	for model, price := range c.Config.Prices {
+		spec.Prices[model] = agent.Price(price)
+	}
+	if confine.IsSealed(site.Of(c), confine.Work{}, name) {
+		spec.Policy = &sandbox.Policy{Seal: &sandbox.Seal{}}
+	}
+	return agent.WhyNoSubagents(spec)
+}
+
 // loaded returns the skills and subagents of a run that began now. What cannot be read is the role's own finding.
 func loaded(ctx context.Context, c *campaign.Campaign, role campaign.Role) (hasSkills, hasSubagents skills.Set) {
-	if c.Config.Cluster.Address != "" || agent.SkillFolders(role.Runner) == nil {
+	layout := agent.LayoutOf(role.Runner, role.Command)
+	if layout.Skills == nil {
 		return hasSkills, hasSubagents
 	}
 	for _, folder := range role.Skills {
@@ -175,10 +201,10 @@ func loaded(ctx context.Context, c *campaign.Campaign, role campaign.Role) (hasS
 		if err != nil {
 			continue
 		}
-		for _, folder := range agent.SkillFolders(role.Runner) {
+		for _, folder := range layout.Skills {
 			_ = hasSkills.AddSkills(source, name, folder)
 		}
-		for _, folder := range agent.SubagentFolders(role.Runner) {
+		for _, folder := range layout.Subagents {
 			_ = hasSubagents.AddSubagents(source, name, folder)
 		}
 	}
