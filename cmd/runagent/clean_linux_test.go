@@ -11,6 +11,7 @@ import (
 // TestCleanCrashes kills clean, and fills its disk, at each step. Unless CI is set, it kills at every
 // third step of the saving and at each one of the removal.
 func TestCleanCrashes(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
 	l, snapshot := newLead(t), filepath.Join(t.TempDir(), "snapshot")
 	l.Env = append(l.Env, "TMPDIR="+filepath.Join(l.Work, "out"))
@@ -30,10 +31,7 @@ func TestCleanCrashes(t *testing.T) {
 	removing, cases := false, 0
 	for i, step := range whole.steps {
 		removing = removing || strings.HasPrefix(step, "rename "+folder)
-		if !removing && i%sized(10, 1) != 0 {
-			continue
-		}
-		for _, mishap := range sized([]mishap{killed}, []mishap{killed, fullOnce}) {
+		for _, mishap := range []mishap{killed, fullOnce} {
 			cases++
 			l.Sh(`cd /; rm -rf "$1"; cp -a "$2" "$1"`, l.Work, snapshot)
 			in := interception{mishap: mishap, at: i + 1}

@@ -15,8 +15,9 @@ import (
 
 // Each drive is killed after a seeded while. The whiles grow, so that a slow machine gets there too.
 func TestDriveSurvivesKills(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
-	n := sized(6, 200)
+	const n = 200
 	l, random, kills := manyContracts(t, n), rand.New(rand.NewPCG(5, 5)), 0
 	for ; ; kills++ {
 		drive := l.Command("runagent", "drive", "--jobs", "8")

@@ -70,6 +70,13 @@ func TestScripts(t *testing.T) {
 	runScripts(t, "testdata/script")
 }
 
+// TestLongScripts runs the transcripts that a plain `go test` has no time for.
+func TestLongScripts(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	runScripts(t, "testdata/long")
+}
+
 func runScripts(t *testing.T, dir string) {
 	t.Helper()
 	testscript.Run(t, testscript.Params{
