@@ -14,7 +14,7 @@ import (
 
 // historyLead leads a campaign with n promoted contracts of 50 records each. One is real, and
 // the others are its records chained anew under other ids.
-func historyLead(b *testing.B, n int) *lead {
+func historyLead(b testing.TB, n int) *lead {
 	b.Helper()
 	const model, runtime = "model0", "research/campaign/runtime/"
 	l := newLead(b)

@@ -32,7 +32,8 @@ type Site struct {
 	// Storable has a key for each baseline commit and tree digest that git was seen to store.
 	Storable sync.Map
 
-	runs runCache
+	// runs are as the records have them, and briefRuns as [Site.Runs] gives them.
+	runs, briefRuns runCache
 
 	mu        sync.Mutex
 	checkouts map[string]Checkout

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
-	"sync"
 
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
@@ -46,7 +45,7 @@ func (c *Site) SharedBudget() (state.Budget, error) {
 	if shared.USD == 0 {
 		return shared, nil
 	}
-	runs, err := c.Runs()
+	runs, _, err := c.runs.update(c, func(run *state.Run) *state.Run { return run })
 	shared.Runs = slices.Clone(runs)
 	for i, run := range runs {
 		if run.CostUSD == nil && run.Ended.IsZero() {
@@ -65,47 +64,3 @@ func (c *Site) Overspent() (bool, error) {
 
 // RunLock is held by a run's launcher for as long as it lives.
 func (c *Site) RunLock(run string) string { return c.Runtime("locks", "runs", run) }
-
-// runCache spares reading the contracts whose records have not grown.
-type runCache struct {
-	sync.Mutex
-	byContract map[string]sizedRuns
-}
-
-// sizedRuns are a contract's runs when its records had this size.
-type sizedRuns struct {
-	size int64
-	runs []*state.Run
-}
-
-// Runs returns those of all contracts, and those without one. It reads again only the streams that grew.
-// A run whose launcher died counts as ended.
-func (c *Site) Runs() ([]*state.Run, error) {
-	sizes, err := c.Sizes()
-	if err != nil {
-		return nil, err
-	}
-	sizes[""] = c.Size("")
-	c.runs.Lock()
-	defer c.runs.Unlock()
-	if c.runs.byContract == nil {
-		c.runs.byContract = map[string]sizedRuns{}
-	}
-	var all []*state.Run
-	for id, size := range sizes {
-		if c.runs.byContract[id].size != size {
-			s, err := c.Fold(id)
-			if err != nil {
-				return nil, err
-			}
-			c.runs.byContract[id] = sizedRuns{size, s.Runs}
-		}
-		for _, run := range c.runs.byContract[id].runs {
-			if run.Outcome == state.Running && !disk.Held(c.RunLock(run.ID)) {
-				run = &state.Run{RunStart: run.RunStart, RunResult: state.RunResult{Outcome: state.Incomplete}}
-			}
-			all = append(all, run)
-		}
-	}
-	return all, nil
-}
