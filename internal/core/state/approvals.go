@@ -8,6 +8,7 @@ import (
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/remedy"
+	"github.com/runagent/runagent/internal/lazy"
 	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
@@ -78,13 +79,17 @@ func (s *State) countSessionsOnce(weighed []WeighedVerdict, reviewers []string) 
 	}
 }
 
+// randomID matches a random UUID, or a token as long. Two sessions do not get one such id by chance.
+var randomID = lazy.Regexp(`(?i)[\da-f]{8}-[\da-f]{4}-[47][\da-f]{3}-[\da-f]{4}-[\da-f]{12}|[\da-z]{24}`)
+
 // session tells a run's session from all others, or is "". An ACP agent is asked for a new session, in a
-// home that no other role sees, and some give every session the same id.
+// home that no other role sees, and some count from 1 in each. A random id that comes twice is one session,
+// which the agent has kept elsewhere.
 func (r *Run) session() string {
 	switch {
 	case r.SessionID == nil:
 		return ""
-	case r.Runner == "acp":
+	case r.Runner == "acp" && (!randomID().MatchString(*r.SessionID) || strings.Contains(*r.SessionID, "000000000000")):
 		return "acp/" + r.Role + "/" + *r.SessionID
 	}
 	return *r.SessionID

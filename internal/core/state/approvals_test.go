@@ -213,3 +213,20 @@ func TestAnOfferLacksWhatTheCampaignAdds(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichSessionsTwoACPRolesShare(t *testing.T) {
+	for id, shared := range map[string]bool{
+		"1": false, "session-1": false, "00000000-0000-4000-8000-000000000000": false,
+		"3f2b8c1e-9d4a-4e6f-b1c7-52a8d90e6f13": true, "ses_4c1f9a7e2ffeXq8LmN3bTz5RkW": true,
+	} {
+		for _, runner := range []string{"acp", "command"} {
+			s := &State{Runs: []*Run{
+				{RunStart: RunStart{ID: "a.r1", Role: "worker", Runner: runner}, RunResult: RunResult{SessionID: &id, Changed: true}},
+				{RunStart: RunStart{ID: "a.r2", Role: "reviewer", Runner: "acp"}, RunResult: RunResult{SessionID: &id}},
+			}}
+			if why := s.dependence(Caller{Role: "reviewer", Run: "a.r2"}, ""); (why != "") != shared {
+				t.Errorf("the session %s, after a worker of runner %s: dependence = %q", id, runner, why)
+			}
+		}
+	}
+}
