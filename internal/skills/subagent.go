@@ -24,9 +24,18 @@ func (item Item) Subagent() (s Subagent, err error) {
 	if len(item.files) == 1 {
 		found = frontMatter().FindSubmatch(item.files[0].data)
 	}
-	var values map[string]any
-	if found == nil || yaml.Unmarshal(found[1], &values) != nil {
-		return s, fmt.Errorf("the front matter of the subagent %s cannot be read: make it YAML", item.From)
+	if found == nil {
+		return s, fmt.Errorf("the subagent %s has no front matter", item.From)
+	}
+	// keepKeys has written each value as JSON, which may hold characters that YAML refuses.
+	values := map[string]any{}
+	for line := range bytes.Lines(found[1]) {
+		key, text, _ := bytes.Cut(line, []byte(": "))
+		var value any
+		if err := json.Unmarshal(text, &value); err != nil {
+			return s, fmt.Errorf("read the %s of the subagent %s: %w", key, item.From, err)
+		}
+		values[string(key)] = value
 	}
 	text := func(key string) string {
 		value, _ := values[key].(string)
