@@ -107,7 +107,7 @@ func (c claudeCode) prepare(s Spec, env []string) (invocation, error) {
 	}
 	if s.BudgetUSD > 0 { // The cap counts this run alone, also in a resumed session.
 		in.args = append(in.args, "--max-budget-usd="+strconv.FormatFloat(s.BudgetUSD, 'f', -1, 64))
-		in.journal = claudeJournal(filepath.Join(s.State, session))
+		in.journal = claudeJournal(filepath.Join(s.State, session), s.BudgetUSD)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return in, err

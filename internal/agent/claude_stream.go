@@ -286,7 +286,7 @@ func (d *claudeDecoder) used(r claudeResult) {
 	d.addTokens(tokens.Input, tokens.Output)
 	d.cached += r.Usage.CacheRead
 	if cost > 0 {
-		d.stated = cost
+		d.stated, d.costStated = cost, true
 		d.cost(cost)
 	}
 }

@@ -37,6 +37,8 @@ type tally struct {
 
 	// partialCost says that the cost which the agent states lacks that of its subagents, so that an estimate is better.
 	partialCost bool
+	// costStated says that the CLI's result has given the cost, so that its journal is no longer heeded.
+	costStated bool
 
 	cached int64 // those of Tokens.Input that came from the cache
 }

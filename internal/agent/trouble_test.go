@@ -246,3 +246,19 @@ func TestWhichUnsealedRunsAreWatched(t *testing.T) {
 		equal(t, "the order of permissions", strings.Contains(string(w.Settings), `"allow","a*"`), strings.Contains(c.settings, "a*"))
 	}
 }
+
+func TestClaudeTranscriptCannotPassTheBudgetOrTheResult(t *testing.T) {
+	// Each word is a figure that the transcript notes, or the CLI's result with a cost of 0.5.
+	for script, want := range map[string]float64{"1 1.25": 0.25, "0 1e12": 2, "0 -5 0.25": 0.25, "0 1e12 result": 0.5, "0 result 1.5": 0.5} {
+		_, sum := metered(Spec{})
+		j, stream := claudeJournal("", 2), runners["claude"].decoder(sum)
+		for word := range strings.FieldsSeq(script) {
+			if word == "result" {
+				stream.stdout([]byte(`{"type":"result","is_error":false,"total_cost_usd":0.5}`))
+			} else {
+				j.line(sum, []byte(`{"attachment":{"type":"budget_usd","used":`+word+`}}`))
+			}
+		}
+		equal(t, script, sum.CostUSD, &want)
+	}
+}
