@@ -10,6 +10,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -119,9 +120,19 @@ func (e *errand) stopped(stuck error) error {
 		return schema.Refuse(schema.Because(schema.NotAccepted, "runagent status", "none of the tries is open and accepted"))
 	}
 	e.out.line("It has stopped, for the reason below. Once that is settled, `%s` carries on.", call.CarryOn(e.ids[0]))
-	e.out.line("`%s` steers the worker, and `%s` changes the checks and the scope.",
-		campaign.Command("runagent", "tell", e.ids[0], "TEXT"), campaign.Command("runagent", "contract", "edit", e.ids[0]))
+	if !outsideTheWork(status, stuck) {
+		e.out.line("`%s` steers the worker, and `%s` changes the checks and the scope.",
+			campaign.Command("runagent", "tell", e.ids[0], "TEXT"), campaign.Command("runagent", "contract", "edit", e.ids[0]))
+	}
 	return stuck
+}
+
+// outsideTheWork reports whether a budget or a provider has stopped the errand, which no direction can mend.
+func outsideTheWork(status *campaign.Status, stuck error) bool {
+	if slices.ContainsFunc(schema.Reasons(stuck), func(reason schema.Reason) bool { return reason.Code == schema.BudgetSpent }) {
+		return true
+	}
+	return status != nil && len(status.Runs) > 0 && state.TurnedAway(status.Runs[len(status.Runs)-1])
 }
 
 func (e *errand) notLanded(ready []call.Work) error {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -75,6 +76,7 @@ func Examine(ctx context.Context, open func() (*campaign.Campaign, error), check
 		}
 	} else if whole {
 		e.Take(launch.Diagnose(ctx, c, report))
+		e.addresses(c)
 		e.sealed(ctx, c)
 	}
 	if whole {
@@ -108,6 +110,27 @@ func (e *exam) packages(c *campaign.Campaign) {
 			e.report(launch.Finding{Subject: "repository " + name, Note: true, Detail: fmt.Sprintf(
 				"agents and checks get no ignored files: if they need node_modules, write `%s: {path: %s, copy: [node_modules]}`, or give it a `setup`. "+
 					"For a contract that has begun, `rebase` then brings the copy", name, repo.Path)})
+		}
+	}
+}
+
+// addressVariables are those by which an agent CLI is sent to another provider.
+var addressVariables = []string{"ANTHROPIC_BASE_URL", "COPILOT_PROVIDER_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OPENAI_BASE_URL"}
+
+// addresses warns of a provider's address that is no URL. The value is not shown, as it may hold a secret.
+func (e *exam) addresses(c *campaign.Campaign) {
+	for _, variable := range addressVariables {
+		value := strings.TrimSpace(os.Getenv(variable))
+		address, err := url.Parse(value)
+		if value == "" || err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https") {
+			continue
+		}
+		roles := slices.DeleteFunc(slices.Clone(c.Config.RoleNames()), func(name string) bool {
+			return !slices.Contains(c.Config.Roles[name].Env, variable)
+		})
+		if len(roles) > 0 {
+			e.report(launch.Finding{Subject: "provider", Note: true, Detail: fmt.Sprintf(
+				"%s, which is passed to %s, is not a URL: export it as https://HOST/PATH, or with http://", variable, strings.Join(roles, ", "))})
 		}
 	}
 }

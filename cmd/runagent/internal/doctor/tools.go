@@ -62,8 +62,12 @@ func placesOf(role campaign.Role) ownPlaces {
 		return ownPlaces{}
 	}
 	home := "~/" + layout.Home
+	settings := []string{layout.Home + "/settings.json", home + "/settings.json", home + "/mcp-config.json"}
+	if layout.Home != ".gemini" { // Qwen Code and Copilot also read the project's .mcp.json.
+		settings = append(settings, ".mcp.json")
+	}
 	return ownPlaces{
-		settings:  []string{layout.Home + "/settings.json", home + "/settings.json", home + "/mcp-config.json"},
+		settings:  settings,
 		skills:    []string{layout.Skills[0], home + "/skills"},
 		subagents: []string{filepath.Dir(layout.Skills[0]) + "/agents", home + "/agents"},
 	}
