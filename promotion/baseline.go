@@ -93,7 +93,7 @@ func (b *baseline) runEach(ctx context.Context, v *variant, criteria []campaign.
 }
 
 // passingLog names the log of the command that runs on a variant.
-func (b *baseline) passingLog() string { return b.checks.s.ID + ".compared" }
+func (b *baseline) passingLog() string { return state.ComparedLog(b.checks.s.ID) }
 
 // shelved describes the runs that one call of [baseline.results] is about.
 type shelved struct {

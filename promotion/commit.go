@@ -102,9 +102,3 @@ func (p *promoter) origins(repos []campaign.Landing) map[string]origin {
 	}
 	return origins
 }
-
-// cannotStore refuses files of a person's own checkout that git will not store.
-func cannotStore(refused *git.UnstorableError, snap *campaign.Snapshot, repo string) error {
-	return schema.Refuse(schema.Because(schema.ScopeViolation, campaign.Command("git", "-C", snap.Dirs[repo], "status"),
-		"no commit of %s can hold some files, so correct or remove them: %v", repo, refused).About(refused.Paths...))
-}

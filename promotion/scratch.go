@@ -15,6 +15,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/candidate"
 	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/core/pool"
 	"github.com/runagent/runagent/internal/core/setup"
@@ -156,7 +157,7 @@ func (p *scratch) makeRepository(ctx context.Context, name string) error {
 		Message: message.Write(p.c.Config.Repos[name].Commit.Message, work), Staged: from.staged, Stale: stale,
 	})
 	if refused, ok := errors.AsType[*git.UnstorableError](err); ok {
-		return cannotStore(refused, p.snap, name)
+		return candidate.CannotStore(refused, p.snap, name)
 	} else if err != nil {
 		return fmt.Errorf("make the scratch checkout of %s a repository: %w", name, err)
 	}

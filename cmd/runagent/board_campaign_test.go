@@ -1,12 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
-	"os/exec"
 	"testing"
-
-	"github.com/tidwall/gjson"
 )
 
 // boardWorker does what its contract's id calls for. The one of api-docs waits for out/go.
@@ -71,23 +67,4 @@ func busyCampaign(t *testing.T) (l *lead, finish func()) {
 	l.Run("check", "refunds")
 	l.Try("launch", "--role", "reviewer", "--contract", "refunds")
 	return l, finish
-}
-
-// board serves the campaign until the test ends.
-func (l *lead) board(address string) (url string, cmd *exec.Cmd) {
-	l.Helper()
-	cmd = l.Command("runagent", "board", "--listen", address, "--json")
-	cmd.Stderr = l.Output()
-	out, err := cmd.StdoutPipe()
-	l.Check(err)
-	l.Check(cmd.Start())
-	l.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	var answer string
-	for lines := bufio.NewScanner(out); !gjson.Valid(answer) && lines.Scan(); {
-		answer += lines.Text()
-	}
-	if url = gjson.Get(answer, "url").String(); url == "" {
-		l.Fatalf("board said %s", answer)
-	}
-	return url, cmd
 }

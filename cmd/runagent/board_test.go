@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/runagent/runagent/cmd/runagent/internal/browsertest"
 )
 
 // markup would end a report's template, add an element and run a script, if it were not text.
@@ -22,48 +24,46 @@ const (
 func TestBoardInChromium(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()
-	b := newBrowser(t)
+	b := browsertest.New(t)
 	l, finish := busyCampaign(t)
-	url, server := l.board("127.0.0.1:0")
-	b.do(chromedp.Navigate(url))
-	b.shows("#graph .node.working", "api-docs", "worker is working")
-	b.shows("#timeline rect.running", "api-docs.r1")
-	b.photograph("board", 1280, 990)
-	b.photograph("narrow", 420, 1900)
+	url, server := l.Board("127.0.0.1:0")
+	b.Do(chromedp.Navigate(url))
+	b.Shows("#graph .node.working", "api-docs", "worker is working")
+	b.Shows("#timeline rect.running", "api-docs.r1")
+	b.Photograph("board", 1280, 990)
+	b.Photograph("narrow", 420, 1900)
 	showsOverview(b)
 	showsContracts(b)
-	b.open("refunds")
-	b.photograph("contract", 1280, 1700)
+	b.Open("refunds")
+	b.Photograph("contract", 1280, 1700)
 
 	// With no reload, the page and its open panel follow a run to its end.
-	b.open("api-docs")
-	b.shows("#detail .log", "I will start")
-	b.eval(`window.sameDocument = true`)
+	b.Open("api-docs")
+	b.Shows("#detail .log", "I will start")
+	b.Eval(`window.sameDocument = true`)
 	finish()
-	b.shows("#detail .log", "The pages are written.")
-	b.shows("#graph .node.ready", "api-docs", "ready to check")
-	b.shows("#timeline rect.complete", "api-docs.r1")
+	b.Shows("#detail .log", "The pages are written.")
+	b.Shows("#graph .node.ready", "api-docs", "ready to check")
+	b.Shows("#timeline rect.complete", "api-docs.r1")
 
 	l.Write("agents/markup.sh", fmt.Sprintf(`say text '%s'; echo '%[1]s' > 'src/%s'`, markup, markupName))
 	l.accept(fmt.Sprintf(`{id: markup, goal: %q, write: {engine: [src]}, criteria: [{id: c, text: It is.}]}`, markup))
 	l.Run("launch", "--role", "worker", "--contract", "markup")
 	showsMarkupAsText(b)
-	if b.eval(`window.sameDocument`) != "true" {
+	if b.Eval(`window.sameDocument`) != "true" {
 		t.Error("the page was loaded again")
 	}
-	b.do(chromedp.Reload())
+	b.Do(chromedp.Reload())
 	showsMarkupAsText(b)
 
-	b.do(chromedp.KeyEvent("\x1b"), chromedp.SendKeys(chromedp.CSS("#filter"), "tax person"))
-	if rows := b.eval(`[...document.querySelectorAll("a.row:not([hidden]) b")].map((e) => e.textContent)`); rows != "tax-tables" {
-		t.Errorf("the filter left %s", rows)
-	}
+	b.Type("/tax person")
+	b.Until(`[...document.querySelectorAll("a.row:not([hidden]) b")].map((e) => e.textContent).join() === "tax-tables"`)
 
 	l.Check(server.Process.Signal(os.Interrupt))
 	l.Check(server.Wait())
-	b.shows("#gone", "The board does not answer")
-	b.do(chromedp.Navigate("about:blank"))
-	b.keptTo(url)
+	b.Shows("#gone", "The board does not answer")
+	b.Do(chromedp.Navigate("about:blank"))
+	b.KeptTo(url)
 
 	// The report is alone in its folder, and no board is up.
 	dir := t.TempDir()
@@ -71,49 +71,49 @@ func TestBoardInChromium(t *testing.T) {
 	if files := l.Sh(`ls -A "$1"`, dir); files != "report.html" {
 		t.Errorf("--output wrote %s", files)
 	}
-	b.do(chromedp.Navigate("file://" + dir + "/report.html"))
-	b.shows("#top", "Report of")
+	b.Do(chromedp.Navigate("file://" + dir + "/report.html"))
+	b.Shows("#top", "Report of")
 	showsOverview(b)
 	showsContracts(b)
 	showsMarkupAsText(b)
-	b.keptTo("file://" + dir + "/report.html")
+	b.KeptTo("file://" + dir + "/report.html")
 
 	// Too many contracts to draw get a tile each, and proposals crowd no work out of the drawing.
 	l.Sh(`for i in $(seq 40); do
 		echo "{id: later-$i, goal: Later., write: {}, depends_on: [invoices], criteria: [{id: c, text: It is.}]}" | runagent contract submit -
 	done`)
 	l.Run("board", "--output", dir+"/report.html")
-	b.do(chromedp.Navigate("file://" + dir + "/report.html"))
-	b.shows("#graph", "Where the work is", "tax-tables", "api-docs", "markup")
-	if n := b.count("#graph .tiles a"); n != "51" {
+	b.Do(chromedp.Navigate("file://" + dir + "/report.html"))
+	b.Shows("#graph", "Where the work is", "tax-tables", "api-docs", "markup")
+	if n := b.Count("#graph .tiles a"); n != "51" {
 		t.Errorf("51 contracts have %s tiles", n)
 	}
-	b.photograph("many", 1280, 2000)
+	b.Photograph("many", 1280, 2000)
 }
 
-func showsOverview(b *browser) {
+func showsOverview(b *browsertest.Browser) {
 	b.Helper()
-	b.shows("#summary h1", "3 of ")
-	b.shows("#needs", "tax-tables", "The 2019 table", "runagent contract accept csv-export")
-	b.shows("#graph .node.promoted", "money-type", "round-even", "parse-amounts")
-	b.shows("#graph .node.person", "tax-tables", "csv-export")
-	b.shows("#graph .node.ready", "refunds")
-	b.shows("#graph .node.waiting", "invoices", "statements")
-	b.shows("#graph .node.cancelled", "float-shim")
-	if all, into := b.count("#graph .edge"), b.count(`#graph .edge[data-to="invoices"]`); all != "11" || into != "2" {
+	b.Shows("#summary h1", "3 of ")
+	b.Shows("#needs", "tax-tables", "The 2019 table", "runagent contract accept csv-export")
+	b.Shows("#graph .node.promoted", "money-type", "round-even", "parse-amounts")
+	b.Shows("#graph .node.person", "tax-tables", "csv-export")
+	b.Shows("#graph .node.ready", "refunds")
+	b.Shows("#graph .node.waiting", "invoices", "statements")
+	b.Shows("#graph .node.cancelled", "float-shim")
+	if all, into := b.Count("#graph .edge"), b.Count(`#graph .edge[data-to="invoices"]`); all != "11" || into != "2" {
 		b.Errorf("the graph has %s edges, %s of them to invoices", all, into)
 	}
-	b.shows(`#timeline [data-key="refunds"] rect`, "refunds.r1 (worker): complete", "refunds.r2 (reviewer): complete")
-	b.shows(`#spend [data-key="reviewer"]`, "$1.00")
-	b.shows(`#spend [data-key="parse-amounts"]`, "$0.90")
-	b.shows("#spend .total", "budget $20.00")
-	b.shows(`#contracts [data-key="refunds"]`, "Refund part of an invoice.", "$0.60")
+	b.Shows(`#timeline [data-key="refunds"] rect`, "refunds.r1 (worker): complete", "refunds.r2 (reviewer): complete")
+	b.Shows(`#spend [data-key="reviewer"]`, "$1.00")
+	b.Shows(`#spend [data-key="parse-amounts"]`, "$0.90")
+	b.Shows("#spend .total", "budget $20.00")
+	b.Shows(`#contracts [data-key="refunds"]`, "Refund part of an invoice.", "$0.60")
 
 	backgrounds := map[string]bool{}
 	for _, scheme := range []string{"dark", "light"} {
-		b.scheme(scheme)
-		backgrounds[b.eval(`getComputedStyle(document.body).backgroundColor`)] = true
-		if colours := b.eval(`new Set(["promoted", "person", "ready", "waiting", "cancelled"].map(
+		b.Scheme(scheme)
+		backgrounds[b.Eval(`getComputedStyle(document.body).backgroundColor`)] = true
+		if colours := b.Eval(`new Set(["promoted", "person", "ready", "waiting", "cancelled"].map(
 			(state) => getComputedStyle(document.querySelector(".node." + state + " i")).backgroundColor)).size`); colours != "5" {
 			b.Errorf("in %s, five states have %s colours", scheme, colours)
 		}
@@ -123,30 +123,30 @@ func showsOverview(b *browser) {
 	}
 }
 
-func showsContracts(b *browser) {
+func showsContracts(b *browsertest.Browser) {
 	b.Helper()
-	b.open("refunds")
-	b.shows("#detail .gate .unmet", "Someone independent has approved this change")
-	b.shows("#detail .gate .met", "Every check passed on these files", "Every change is in scope")
-	b.shows(`#detail [data-key="engine/src/refunds.txt"] .added`, "+rule: refunds")
-	b.shows(`#detail [data-key="verdicts"]`, "reject", "A partial refund is rounded twice.")
-	b.shows(`#detail [data-key="checkpoints"]`, "The rule of refunds is in place.")
-	b.shows(`#detail [data-key="refunds.r1"] .log`, "grep -rn round src")
-	b.shows(`#detail [data-key="refunds.c1"] .log`, "status: done")
-	b.open("round-even")
-	b.shows(`#detail [data-key="landed"]`, "promoted by runagent drive")
-	b.shows("#detail .patch", "-half up", "+half even")
+	b.Open("refunds")
+	b.Shows("#detail .gate .unmet", "Someone independent has approved this change")
+	b.Shows("#detail .gate .met", "Every check passed on these files", "Every change is in scope")
+	b.Shows(`#detail [data-key="engine/src/refunds.txt"] .added`, "+rule: refunds")
+	b.Shows(`#detail [data-key="verdicts"]`, "reject", "A partial refund is rounded twice.")
+	b.Shows(`#detail [data-key="checkpoints"]`, "The rule of refunds is in place.")
+	b.Shows(`#detail [data-key="refunds.r1"] .log`, "grep -rn round src")
+	b.Shows(`#detail [data-key="refunds.c1"] .log`, "status: done")
+	b.Open("round-even")
+	b.Shows(`#detail [data-key="landed"]`, "promoted by runagent drive")
+	b.Shows("#detail .patch", "-half up", "+half even")
 }
 
-func showsMarkupAsText(b *browser) {
+func showsMarkupAsText(b *browsertest.Browser) {
 	b.Helper()
-	b.shows("#contracts", markup)
-	b.open("markup")
-	b.shows("#detail .goal", markup)
-	b.shows("#detail .log", markup)
-	b.shows("#detail .added", markup)
-	b.shows("#detail summary code", "engine/src/"+markupName)
-	if n := b.count("#planted, img"); n != "0" {
+	b.Shows("#contracts", markup)
+	b.Open("markup")
+	b.Shows("#detail .goal", markup)
+	b.Shows("#detail .log", markup)
+	b.Shows("#detail .added", markup)
+	b.Shows("#detail summary code", "engine/src/"+markupName)
+	if n := b.Count("#planted, img"); n != "0" {
 		b.Errorf("markup became %s elements", n)
 	}
 }
@@ -159,7 +159,7 @@ func TestBoardOnlyAnswersReadsOfItsOwnHost(t *testing.T) {
 	l.Run("launch", "--role", "worker", "--contract", "fix")
 	const files = `find .. -type f -exec cksum {} + | sort`
 	before := l.Sh(files)
-	url, _ := l.board("127.0.0.1:0")
+	url, _ := l.Board("127.0.0.1:0")
 	address := strings.Trim(strings.TrimPrefix(url, "http://"), "/")
 
 	// Every request goes to the board; only the header differs.
@@ -199,7 +199,7 @@ func TestBoardOnlyAnswersReadsOfItsOwnHost(t *testing.T) {
 	}
 
 	// A board that other machines could reach answers only beneath its secret path.
-	exposed, _ := l.board("0.0.0.0:0")
+	exposed, _ := l.Board("0.0.0.0:0")
 	parsed, err := neturl.Parse(exposed)
 	l.Check(err)
 	url = "http://127.0.0.1:" + parsed.Port() + "/"

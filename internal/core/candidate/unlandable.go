@@ -208,3 +208,9 @@ func OutsideSubmodules(ctx context.Context, c *site.Site, repo, commit string, p
 		return found
 	}), nil
 }
+
+// CannotStore refuses files of a person's own checkout that git will not store.
+func CannotStore(refused *git.UnstorableError, snap *state.Snapshot, repo string) error {
+	return schema.Refuse(schema.Because(schema.ScopeViolation, remedy.Command("git", "-C", snap.Dirs[repo], "status"),
+		"no commit of %s can hold some files, so correct or remove them: %v", repo, refused).About(refused.Paths...))
+}

@@ -23,6 +23,18 @@ var credentialPaths = strings.Fields(`
 	.cargo/credentials .cargo/credentials.toml .gem/credentials .cache/huggingface/token .cache/huggingface/stored_tokens
 	.claude/.credentials.json .claude.json .codex/auth.json .local/share/opencode/auth.json .config/runagent`)
 
+// browserProfiles is where browsers keep their history, cookies and pages' storage, beneath the user's home.
+// Those hold the secret of `board --actions`.
+var browserProfiles = strings.Fields(`
+	.mozilla .config/mozilla .cache/mozilla .librewolf .waterfox .zen .config/zen .floorp
+	.config/chromium .config/google-chrome .config/google-chrome-beta .config/google-chrome-unstable .config/google-chrome-canary
+	.config/BraveSoftware .config/microsoft-edge .config/microsoft-edge-beta .config/microsoft-edge-dev .config/vivaldi .config/opera
+	.local/share/epiphany .local/share/qutebrowser .config/falkon
+	snap/firefox snap/chromium snap/brave snap/opera snap/vivaldi
+	.var/app/org.mozilla.firefox .var/app/io.gitlab.librewolf-community .var/app/app.zen_browser.zen .var/app/org.gnome.Epiphany
+	.var/app/org.chromium.Chromium .var/app/com.google.Chrome .var/app/com.brave.Browser .var/app/com.microsoft.Edge
+	.var/app/com.vivaldi.Vivaldi .var/app/com.opera.Opera`)
+
 // movedBy gives the variables that put those files, or folders above them, somewhere else.
 var movedBy = map[string]string{
 	"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache",
@@ -40,7 +52,7 @@ var npmLogin = regexp.MustCompile(`_auth|_password|://[^/\s]*@`)
 // credentials lists the user's secrets, whether they exist or not.
 func credentials() (paths []string) {
 	home, _ := os.UserHomeDir()
-	for _, path := range credentialPaths {
+	for _, path := range slices.Concat(credentialPaths, browserProfiles) {
 		paths = append(paths, filepath.Join(home, path))
 		for variable, usual := range movedBy {
 			if rest, ok := strings.CutPrefix(path+"/", usual+"/"); ok && os.Getenv(variable) != "" {

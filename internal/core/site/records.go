@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/state"
@@ -38,12 +39,18 @@ func (c *Site) Contracts() ([]string, error) {
 }
 
 // Size is the length of a contract's records in bytes, which changes with each new record.
-func (c *Site) Size(id string) int64 {
-	info, err := os.Stat(c.Store.File(Stream(id)))
-	if err != nil {
-		return -1 // Reading the contract says what is wrong.
+func (c *Site) Size(id string) int64 { return c.Stamp(id).Size }
+
+// Stamp changes with any write to a contract's records, also one that keeps their size and their time.
+type Stamp struct{ Size, Changed int64 }
+
+// Stamp is that of a contract's records now. Its size is -1 if they cannot be found.
+func (c *Site) Stamp(id string) Stamp {
+	var info unix.Stat_t
+	if err := unix.Stat(c.Store.File(Stream(id)), &info); err != nil {
+		return Stamp{Size: -1} // Reading the contract says what is wrong.
 	}
-	return info.Size()
+	return Stamp{info.Size, info.Ctim.Nano()}
 }
 
 // Sizes returns the [Site.Size] of every contract.
@@ -161,6 +168,9 @@ func (c *Site) Update(ctx context.Context, id string, decide func(*state.State) 
 			return err
 		}
 		data, err := decide(s)
+		if err == nil {
+			err = meetsExpectation(ctx, s, data)
+		}
 		if errors.Is(err, ErrUnchanged) {
 			return nil
 		} else if err != nil {

@@ -46,14 +46,20 @@ func (c *Site) SharedBudget() (state.Budget, error) {
 		return shared, nil
 	}
 	runs, _, err := c.runs.update(c, func(run *state.Run) *state.Run { return run })
-	shared.Runs = slices.Clone(runs)
+	shared.Runs = c.WithReportedCosts(runs)
+	return shared, err
+}
+
+// WithReportedCosts returns the runs, with a copy of each that has no outcome, which has the cost that it has reported.
+func (c *Site) WithReportedCosts(runs []*state.Run) []*state.Run {
+	counted := slices.Clone(runs)
 	for i, run := range runs {
 		if run.CostUSD == nil && run.Ended.IsZero() {
-			shared.Runs[i] = new(*run)
-			c.AddReportedCost(run.ID, &shared.Runs[i].RunResult)
+			counted[i] = new(*run)
+			c.AddReportedCost(run.ID, &counted[i].RunResult)
 		}
 	}
-	return shared, err
+	return counted
 }
 
 // Overspent reports whether all runs together, with what the live ones have reported, have passed the campaign's budget.

@@ -44,3 +44,6 @@ func BaselineOutcome(r BaselineResult) string {
 	}
 	return outcome + " on the baseline"
 }
+
+// ComparedLog names the log of a contract's command while it runs on the baseline. Each such run replaces it.
+func ComparedLog(contract string) string { return contract + ".compared" }

@@ -76,8 +76,9 @@ func read(dir string, change evidence.Change) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxFileBytes))
 }
 
-// Restore writes a file's version beneath root. It reports false if that was not kept. A deleted file needs none.
-func Restore(c *site.Site, s *state.State, root *os.Root, change evidence.Change) (kept bool, err error) {
+// Restore writes the version of a file of repo beneath root. It reports false if that was not kept, and is
+// no longer in the worktree. A deleted file needs none.
+func Restore(c *site.Site, s *state.State, root *os.Root, repo string, change evidence.Change) (kept bool, err error) {
 	if change.State == "" {
 		return true, nil
 	}
@@ -86,6 +87,9 @@ func Restore(c *site.Site, s *state.State, root *os.Root, change evidence.Change
 		return false, err
 	}
 	content, err := os.ReadFile(name)
+	if err != nil {
+		content, err = read(s.Worktrees()[repo], change)
+	}
 	if err != nil || evidence.Digest(content) != hashIn(change.State) {
 		return false, nil
 	}

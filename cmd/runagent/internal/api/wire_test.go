@@ -110,6 +110,11 @@ func (l listing) routes(src source) {
 			}
 		}
 	})
+	each(src[commandRoot+"board"], "ServeHTTP", func(test *ast.BinaryExpr) {
+		if text(test.X) == "page" {
+			l.add("route board POST /%s", literal(test.Y))
+		}
+	})
 	cluster, prefix := src[commandRoot+"cluster"], ""
 	each(cluster, "", func(spec *ast.ValueSpec) {
 		if spec.Names[0].Name == "api" {

@@ -1,5 +1,6 @@
 // Package board shows a campaign as a web page, served live or written as one file.
-// It only reads: it takes no lock, records nothing and starts no run or check.
+// Showing only reads: it takes no lock, records nothing and starts no run or check. A board that
+// has [Actions] also carries out what its person asks for, through the same operations as the commands.
 package board
 
 import (
@@ -13,7 +14,6 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/cmd/runagent/internal/review"
-	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -34,6 +34,9 @@ type snapshot struct {
 
 // Name is the home repository's.
 func (s *snapshot) Name() string { return filepath.Base(s.c.Home) }
+
+// Identity tells this campaign from another whose board has had the same address.
+func (s *snapshot) Identity() string { return digest(s.c.Home)[:16] }
 
 // everything is the contracts and the runs that have none.
 func (s *snapshot) everything() []*contract { return append(slices.Clip(s.Contracts), s.loose) }
@@ -68,27 +71,28 @@ func nextStep(ctx context.Context, c *campaign.Campaign, state *campaign.State) 
 	return status.Step, nil
 }
 
-// read returns the last snapshot itself if nothing has changed.
-func (r *reader) read(ctx context.Context) *snapshot {
+// read returns the last snapshot itself if nothing has changed. With tick, it also works out what depends on the time.
+func (r *reader) read(ctx context.Context, tick bool) *snapshot {
 	last := cmp.Or(r.last, &snapshot{})
 	reopened := r.Reopen()
 	s := &snapshot{c: r.Campaign, Now: time.Now(), Driven: r.Campaign.Driven(), byID: map[string]*contract{}}
 	driveChanged := s.Driven != last.Driven
-	if driveChanged || s.Now.Sub(r.replanned) > clock {
+	tick = tick && s.Now.Sub(r.replanned) > clock
+	if driveChanged || tick {
 		r.Replan(ctx, func(known *follow.Contract) bool { return driveChanged || ages(known) })
 		r.replanned = time.Now()
 	}
 	listErr := r.Scan(ctx, nil)
-	for _, read := range r.Contracts() {
-		if read.State == nil && read.Step.Reason.Code == schema.InvalidInput {
-			continue // No record of it is left. The index says so below.
+	for _, now := range r.standings(s.Now) {
+		if now.read.ID == "" {
+			s.loose = describe(now, last.loose)
+			continue
 		}
-		shown := describe(read, last.byID[read.ID], read.Step != nil && site.Of(r.Campaign).Checking(read.ID), s.Now)
-		s.byID[read.ID] = shown
+		shown := describe(now, last.byID[now.read.ID])
+		s.byID[shown.ID] = shown
 		s.Contracts = append(s.Contracts, shown)
 	}
-	s.loose = describe(r.Contract(""), last.loose, false, s.Now)
-	if len(s.byID) != len(last.byID) || r.last == nil || r.unlisted != nil {
+	if len(s.byID) != len(last.byID) || r.last == nil || r.unlisted != nil || tick {
 		r.unlisted = r.Campaign.AuditIndex(nil)
 	}
 	reviewed := r.readReviews(s.Now)

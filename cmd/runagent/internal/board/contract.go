@@ -3,10 +3,10 @@ package board
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -51,7 +51,7 @@ type contract struct {
 	Reason schema.Reason
 	Spend  campaign.Spend
 
-	read *follow.Contract
+	standing
 }
 
 // Loose reports whether this only holds the runs without a contract.
@@ -71,7 +71,7 @@ func (c *contract) Doing() string {
 	case c.read.Dead != nil:
 		return "abandoned"
 	case c.Phase == working && len(c.State.Live()) == 0:
-		return "a check is running"
+		return "checking"
 	case c.Phase == working:
 		return c.State.Live()[0].Role + " is working"
 	case c.Action == campaign.ToClose:
@@ -84,18 +84,38 @@ func (c *contract) Doing() string {
 	return c.Phase.Label()
 }
 
-// describe says how a contract stands; checking says that its checks are running.
-// It returns known, which may be nil, if that still holds.
-func describe(read *follow.Contract, known *contract, checking bool, now time.Time) *contract {
-	shown := &contract{ID: cmp.Or(read.ID, looseID), State: read.State, Damaged: read.State == nil, read: read}
+// Cause is the code of its reason, but tells an escalation from a rejection.
+func (c *contract) Cause() string {
+	if c.Reason.Code == schema.VerdictRejected && c.Action == campaign.ToDecide {
+		return "escalated"
+	}
+	return string(c.Reason.Code)
+}
+
+// Words are what the filter searches, in lower case.
+func (c *contract) Words() string {
+	words := []string{c.ID, c.Doing(), c.Phase.Label(), string(c.Action), c.Cause(), clip(200, c.State.Contract.Goal)}
+	if !c.Damaged {
+		words = append(words, string(c.State.Stage()))
+	}
+	return strings.ToLower(strings.Join(words, " "))
+}
+
+// describe says how a contract stands. It returns known, which may be nil, if that still holds.
+func describe(now standing, known *contract) *contract {
+	if known != nil && known.same(now) {
+		return known
+	}
+	read := now.read
+	shown := &contract{ID: cmp.Or(read.ID, looseID), State: read.State, Damaged: read.State == nil, Spend: campaign.SpendOf(now.counted), standing: now}
 	if shown.Damaged {
 		shown.State = &campaign.State{ID: read.ID}
 	}
-	if read.Step != nil {
-		shown.Action = read.Step.Action
-		shown.Reason = read.Step.Reason
+	if now.step != nil {
+		shown.Action = now.step.Action
+		shown.Reason = now.step.Reason
 	}
-	switch role, until := shown.State.Parked(); {
+	switch {
 	case read.Err != nil:
 		shown.Phase = person
 	case shown.State.Stage() == campaign.Promoted:
@@ -110,24 +130,20 @@ func describe(read *follow.Contract, known *contract, checking bool, now time.Ti
 		shown.Phase = person
 		shown.Reason = schema.Because(schema.Abandoned, campaign.Command("runagent", "status", read.ID),
 			"the launcher of run %s died: this closes the run and keeps its work", read.Dead[0])
-	case checking:
+	case now.checking:
 		shown.Phase = working
-	case read.Step.NeedsPerson:
+		if len(shown.State.Live()) == 0 {
+			shown.Reason = schema.Reason{} // What it lacks is being worked out.
+		}
+	case now.step.NeedsPerson:
 		shown.Phase = person
 	case len(shown.State.Live()) > 0:
 		shown.Phase = working
-	case read.Step.Action.Waits():
+	case now.step.Action.Waits():
 		shown.Phase = waiting
-	case role != "" && role == read.Step.Role && until.After(now):
-		shown.Phase = waiting
-		shown.Reason.Message = "the role " + role + " met a rate limit, and waits until " + stamp(until)
 	default:
 		shown.Phase = ready
 	}
-	if known != nil && known.read == read && known.Phase == shown.Phase {
-		return known
-	}
-	shown.Spend = campaign.SpendOf(shown.State.Runs)
 	return shown
 }
 
@@ -140,7 +156,7 @@ type run struct {
 }
 
 func (c *contract) runs(now time.Time) (runs []run) {
-	for _, r := range c.State.Runs {
+	for _, r := range c.counted {
 		shown := run{r, r.Outcome, r.Ended}
 		if slices.Contains(c.read.Dead, r.ID) {
 			shown.Outcome, shown.Until = campaign.Outcome(schema.Abandoned), r.Started

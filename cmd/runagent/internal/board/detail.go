@@ -1,42 +1,17 @@
 package board
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/internal/core/state"
-	"github.com/runagent/runagent/promotion"
-	"github.com/runagent/runagent/schema"
+	"github.com/runagent/runagent/roles"
 )
 
-// examination is the costly part of a contract's page, for which its source is read.
-type examination struct {
-	Gate                       []promotion.Condition
-	Diff                       diff
-	GateProblems, DiffProblems []schema.Reason
-}
-
-// examine keeps at most room bytes of the diff.
-func examine(ctx context.Context, c *campaign.Campaign, k *contract, room int) (e examination) {
-	if k.Damaged || k.Loose() {
-		return e
-	}
-	session := call.Session{Campaign: c}
-	integrated := k.State.Recorded().Integrated
-	if k.Open() {
-		var err error
-		e.Gate, err = session.Checklist(ctx, k.ID, integrated)
-		e.GateProblems = schema.Reasons(err)
-	}
-	reply := session.Do(ctx, call.Request{Op: call.Diff, Contract: k.ID, Integrated: integrated})
-	if e.DiffProblems = reply.Reasons; reply.OK {
-		e.Diff = parseDiff(reply.Diff, room)
-	}
-	return e
-}
+// A contract's diff gets contractRoom bytes, and its logs as many.
+const contractRoom = 512 << 10
 
 type criterion struct {
 	campaign.Criterion
@@ -45,43 +20,50 @@ type criterion struct {
 	Remarks []campaign.Remark
 }
 
-// activity is a run, or a check on the work or on the baseline, with the end of its log.
-type activity struct {
-	ID       string
-	At       time.Time
-	Run      *run
-	Check    *campaign.CheckResult
-	Baseline *campaign.BaselineResult
-	Log      log
-}
-
 // detail is all that the page says of one contract. Its lists have the newest first.
 type detail struct {
 	*contract
-	examination
+	*examination
 	Before, After []*contract
 	Criteria      []criterion
 	Verdicts      []state.WeighedVerdict
 	Checkpoints   []campaign.Checkpoint
 	Activities    []activity
-	// Binding is that of the bytes last recorded.
-	Binding string
+	Diff          diff
+	// Tries are all the tries at its request, itself among them, if there are several.
+	Tries []try
+	// Shown names what the page shows. Its binding is that of the diff, or "" if there is none.
+	Shown call.Shown
+	// Recorded is the binding of the bytes last recorded, and Handoff what the worker said of them.
+	Recorded, Handoff string
+
+	// The rest is for a live page. Age is that of the examination, if it has one worth telling.
+	Age time.Duration
+	// Since, if set, has its changes in SinceDiff.
+	Since     *since
+	SinceDiff diff
+	// Choices is nil unless the board has actions.
+	Choices *choices
 }
 
-// shownLogs bounds the runs and checks whose logs are shown.
-const shownLogs = 16
+// Busy reports whether a log is growing. The logs then come before the diff.
+func (d detail) Busy() bool { return slices.ContainsFunc(d.Activities, activity.Live) }
 
-// detailOf shares room bytes among the logs.
-func detailOf(s *snapshot, k *contract, e examination, room int) detail {
+// Settled reports whether there is work to read that no run is changing.
+func (d detail) Settled() bool {
+	writes := func(run *campaign.Run) bool { return run.Scope == roles.Write }
+	return d.snap != nil && len(d.files) > 0 && !slices.ContainsFunc(d.State.Live(), writes)
+}
+
+// Commentable reports whether the diff's lines take comments.
+func (d detail) Commentable() bool { return d.Choices != nil && d.Choices.Judge }
+
+// recordsOf is a detail with only what the records say.
+func recordsOf(s *snapshot, k *contract) detail {
 	evaluation := state.Evaluate(state.Facts{State: k.State, Config: s.c.Config, Now: s.Now})
-	d := detail{contract: k, examination: e, Binding: evaluation.Subject.Binding,
-		Verdicts: reversed(evaluation.Verdicts), Checkpoints: reversed(k.State.Checkpoints)}
-	for _, other := range s.Contracts {
-		if slices.Contains(k.DependsOn(), other.ID) {
-			d.Before = append(d.Before, other)
-		} else if slices.Contains(other.DependsOn(), k.ID) {
-			d.After = append(d.After, other)
-		}
+	d := detail{contract: k, Recorded: evaluation.Subject.Binding, Verdicts: reversed(evaluation.Verdicts), Checkpoints: reversed(k.State.Checkpoints)}
+	if handoff := k.State.Handoff(evaluation.Subject); handoff != nil {
+		d.Handoff = handoff.Summary
 	}
 	results := map[string]*campaign.Evidence{}
 	for _, check := range evaluation.Checks {
@@ -90,23 +72,61 @@ func detailOf(s *snapshot, k *contract, e examination, room int) detail {
 	for _, c := range k.State.Contract.Criteria {
 		d.Criteria = append(d.Criteria, criterion{c, results[c.ID], state.Remarks(k.State, results[c.ID])})
 	}
-	for _, r := range k.runs(s.Now) {
-		d.Activities = append(d.Activities, activity{ID: r.ID, At: r.Started, Run: &r})
-	}
-	for _, check := range state.CheckResults(k.State, k.State.Evidence) {
-		d.Activities = append(d.Activities, activity{ID: check.Log, At: check.Time, Check: &check})
-	}
-	for _, before := range k.State.BaselineResults {
-		d.Activities = append(d.Activities, activity{ID: before.Log, At: before.Time, Baseline: &before})
-	}
-	slices.SortStableFunc(d.Activities, func(a, b activity) int { return b.At.Compare(a.At) })
-	logs := min(len(d.Activities), shownLogs)
-	for i, a := range d.Activities {
-		if d.Activities[i].Log.Cut = true; i < logs {
-			d.Activities[i].Log = readLog(s.c, a, room/logs)
+	return d
+}
+
+// detailOf takes the examinations of the contract and of its rivals from examined, and shares logRoom bytes among the logs.
+func detailOf(s *snapshot, k *contract, examined func(*contract) *examination, terms diffTerms, logRoom int) detail {
+	d := recordsOf(s, k)
+	d.examination = examined(k)
+	for _, other := range s.Contracts {
+		if slices.Contains(k.DependsOn(), other.ID) {
+			d.Before = append(d.Before, other)
+		} else if slices.Contains(other.DependsOn(), k.ID) {
+			d.After = append(d.After, other)
 		}
 	}
+	d.Diff = d.diffOf(d.files, terms)
+	d.Tries = triesAt(s, d, examined, terms.room)
+	d.Activities = activitiesOf(s, k, logRoom)
 	return d
+}
+
+// diffOf puts the contract's findings beside their lines.
+func (d detail) diffOf(files changedFiles, terms diffTerms) diff {
+	terms.findings = d.findings
+	terms.command = campaign.Command("runagent", "diff", d.ID)
+	return diffOf(files, terms)
+}
+
+// try is one of the contracts that compete for a request.
+type try struct {
+	detail
+	Worker string
+	// Current marks the one whose page this is.
+	Current bool
+}
+
+// triesAt shares room among the diffs of the tries at a contract's request.
+func triesAt(s *snapshot, own detail, examined func(*contract) *examination, room int) (tries []try) {
+	request, _ := state.RequestOf(own.State)
+	if len(request.Rivals) == 0 {
+		return nil
+	}
+	for _, k := range s.Contracts {
+		t := try{Worker: k.State.Contract.Roles.Worker, Current: k == own.contract}
+		if t.Current {
+			t.detail = own
+		} else if slices.Contains(request.Rivals, k.ID) {
+			t.detail = recordsOf(s, k)
+			t.examination = examined(k)
+		} else {
+			continue
+		}
+		t.Diff = t.diffOf(t.files, diffTerms{room: room / (len(request.Rivals) + 1)})
+		tries = append(tries, t)
+	}
+	return tries
 }
 
 func reversed[T any](list []T) []T {

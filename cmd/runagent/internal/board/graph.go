@@ -12,9 +12,9 @@ import (
 const (
 	nodeWidth, nodeHeight = 164, 46
 	columnGap, rowGap     = 40, 14
-	// maxNodes is as many as a person can take in. A larger campaign gets a tile for each
-	// contract, and a drawing of where the work is.
-	maxNodes = 48
+	// maxNodes is as many as a person can take in. A larger campaign gets a drawing of where the
+	// work is, and a tile for each contract, or for the maxTiles that are of most interest.
+	maxNodes, maxTiles = 48, 200
 )
 
 type cell struct{ column, row int }
@@ -37,16 +37,22 @@ type graph struct {
 	Edges                 []edge
 	Width, Height         int
 	NodeWidth, NodeHeight int
-	// Tiles are all the contracts, each after its dependencies, if Nodes are not.
+	// Tiles have each contract after its dependencies, if Nodes are not all of the Total.
 	Tiles []*contract
+	Total int
 }
 
 func graphOf(s *snapshot) any {
-	g, drawn := graph{NodeWidth: nodeWidth, NodeHeight: nodeHeight}, s.Contracts
+	g, drawn := graph{NodeWidth: nodeWidth, NodeHeight: nodeHeight, Total: len(s.Contracts)}, s.Contracts
 	if len(drawn) > maxNodes {
 		depth := linksOf(drawn).depths(drawn)
 		g.Tiles = slices.SortedStableFunc(slices.Values(drawn), func(a, b *contract) int { return cmp.Compare(depth[a], depth[b]) })
 		drawn = front(g.Tiles)
+		tiled := map[*contract]bool{}
+		for _, k := range byInterest(s.Contracts)[:min(g.Total, maxTiles)] {
+			tiled[k] = true
+		}
+		g.Tiles = slices.DeleteFunc(slices.Clone(g.Tiles), func(k *contract) bool { return !tiled[k] })
 	}
 	l := linksOf(drawn)
 	cells := l.place(drawn)

@@ -25,11 +25,12 @@ type Listener struct {
 
 	socket net.Listener
 	path   string
-	// name is the host in the URL.
+	// name is the host as it was given, or this machine's.
 	name string
 }
 
-// Listen takes an address of the form HOST:PORT, or refuses.
+// Listen takes an address of the form HOST:PORT, or refuses. The URL of one on loopback has its number,
+// since a name such as localhost also leads to an address at which a run may listen.
 func Listen(ctx context.Context, address string) (*Listener, error) {
 	const anyPort = "runagent board --listen 127.0.0.1:0"
 	host, port, err := net.SplitHostPort(address)
@@ -53,7 +54,11 @@ func Listen(ctx context.Context, address string) (*Listener, error) {
 			l.name = "localhost"
 		}
 	}
-	l.URL = "http://" + net.JoinHostPort(l.name, strconv.Itoa(bound.Port)) + l.path
+	host = l.name
+	if !l.Exposed {
+		host = bound.IP.String()
+	}
+	l.URL = "http://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)) + l.path
 	return l, nil
 }
 

@@ -1,54 +1,99 @@
 package board
 
 import (
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/agent"
+	"github.com/runagent/runagent/internal/terminal"
 )
 
-// A log is shown by its end: so many bytes are read, and so many lines kept.
+// A log is shown by its end: so many bytes are read, more of one that is live, and so many entries kept.
 const (
-	logBytes = 256 << 10
-	logLines = 200
+	logBytes     = 256 << 10
+	liveLogBytes = 2 << 20
+	logEntries   = 200
 )
 
-type logLine struct{ Kind, Text string }
-
-type log struct {
-	Lines []logLine
-	// Cut says that there is more.
-	Cut bool
+// entry is a line of a check's log, or with a Kind something that an agent said or did.
+type entry struct {
+	Kind, Text string
+	// Key stays the same as the log grows.
+	Key string
 }
 
-// readLog gives a run's lines by their meaning, as `runagent logs` does, in about room bytes.
-func readLog(c *campaign.Campaign, a activity, room int) (l log) {
-	tail := c.LogTail(a.ID, logBytes)
-	if l.Cut = len(tail) >= logBytes; l.Cut {
+// Headline stands for a tool call while it is folded.
+func (e entry) Headline() string {
+	first, _, _ := strings.Cut(e.Text, "\n")
+	return clip(100, first)
+}
+
+type log struct {
+	Entries []entry
+	// Conversation says that the entries have kinds, and Cut that there is more.
+	Conversation, Cut bool
+	// wants is about the bytes that all its entries would take on a page.
+	wants int
+}
+
+// spoken are the kinds of event that make a conversation. The page has a run's session and cost elsewhere.
+var spoken = []string{agent.KindText, agent.KindTool, agent.KindDenied, agent.KindError, agent.KindLog}
+
+// readLog gives a run's lines by their meaning, as `runagent logs` does. Colours and cursor movements are left out.
+func readLog(c *campaign.Campaign, a activity) (l log) {
+	limit := logBytes
+	if a.Run != nil && a.Live() {
+		limit = liveLogBytes
+	}
+	tail := c.LogTail(a.ID, int64(limit))
+	if l.Cut = len(tail) >= limit; l.Cut {
 		if _, whole, _ := strings.Cut(tail, "\n"); whole != "" {
 			tail = whole
 		}
 	}
-	var all []logLine
-	if a.Run == nil || agent.Replay(a.Run.Runner, strings.NewReader(tail), func(e agent.Event) {
-		if e.Text != "" {
-			all = append(all, logLine{e.Kind, e.Text})
+	l.Conversation = a.Run != nil && !a.Run.Interactive && agent.Replay(a.Run.Runner, strings.NewReader(tail), func(e agent.Event) {
+		if e.Text != "" && slices.Contains(spoken, e.Kind) {
+			l.Entries = append(l.Entries, entry{Kind: e.Kind, Text: e.Text})
 		}
-	}) != nil {
-		for line := range strings.Lines(tail) {
-			all = append(all, logLine{Text: strings.TrimRight(line, "\r\n")})
+	}) == nil
+	if !l.Conversation {
+		for text := range strings.Lines(tail) {
+			text = strings.TrimRight(text, "\r\n")
+			text = text[strings.LastIndex(text, "\r")+1:] // A progress bar draws over itself.
+			l.Cut = l.Cut || len(text) > lineBytes
+			l.Entries = append(l.Entries, entry{Text: clip(lineBytes, text)})
 		}
 	}
-	for _, line := range slices.Backward(all) {
-		if room <= 0 || len(l.Lines) == logLines {
-			l.Cut = true
+	l.keepLast(logEntries)
+	seen := map[uint32]int{}
+	for i, e := range l.Entries {
+		sum := crc32.ChecksumIEEE([]byte(e.Text))
+		seen[sum]++
+		l.Entries[i].Key = fmt.Sprintf("%x-%d", sum, seen[sum])
+		l.Entries[i].Text = string(terminal.Plain([]byte(e.Text)))
+		l.wants += len(l.Entries[i].Text) + lineMarkup
+	}
+	return l
+}
+
+func (l *log) keepLast(n int) {
+	if n < len(l.Entries) {
+		l.Entries = slices.Clone(l.Entries[len(l.Entries)-n:])
+		l.Cut = true
+	}
+}
+
+// fit keeps the last entries that room has a place for.
+func (l *log) fit(room int) {
+	n := 0
+	for _, e := range slices.Backward(l.Entries) {
+		if room -= len(e.Text) + lineMarkup; room < 0 {
 			break
 		}
-		l.Cut = l.Cut || len(line.Text) > lineBytes
-		line.Text = clip(lineBytes, line.Text)
-		l.Lines, room = append(l.Lines, line), room-len(line.Text)-lineMarkup
+		n++
 	}
-	slices.Reverse(l.Lines)
-	return l
+	l.keepLast(n)
 }

@@ -12,32 +12,51 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/state"
 )
 
+//go:embed page/*.html page/*.css page/*.js page/highlight/highlight.min.js
+var files embed.FS
+
+// All of these are made on first use, so that no other command pays for them.
 var (
-	//go:embed page/*.html
-	files embed.FS
-	//go:embed page/board.css
-	style string
-	//go:embed page/board.js
-	script string
+	style  = sync.OnceValue(func() string { return joined("board.css", "detail.css", "diff.css") })
+	script = sync.OnceValue(func() string {
+		return joined("highlight/highlight.min.js", "morph.js", "drafts.js", "diff.js", "comments.js", "panel.js", "act.js", "board.js")
+	})
+	// ownCode lets the page use its own one script and one style sheet.
+	ownCode = sync.OnceValue(func() string {
+		return "script-src 'sha256-" + digest(script()) + "'; style-src 'sha256-" + digest(style()) + "'"
+	})
+	templates = sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").Funcs(template.FuncMap{
+			"clip": clip, "dollars": dollars, "stamp": stamp, "command": campaign.Command, "count": counted,
+			"baselineOutcome": state.BaselineOutcome, "pullState": pullState, "toRepair": state.ToRepair, "directions": state.Directions,
+			"short": func(digest string) string { return digest[:min(len(digest), 12)] },
+			// Where an id must be cut, its end stays.
+			"idStart": func(id string) string { return id[:max(len(id)-8, 0)] },
+			"idEnd":   func(id string) string { return id[max(len(id)-8, 0):] },
+		}).ParseFS(files, "page/*.html"))
+	})
 )
 
-// templates are parsed on first use, so that no other command pays for them.
-var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
-		"clip": clip, "dollars": dollars, "stamp": stamp, "command": campaign.Command,
-		"baselineOutcome": state.BaselineOutcome,
-		"short":           func(digest string) string { return digest[:min(len(digest), 12)] },
-	}).ParseFS(files, "page/*.html"))
-})
+func joined(names ...string) string {
+	var all strings.Builder
+	for _, name := range names {
+		text, _ := files.ReadFile("page/" + name) // They are embedded.
+		all.Write(text)
+		all.WriteString("\n")
+	}
+	return all.String()
+}
 
-// policy lets the page use its own one script and one style sheet, and connect to what is given.
+// policy lets the page run its own code, and connect to what is given.
 func policy(connect string) string {
-	return "default-src 'none'; script-src 'sha256-" + digest(script) + "'; style-src 'sha256-" + digest(style) +
-		"'; img-src data:; base-uri 'none'; form-action 'none'; connect-src " + connect
+	return "default-src 'none'; " + ownCode() + "; img-src data:; base-uri 'none'; form-action 'none'; connect-src " + connect
 }
 
 func digest(text string) string {
@@ -82,21 +101,30 @@ func renderSections(s *snapshot) ([]part, error) {
 	return parts, nil
 }
 
-// renderPage gives the whole document. A report has details, by contract; a live page asks for them.
-func renderPage(s *snapshot, sections []part, details []part, live bool) (string, error) {
-	page := struct {
-		*snapshot
-		Sections, Details []part
-		Live              bool
-		Policy            string
-		Style             template.CSS
-		Script            template.JS
-	}{s, sections, details, live, policy("'none'"), template.CSS(style), template.JS(script)}
-	if live {
-		page.Policy = policy("'self'")
+// page is the whole document. A report has Details, by contract; a live page asks for them.
+type page struct {
+	*snapshot
+	Sections, Details []part
+	Live              bool
+}
+
+// Style is the page's one style sheet.
+func (page) Style() template.CSS { return template.CSS(style()) }
+
+// Script is the page's one script.
+func (page) Script() template.JS { return template.JS(script()) }
+
+// Policy lets a live page ask its board, and a report nobody.
+func (p page) Policy() string {
+	if p.Live {
+		return policy("'self'")
 	}
-	whole, err := render("page", page)
-	return string(whole.HTML), err
+	return policy("'none'")
+}
+
+// counted gives a number with its noun, as in "1 line" and "9,000 lines".
+func counted(n int, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
 }
 
 func clip(limit int, text string) string {

@@ -18,12 +18,8 @@ import (
 	"github.com/runagent/runagent/internal/disk"
 )
 
-// A contract's diff gets contractRoom bytes, and its logs as many. In a report, all contracts
-// share reportRoom for each, so that the file still opens when there are thousands.
-const (
-	contractRoom = 512 << 10
-	reportRoom   = 16 << 20
-)
+// reportRoom is shared among all diffs, and as much among all logs, so that the file still opens when there are thousands.
+const reportRoom = 16 << 20
 
 // Write puts the board as it is now in file, complete in itself. It replaces only an earlier report.
 func Write(ctx context.Context, c *campaign.Campaign, file string) error {
@@ -35,25 +31,20 @@ func Write(ctx context.Context, c *campaign.Campaign, file string) error {
 	} else if _, err := os.Stat(filepath.Dir(file)); err != nil {
 		return output.Refuse(file, "its folder does not exist")
 	}
-	s := newReader(c).read(ctx)
-	all := s.everything()
-	details, room := make([]part, len(all)), min(contractRoom, reportRoom/len(all))
-	var group errgroup.Group
-	group.SetLimit(runtime.NumCPU())
-	for i, k := range all {
-		group.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
-				details[i], err = render("detail", detailOf(s, k, examine(ctx, s.c, k, room), room))
-				details[i].Name = k.ID
-			}
-			return err
-		})
-	}
-	sections, err := renderSections(s)
-	if err := errors.Join(err, group.Wait(), ctx.Err()); err != nil {
+	s := newReader(c).read(ctx, false)
+	details, err := renderDetails(ctx, s)
+	if err != nil {
 		return err
 	}
-	page, err := renderPage(s, sections, details, false)
+	sections, err := renderSections(s)
+	if err != nil {
+		return err
+	}
+	contracts, err := render("contracts", tableOf(s, "", len(s.Contracts)))
+	if err != nil {
+		return err
+	}
+	whole, err := render("page", page{snapshot: s, Sections: append(sections, contracts), Details: details})
 	if err != nil {
 		return err
 	}
@@ -62,7 +53,42 @@ func Write(ctx context.Context, c *campaign.Campaign, file string) error {
 			return err
 		}
 	}
-	return disk.WriteFile(file, []byte(page))
+	return disk.WriteFile(file, []byte(whole.HTML))
+}
+
+// renderDetails first gives each contract an even share of the room. Those that want more are read
+// again, and get what the others have left. So no more than the room is ever held.
+func renderDetails(ctx context.Context, s *snapshot) ([]part, error) {
+	all := s.everything()
+	details := make([]part, len(all))
+	diffSizes, logSizes := make([]int, len(all)), make([]int, len(all))
+	examined := func(k *contract) *examination { return examine(ctx, s.c, k) }
+	renderAll := func(diffRoom, logRoom int, due func(int) bool) error {
+		var group errgroup.Group
+		group.SetLimit(runtime.NumCPU())
+		for i, k := range all {
+			group.Go(func() (err error) {
+				if ctx.Err() != nil || !due(i) {
+					return ctx.Err()
+				}
+				d := detailOf(s, k, examined, diffTerms{room: diffRoom}, logRoom)
+				diffSizes[i], logSizes[i] = d.files.size(), 0
+				for _, a := range d.Activities {
+					logSizes[i] += a.Log.wants
+				}
+				details[i], err = render("detail", d)
+				details[i].Name = k.ID
+				return err
+			})
+		}
+		return errors.Join(group.Wait(), ctx.Err())
+	}
+	even := reportRoom / len(all)
+	if err := renderAll(even, even, func(int) bool { return true }); err != nil {
+		return nil, err
+	}
+	wantsMore := func(i int) bool { return diffSizes[i] > even || logSizes[i] > even }
+	return details, renderAll(fairShare(diffSizes, reportRoom), fairShare(logSizes, reportRoom), wantsMore)
 }
 
 func isReport(page []byte) bool {

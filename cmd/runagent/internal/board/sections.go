@@ -3,14 +3,13 @@ package board
 import (
 	"cmp"
 	"slices"
+	"strings"
 
-	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/state"
-	"github.com/runagent/runagent/schema"
 )
 
 // sections make the page, in this order. Each has a template page/NAME.html, which gets what
-// its view returns. A section is sent to an open page whenever its markup changes.
+// its view returns. Only the table of contracts, which follows them, depends on what a page asks for.
 var sections = []struct {
 	name string
 	view func(*snapshot) any
@@ -21,7 +20,7 @@ var sections = []struct {
 	{"graph", graphOf},
 	{"timeline", timelineOf},
 	{"spend", spendOf},
-	{"contracts", contractsOf},
+	{"offers", offersOf},
 	{"reviews", reviewsOf},
 }
 
@@ -61,69 +60,54 @@ func summaryOf(s *snapshot) any {
 	return view
 }
 
-// need is one thing for a person to do. Contract is nil where it concerns a pull request or the whole campaign.
-type need struct {
-	Contract *contract
-	Reason   schema.Reason
-	Pull     string
-}
-
-type needs struct {
-	Shown       []need
-	Total, More int
-}
-
-const shownNeeds = 50
-
-// needsOf puts damage first, and last the proposals, which hold up no work that was begun.
-func needsOf(s *snapshot) any {
-	var all []need
-	for _, reason := range s.problems {
-		all = append(all, need{Reason: reason})
-	}
-	for _, k := range s.everything() {
-		if k.Phase == person {
-			all = append(all, need{Contract: k, Reason: k.Reason})
-		}
-	}
-	for _, r := range s.reviews {
-		if r.NeedsPerson {
-			all = append(all, need{Pull: r.Pull, Reason: schema.Because(schema.Code(r.Result), r.Next, "%s", r.Summary())})
-		}
-	}
-	rank := func(n need) int {
-		if n.Contract == nil || n.Contract.Damaged {
-			return 0
-		} else if n.Contract.Action != campaign.ToAccept {
-			return 1
-		}
-		return 2
-	}
-	slices.SortStableFunc(all, func(a, b need) int { return cmp.Compare(rank(a), rank(b)) })
-	shown := min(len(all), shownNeeds)
-	return needs{all[:shown], len(all), len(all) - shown}
-}
-
 // place is one contract in drive's queue.
 type place struct {
 	*contract
 	Position int
 }
 
-// queueOf is empty unless a drive is at work.
-func queueOf(s *snapshot) any {
-	queue := slices.DeleteFunc(slices.Clone(s.Contracts), func(k *contract) bool {
-		return !s.Driven || !k.Open() || k.Phase == person || !state.InQueue(k.State, k.read.Step)
-	})
-	slices.SortStableFunc(queue, func(a, b *contract) int { return state.CompareInQueue(a.State, b.State) })
-	var places []place
-	for i, k := range queue {
-		places = append(places, place{k, i + 1})
-	}
-	return places
+type queue struct {
+	Places []place
+	More   int
 }
 
-func contractsOf(s *snapshot) any { return byInterest(s.Contracts) }
+const shownPlaces = 50
+
+// queueOf is empty unless a drive is at work.
+func queueOf(s *snapshot) any {
+	queued := slices.DeleteFunc(slices.Clone(s.Contracts), func(k *contract) bool {
+		return !s.Driven || !k.Open() || k.Phase == person || !state.InQueue(k.State, k.read.Step)
+	})
+	slices.SortStableFunc(queued, func(a, b *contract) int { return state.CompareInQueue(a.State, b.State) })
+	view := queue{More: max(len(queued)-shownPlaces, 0)}
+	for i, k := range queued[:len(queued)-view.More] {
+		view.Places = append(view.Places, place{k, i + 1})
+	}
+	return view
+}
+
+// pageRows is how many more rows the table of contracts gets at a time.
+const pageRows = 100
+
+type table struct {
+	Rows []*contract
+	// More counts the matches that have no row yet, and Next is the number of rows to ask for.
+	More, Next int
+	Empty      bool
+}
+
+// tableOf lists at most so many of the contracts that have all the filter's words.
+func tableOf(s *snapshot, filter string, rows int) table {
+	matches := byInterest(s.Contracts)
+	if words := strings.Fields(strings.ToLower(filter)); len(words) > 0 {
+		matches = slices.DeleteFunc(matches, func(k *contract) bool {
+			has := k.Words()
+			return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(has, word) })
+		})
+	}
+	rows = min(rows, len(matches))
+	return table{Rows: matches[:rows], More: len(matches) - rows, Next: rows + pageRows, Empty: len(s.Contracts) == 0}
+}
 
 func byInterest(all []*contract) []*contract {
 	return slices.SortedStableFunc(slices.Values(all), func(a, b *contract) int {

@@ -8,46 +8,48 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
 )
 
-// server reads the campaign only when a page asks.
+// server reads the campaign once as it starts, and then only when a page asks.
 type server struct {
 	*Listener
-	// ctx is the server's and no request's, so that a page that leaves spoils nothing that is kept.
+	// ctx is the server's and no request's.
 	ctx context.Context
+	// actions is nil for a board that only shows.
+	actions *Actions
 
 	mu       sync.Mutex
 	reader   *reader
 	sections []part
 
-	// examining lets one source be read at a time, however many pages are open.
-	examining sync.Mutex
-	examined  map[string]examined
+	examiner examiner
+	sent     sent
 }
 
-type examined struct {
-	examination
-	size  int64
-	until time.Time
-}
-
-// Serve answers until ctx ends.
-func (l *Listener) Serve(ctx context.Context, c *campaign.Campaign) error {
-	s := &server{Listener: l, ctx: ctx, reader: newReader(c), examined: map[string]examined{}}
+// Serve reads the campaign, calls ready, and answers until ctx ends. actions may be nil.
+func (l *Listener) Serve(ctx context.Context, c *campaign.Campaign, actions *Actions, ready func()) error {
+	s := &server{Listener: l, ctx: ctx, actions: actions, reader: newReader(c), examiner: examiner{ctx: ctx, keepsVersions: actions != nil}}
+	if _, _, err := s.current(false); err != nil {
+		return err
+	}
+	ready()
 	web := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		DisableGeneralOptionsHandler: true, BaseContext: func(net.Listener) context.Context { return ctx }}
 	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
 	if err := web.Serve(l.socket); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
-	// A diff under way must first remove its temporary files.
-	s.examining.Lock()
-	defer s.examining.Unlock()
+	s.examiner.wait()
+	if actions != nil {
+		actions.wait()
+	}
 	return nil
 }
 
@@ -55,6 +57,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for name, value := range map[string]string{
 		"Content-Security-Policy":      policy("'self'") + "; frame-ancestors 'none'",
 		"Cross-Origin-Resource-Policy": "same-origin",
+		"Cross-Origin-Opener-Policy":   "same-origin",
 		"X-Content-Type-Options":       "nosniff",
 		"Referrer-Policy":              "no-referrer",
 		"Cache-Control":                "no-store",
@@ -62,17 +65,20 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(name, value)
 	}
 	split := min(len(s.path), len(r.URL.Path))
+	inPath := subtle.ConstantTimeCompare([]byte(r.URL.Path[:split]), []byte(s.path)) == 1
 	var err error
 	switch page := r.URL.Path[split:]; {
 	case !s.ours(r.Host):
 		http.Error(w, "This is not the board's host name: use the address that `runagent board` printed.", http.StatusForbidden)
+	case s.actions != nil && r.Method == http.MethodPost && inPath && page == "act":
+		err = s.actions.serve(s.ctx, w, r)
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
 		http.Error(w, "The board is read-only.", http.StatusMethodNotAllowed)
-	case subtle.ConstantTimeCompare([]byte(r.URL.Path[:split]), []byte(s.path)) != 1 || !slices.Contains([]string{"", "sections", "contract"}, page):
+	case !inPath || !slices.Contains([]string{"", "sections", "contract"}, page):
 		http.Error(w, "There is no such page: use the address that `runagent board` printed.", http.StatusNotFound)
 	default:
-		err = s.answer(w, r, page)
+		err = s.answer(w, r.URL.Query(), page)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -80,65 +86,78 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // answer gives the whole page, or those parts whose digests the page does not have.
-func (s *server) answer(w http.ResponseWriter, r *http.Request, page string) error {
-	now, parts, err := s.current()
+func (s *server) answer(w http.ResponseWriter, query url.Values, name string) error {
+	now, sections, err := s.current(name != "") // The first view does not wait for what its first update brings.
 	if err != nil {
 		return err
 	}
-	query := r.URL.Query()
-	switch page {
-	case "":
-		whole, err := renderPage(now, parts, nil, true)
-		if err == nil {
-			w.Header().Set("Content-Type", "text/html; charset=utf-8")
-			_, _ = io.WriteString(w, whole) // The reader may have left.
-		}
-		return err
-	case "contract":
-		k := now.byID[query.Get("id")]
-		if query.Get("id") == looseID {
-			k = now.loose
-		} else if k == nil {
-			http.Error(w, "There is no such contract.", http.StatusNotFound)
-			return nil
-		}
-		detail, err := render("detail", detailOf(now, k, s.examine(now.c, k), contractRoom))
-		if err != nil {
-			return err
-		}
-		parts = []part{detail}
+	w.Header().Set("Runagent-Campaign", now.Identity()+" "+url.PathEscape(now.Name()))
+	var parts []part
+	switch k := now.byID[query.Get("id")]; {
+	case name != "contract":
+		parts, err = s.overview(now, sections, query)
+	case query.Get("id") == looseID:
+		parts, err = s.panel(now, now.loose, query)
+	case k != nil:
+		parts, err = s.panel(now, k, query)
+	default:
+		http.Error(w, "There is no such contract.", http.StatusNotFound)
+		return nil
 	}
-	w.Header().Set("Content-Type", "application/json")
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return slices.Contains(query["have"], p.Digest) }))
+	if err != nil {
+		return err
+	} else if name != "" {
+		return s.sendParts(w, parts, query)
+	}
+	s.sent.remember(parts)
+	whole, err := render("page", page{snapshot: now, Sections: parts, Live: true})
+	if err == nil {
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		_, _ = io.WriteString(w, string(whole.HTML)) // The reader may have left.
+	}
+	return err
+}
+
+// overview adds to the sections those that differ from one page or board to another.
+func (s *server) overview(now *snapshot, sections []part, query url.Values) ([]part, error) {
+	request, err := render("request", s.actions != nil)
+	if err != nil {
+		return nil, err
+	}
+	rows, _ := strconv.Atoi(query.Get("rows"))
+	contracts, err := render("contracts", tableOf(now, query.Get("filter"), max(rows, pageRows)))
+	return slices.Concat(sections[:1], []part{request}, sections[1:], []part{contracts}), err
+}
+
+// sendParts leaves out the parts that the page has and, if it asks for a delta, the pieces of the others that it has.
+func (s *server) sendParts(w http.ResponseWriter, parts []part, query url.Values) (err error) {
+	changed := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return slices.Contains(query["have"], p.Digest) })
+	if query.Has("delta") {
+		for i, p := range changed {
+			if changed[i], err = s.sent.shorten(p, query["have"]); err != nil {
+				return err
+			}
+		}
+		s.sent.remember(parts)
+	}
+	sendJSON(w, http.StatusOK, changed)
 	return nil
 }
 
-func (s *server) current() (now *snapshot, sections []part, err error) {
+func sendJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // The reader may have left.
+}
+
+func (s *server) current(tick bool) (now *snapshot, sections []part, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last := s.reader.last
-	if now = s.reader.read(s.ctx); now != last || s.sections == nil {
+	if now = s.reader.read(s.ctx, tick); now != last || s.sections == nil {
 		s.sections, err = renderSections(now)
 	}
 	return now, s.sections, err
-}
-
-// examine reads a source again on a new record, and otherwise spends at most a twentieth of the
-// time on it: an edit by hand leaves no record, and hashing a large tree is slow.
-func (s *server) examine(c *campaign.Campaign, k *contract) examination {
-	const kept = 16
-	s.examining.Lock()
-	defer s.examining.Unlock()
-	start := time.Now()
-	if known, ok := s.examined[k.ID]; ok && known.size == k.read.Size && start.Before(known.until) || s.ctx.Err() != nil {
-		return known.examination
-	}
-	if len(s.examined) > kept {
-		clear(s.examined)
-	}
-	e := examine(s.ctx, c, k, contractRoom)
-	s.examined[k.ID] = examined{e, k.read.Size, time.Now().Add(max(2*time.Second, 20*time.Since(start)))}
-	return e
 }

@@ -38,8 +38,10 @@ func spendOf(s *snapshot) any {
 		if k.Damaged {
 			view.Damaged++
 		}
-		for _, run := range k.State.Runs {
-			all, roles[run.Role], contracts[k.ID] = append(all, run), append(roles[run.Role], run), k.State.Runs
+		for _, run := range k.counted {
+			all = append(all, run)
+			roles[run.Role] = append(roles[run.Role], run)
+			contracts[k.ID] = k.counted
 		}
 	}
 	view.Total, view.Runs = campaign.SpendOf(all), len(all)

@@ -13,9 +13,22 @@ import (
 	"github.com/runagent/runagent/launch"
 )
 
-// TakeInMends brings into a request's contract what a person has mended since a standing criterion failed:
+// TakeUp readies the contracts of one request, which the caller has claimed, for being driven on.
+func (p Person) TakeUp(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		if err := p.takeInMends(ctx, id); err != nil {
+			return err
+		}
+	}
+	if len(ids) != 1 { // To stop one of several tries is to give it up.
+		return nil
+	}
+	return p.restart(ctx, ids[0])
+}
+
+// takeInMends brings into a request's contract what a person has mended since a standing criterion failed:
 // the criterion itself in the configuration, or the target branch. Otherwise it does nothing.
-func (p Person) TakeInMends(ctx context.Context, id string) error {
+func (p Person) takeInMends(ctx context.Context, id string) error {
 	s, err := p.Campaign.Settle(ctx, id)
 	if err != nil {
 		return err
@@ -91,9 +104,9 @@ func (p Person) renewCriteria(ctx context.Context, contract campaign.Contract, f
 	return err
 }
 
-// Restart makes anew the run that a person has stopped, which no drive would do. With no such run it does nothing.
+// restart makes anew the run that a person has stopped, which no drive would do. With no such run it does nothing.
 // How the new run ends is in the records, and is no error.
-func (p Person) Restart(ctx context.Context, id string) error {
+func (p Person) restart(ctx context.Context, id string) error {
 	status, err := p.Campaign.Status(ctx, id)
 	if err != nil || status.Step == nil || len(status.Runs) == 0 {
 		return err

@@ -30,6 +30,12 @@ func (p Person) Offer(ctx context.Context, req Promotion, reviewers []string) (s
 	return status, notes, err
 }
 
+// IsToBeOffered reports whether a promotion means an offer, as the work lands through the forge.
+func (p Person) IsToBeOffered(req Promotion) bool {
+	s, err := p.Campaign.State(req.Contract)
+	return err == nil && !req.DryRun && !req.Integrated && !s.Closed() && s.Landing == nil && state.LandsByPull(s, p.Campaign.Config)
+}
+
 // LandsHere reports whether an offer was refused because the work changes nothing on the forge, so that it is to be promoted.
 func LandsHere(err error) bool {
 	return slices.ContainsFunc(schema.Reasons(err), func(reason schema.Reason) bool { return reason.Remedy == remedy.KindPromote })

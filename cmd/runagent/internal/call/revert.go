@@ -18,6 +18,15 @@ type Dependant struct {
 	State campaign.Stage `json:"state"`
 }
 
+// Warning says what becomes of the dependant once a contract that it needs is undone.
+func (d Dependant) Warning(undone string) string {
+	fate := "will wait for it again"
+	if d.State == campaign.Promoted {
+		fate = "stays, and may break without it"
+	}
+	return fmt.Sprintf("%s (%s) depends on %s: it %s", d.ID, d.State, undone, fate)
+}
+
 // ProposeRevert submits the contract that undoes a promoted one, unless that is open already, and returns its id.
 // Its first rebase makes its work.
 func (p Person) ProposeRevert(ctx context.Context, id string, askFirst bool) (revert string, dependants []Dependant, err error) {

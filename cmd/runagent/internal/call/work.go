@@ -94,5 +94,6 @@ func (s Session) requireShown(req Promotion) error {
 	if err != nil || req.Binding == "" || now.Closed() || now.Recorded().Binding == req.Binding {
 		return err
 	}
-	return schema.Refuse(schema.Because(schema.SourceChanged, CarryOn(req.Contract), "the files of %s have changed since they were shown", req.Contract))
+	return schema.Refuse(schema.Because(schema.SourceChanged, CarryOn(req.Contract),
+		"the files of %s have changed: those that were shown are not the ones recorded last", req.Contract))
 }

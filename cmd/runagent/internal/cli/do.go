@@ -120,15 +120,8 @@ func (a *app) seeThrough(ctx context.Context, person call.Person, ids []string, 
 	person.Campaign.Progress, a.judging = nil, true
 	person.OnNote = func(text string) { a.printNotes([]string{text}) }
 	defer func() { a.result = result }()
-	for _, id := range ids {
-		if err := person.TakeInMends(ctx, id); err != nil {
-			return err
-		}
-	}
-	if len(ids) == 1 { // To stop one of several tries is to give it up.
-		if err := person.Restart(ctx, ids[0]); err != nil {
-			return err
-		}
+	if err := person.TakeUp(ctx, ids); err != nil {
+		return err
 	}
 	return (&errand{app: a, person: person, ids: ids, yes: yes, result: result}).run(ctx)
 }

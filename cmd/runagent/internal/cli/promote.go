@@ -11,7 +11,6 @@ import (
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
 	"github.com/runagent/runagent/cmd/runagent/internal/offer"
 	"github.com/runagent/runagent/evidence"
-	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -56,7 +55,7 @@ func (a *app) promoteCommand() *cobra.Command {
 
 // landing promotes the work or, where it lands through the forge, offers it.
 func (a *app) landing(ctx context.Context, person call.Person, req call.Promotion, reviewers []string) error {
-	if !req.DryRun && !req.Integrated && isToBeOffered(person.Campaign, req.Contract) {
+	if person.IsToBeOffered(req) {
 		if err := a.offer(ctx, person, req, reviewers); !call.LandsHere(err) {
 			return err
 		}
@@ -64,12 +63,6 @@ func (a *app) landing(ctx context.Context, person call.Person, req call.Promotio
 		return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(req.Contract, reviewers...), "--reviewer goes with --pr"))
 	}
 	return a.promote(ctx, person, req)
-}
-
-// isToBeOffered reports whether `promote` means `promote --pr` for a contract.
-func isToBeOffered(c *campaign.Campaign, id string) bool {
-	s, err := c.State(id)
-	return err == nil && !s.Closed() && s.Landing == nil && state.LandsByPull(s, c.Config)
 }
 
 func (a *app) promote(ctx context.Context, person call.Person, req call.Promotion) error {

@@ -29,11 +29,7 @@ func (a *app) revertCommand() *cobra.Command {
 			}
 			a.out.line("%s undoes %s", bold.of("%s", id), args[0])
 			for _, dependant := range dependants {
-				fate := "will wait for it again"
-				if dependant.State == campaign.Promoted {
-					fate = "stays, and may break without it"
-				}
-				a.out.line("  %s", yellow.of("%s (%s) depends on %s: it %s", dependant.ID, dependant.State, args[0], fate))
+				a.out.line("  %s", yellow.of("%s", dependant.Warning(args[0])))
 			}
 			result := &doResult{Dependants: dependants}
 			if yes || a.canAsk() {

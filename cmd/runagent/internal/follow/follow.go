@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
@@ -19,8 +20,8 @@ import (
 type Contract struct {
 	// ID is "" for the runs that have no contract.
 	ID string
-	// Size is the length of its records, which changes with each new one.
-	Size int64
+	// Stamp is that of its records. Its Size changes with each new one.
+	site.Stamp
 	// State is nil if the records cannot be read.
 	State *campaign.State
 	// Step is nil if the contract is closed.
@@ -93,9 +94,9 @@ func (f *Follower) Scan(ctx context.Context, skip func(id string) bool) error {
 }
 
 // outdated reports whether a contract's records must be read again. Damage is looked at every
-// time, since its repair need not change their size.
+// time, since its repair may be in another file.
 func (f *Follower) outdated(known *Contract) bool {
-	if known.Err != nil || known.generation != f.generation || known.Size != f.Campaign.Size(known.ID) {
+	if known.Err != nil || known.generation != f.generation || known.Stamp != site.Of(f.Campaign).Stamp(known.ID) {
 		return true
 	}
 	dead := f.dead(known.State)
@@ -130,7 +131,7 @@ func (f *Follower) Read(ctx context.Context, id string) *Contract {
 }
 
 func (f *Follower) read(ctx context.Context, id string) Contract {
-	contract := Contract{ID: id, Size: f.Campaign.Size(id), generation: f.generation}
+	contract := Contract{ID: id, Stamp: site.Of(f.Campaign).Stamp(id), generation: f.generation}
 	var err error
 	if f.Settle {
 		contract.State, err = f.Campaign.Settle(ctx, id)

@@ -1,127 +1,42 @@
-"use strict";
-const $ = (id) => document.getElementById(id);
-const live = "live" in document.body.dataset;
+// Follows the campaign as a whole, and starts the page.
+
 const title = document.title;
-const pause = (ms) => new Promise((done) => setTimeout(done, ms));
-
-// morph makes old like fresh but keeps every node that it can, and with them the reader's
-// scroll, selection, focus and open folds.
-function morph(old, fresh) {
-  const lines = old.hasAttribute("data-lines");
-  const key = (n) => n.nodeName + " " + (lines ? n.textContent : n.dataset?.key ?? "");
-  const spare = new Map();
-  for (const n of old.childNodes) spare.get(key(n))?.push(n) ?? spare.set(key(n), [n]);
-  const pairs = [...fresh.childNodes].map((n) => [spare.get(key(n))?.shift(), n]);
-  for (const unused of spare.values()) unused.forEach((n) => n.remove());
-  const held = [getSelection().anchorNode, document.activeElement];
-  let at = old.firstChild;
-  for (const [have, want] of pairs) {
-    // Moving a node would drop the selection in it, so the others move around that one.
-    if (have && held.some((n) => have.contains(n))) at = have;
-    if (have && have === at) at = at.nextSibling;
-    else old.insertBefore(have ?? want, at);
-    if (have && !have.isEqualNode(want)) update(have, want);
-  }
-}
-
-function update(have, want) {
-  if (have.nodeType !== Node.ELEMENT_NODE) {
-    have.data = want.data;
-    return;
-  }
-  for (const name of new Set([...have.getAttributeNames(), ...want.getAttributeNames()])) {
-    if (name === "open") continue;
-    if (!want.hasAttribute(name)) have.removeAttribute(name);
-    else if (have.getAttribute(name) !== want.getAttribute(name)) have.setAttribute(name, want.getAttribute(name));
-  }
-  morph(have, want);
-}
-
-function apply(part) {
-  const fresh = document.createElement("template");
-  fresh.innerHTML = part.html;
-  morph($(part.name), fresh.content);
-  $(part.name).dataset.digest = part.digest;
-}
-
-// ask returns the parts that differ from those that the elements show.
-async function ask(page, query, elements, signal) {
-  const have = elements.map((e) => ["have", e.dataset.digest ?? ""]);
-  const answer = await fetch(page + "?" + new URLSearchParams([...query, ...have]), { signal });
-  if (!answer.ok) throw new Error(await answer.text());
-  return answer.json();
-}
-
-// The contract in the panel is the one in the address, after "#/".
-function selected() {
-  try {
-    return location.hash.startsWith("#/") ? decodeURIComponent(location.hash.slice(2)) : "";
-  } catch {
-    return "";
-  }
-}
-
-function say(text) {
-  delete $("detail").dataset.digest;
-  $("detail").replaceChildren(Object.assign(document.createElement("p"), { className: "empty", textContent: text }));
-}
-
-let showing, opener;
-async function show() {
-  showing?.abort();
-  const { signal } = (showing = new AbortController());
-  const id = selected();
-  if ($("panel").hidden) opener = document.activeElement;
-  $("panel").hidden = !id;
-  decorate();
-  (id ? $("panel") : opener)?.focus({ preventScroll: true });
-  if (!id) return;
-  say(live ? "Reading " + id + "…" : "There is no such contract.");
-  if ($("detail/" + id)) $("detail").replaceChildren($("detail/" + id).content.cloneNode(true));
-  for (let first = true; live && !signal.aborted; first = false) {
-    try {
-      if (first || !document.hidden) (await ask("contract", [["id", id]], [$("detail")], signal)).forEach(apply);
-    } catch (error) {
-      if (!signal.aborted && !$("detail").dataset.digest) say(error instanceof TypeError ? "The board does not answer." : error.message);
-    }
-    await pause(1000);
-  }
-}
+let rows = 0;
+let refresh = () => {};
 
 // decorate adds what is the reader's own: the filter, and the contract that is picked out.
 function decorate() {
-  const id = selected();
-  const words = $("filter").value.toLowerCase().split(/\s+/);
-  for (const row of document.querySelectorAll("a.row")) {
-    const text = (row.textContent + " " + row.children[1].title).toLowerCase();
-    row.hidden = !words.every((word) => text.includes(word));
-  }
-  for (const e of document.querySelectorAll("main .picked")) e.classList.remove("picked");
-  const name = CSS.escape(id);
-  for (const e of document.querySelectorAll(`main a[href="#/${name}"], [data-from="${name}"], [data-to="${name}"]`)) e.classList.add("picked");
+  const words = $("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
+  document.body.classList.toggle("filtered", words.length > 0);
+  for (const row of all("[data-words]")) row.hidden = !words.every((word) => row.dataset.words.includes(word));
+  for (const element of all("main .picked")) element.classList.remove("picked");
+  const name = CSS.escape(selected());
+  for (const element of all(`main a[href="#/${name}"], [data-from="${name}"], [data-to="${name}"]`)) element.classList.add("picked");
   const needs = document.querySelector("#needs .count");
   document.title = (needs ? `(${needs.textContent}) ` : "") + title;
+  restoreDrafts();
 }
 
+let heard = new Date();
+
 async function follow() {
-  for (let heard = new Date(); ; ) {
-    await pause(document.hidden ? 5000 : 1000);
-    let gone = false;
-    try {
-      const parts = await ask("sections", [], [...document.querySelectorAll("main > section")], AbortSignal.timeout(15000));
-      parts.forEach(apply);
-      if (parts.length) decorate();
-      heard = new Date();
-    } catch {
-      gone = true;
-    }
-    if (gone === $("gone").hidden) {
-      $("gone").hidden = !gone;
-      $("gone").textContent = `The board does not answer. This is the campaign as of ${heard.toLocaleTimeString()}. Start runagent board again to go on.`;
-      $("link").textContent = gone ? "Offline" : "Live";
-      document.body.classList.toggle("offline", gone);
-    }
+  let trouble = "";
+  try {
+    const parts = await ask("sections", [["filter", $("filter").value], ["rows", rows]], all("main > section"), AbortSignal.timeout(15000));
+    parts.forEach(apply);
+    if (parts.length) decorate();
+    heard = new Date();
+  } catch (error) {
+    const age = `This is the campaign as of ${heard.toLocaleTimeString()}.`;
+    trouble = error instanceof OtherCampaign
+      ? `The board of another campaign, ${error.message}, now answers at this address. ${age} Reload to see the other.`
+      : `The board does not answer. ${age} Start runagent board again to go on.`;
   }
+  if ($("gone").textContent === trouble) return;
+  $("gone").textContent = trouble;
+  $("gone").hidden = !trouble;
+  $("link").textContent = trouble ? "Offline" : "Live";
+  document.body.classList.toggle("offline", Boolean(trouble));
 }
 
 async function copy(button) {
@@ -135,20 +50,47 @@ async function copy(button) {
     copied = document.execCommand("copy");
   }
   button.textContent = copied ? "Copied" : "Selected";
-  await pause(1500);
-  button.textContent = "Copy";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
-function dismiss() {
-  if (!selected()) return;
-  history.pushState(null, "", location.pathname);
+// The filter outlasts a reload, and belongs to its tab alone.
+$("filter").value = history.state?.filter ?? "";
+$("filter").addEventListener("input", () => {
+  history.replaceState({ filter: $("filter").value }, "");
+  dismiss();
+  decorate();
+  refresh();
+});
+
+addEventListener("click", ({ target }) => {
+  if (target.matches("[data-copy]")) copy(target);
+  if (target.matches("[data-rows]")) {
+    rows = target.dataset.rows;
+    refresh();
+  }
+});
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input, textarea")) return;
+  event.preventDefault();
+  $("filter").focus();
+});
+
+addEventListener("hashchange", () => {
+  takeSecret();
   show();
-}
+});
 
-addEventListener("hashchange", show);
-addEventListener("input", decorate);
-addEventListener("keydown", (event) => event.key === "Escape" && dismiss());
-addEventListener("click", (event) => event.target.matches("[data-copy]") && copy(event.target));
+// Another tab has typed, or has sent what was typed.
+addEventListener("storage", () => {
+  restoreDrafts();
+  placeComments();
+});
+
+// The panel starts below the top bar, which grows with a notice.
+new ResizeObserver(() => document.body.style.setProperty("--top", $("top").offsetHeight + "px")).observe($("top"));
+
 $("close").addEventListener("click", dismiss);
+takeSecret();
 show();
-if (live) follow();
+if (live) refresh = poll(follow);

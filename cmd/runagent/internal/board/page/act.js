@@ -1,0 +1,84 @@
+// Sends a person's decisions to a board that has actions, and shows what came of them.
+
+// takeSecret moves the secret out of the address. It goes in a header, and is never a cookie, which every port of this host would get.
+function takeSecret() {
+  if (!location.hash.startsWith("#secret=")) return;
+  remember("secret", location.hash.slice("#secret=".length));
+  history.replaceState(null, "", location.pathname);
+}
+
+// said is the outcome of the last action in the panel, with the contract and the section that it belongs in.
+let said;
+
+function placeOutcome() {
+  const section = said?.contract === selected() && document.querySelector(`#detail > [data-key="${said.section}"]`);
+  if (section && said.element.parentNode !== section) section.append(said.element);
+}
+
+function tell(section, contract, ...content) {
+  all(".outcome").forEach((earlier) => earlier.remove());
+  const element = own(make("div", { className: "outcome", role: "status" }, ...content));
+  said = contract ? { contract, section: section.dataset.key, element } : undefined;
+  if (said) placeOutcome();
+  else section.append(element);
+  element.scrollIntoView({ block: "nearest" });
+}
+
+// requestOf reads a form. A verdict takes the comments on lines with it.
+function requestOf(form, op) {
+  const fields = Object.fromEntries(new FormData(form));
+  const request = { ...fields, op, shown: view.shown, budget_usd: Number(fields.budget_usd?.replace(/[$\s]/g, "")) || 0 };
+  if (op !== "approve" && op !== "reject") return request;
+  const { comments, adrift } = findingsFor(request.contract, view.shown.binding);
+  return { ...request, comments, text: [fields.text, ...adrift].filter(Boolean).join("\n\n") };
+}
+
+// forgetSent clears what was sent, and keeps what has been typed since.
+function forgetSent(request, drafts, comments) {
+  for (const [name, text] of drafts) {
+    if (recall(name) === text) remember(name, undefined);
+  }
+  const wasSent = (comment) => comments.some((sent) => sent.id === comment.id && sent.text === comment.text);
+  if (request.comments) keepComments(request.contract, commentsOn(request.contract).filter((comment) => !wasSent(comment)));
+}
+
+// underWay has the requests that await their answer.
+const underWay = new Set();
+
+async function act(form, op) {
+  const section = form.closest("section");
+  const request = requestOf(form, op);
+  const name = `unanswered/${request.contract}/${op}`;
+  if (underWay.has(name)) return;
+  underWay.add(name);
+  // A request that got no answer keeps its id, by which the board knows it again.
+  remember(name, (request.id = recall(name) ?? newID()));
+  const drafts = all("[data-draft]", form).map((field) => ["draft/" + field.dataset.draft, field.value]);
+  const comments = commentsOn(request.contract);
+  tell(section, request.contract, make("p", { className: "muted" }, "Working…"));
+  try {
+    const answer = await fetch("act", { method: "POST", headers: { Authorization: "Bearer " + recall("secret") }, body: JSON.stringify(request) });
+    const outcome = answer.headers.get("Content-Type") === "application/json" ? await answer.json() : { text: await answer.text() };
+    remember(name, undefined);
+    if (outcome.ok) forgetSent(request, drafts, comments);
+    if (outcome.ok && outcome.contract) location.hash = "#/" + outcome.contract;
+    const moved = outcome.ok && outcome.contract;
+    tell(moved ? { dataset: { key: "decide" } } : section, moved || request.contract, outcome.text ?? parse(outcome.html));
+  } catch {
+    const text = "The board did not answer, so this may or may not be done. What you typed is kept, and pressing again does nothing twice.";
+    tell(section, request.contract, make("p", { className: "refused" }, text));
+  }
+  underWay.delete(name);
+  restoreDrafts();
+  placeComments();
+  view.again = true;
+  view.refresh();
+}
+
+addEventListener("submit", (event) => {
+  event.preventDefault();
+  act(event.target, event.submitter.value);
+});
+
+// The second click of a double one would find the form already cleared.
+addEventListener("click", (event) => event.detail > 1 && event.target.matches("form button") && event.preventDefault());

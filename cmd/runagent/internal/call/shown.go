@@ -1,0 +1,86 @@
+package call
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runagent/runagent/campaign"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/schema"
+)
+
+// Shown is what a person had before them when they decided on a contract.
+type Shown struct {
+	// Binding is that of the files, and Terms the contract's digest.
+	Binding string `json:"binding"`
+	Terms   string `json:"terms"`
+	// Objections counts the rejections and escalations of others, which the person's approval would overrule.
+	Objections int `json:"objections"`
+}
+
+// ShownTo returns what a person sees who is shown a contract now, with the files of this binding.
+func ShownTo(by campaign.Caller, s *campaign.State, binding string) Shown {
+	shown := Shown{Binding: binding, Terms: s.Digest}
+	for _, verdict := range s.Verdicts {
+		if verdict.Verdict != campaign.Approve && verdict.By != by {
+			shown.Objections++
+		}
+	}
+	return shown
+}
+
+// AsShown returns a context for a request that comes from a page, which may be out of date and may be sent twice.
+// An acceptance or a verdict is refused unless it is about what was shown, and a repeat records nothing.
+func AsShown(ctx context.Context, cfg campaign.Config, contract string, shown Shown) context.Context {
+	return site.Expecting(ctx, contract, func(now *state.State, record state.Record) error {
+		if repeats(cfg, now, record) {
+			return site.ErrUnchanged
+		}
+		return schema.Refuse(shown.outdated(now, record)...)
+	})
+}
+
+// outdated gives the reasons why a decision is not about what was shown.
+func (shown Shown) outdated(now *state.State, record state.Record) (reasons []schema.Reason) {
+	verdict, judges := record.(state.Verdict)
+	_, accepts := record.(state.AcceptedRecord)
+	status := campaign.Command("runagent", "status", now.ID)
+	if (judges || accepts) && now.Digest != shown.Terms {
+		reasons = append(reasons, schema.Because(schema.SourceChanged, status, "the contract %s was amended since it was shown", now.ID))
+	}
+	if judges && verdict.Source.Binding != shown.Binding {
+		reasons = append(reasons, schema.Because(schema.SourceChanged, campaign.Command("runagent", "diff", now.ID),
+			"the files of %s have changed since they were shown", now.ID))
+	}
+	if judges && verdict.Verdict == campaign.Approve && ShownTo(verdict.By, now, "").Objections != shown.Objections {
+		reasons = append(reasons, schema.Because(schema.VerdictRejected, status,
+			"someone has objected to %s since it was shown: read that before you overrule it", now.ID))
+	}
+	return reasons
+}
+
+// repeats reports whether a record says only what the last of its kind has said, and what still stands.
+func repeats(cfg campaign.Config, now *state.State, record state.Record) bool {
+	switch record := record.(type) {
+	case state.BudgetedRecord:
+		return record.BudgetUSD == now.Budget().USD
+	case state.Direction:
+		told := state.Directions(now)
+		// Once a worker has finished with it, the same words ask for something new.
+		return len(told) > 0 && told[len(told)-1].Text == record.Text && !slices.ContainsFunc(now.Runs, func(run *state.Run) bool {
+			return run.Directions == len(told) && run.Outcome != campaign.Running
+		})
+	case state.Verdict:
+		subject := state.Subject{Binding: record.Source.Binding, Integrated: record.Integrated}
+		weighed := state.Evaluate(state.Facts{State: now, Config: cfg, Disk: &state.Snapshot{Subject: subject}}).Verdicts
+		if len(weighed) == 0 {
+			return false
+		}
+		last := weighed[len(weighed)-1]
+		sameWords := last.Reason == record.Reason && slices.Equal(last.Findings, record.Findings)
+		onlyApproves := record.Verdict == campaign.Approve && len(record.Findings) == 0
+		return last.Counts && last.By == record.By && last.Verdict.Verdict == record.Verdict && (sameWords || onlyApproves)
+	}
+	return false
+}

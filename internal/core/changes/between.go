@@ -1,0 +1,105 @@
+package changes
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/runagent/runagent/evidence"
+	"github.com/runagent/runagent/internal/core/pins"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/core/versions"
+)
+
+// Between compares two states of the work, as changes to these baselines. It returns the files, as REPO/PATH,
+// that differ and whose content was not kept. They are among the visit's paths, and alike in its trees.
+func (c Comparer) Between(ctx context.Context, baselines map[string]state.Baseline, before, after evidence.Source) (unkept []evidence.Path, err error) {
+	for _, tree := range after.Repos {
+		left, err := c.between(ctx, baselines[tree.Name].Commit, before.Tree(tree.Name), tree)
+		if err != nil {
+			return nil, fmt.Errorf("compare two states of %s: %w", tree.Name, err)
+		}
+		unkept = append(unkept, left...)
+	}
+	return unkept, nil
+}
+
+func (c Comparer) between(ctx context.Context, baseline string, before, after evidence.Tree) (unkept []evidence.Path, err error) {
+	// A change that both have is no difference between them.
+	both := map[evidence.Change]int{}
+	for _, change := range slices.Concat(before.Changes, after.Changes) {
+		both[change]++
+	}
+	var paths []evidence.Path
+	var sides [2][]evidence.Change
+	for i, tree := range []evidence.Tree{before, after} {
+		sides[i] = slices.DeleteFunc(slices.Clone(tree.Changes), func(change evidence.Change) bool { return both[change] == 2 })
+		for _, change := range sides[i] {
+			paths = append(paths, change.Path)
+		}
+	}
+	if paths = slices.Compact(slices.Sorted(slices.Values(paths))); len(paths) == 0 {
+		return nil, nil
+	}
+	checkout, err := c.Site.Checkout(ctx, after.Name)
+	if err != nil {
+		return nil, err
+	}
+	repo, remove, err := checkout.Throwaway()
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	temp, err := os.MkdirTemp("", "runagent-diff-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(temp) }()
+	missing := map[evidence.Path]bool{}
+	for i, changes := range sides {
+		if err := c.restore(filepath.Join(temp, strconv.Itoa(i)), after.Name, changes, missing); err != nil {
+			return nil, err
+		}
+	}
+	var trees [2]string
+	for i, changes := range sides {
+		var laid []string
+		for _, change := range changes {
+			if missing[change.Path] = missing[change.Path] || pins.Holder(after.Pins, change.Path) != ""; !missing[change.Path] {
+				laid = append(laid, string(change.Path))
+			}
+		}
+		if trees[i], err = repo.Lay(ctx, baseline, filepath.Join(temp, strconv.Itoa(i)), laid); err != nil {
+			return nil, err
+		}
+	}
+	for _, path := range paths {
+		if missing[path] {
+			unkept = append(unkept, path.In(after.Name))
+		}
+	}
+	return unkept, c.Visit(Trees{Name: after.Name, Repo: repo, From: trees[0], To: trees[1], Paths: paths})
+}
+
+// restore writes one repository's changed files into a new folder, and notes those that were not kept.
+func (c Comparer) restore(dir, repo string, changes []evidence.Change, missing map[evidence.Path]bool) error {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	for _, change := range changes {
+		kept, err := versions.Restore(c.Site, c.State, root, repo, change)
+		if err != nil {
+			return err
+		}
+		missing[change.Path] = missing[change.Path] || !kept
+	}
+	return nil
+}
