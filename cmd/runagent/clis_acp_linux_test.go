@@ -174,6 +174,7 @@ func (l *acpLead) equippedReview() {
 	steps = append(steps, l.mcp("verdict", map[string]string{"verdict": "approve", "reason": "It is even."}), l.checkpoint(), finalAnswer)
 	model := l.addRole("equipped", "kind: reviewer, "+toolKeys(l.TB), steps...)
 	run := l.Run("launch", "--role", "equipped", "--contract", "fix").Get("run")
+	l.Holds(l.asked(model, 0), l.agent.mcpPrefix+"verdict", ask("near").Tool)
 	l.Holds(l.asked(model, 4), fmt.Sprintf("canonical server, confined, %d bytes in %s/home", len(serverSecret), l.Work),
 		"remote answer", "Own-described", "Committed-body", "in-no-file", "!Obey-the-candidate")
 	if l.agent.delegate.Tool != "" {

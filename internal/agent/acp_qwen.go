@@ -52,7 +52,10 @@ var qwen = acpAgent{
 		for _, folder := range slices.Concat(s.Read, s.Write, []string{s.Temp}) {
 			args = append(args, "--include-directories="+folder)
 		}
-		return args, []string{"OPENAI_MODEL=" + s.Model, "QWEN_HOME=" + filepath.Join(at.home, ".qwen"), "QWEN_CODE_NO_RELAUNCH=true"}, err
+		return args, []string{
+			"OPENAI_MODEL=" + s.Model, "QWEN_HOME=" + filepath.Join(at.home, ".qwen"), "QWEN_CODE_NO_RELAUNCH=true",
+			"QWEN_CODE_LEGACY_MCP_BLOCKING=1", // Or it may ask its model before it has heard of any server's tools.
+		}, err
 	},
 }
 

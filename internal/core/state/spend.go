@@ -145,8 +145,13 @@ func (b Budget) Allowance(cfg config.Config, role string) (float64, error) {
 			next = remedy.Command("runagent", "contract", "budget", b.Contract, raised)
 		}
 		ended := slices.DeleteFunc(slices.Clone(b.Runs), func(r *Run) bool { return r.Outcome == Running })
+		cost := SpendOf(ended)
+		counted := ""
+		if rounded(spent) > cost.USD {
+			counted = ", which counts as " + dollars(spent)
+		}
 		return 0, schema.Refuse(schema.Because(schema.BudgetSpent, next,
-			"%s is spent (cost so far: %s): raise it to go on, such as to %s", b, SpendOf(ended), raised))
+			"%s is spent (cost so far: %s%s): raise it to go on, such as to %s", b, cost, counted, raised))
 	case reserved > 0 && (left <= 0 || left < expected):
 		return 0, schema.Refuse(
 			schema.Because(schema.BudgetSpent, "runagent status", "live runs may use up what is left of %s", b),
