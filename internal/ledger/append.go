@@ -74,7 +74,7 @@ func (s Store) recover(stream string, t tail) error {
 	}
 	// Two records without a head are corrupt, so the head must be durable before the second.
 	if t.head.Seq == 1 {
-		return disk.SyncDir(filepath.Dir(s.headFile(stream)))
+		return disk.SyncDir(filepath.Dir(s.HeadFile(stream)))
 	}
 	if err := s.sync(stream); err != nil {
 		return err
@@ -83,7 +83,7 @@ func (s Store) recover(stream string, t tail) error {
 	if err != nil {
 		return err
 	}
-	return disk.WriteFile(s.headFile(stream), data)
+	return disk.WriteFile(s.HeadFile(stream), data)
 }
 
 // write prepares the head before it adds the line, so that a full disk is met while there is
@@ -93,14 +93,14 @@ func (s Store) write(stream string, size int64, line []byte, h head) error {
 	if err != nil {
 		return err
 	}
-	staged := s.headFile(stream) + ".next"
+	staged := s.HeadFile(stream) + ".next"
 	if err = fill(staged, os.O_TRUNC, data); err == nil {
 		err = fill(s.File(stream), os.O_APPEND, line)
 		if err == nil && size == 0 {
 			err = disk.SyncDir(filepath.Dir(s.File(stream)))
 		}
 		if err == nil {
-			err = os.Rename(staged, s.headFile(stream))
+			err = os.Rename(staged, s.HeadFile(stream))
 		}
 		if err != nil {
 			err = errors.Join(err, s.cut(stream, size))

@@ -14,7 +14,7 @@ func FuzzDamage(f *testing.F) {
 	s := filled(f, 3)
 	want, err := s.Read(stream)
 	must(f, err)
-	lines, headText := slurp(f, s.File(stream)), slurp(f, s.headFile(stream))
+	lines, headText := slurp(f, s.File(stream)), slurp(f, s.HeadFile(stream))
 	each := slices.Collect(bytes.Lines(lines))
 	first, end := uint16(len(each[0])), uint16(len(lines))
 	f.Add(false, uint16(0), uint16(0), []byte{})
@@ -35,7 +35,7 @@ func FuzzDamage(f *testing.F) {
 			data, head = lines, splice(headText)
 		}
 		must(t, os.WriteFile(s.File(stream), data, 0o644))
-		must(t, os.WriteFile(s.headFile(stream), head, 0o644))
+		must(t, os.WriteFile(s.HeadFile(stream), head, 0o644))
 
 		got, err := s.Read(stream)
 		if err == nil && (!reflect.DeepEqual(got, want) || !bytes.HasPrefix(data, lines)) || err != nil && !corrupt(err) {

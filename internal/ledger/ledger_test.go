@@ -107,14 +107,14 @@ func TestB3sumAgrees(t *testing.T) {
 func TestCrashDuringAppend(t *testing.T) {
 	for before := range 3 {
 		s := filled(t, before)
-		oldHead, _ := os.ReadFile(s.headFile(stream))
+		oldHead, _ := os.ReadFile(s.HeadFile(stream))
 		old, _ := os.ReadFile(s.File(stream))
 		add(t, s, "interrupted")
 		whole := slurp(t, s.File(stream))
 		for size := len(old); size <= len(whole); size++ {
-			must(t, errors.Join(os.WriteFile(s.File(stream), whole[:size], 0o644), os.RemoveAll(s.headFile(stream))))
+			must(t, errors.Join(os.WriteFile(s.File(stream), whole[:size], 0o644), os.RemoveAll(s.HeadFile(stream))))
 			if before > 0 {
-				must(t, os.WriteFile(s.headFile(stream), oldHead, 0o644))
+				must(t, os.WriteFile(s.HeadFile(stream), oldHead, 0o644))
 			}
 			n := before + size/len(whole)
 			wantCount(t, s, n)
@@ -184,7 +184,7 @@ func TestTampering(t *testing.T) {
 
 func TestAnyChangedByteIsSeen(t *testing.T) {
 	s := filled(t, 2)
-	for _, file := range []string{s.File(stream), s.headFile(stream)} {
+	for _, file := range []string{s.File(stream), s.HeadFile(stream)} {
 		data := slurp(t, file)
 		for i := range data {
 			data[i] ^= 1

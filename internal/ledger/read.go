@@ -41,12 +41,13 @@ func (s Store) File(stream string) string {
 	return filepath.Join(s.Dir, "ledger", stream+".jsonl")
 }
 
-func (s Store) headFile(stream string) string {
+// HeadFile is where a stream's last record is noted.
+func (s Store) HeadFile(stream string) string {
 	return filepath.Join(s.Dir, "heads", stream+".json")
 }
 
 // Files returns the paths of a stream's records and of its head.
-func (s Store) Files(stream string) []string { return []string{s.File(stream), s.headFile(stream)} }
+func (s Store) Files(stream string) []string { return []string{s.File(stream), s.HeadFile(stream)} }
 
 // StreamOf returns the stream whose records or head a path is, or "".
 func (s Store) StreamOf(file string) string {
@@ -196,7 +197,7 @@ func notAtHead(file string, h head) error {
 }
 
 func (s Store) headless(stream string) error {
-	return &CorruptError{s.headFile(stream), 0, "the stream's head is missing"}
+	return &CorruptError{s.HeadFile(stream), 0, "the stream's head is missing"}
 }
 
 // open returns a nil file for a stream that does not exist.
@@ -205,7 +206,7 @@ func (s Store) open(stream string) (head, *os.File, error) {
 	if !fs.ValidPath(stream) || stream == "." {
 		return head{}, nil, fmt.Errorf("%q is not a stream name", stream)
 	}
-	h, err := readHead(s.headFile(stream))
+	h, err := readHead(s.HeadFile(stream))
 	if err != nil {
 		return h, nil, err
 	}

@@ -39,18 +39,26 @@ func (c *Site) Contracts() ([]string, error) {
 }
 
 // Size is the length of a contract's records in bytes, which changes with each new record.
-func (c *Site) Size(id string) int64 { return c.Stamp(id).Size }
+func (c *Site) Size(id string) int64 { return statOf(c.Store.File(Stream(id))).Size }
 
-// Stamp changes with any write to a contract's records, also one that keeps their size and their time.
-type Stamp struct{ Size, Changed int64 }
+// Stamp changes with any write to a contract's records or to their head, also one that keeps their size and their time.
+type Stamp struct {
+	Size             int64
+	written, headSet unix.Timespec
+}
 
-// Stamp is that of a contract's records now. Its size is -1 if they cannot be found.
+// Stamp is that of a contract's records now.
 func (c *Site) Stamp(id string) Stamp {
-	var info unix.Stat_t
-	if err := unix.Stat(c.Store.File(Stream(id)), &info); err != nil {
-		return Stamp{Size: -1} // Reading the contract says what is wrong.
+	records := statOf(c.Store.File(Stream(id)))
+	return Stamp{records.Size, records.Ctim, statOf(c.Store.HeadFile(Stream(id))).Ctim}
+}
+
+// statOf gives the size -1 for a file that cannot be found. Reading the contract says what is wrong.
+func statOf(file string) (info unix.Stat_t) {
+	if unix.Stat(file, &info) != nil {
+		return unix.Stat_t{Size: -1}
 	}
-	return Stamp{info.Size, info.Ctim.Nano()}
+	return info
 }
 
 // Sizes returns the [Site.Size] of every contract.
