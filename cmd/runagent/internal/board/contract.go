@@ -98,6 +98,11 @@ func (c *contract) Words() string {
 	if !c.Damaged {
 		words = append(words, string(c.State.Stage()))
 	}
+	if c.Open() {
+		for _, reason := range c.State.LackOfEvidence(c.State.Recorded()) { // Another cause may come before a failed check.
+			words = append(words, string(reason.Code))
+		}
+	}
 	return strings.ToLower(strings.Join(words, " "))
 }
 

@@ -96,7 +96,7 @@ type diffTerms struct {
 	command  string
 }
 
-// diffOf gives the room to the files that people wrote, and what they leave to the generated ones.
+// diffOf gives the room to the files that people wrote, and what they leave, or else a little, to the generated ones.
 func diffOf(files changedFiles, terms diffTerms) diff {
 	sizes := map[bool][]int{}
 	left := terms.room
@@ -106,7 +106,7 @@ func diffOf(files changedFiles, terms diffTerms) diff {
 			left -= file.size()
 		}
 	}
-	shares := map[bool]int{false: fairShare(sizes[false], terms.room), true: fairShare(sizes[true], max(left, 0))}
+	shares := map[bool]int{false: fairShare(sizes[false], terms.room), true: fairShare(sizes[true], max(left, terms.room/16))}
 	d := diff{Elsewhere: slices.Clone(terms.findings)}
 	for _, file := range files {
 		shown := diffFile{changedFile: file, Key: keyOf(file.Path), Command: terms.command}

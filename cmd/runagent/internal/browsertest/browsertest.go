@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/runagent/runagent/cmd/runagent/internal/clitest"
 )
@@ -39,6 +41,12 @@ type Browser struct {
 // New starts Chromium with an empty profile, or skips the test.
 func New(t testing.TB) *Browser {
 	t.Helper()
+	return NewIn(t, t.TempDir())
+}
+
+// NewIn is [New] with the profile in a given folder.
+func NewIn(t testing.TB, profile string) *Browser {
+	t.Helper()
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skip("chromium is not installed")
@@ -47,7 +55,7 @@ func New(t testing.TB) *Browser {
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.NoInheritEnv, chromedp.Env(clitest.CleanEnv(home, home)...),
+		chromedp.ExecPath(path), chromedp.UserDataDir(profile), chromedp.NoInheritEnv, chromedp.Env(clitest.CleanEnv(home, home)...),
 		chromedp.DisableGPU, chromedp.WindowSize(1280, 900), chromedp.WSURLReadTimeout(time.Minute),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		// No name resolves, so that neither a page nor Chromium itself can leave the machine.
@@ -142,9 +150,17 @@ func (b *Browser) Shows(selector string, texts ...string) {
 // Until waits for a JavaScript expression to be true.
 func (b *Browser) Until(format string, args ...any) {
 	b.Helper()
-	for deadline := time.Now().Add(patience); b.Eval("Boolean("+format+")", args...) != "true"; time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			b.Fatalf("never: "+format, args...)
+	b.Becomes("Boolean("+fmt.Sprintf(format, args...)+")", "true")
+}
+
+// Becomes waits for a JavaScript expression to have a value.
+func (b *Browser) Becomes(expression, want string) {
+	b.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		if got := b.Eval("%s", expression); got == want {
+			return
+		} else if time.Now().After(deadline) {
+			b.Fatalf("%s stays %q, want %q", expression, got, want)
 		}
 	}
 }
@@ -174,26 +190,35 @@ func (b *Browser) Phone() {
 	b.Do(chromedp.EmulateViewport(390, 800, chromedp.EmulateMobile, chromedp.EmulateTouch))
 }
 
-// Click presses the mouse on the first element that matches, near its left edge, once nothing covers that place.
+// Click clicks the first element that matches, near its left edge, once nothing covers that place.
+// It aims and clicks in one step, as a live page may move between two.
 func (b *Browser) Click(selector string) {
 	b.Helper()
 	b.Until(`((e) => {
-		e?.scrollIntoView({block: "center"});
-		const box = e?.checkVisibility() && e.getBoundingClientRect();
-		window.clickAt = box && [box.left + 8, box.top + Math.min(box.height / 2, 10)];
-		return box && e.contains(document.elementFromPoint(...clickAt));
+		if (!e?.checkVisibility()) return false;
+		e.scrollIntoView({block: "center"});
+		const box = e.getBoundingClientRect();
+		const hit = document.elementFromPoint(box.left + 8, box.top + Math.min(box.height / 2, 10));
+		if (!e.contains(hit)) return false;
+		e.focus();
+		hit.click();
+		return true;
 	})(document.querySelector(%q))`, selector)
-	var x, y float64
-	if _, err := fmt.Sscanf(b.Eval("clickAt"), "%f,%f", &x, &y); err != nil {
-		b.Fatal(err)
-	}
-	b.Do(chromedp.MouseClickXY(x, y))
 }
 
-// Type sends keys to whatever has the focus.
+// Type presses keys on whatever has the focus. Each comes with its character, so that a page can keep that from being typed.
 func (b *Browser) Type(keys string) {
 	b.Helper()
-	b.Do(chromedp.KeyEvent(keys))
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := *events[0], *events[len(events)-1]
+		down.Text = events[1].Text
+		for _, event := range []input.DispatchKeyEventParams{down, up} {
+			if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, event); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
 }
 
 // TabTo presses Tab until the focus is on an element that matches.

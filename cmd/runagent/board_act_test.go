@@ -1,0 +1,291 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/tidwall/gjson"
+
+	"github.com/runagent/runagent/cmd/runagent/internal/browsertest"
+)
+
+func button(op string) string { return `button[value="` + op + `"]` }
+
+// A lead on a phone takes a request to its landing, and back, with every button on the way.
+func TestBoardActsFromAPhone(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	b := browsertest.New(t)
+	l := inEngine(t)
+	l.Write("agents/worker.sh", `if ! grep -q 'Follow the corpus' "$OUT/worker.prompt"; then
+	runagent surprise raise --summary 'Which rule?'; runagent checkpoint --summary Asked.; exit
+fi
+`+waitForGo+roundEven)
+	l.Sh(`sed -i '/^  resolver:/d; s/{kind: [a-z]*,/& budget_usd: 1,/' ../research/campaign/campaign.yaml`)
+	url, _ := l.Board("127.0.0.1:0", "--actions")
+	b.Phone()
+	b.Go(url)
+	b.Until(`!location.href.includes("secret") && !document.cookie`)
+
+	b.Click("#request summary")
+	b.Click(button("do"))
+	b.Shows("#request .outcome", "Refused", "the request is empty")
+	b.Click("#wanted")
+	b.Type(request)
+	b.Click("#request " + button("do"))
+	b.Shows(`[data-key="surprises"]`, "Which rule?")
+	b.Click(`[data-key="surprises"] textarea`)
+	b.Type("Follow the corpus.")
+	b.Click(button("resolve"))
+	b.Shows(`[data-key="surprises"]`, "Decided by Lead")
+
+	b.Click(`[data-key="budget"] summary`)
+	b.Click(`[name="budget_usd"]`)
+	b.Type("lots\r")
+	b.Shows(`[data-key="decide"] .outcome`, "Refused", "a budget is a number of dollars")
+	b.Type("\b\b\b\b$12.5\r")
+	b.Shows(`[data-key="about"]`, "with a budget of $12.50")
+
+	b.Click("#detail " + button("do"))
+	b.Click(button("stop"))
+	b.Shows(`[data-key="`+requestID+`.r2"] > summary`, "incomplete")
+	b.Click(`[data-key="tell"] summary`)
+	b.Click(`[data-key="tell"] textarea`)
+	b.Type("Keep it <short>.")
+	b.Click(button("tell"))
+	b.Shows(`[data-key="directions"]`, "Keep it <short>.")
+	l.Write("out/go", "")
+	b.Click("#detail " + button("do"))
+	b.Shows(button("promote"), "Promote")
+	l.Holds(l.promptOf("worker"), "Keep it <short>.")
+	b.Until(`[...document.querySelectorAll("button, summary, input, textarea")].every((e) => !e.checkVisibility() || e.offsetHeight >= 44)`)
+	b.Until(`document.documentElement.scrollWidth <= 390 && document.querySelector("#panel").scrollWidth <= 390`)
+	b.Photograph("phone", 390, 2000)
+	b.Phone()
+	b.Click(button("promote"))
+	b.Shows(`[data-key="landed"]`, "promoted by Lead")
+	l.Holds(l.Sh("git show main:src/round.txt"), "even")
+
+	b.Click(`[data-key="revert"] summary`)
+	b.Click(button("revert"))
+	b.Shows("#detail h2", "revert-"+requestID)
+	b.Click(button("promote"))
+	b.Shows(`[data-key="landed"]`, "promoted by Lead")
+	l.Holds(l.Sh("git show main:src/round.txt"), "half up")
+
+	// A proposal that is amended under the reader's eyes is not accepted unread.
+	l.Run("contract", "submit", "../fix.yaml")
+	b.Open("fix")
+	l.Run("contract", "amend", "fix", "--add-write", "engine/README.md")
+	b.Shows(`[data-key="about"]`, "engine/README.md")
+	b.Click(button("accept"))
+	b.Shows(".outcome", "Refused", "amended since it was shown")
+	b.Click("[data-take-as-read]")
+	b.Click(button("accept"))
+	b.Shows("#detail > header", "ready to work")
+	b.Click(button("cancel"))
+	b.Shows("#detail > header", "cancelled")
+	home, _, _ := strings.Cut(url, "#")
+	b.Go(home)
+	b.KeptTo(home)
+}
+
+// A reviewer with only a keyboard comments on lines, rejects, reads what has changed, and approves no bytes unseen.
+func TestBoardReviewByKeyboard(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	b := browsertest.New(t)
+	l := withMoney(newLead(t))
+	l.Sh(`sed -i 's/{kind: [a-z]*,/& budget_usd: 0.1,/' campaign/campaign.yaml`)
+	work := func(script string) {
+		l.Write("agents/worker.sh", script+"\nrunagent checkpoint --summary Done.")
+		l.Run("launch", "--role", "worker", "--contract", "fix")
+		l.Run("check", "fix")
+	}
+	l.accept(plainContract("fix", "true"))
+	work("sed -i s/halfUp/halfDown/ src/money.go")
+	url, server := l.Board("127.0.0.1:0", "--actions")
+	b.Go(url)
+	b.TabTo(`a[href="#/fix"]`)
+	b.Type("\r")
+	b.TabTo(".patch")
+	b.Type("jjjj\rWhy did this go?\x1bjcRound <halves> to even.\x1b")
+	b.TabTo(`[data-draft="fix/verdict"]`)
+	b.Type("Not yet")
+
+	// What is typed outlasts an update, a reload and the board's end.
+	const fields = `[...document.querySelectorAll("#detail textarea")].map((e) => e.value).join("|")`
+	const typed = "|Why did this go?|Round <halves> to even.|Not yet."
+	l.Run("contract", "budget", "fix", "7")
+	b.Shows(`[data-key="about"]`, "$7.00")
+	b.Type(".")
+	b.Becomes(fields, typed)
+	b.Do(chromedp.Reload())
+	b.Becomes(fields, typed)
+	b.Photograph("review", 1280, 1400)
+	l.Check(server.Process.Signal(os.Interrupt))
+	l.Check(server.Wait())
+	b.TabTo(button("reject"))
+	b.Type("\r")
+	b.Shows(".outcome", "The board did not answer")
+	home, _, _ := strings.Cut(url, "#")
+	url, _ = l.Board(strings.Trim(strings.TrimPrefix(home, "http://"), "/"), "--actions")
+	b.Type("\r")
+	b.Shows(".outcome", "Refused", "lacks the board's secret")
+	b.Becomes(fields, typed)
+
+	// A second tab has the same words, and once one has sent them, neither has.
+	tab := b.Tab()
+	tab.Go(url)
+	tab.Open("fix")
+	tab.Becomes(fields, typed)
+	tab.TabTo(button("reject"))
+	tab.Type("\r\r")
+	tab.Shows(".finding", "Round <halves> to even.")
+	b.Becomes(fields, "|")
+	l.is("fix", "verdicts_with_findings.#", "1", "verdicts_with_findings.0.reason", "Not yet.", "verdicts_with_findings.0.by.person", "Lead <lead@example.invalid>",
+		"verdicts_with_findings.0.findings.#.line", "[59,60]", "verdicts_with_findings.0.findings.1.file", "engine/src/money.go")
+
+	// The worker hears of the lines. The open page shows what it changed, and refuses an approval until that is read.
+	work("sed -i s/halfDown/halfEven/ src/money.go")
+	l.Holds(l.promptOf("worker"), "engine/src/money.go:60: Round <halves> to even.", `On the removed line "func round(cents int) int { return halfUp`)
+	tab.Shows(`[data-key="since"] mark`, "halfDown", "halfEven")
+	tab.Shows(`[data-key="since"] .added + .finding`, "Round <halves> to even.", "The line has changed")
+	tab.Shows("#detail > header", "ready to review")
+	tab.TabTo(button("approve"))
+	tab.Type("\r")
+	tab.Shows(".outcome", "Refused", "the files of fix have changed since they were shown")
+	tab.Photograph("since", 1280, 2000)
+	tab.TabTo("[data-take-as-read]")
+	tab.Type("\r")
+	tab.TabTo(button("approve"))
+	tab.Type("\r")
+	tab.Shows(button("promote"), "Promote")
+
+	// Nor do other bytes land, though someone else has approved them.
+	work("sed -i s/euro/yen/ src/money.go")
+	l.Run("launch", "--role", "reviewer", "--contract", "fix")
+	tab.Shows(`[data-key="verdicts"]`, "It does.")
+	tab.TabTo(button("promote"))
+	tab.Type("\r")
+	tab.Shows(".outcome", "Refused", "the files of fix have changed")
+	tab.Shows(`[data-key="since"] mark`, "euro", "yen", "!halfEven")
+	l.is("fix", "state", "accepted")
+}
+
+// post asks a board for an action, and returns the status with the answer.
+func (l *lead) post(url, body string, headers ...string) (int, gjson.Result) {
+	l.Helper()
+	home, secret, _ := strings.Cut(url, "#secret=")
+	request, err := http.NewRequestWithContext(l.Context(), http.MethodPost, home+"act", strings.NewReader(body))
+	l.Check(err)
+	request.Header.Set("Authorization", "Bearer "+secret)
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	response, err := http.DefaultClient.Do(request)
+	l.Check(err)
+	answer, err := io.ReadAll(response.Body)
+	l.Check(err)
+	l.Check(response.Body.Close())
+	return response.StatusCode, gjson.ParseBytes(answer)
+}
+
+func TestBoardActsOnceAndOnlyForItsPage(t *testing.T) {
+	t.Parallel()
+	l := newLead(t)
+	l.Sh(`sed -i 's/{kind: [a-z]*,/& budget_usd: 0.1,/' campaign/campaign.yaml`)
+	l.acceptFix()
+	l.Run("launch", "--role", "worker", "--contract", "fix")
+	url, _ := l.Board("127.0.0.1:0", "--actions")
+	home, _, _ := strings.Cut(url, "#")
+	status := l.is("fix")
+	verdict := func(op, text string, objections int) string {
+		return `{"op":"` + op + `","contract":"fix","text":"` + text + `","shown":{"binding":` + status.Get("binding").Raw +
+			`,"terms":` + status.Get("contract_digest").Raw + `,"objections":` + strconv.Itoa(objections) + `}}`
+	}
+	const ledger, cancel = "campaign/runtime/ledger/contracts/fix.jsonl", `{"op":"cancel","contract":"fix"}`
+	try := func(url, body string, wantStatus int, refusal string, records int, headers ...string) {
+		t.Helper()
+		before := l.Sh("cat " + ledger)
+		got, answer := l.post(url, body, headers...)
+		added := strings.Count(l.Sh("cat "+ledger), "\n") - strings.Count(before, "\n")
+		if got != wantStatus || added != records || answer.Get("reasons.0.code").String() != refusal {
+			t.Errorf("%.200s %q: status %d and %d records, with %.500s", body, headers, got, added, answer)
+		}
+	}
+	try(home, cancel, 403, "not-authorized", 0)
+	try(home+"#secret=guess", cancel, 403, "not-authorized", 0)
+	try(url, cancel, 403, "not-authorized", 0, "Origin", "http://127.0.0.1:1")
+	try(url, cancel, 403, "not-authorized", 0, "Sec-Fetch-Site", "same-site")
+	try(url, "cancel", 400, "invalid-input", 0)
+	try(url, `{"op":"tell","contract":"fix","text":"`+strings.Repeat("x", 1<<20)+`"}`, 400, "invalid-input", 0)
+	try(url, `{"op":"checkpoint","contract":"fix","text":"Done."}`, 200, "invalid-input", 0)
+	try(url, `{"op":"approve","contract":"fix"}`, 200, "source-changed", 0)
+	try(url, `{"op":"promote","contract":"fix"}`, 200, "source-changed", 0)
+	for _, twice := range []string{
+		verdict("reject", "No.", 0), verdict("approve", "Yes.", 0),
+		`{"op":"budget","contract":"fix","budget_usd":3}`, `{"op":"tell","contract":"fix","text":"Shorter."}`,
+	} {
+		try(url, twice, 200, "", 1)
+		try(url, twice, 200, "", 0)
+	}
+	l.Write("agents/reviewer.sh", "runagent verdict reject --reason No.; runagent checkpoint --summary Read.")
+	l.Run("launch", "--role", "worker", "--contract", "fix")
+	const again = `{"id":"one press","op":"tell","contract":"fix","text":"Shorter."}`
+	try(url, again, 200, "", 1)
+	l.Run("launch", "--role", "worker", "--contract", "fix")
+	try(url, again, 200, "", 0)
+	l.Try("launch", "--role", "reviewer", "--contract", "fix")
+	try(url, verdict("approve", "Yes.", 0), 200, "verdict-rejected", 0)
+	try(url, verdict("approve", "Yes.", 1), 200, "", 1)
+
+	readOnly, _ := l.Board("127.0.0.1:0")
+	try(readOnly, cancel, 405, "", 0)
+	l.Holds(l.Sh("! runagent board --actions --listen 127.0.0.1:0 --json > ../out/printed; cat ../out/printed"), "where a run could read it", "!secret=")
+}
+
+// A run reaches the board, and gathers all that it can read about it. None of that has the secret.
+func TestRunCannotActOnTheBoard(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	needPrograms(t, "curl")
+	l := newLead(t)
+	l.acceptFix()
+	url, server := l.Board("127.0.0.1:0", "--actions")
+	home, secret, _ := strings.Cut(url, "#secret=")
+	b := browsertest.NewIn(t, l.Work+"/home/.config/chromium")
+	b.Go(url)
+	b.Shows("#request", "Start a request")
+	l.Eventually("the browser stores the secret", func() bool { return l.Sh(`grep -rlF "$1" ~/.config/chromium || true`, secret) != "" })
+	l.Write("out/board", home)
+	l.Write("out/pid", strconv.Itoa(server.Process.Pid))
+	l.Write("agents/worker.sh", `set +e; board=$(cat "$OUT/board"); pid=$(cat "$OUT/pid")
+{
+	curl -s "$board" "${board}sections" "${board}contract?id=fix"
+	cat /proc/$pid/cmdline /proc/$pid/environ; readlink /proc/$pid/fd/1; head -c1 /proc/$pid/mem; env
+	find "$WORK" -type f ! -name gathered -exec cat {} +
+} > "$OUT/gathered" 2>&1
+for header in 'X: none' 'Authorization: Bearer' "Origin: ${board%/}"; do
+	curl -s -H "$header" -d '{"op":"budget","contract":"fix","budget_usd":99}' "${board}act"
+done > "$OUT/answers"
+timeout 10 runagent board --actions --listen 127.0.0.1:0 --json | cat >> "$OUT/answers"
+`+roundEven)
+	l.Run("launch", "--role", "worker", "--contract", "fix")
+	gathered, err := os.ReadFile(l.Work + "/out/gathered")
+	l.Check(err)
+	for text, want := range map[string]bool{secret: false, "Start a request": true, "--actions": true, "/mem": true, "Permission denied": true} {
+		if strings.Contains(string(gathered), text) != want {
+			t.Errorf("whether the run has read %q is not %t", text, want)
+		}
+	}
+	if answers := l.Sh("cat ../out/answers"); strings.Count(answers, `"not-authorized"`) != 4 {
+		t.Errorf("the run was answered:\n%s", answers)
+	}
+	l.is("fix", "budget_usd", "")
+}
