@@ -27,7 +27,7 @@ func TestBoardInChromium(t *testing.T) {
 	b := browsertest.New(t)
 	l, finish := busyCampaign(t)
 	url, server := l.Board("127.0.0.1:0")
-	b.Do(chromedp.Navigate(url))
+	b.Go(url)
 	b.Shows("#graph .node.working", "api-docs", "worker is working")
 	b.Shows("#timeline rect.running", "api-docs.r1")
 	b.Photograph("board", 1280, 990)

@@ -48,6 +48,8 @@ type outcome struct {
 	// Contract is the one that the action has made, if any.
 	Contract string   `json:"contract,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
+	// Started says that the work goes on after this answer.
+	Started bool `json:"started,omitempty"`
 	// HTML says the same for the page.
 	HTML template.HTML `json:"html"`
 }
@@ -104,6 +106,7 @@ func (a *Actions) admit(w http.ResponseWriter, r *http.Request) (req action, bod
 func (a *Actions) once(ctx context.Context, req action, key string) outcome {
 	try := sync.OnceValue(func() (result outcome) {
 		result.Set(a.do(ctx, req, &result))
+		result.Started = result.Started && result.OK
 		return result
 	})
 	if req.ID != "" {

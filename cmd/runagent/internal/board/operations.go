@@ -67,8 +67,10 @@ func (a *Actions) do(ctx context.Context, req action, result *outcome) error {
 	case "stop":
 		_, err = person.Stop(ctx, req.Run)
 	case "do":
+		result.Started = true
 		err = a.request(ctx, person, req, result)
 	case "revert":
+		result.Started = true
 		err = a.revert(ctx, person, req.Contract, result)
 	default:
 		err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent board --help", "the board has no action %.100q", req.Op))
