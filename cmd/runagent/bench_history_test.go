@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ import (
 // the others are its records chained anew under other ids.
 func historyLead(b testing.TB, n int) *lead {
 	b.Helper()
-	const model, runtime = "model0", "research/campaign/runtime/"
+	const model = "model0"
 	l := newLead(b)
 	l.acceptTrivial(model)
 	for range 13 {
@@ -26,30 +27,42 @@ func historyLead(b testing.TB, n int) *lead {
 	l.Run("check", model)
 	l.Run("launch", "--role", "reviewer", "--contract", model)
 	l.Run("promote", model)
+	if got := l.Sh(`grep -c '' "$1"`, "campaign/runtime/ledger/contracts/"+model+".jsonl"); got != "50" {
+		b.Fatalf("the model has %s records", got)
+	}
+	l.multiply(model, "copy", n)
+	return l
+}
+
+// multiply makes n contracts of one, by chaining its records anew under the ids PREFIX1 and so on.
+func (l *lead) multiply(model, prefix string, n int) {
+	l.Helper()
+	const runtime = "research/campaign/runtime/"
 	read := func(name string) string {
 		data, err := os.ReadFile(filepath.Join(l.Work, runtime, name))
 		l.Check(err)
 		return string(data)
 	}
 	records, index := read("ledger/contracts/"+model+".jsonl"), read("ledger/index.jsonl")
-	if got := strings.Count(records, "\n"); got != 50 {
-		b.Fatalf("the model has %d records", got)
+	var note string
+	for line := range strings.Lines(index) {
+		if strings.Contains(line, strconv.Quote(model)) {
+			note = line
+		}
 	}
-	logs, err := filepath.Glob(filepath.Join(l.Work, runtime, "logs", "*"))
+	logs, err := filepath.Glob(filepath.Join(l.Work, runtime, "logs", model+".*"))
 	l.Check(err)
-	notes := index
 	for i := 1; i < n; i++ {
-		id := fmt.Sprint("copy", i)
+		id := fmt.Sprint(prefix, i)
 		own := strings.ReplaceAll(records, model, id)
 		own = strings.ReplaceAll(own, gjson.Get(own, "data.contract_digest").String(), evidence.Digest([]byte(gjson.Get(own, "data.contract").Raw)))
 		first := l.chain(runtime, "contracts/"+id, own)
-		notes += strings.NewReplacer(model, id, gjson.Get(index, "data.first").String(), first).Replace(index)
+		index += strings.NewReplacer(model, id, gjson.Get(note, "data.first").String(), first).Replace(note)
 		for _, log := range logs {
 			l.Check(os.Link(log, strings.ReplaceAll(log, model, id)))
 		}
 	}
-	l.chain(runtime, "index", notes)
-	return l
+	l.chain(runtime, "index", index)
 }
 
 // chain numbers and hashes records anew, writes them with their head, and returns the first hash.
