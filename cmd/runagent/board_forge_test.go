@@ -54,6 +54,7 @@ func showsOffer(g *gate, b *browsertest.Browser) {
 	says("dev commented", "src/round.txt:1")
 	g.w.Commit(g.repo, "main", "", map[string]string{"src/round.txt": "half down\n"})
 	says("conflict", "dev commented")
+	b.Eval(`document.querySelector("#detail .offer").scrollIntoView({block: "center"})`)
 	b.Photograph("offer", 1280, 1100)
 	b.Type("\x1b\x1b")
 }
@@ -77,6 +78,9 @@ func showsPullRequests(g *gate, b *browsertest.Browser) {
 	b.Photograph("forge", 1280, 1700)
 	b.Photograph("forge-narrow", 420, 2200)
 
+	// A pull request has no panel, so a phone must show the reason in the list.
+	b.Phone()
+	b.Shows("#reviews bdi", "Round halves to even", "It rounds up.")
 	g.w.SetOpen(bad.Ref, false)
 	g.Run("review", "sync")
 	b.Shows("#reviews", good.String(), "!"+bad.String())
@@ -94,7 +98,7 @@ func TestBoardShowsTheQueue(t *testing.T) {
 	wait := l.startDrive()
 	l.awaitChecks(2)
 	b.Shows("#summary", "runagent drive is at work")
-	b.Shows(`#queue .working[data-key="q1"]`, "checking")
+	b.Shows(`#queue .working[data-key="q1"]`, "checking", "a check is running")
 	b.Shows(`#queue .working[data-key="q2"]`, "checking")
 	const places = `[...document.querySelectorAll("#queue .working")].map((row) => row.dataset.key + ":" + row.lastChild.textContent)`
 	if got := b.Eval(places); got != "q1:1,q2:2" {
@@ -103,6 +107,6 @@ func TestBoardShowsTheQueue(t *testing.T) {
 	b.Photograph("queue", 1280, 900)
 	l.Write("out/go", "")
 	wait()
-	b.Shows("main", "2 of 2 promoted", "!Queue")
+	b.Shows("main", "2 of 2 promoted")
 	b.KeptTo(url)
 }

@@ -18,7 +18,10 @@ func TestBoardOfThreeHundredContracts(t *testing.T) {
 
 	// A fresh page has all that the updates must come to.
 	fresh := b.Tab()
-	const sections = `[...document.querySelectorAll("main > section")].map((e) => e.outerHTML).join("\n")`
+	const sections = `(function spell(node) {
+		const attributes = [...node.attributes ?? []].map((a) => a.name + "=" + a.value).sort();
+		return node.data ?? "<" + [node.localName, ...attributes].join(" ") + ">" + [...node.childNodes].map(spell).join("") + "</>";
+	})(document.querySelector("main"))`
 	isAsFresh := func(after string) {
 		t.Helper()
 		fresh.Go(url)

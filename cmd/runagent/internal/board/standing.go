@@ -24,7 +24,7 @@ type standing struct {
 }
 
 func (s standing) same(other standing) bool {
-	sameCost := func(a, b *campaign.Run) bool { return reflect.DeepEqual(a.CostUSD, b.CostUSD) }
+	sameCost := func(a, b *campaign.Run) bool { return a == b || reflect.DeepEqual(a.CostUSD, b.CostUSD) }
 	return s.read == other.read && s.checking == other.checking && reflect.DeepEqual(s.step, other.step) &&
 		slices.EqualFunc(s.counted, other.counted, sameCost)
 }

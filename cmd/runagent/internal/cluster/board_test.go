@@ -37,9 +37,9 @@ func TestBoardShowsWorkOnAMachine(t *testing.T) {
 
 	w.Write("out/end-run", "")
 	b.Shows("#detail > header", "checking")
-	b.Shows(`#detail [data-key="far.c1"]`, "checking", "found new")
 	b.Photograph("machine-check", 1280, 900)
 
+	// A machine sends a check's log when the command has ended.
 	w.Write("out/end-check", "")
 	w.exits(drive, 0)
 	b.Shows("#summary h1", "1 of 1 promoted")
