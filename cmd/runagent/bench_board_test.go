@@ -72,7 +72,9 @@ func BenchmarkBoard(b *testing.B) {
 		contracts    int
 		views, polls []float64
 	}
-	report := func(of *board, value float64, unit string) { b.ReportMetric(value, fmt.Sprint(unit, "@", of.contracts)) }
+	report := func(of *board, value float64, unit string) {
+		b.ReportMetric(value, fmt.Sprint(unit, "@", of.contracts))
+	}
 	small, large := &board{contracts: 200}, &board{contracts: 2000}
 	both := []*board{small, large}
 	starts := map[*board]time.Duration{}
@@ -88,17 +90,20 @@ func BenchmarkBoard(b *testing.B) {
 	for b.Loop() {
 		for _, one := range both {
 			one.views = append(one.views, firstView(browser, one.url))
-			began := time.Now()
-			if answer := one.poll(); strings.TrimSpace(answer) != "[]" {
-				b.Fatalf("with no change, the board sent %.500s", answer)
-			}
-			one.polls = append(one.polls, time.Since(began).Seconds()*1000)
 		}
 		ratios = append(ratios, large.views[len(ratios)]/small.views[len(ratios)])
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(ratios), "view-ratio")
 	for _, one := range both {
+		// For long enough to meet a poll that works out again what depends on the time.
+		for end := time.Now().Add(7 * time.Second); time.Now().Before(end); time.Sleep(200 * time.Millisecond) {
+			began := time.Now()
+			if answer := one.poll(); strings.TrimSpace(answer) != "[]" {
+				b.Fatalf("with no change, the board sent %.500s", answer)
+			}
+			one.polls = append(one.polls, time.Since(began).Seconds()*1000)
+		}
 		report(one, starts[one].Seconds(), "start-s")
 		report(one, median(one.views), "view-ms")
 		report(one, median(one.polls), "poll-ms")
