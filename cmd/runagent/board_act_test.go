@@ -54,6 +54,10 @@ fi
 	b.Click("#detail " + button("do"))
 	b.Click(button("stop"))
 	b.Shows(`[data-key="`+requestID+`.r2"] > summary`, "incomplete")
+	b.Click(button("launch"))
+	b.Shows(button("stop"), requestID+".r3")
+	b.Click(button("stop"))
+	b.Shows(button("launch"), "Launch worker")
 	b.Click(`[data-key="tell"] summary`)
 	b.Click(`[data-key="tell"] textarea`)
 	b.Type("Keep it <short>.")
@@ -67,6 +71,11 @@ fi
 	b.Until(`document.documentElement.scrollWidth <= 390 && document.querySelector("#panel").scrollWidth <= 390`)
 	b.Photograph("phone", 390, 2000)
 	b.Phone()
+	b.Click(".line.added")
+	b.Type("Is this right?")
+	b.Click(button("promote"))
+	b.Shows(".outcome", "not sent them")
+	b.Click(".comment button")
 	b.Click(button("promote"))
 	b.Shows(`[data-key="landed"]`, "promoted by Lead")
 	l.Holds(l.Sh("git show main:src/round.txt"), "even")
@@ -82,7 +91,7 @@ fi
 	l.Run("contract", "submit", "../fix.yaml")
 	b.Open("fix")
 	l.Run("contract", "amend", "fix", "--add-write", "engine/README.md")
-	b.Shows(`[data-key="about"]`, "engine/README.md")
+	b.Shows(`[data-key="terms"] pre`, `"README.md"`, "verify/corpus.csv")
 	b.Click(button("accept"))
 	b.Shows(".outcome", "Refused", "amended since it was shown")
 	b.Click("[data-take-as-read]")
@@ -149,7 +158,7 @@ func TestBoardReviewByKeyboard(t *testing.T) {
 	tab.Shows(".finding", "Round <halves> to even.")
 	b.Becomes(fields, "|")
 	l.is("fix", "verdicts_with_findings.#", "1", "verdicts_with_findings.0.reason", "Not yet.", "verdicts_with_findings.0.by.person", "Lead <lead@example.invalid>",
-		"verdicts_with_findings.0.findings.#.line", "[59,60]", "verdicts_with_findings.0.findings.1.file", "engine/src/money.go")
+		"verdicts_with_findings.0.findings.#.line", "[60,60]", "verdicts_with_findings.0.findings.1.file", "engine/src/money.go")
 
 	// The worker hears of the lines. The open page shows what it changed, and refuses an approval until that is read.
 	work("sed -i s/halfDown/halfEven/ src/money.go")
@@ -176,6 +185,41 @@ func TestBoardReviewByKeyboard(t *testing.T) {
 	tab.Shows(".outcome", "Refused", "the files of fix have changed")
 	tab.Shows(`[data-key="since"] mark`, "euro", "yen", "!halfEven")
 	l.is("fix", "state", "accepted")
+}
+
+// What arrives while a contract is open does not pass for read, and a comment does not move to a line that only looks like its own.
+func TestBoardTakesNothingAsRead(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	b := browsertest.New(t)
+	l := newLead(t)
+	l.accept(plainContract("fix", "true"))
+	const file = "src/at-10:30:00.go"
+	l.Write("agents/worker.sh", `printf 'func pay() {\nreturn nil\n}\nkept\nkept too\nend\n' > `+file+"\n"+waitForGo+
+		`printf 'func pay() {\nreturn err\n}\nkept\nkept too\nend\nreturn nil\n' > `+file+"\nrunagent checkpoint --summary Done.")
+	l.Write("agents/reviewer.sh", "runagent verdict reject --reason Unsafe.; runagent checkpoint --summary Read.")
+	finish := l.begin("launch", "--role", "worker", "--contract", "fix")
+	url, _ := l.Board("127.0.0.1:0", "--actions")
+	b.Go(url)
+	b.Open("fix")
+	b.Click(`.line[data-new="2"]`)
+	b.Type("Return the error.")
+	b.Click(`.line[data-new="5"]`)
+	b.Type("Keep it.")
+	finish()
+	l.Run("check", "fix")
+	l.Try("launch", "--role", "reviewer", "--contract", "fix")
+	b.Shows(".news", "Since you opened this")
+	b.Shows(`[data-key="verdicts"]`, "Unsafe.")
+	b.Click(button("approve"))
+	b.Shows(".outcome", "Refused", "the files of fix have changed", "someone has objected")
+	b.Click(`[data-key="since"] [data-take-as-read]`)
+	b.Click(button("approve"))
+	b.Shows(".outcome", "Refused", "someone has objected", "!the files of fix have changed")
+	b.Click(button("reject"))
+	b.Shows(".outcome", "Rejected.")
+	l.is("fix", "verdicts_with_findings.0.findings.#.line", "[5]", "verdicts_with_findings.0.findings.0.file", "engine/"+file,
+		"verdicts_with_findings.0.reason", "engine/"+file+`, where it had "return nil": Return the error.`)
 }
 
 // post asks a board for an action, and returns the status with the answer.
@@ -244,6 +288,10 @@ func TestBoardActsOnceAndOnlyForItsPage(t *testing.T) {
 	l.Try("launch", "--role", "reviewer", "--contract", "fix")
 	try(url, verdict("approve", "Yes.", 0), 200, "verdict-rejected", 0)
 	try(url, verdict("approve", "Yes.", 1), 200, "", 1)
+	try(url, verdict("approve", "", 1), 200, "", 0)
+	try(url, verdict("approve", "Only for now.", 1), 200, "", 1)
+	l.Run("contract", "amend", "fix", "--add-write", "engine/README.md")
+	try(url, verdict("promote", "", 1), 200, "source-changed", 0)
 
 	readOnly, _ := l.Board("127.0.0.1:0")
 	try(readOnly, cancel, 405, "", 0)

@@ -89,6 +89,7 @@ runagent checkpoint --summary Done.`)
 	if first := b.Eval(`document.querySelector("#detail").textContent`); !strings.Contains(first, "yen") || b.Count("#detail .gate .unmet") == "0" {
 		t.Errorf("the first view after an edit has the old diff, or a green gate:\n%.2000s", first)
 	}
+	b.Shows("#detail > header", "cannot land")
 	b.Shows(`[data-key="since"] mark`, "euro", "yen", "!halfEven")
 	b.Click(`[data-key="since"] [data-take-as-read]`)
 	b.Until(`!document.querySelector('[data-key="since"]')`)

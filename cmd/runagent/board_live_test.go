@@ -40,14 +40,14 @@ func TestBoardFollowsWhatHasNoRecord(t *testing.T) {
 	b.Go(url + "#/" + long + "one")
 
 	l.Write("agents/worker.sh", `echo '{"type":"text","text":"I will read first."}'
-printf '%s\n' '{"type":"tool","text":"cat <<END\nits second line"}' '{"type":"cost","cost_usd":2.5}'
+printf '%s\n' '{"type":"tool","text":"cat '"$PWD"'/src\nits second line"}' '{"type":"cost","cost_usd":2.5}'
 `+waitForGo+`echo '{"type":"cost","cost_usd":3}'
 `+roundEven)
 	finish := l.begin("launch", "--role", "worker", "--contract", long+"one")
-	b.Shows(`[data-key="logs"] summary.working`, "$2.50", "!cost unknown")
+	b.Shows(`[data-key="ongoing"] summary.working`, "$2.50", "!cost unknown")
 	b.Shows("#spend .total", "$2.50")
 	b.Shows(`.conversation [data-kind="text"]`, "I will read first.")
-	b.Shows(".conversation :is(summary, pre)", "cat <<END", "!its second line")
+	b.Shows(".conversation :is(summary, pre)", "cat engine/src", "!its second line")
 	b.Click(".conversation summary")
 	b.Shows(".conversation pre", "its second line")
 	finish()

@@ -114,7 +114,8 @@ func (r Repo) FilesAt(ctx context.Context, commit string) (paths []string, err e
 // Diff writes a unified diff of two commits or trees, with paths shown as a/PREFIX/path.
 // It shows renames as such. With paths, it shows only those. It runs no external diff or textconv program.
 func (r Repo) Diff(ctx context.Context, from, to string, w io.Writer, prefix string, paths ...string) error {
-	cmd := r.whole(ctx, "diff-tree", "-r", "-p", "--find-renames", "--no-rename-empty", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", "--no-color",
+	cmd := r.whole(ctx, "-c", "diff.suppressBlankEmpty=false", "diff-tree", "-r", "-p", "--find-renames", "--no-rename-empty",
+		"--ignore-submodules=none", "--no-ext-diff", "--no-textconv", "--no-color",
 		"--src-prefix="+path.Join("a", prefix)+"/", "--dst-prefix="+path.Join("b", prefix)+"/", "--end-of-options", from, to, "--")
 	cmd.Args = append(cmd.Args, paths...)
 	_, err := execute(cmd, nil, w)

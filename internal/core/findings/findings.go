@@ -27,13 +27,14 @@ const (
 	maxTextBytes = 2000
 )
 
-var spelling = lazy.Regexp(`(?s)^(.+?): ?(-?\d+):(.*)$`)
+var spelling = lazy.Regexp(`(?s)^("(?:[^"\\]|\\.)*"|.+?): ?(-?\d+):(.*)$`)
 
 func invalid(format string, args ...any) schema.Reason {
 	return schema.Because(schema.InvalidInput, "runagent verdict --help", format, args...)
 }
 
-// Parse reads findings that are spelled PATH:LINE:TEXT, and drops repeats. Each File is still as it was typed.
+// Parse reads findings that are spelled PATH:LINE:TEXT, and drops repeats. A PATH may be in double quotes,
+// as one with colons must be. Each File is otherwise as it was typed.
 func Parse(typed []string) (all []state.Finding, err error) {
 	if len(typed) > mostFindings {
 		return nil, schema.Refuse(invalid("a verdict takes at most %d findings, and this has %d: give those that matter most", mostFindings, len(typed)))
@@ -44,6 +45,9 @@ func Parse(typed []string) (all []state.Finding, err error) {
 		if parts == nil {
 			reasons = append(reasons, invalid("the finding %.100q is not PATH:LINE:TEXT, as in \"src/round.go:12:This rounds up.\"", text))
 			continue
+		}
+		if plain, err := strconv.Unquote(parts[1]); err == nil && parts[1][0] == '"' {
+			parts[1] = plain
 		}
 		line, err := strconv.Atoi(parts[2])
 		finding := state.Finding{File: evidence.Path(parts[1]), Line: line, Text: strings.TrimSpace(parts[3])}

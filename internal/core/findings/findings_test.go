@@ -12,6 +12,7 @@ func TestParse(t *testing.T) {
 	for typed, want := range map[string]string{
 		"a.go:3:See b.go:4: it, too":      "a.go:3: See b.go:4: it, too",
 		" a b:c.go:3: Two\nlines. \r\n":   "a b:c.go:3: Two\nlines.",
+		`"a:1:b.go":3:Say "x":4: y`:       `a:1:b.go:3: Say "x":4: y`,
 		"a.go:Wrong":                      "is not PATH:LINE:TEXT",
 		":3:Wrong":                        "is not PATH:LINE:TEXT",
 		"a.go:3-5:Wrong":                  "is not PATH:LINE:TEXT",

@@ -8,6 +8,7 @@ import (
 	"html/template"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/runagent/runagent/campaign"
@@ -36,9 +37,6 @@ func NewActions(c *campaign.Campaign, by campaign.Caller) *Actions {
 	return &Actions{c: c, by: by, secret: rand.Text(), tried: map[string]func() outcome{}, errands: map[string]*errand{}}
 }
 
-// Fragment is what the board's URL needs at its end for the page to act. A browser sends it to no server.
-func (a *Actions) Fragment() string { return "#secret=" + a.secret }
-
 // wait returns once all that was started has ended, as it does soon after the board's context has.
 func (a *Actions) wait() { a.busy.Wait() }
 
@@ -48,10 +46,16 @@ type outcome struct {
 	// Contract is the one that the action has made, if any.
 	Contract string   `json:"contract,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
-	// Started says that the work goes on after this answer.
-	Started bool `json:"started,omitempty"`
+	// Done says in a few words what was done, if OK.
+	Done string `json:"-"`
 	// HTML says the same for the page.
 	HTML template.HTML `json:"html"`
+}
+
+var done = map[string]string{
+	"accept": "Accepted.", "cancel": "Cancelled.", "tell": "The direction is recorded.", "resolve": "Decided.", "budget": "The budget is set.",
+	"approve": "Approved.", "reject": "Rejected. The worker hears why in its next run.", "promote": "It has passed the gate.",
+	"rebase": "Rebased.", "stop": "Stopped. Its work is kept.", "do": "Taken up.", "launch": "Taken up.", "revert": "Taken up.",
 }
 
 // mostRequestBytes has room for a reason and all the findings that a verdict takes. keptOutcomes bounds tried.
@@ -106,18 +110,25 @@ func (a *Actions) admit(w http.ResponseWriter, r *http.Request) (req action, bod
 func (a *Actions) once(ctx context.Context, req action, key string) outcome {
 	try := sync.OnceValue(func() (result outcome) {
 		result.Set(a.do(ctx, req, &result))
-		result.Started = result.Started && result.OK
+		result.Done = done[req.Op]
 		return result
 	})
-	if req.ID != "" {
-		a.mu.Lock()
-		if earlier := a.tried[key]; earlier != nil {
-			try = earlier
-		} else if len(a.tried) >= keptOutcomes {
+	if req.ID == "" {
+		return try()
+	}
+	a.mu.Lock()
+	earlier := a.tried[key]
+	if earlier == nil {
+		if len(a.tried) >= keptOutcomes {
 			clear(a.tried)
 		}
 		a.tried[key] = try
-		a.mu.Unlock()
 	}
-	return try()
+	a.mu.Unlock()
+	if earlier == nil {
+		return try()
+	}
+	result := earlier()
+	result.Notes = append(slices.Clone(result.Notes), "This is the answer to an earlier press, which had not arrived. Nothing was done again.")
+	return result
 }

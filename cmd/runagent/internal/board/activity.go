@@ -47,7 +47,7 @@ func activitiesOf(s *snapshot, k *contract, room int) (all []activity) {
 	var sizes []int
 	for i, a := range all {
 		if all[i].Log.Cut = true; i < shownLogs {
-			all[i].Log = readLog(s.c, a)
+			all[i].Log = readLog(s.c, k, a)
 			sizes = append(sizes, all[i].Log.wants)
 		}
 	}

@@ -14,6 +14,8 @@ import (
 // choices are the buttons that make sense for a contract now. They decide nothing: each operation has its own refusals.
 type choices struct {
 	Accept, CarryOn, Rebase, Tell, Judge, Revert bool
+	// Launch is the role whose run is the next step, where only a person may start that.
+	Launch string
 	// Land is the label of the button that promotes or offers, or "".
 	Land string
 	// Stuck is why the board could not take the contract further.
@@ -29,15 +31,19 @@ func (a *Actions) choicesOn(c *campaign.Campaign, d detail) *choices {
 	}
 	idle := d.Phase != working
 	lands := schedule.Lands(d.Action)
+	canRun := idle && !lands && d.Phase != waiting && d.Reason.Code != schema.BudgetSpent
 	needsRebase := func(condition promotion.Condition) bool {
 		return slices.ContainsFunc(condition.Reasons, func(r schema.Reason) bool { return r.Remedy == remedy.KindRebase })
 	}
 	offered := choices{
-		CarryOn: idle && !lands && d.Phase != waiting && (d.step.Automatic && !schedule.Driven(c, d.ID) || !d.step.Automatic && d.step.Role != ""),
+		CarryOn: canRun && d.step.Automatic && !schedule.Driven(c, d.ID),
 		Rebase:  idle && (d.Reason.Remedy == remedy.KindRebase || slices.ContainsFunc(d.Gate, needsRebase)),
 		Tell:    s.Pull == nil,
 		Judge:   d.snap != nil,
 		Stuck:   a.stuckOn(c, d.contract),
+	}
+	if canRun && !d.step.Automatic && s.Pull == nil {
+		offered.Launch = d.step.Role
 	}
 	if lands && state.LandsByPull(s, c.Config) {
 		offered.Land = "Offer as a pull request"

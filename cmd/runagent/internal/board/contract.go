@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
+
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/schema"
 )
@@ -78,16 +80,26 @@ func (c *contract) Doing() string {
 		return "reviewed"
 	case c.Open() && c.State.Stage() != campaign.Accepted || c.State.Stage() == campaign.Closed:
 		return string(c.State.Stage())
+	case c.awaitsLanding():
+		return "ready to land"
 	case c.Phase == ready:
 		return "ready to " + string(c.Action)
 	}
 	return c.Phase.Label()
 }
 
-// Cause is the code of its reason, but tells an escalation from a rejection.
+// awaitsLanding reports whether only a person's yes is left.
+func (c *contract) awaitsLanding() bool {
+	return c.Reason.Code == schema.ManualStartRequired && schedule.Lands(c.Action)
+}
+
+// Cause is the code of its reason, in other words where that would mislead.
 func (c *contract) Cause() string {
 	if c.Reason.Code == schema.VerdictRejected && c.Action == campaign.ToDecide {
 		return "escalated"
+	}
+	if c.awaitsLanding() {
+		return c.Doing()
 	}
 	return string(c.Reason.Code)
 }

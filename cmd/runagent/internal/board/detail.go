@@ -1,8 +1,13 @@
 package board
 
 import (
+	"encoding/json"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/runagent/runagent/cmd/runagent/internal/schedule"
+	"github.com/runagent/runagent/schema"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
@@ -46,13 +51,44 @@ type detail struct {
 	Choices *choices
 }
 
-// Busy reports whether a log is growing. The logs then come before the diff.
-func (d detail) Busy() bool { return slices.ContainsFunc(d.Activities, activity.Live) }
+// Ongoing are the activities whose logs are growing.
+func (d detail) Ongoing() []activity {
+	return slices.DeleteFunc(slices.Clone(d.Activities), func(a activity) bool { return !a.Live() })
+}
 
-// Settled reports whether there is work to read that no run is changing.
-func (d detail) Settled() bool {
-	writes := func(run *campaign.Run) bool { return run.Scope == roles.Write }
-	return d.snap != nil && len(d.files) > 0 && !slices.ContainsFunc(d.State.Live(), writes)
+// Ended are the others.
+func (d detail) Ended() []activity {
+	return slices.DeleteFunc(slices.Clone(d.Activities), activity.Live)
+}
+
+// Obstacle is the gate's first reason against work that the records call ready, as after an edit by hand. Otherwise it is nil.
+func (d detail) Obstacle() *schema.Reason {
+	for _, condition := range d.Gate {
+		if schedule.Lands(d.Action) && d.Phase != working && len(condition.Reasons) > 0 {
+			return &condition.Reasons[0]
+		}
+	}
+	return nil
+}
+
+// isBeingWritten reports whether a live run may change the files.
+func (d detail) isBeingWritten() bool {
+	return slices.ContainsFunc(d.State.Live(), func(run *campaign.Run) bool { return run.Scope == roles.Write })
+}
+
+// HidesCommits reports whether the diff is against HEAD, for want of a baseline.
+func (d detail) HidesCommits() bool {
+	return d.Open() && d.State.Recorded().Integrated && !d.State.Pinned()
+}
+
+// Terms are all that an acceptance or a verdict is under, as `runagent contract show --json` has them.
+func (d detail) Terms() (string, error) {
+	var terms strings.Builder
+	encoder := json.NewEncoder(&terms)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(d.State.Contract)
+	return terms.String(), err
 }
 
 // Commentable reports whether the diff's lines take comments.

@@ -18,7 +18,7 @@ func (r lineRange) Len() int { return r.To - r.From + 1 }
 type line struct {
 	Kind, Sign string
 	Old, New   int
-	// At is the line that a comment on it is about: for a removed line, the one before it.
+	// At is the line that a comment on it is about: for a removed line, the one in its place, or else the one before it.
 	At       int
 	Parts    []words
 	Findings []findings.Followed
@@ -82,7 +82,7 @@ func (f *diffFile) layOut(terms diffTerms, room int) {
 	}
 	for _, b := range f.Blocks {
 		if b.Changed {
-			markWords(b.Lines)
+			pairLines(b.Lines)
 		}
 	}
 }

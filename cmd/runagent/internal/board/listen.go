@@ -25,12 +25,11 @@ type Listener struct {
 
 	socket net.Listener
 	path   string
-	// name is the host as it was given, or this machine's.
+	// name is the host in the URL.
 	name string
 }
 
-// Listen takes an address of the form HOST:PORT, or refuses. The URL of one on loopback has its number,
-// since a name such as localhost also leads to an address at which a run may listen.
+// Listen takes an address of the form HOST:PORT, or refuses.
 func Listen(ctx context.Context, address string) (*Listener, error) {
 	const anyPort = "runagent board --listen 127.0.0.1:0"
 	host, port, err := net.SplitHostPort(address)
@@ -54,12 +53,18 @@ func Listen(ctx context.Context, address string) (*Listener, error) {
 			l.name = "localhost"
 		}
 	}
-	host = l.name
-	if !l.Exposed {
-		host = bound.IP.String()
-	}
-	l.URL = "http://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)) + l.path
+	l.URL = "http://" + net.JoinHostPort(l.name, strconv.Itoa(bound.Port)) + l.path
 	return l, nil
+}
+
+// ActingURL ends in the secret, as a fragment, which a browser sends to no server. On loopback it has the
+// address's number, since a name such as localhost also leads to an address at which a run may listen.
+func (l *Listener) ActingURL(actions *Actions) string {
+	url := l.URL
+	if !l.Exposed {
+		url = "http://" + l.socket.Addr().String() + l.path
+	}
+	return url + "#secret=" + actions.secret
 }
 
 // ours keeps out a web site that points its own name at this machine. Any port is fine, since a

@@ -43,7 +43,7 @@ type log struct {
 var spoken = []string{agent.KindText, agent.KindTool, agent.KindDenied, agent.KindError, agent.KindLog}
 
 // readLog gives a run's lines by their meaning, as `runagent logs` does. Colours and cursor movements are left out.
-func readLog(c *campaign.Campaign, a activity) (l log) {
+func readLog(c *campaign.Campaign, k *contract, a activity) (l log) {
 	limit := logBytes
 	if a.Run != nil && a.Live() {
 		limit = liveLogBytes
@@ -54,9 +54,14 @@ func readLog(c *campaign.Campaign, a activity) (l log) {
 			tail = whole
 		}
 	}
+	var places []string
+	for repo, dir := range k.State.Worktrees() {
+		places = append(places, dir, repo)
+	}
+	shorten := strings.NewReplacer(places...) // A worktree's path would fill a tool call's headline.
 	l.Conversation = a.Run != nil && !a.Run.Interactive && agent.Replay(a.Run.Runner, strings.NewReader(tail), func(e agent.Event) {
 		if e.Text != "" && slices.Contains(spoken, e.Kind) {
-			l.Entries = append(l.Entries, entry{Kind: e.Kind, Text: e.Text})
+			l.Entries = append(l.Entries, entry{Kind: e.Kind, Text: shorten.Replace(e.Text)})
 		}
 	}) == nil
 	if !l.Conversation {

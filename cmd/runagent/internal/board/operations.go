@@ -20,11 +20,13 @@ type action struct {
 	Contract string     `json:"contract"`
 	Shown    call.Shown `json:"shown"`
 	// Text is the request, the decision, the direction or the verdict's reason.
-	Text      string    `json:"text"`
-	Comments  []comment `json:"comments"`
-	Surprise  string    `json:"surprise"`
-	Run       string    `json:"run"`
-	BudgetUSD float64   `json:"budget_usd"`
+	Text     string    `json:"text"`
+	Comments []comment `json:"comments"`
+	Surprise string    `json:"surprise"`
+	// Runs counts those that the page showed, for a launch.
+	Runs      int     `json:"runs,string"`
+	Run       string  `json:"run"`
+	BudgetUSD float64 `json:"budget_usd"`
 }
 
 // comment is about a line of the file with this key.
@@ -67,10 +69,10 @@ func (a *Actions) do(ctx context.Context, req action, result *outcome) error {
 	case "stop":
 		_, err = person.Stop(ctx, req.Run)
 	case "do":
-		result.Started = true
 		err = a.request(ctx, person, req, result)
+	case "launch":
+		err = a.launch(ctx, person, req)
 	case "revert":
-		result.Started = true
 		err = a.revert(ctx, person, req.Contract, result)
 	default:
 		err = schema.Refuse(schema.Because(schema.InvalidInput, "runagent board --help", "the board has no action %.100q", req.Op))
@@ -83,11 +85,11 @@ func verdictOf(c *campaign.Campaign, req action) (call.Request, error) {
 	verdict := call.Request{Op: call.Verdict, Verdict: campaign.Judgement(req.Op), Text: strings.TrimSpace(req.Text)}
 	for _, comment := range req.Comments {
 		file, _ := url.QueryUnescape(comment.File) // What is no key names no file, and is refused as that.
-		verdict.Findings = append(verdict.Findings, fmt.Sprintf("%s:%d:%s", file, comment.Line, comment.Text))
+		verdict.Findings = append(verdict.Findings, fmt.Sprintf("%q:%d:%s", file, comment.Line, comment.Text))
 	}
 	switch {
 	case verdict.Verdict == campaign.Approve:
-		verdict.Text = cmp.Or(verdict.Text, "Read and approved on the board.")
+		verdict.Text = cmp.Or(verdict.Text, call.PlainApproval)
 	case len(verdict.Findings) > 0:
 		verdict.Text = cmp.Or(verdict.Text, "See the findings.")
 	case verdict.Text == "":
@@ -109,6 +111,8 @@ func land(ctx context.Context, person call.Person, req action) (notes []string, 
 	} else if req.Shown.Binding == "" {
 		return nil, schema.Refuse(schema.Because(schema.SourceChanged, campaign.Command("runagent", "diff", s.ID),
 			"the page has shown no files of %s, so it cannot land any", s.ID))
+	} else if amended := req.Shown.Amended(s); amended != nil {
+		return nil, schema.Refuse(amended...)
 	}
 	landing := call.Promotion{Contract: s.ID, Integrated: s.Recorded().Integrated, Binding: req.Shown.Binding}
 	if person.IsToBeOffered(landing) {
@@ -127,7 +131,7 @@ func (a *Actions) request(ctx context.Context, person call.Person, req action, r
 		if err != nil {
 			return err
 		}
-		return a.startErrand(ctx, person, ids, false)
+		return a.startErrand(ctx, person, errandPlan{ids: ids})
 	}
 	proposer := person
 	proposer.OnNote = func(note string) { result.Notes = append(result.Notes, note) }
@@ -136,7 +140,19 @@ func (a *Actions) request(ctx context.Context, person call.Person, req action, r
 		return err
 	}
 	result.Contract = ids[0]
-	return a.startErrand(ctx, person, ids, true)
+	return a.startErrand(ctx, person, errandPlan{ids: ids, accept: true})
+}
+
+// launch starts the run that is a contract's next step, and then carries on. If one has started since the page was shown, that will do.
+func (a *Actions) launch(ctx context.Context, person call.Person, req action) error {
+	status, err := person.Campaign.Status(ctx, req.Contract)
+	if err != nil || len(status.Runs) > req.Runs {
+		return err
+	} else if status.Step == nil || status.Step.Role == "" || status.Pull != nil {
+		return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "status", status.ID),
+			"the next step of %s is no run that the board starts", status.ID))
+	}
+	return a.startErrand(ctx, person, errandPlan{ids: []string{status.ID}, first: new(call.NextRun(status))})
 }
 
 // revert makes the contract that undoes one, and takes that as far as its landing.
@@ -149,5 +165,5 @@ func (a *Actions) revert(ctx context.Context, person call.Person, id string, res
 	for _, dependant := range dependants {
 		result.Notes = append(result.Notes, dependant.Warning(id))
 	}
-	return a.startErrand(ctx, person, []string{revert}, true)
+	return a.startErrand(ctx, person, errandPlan{ids: []string{revert}, accept: true})
 }

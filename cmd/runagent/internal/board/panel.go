@@ -48,7 +48,9 @@ func (s *server) panel(now *snapshot, k *contract, query url.Values) ([]part, er
 		d.Shown.Binding = own.snap.Binding
 	}
 	seen := query.Get("since")
-	if !query.Has("since") {
+	if d.isBeingWritten() {
+		seen = ""
+	} else if !query.Has("since") {
 		seen = lastJudged(k.State, by)
 	}
 	if d.Since = s.examiner.compare(now.c, k, own, seen); d.Since != nil {

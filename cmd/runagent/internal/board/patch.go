@@ -67,8 +67,11 @@ func (all *changedFiles) add(ctx context.Context, trees changes.Trees) error {
 		told[file.Path], told[file.RenamedFrom] = true, true
 		files = append(files, file)
 	}
-	if err := trees.Repo.Diff(ctx, trees.From, trees.To, &patchSplitter{left: files, room: mostOfRepo}, trees.Name); err != nil {
+	splitter := &patchSplitter{left: files, room: mostOfRepo}
+	if err := trees.Repo.Diff(ctx, trees.From, trees.To, splitter, trees.Name); err != nil {
 		return fmt.Errorf("read the patch of %s: %w", trees.Name, err)
+	} else if len(splitter.left) > 0 {
+		return fmt.Errorf("the patch of %s has fewer files than git has counted", trees.Name)
 	}
 	contents, err := trees.Repo.SmallBlobs(ctx, ids, mostOfFile, mostOfRepo)
 	if err != nil {
@@ -77,6 +80,11 @@ func (all *changedFiles) add(ctx context.Context, trees changes.Trees) error {
 	for i, file := range files {
 		file.content = contents[lookUp(counts[i].Path).ID]
 		file.Generated = file.isGenerated()
+		if strings.HasPrefix(file.content, lfsPointer) {
+			file.Notes = append(file.Notes, "Git LFS holds its content, which is not shown. These lines only point to it.")
+		} else if file.New && len(file.hunks) > 0 && endsInCRLF(string(file.hunks)) {
+			file.Notes = append(file.Notes, "Its lines end in CRLF.")
+		}
 	}
 	for _, name := range trees.Paths {
 		if name = name.In(trees.Name); !told[name] {
@@ -87,6 +95,8 @@ func (all *changedFiles) add(ctx context.Context, trees changes.Trees) error {
 	*all = append(*all, files...)
 	return nil
 }
+
+const lfsPointer = "version https://git-lfs.github.com/spec/"
 
 const silentNote = "It differs only in what git leaves out, such as line endings or a submodule's files."
 
@@ -153,7 +163,7 @@ func (p *patchSplitter) take(line []byte) error {
 
 func (p *patchSplitter) begin(header string) error {
 	p.inHunk = false
-	if header == p.header { // A file that has become a link, or the reverse, comes twice.
+	if header == p.header && p.file.Deleted { // A file that has become a link, or the reverse, comes twice.
 		return nil
 	} else if len(p.left) == 0 {
 		return errors.New("it has more files than git has counted")

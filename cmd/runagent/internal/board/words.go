@@ -16,24 +16,31 @@ type words struct {
 
 var word = lazy.Regexp(`[\pL\pN_]+|\s+|.`)
 
-// markWords pairs the removed lines of a block with the added ones that follow, and marks where each two differ.
-func markWords(lines []line) {
+// pairLines pairs the removed lines of a block with the added ones that follow.
+func pairLines(lines []line) {
 	removed := slices.IndexFunc(lines, func(l line) bool { return l.Sign == "+" })
-	for i := 0; i < removed && removed+i < len(lines); i++ {
-		old, now := &lines[i], &lines[removed+i]
-		if len(old.Parts[0].Text)+len(now.Parts[0].Text) > lineBytes {
-			continue
+	for i := range max(removed, 0) {
+		lines[i].At = lines[min(removed+i, len(lines)-1)].At
+		if removed+i < len(lines) {
+			markWords(&lines[i], &lines[removed+i])
 		}
-		before, after := word().FindAllString(old.Parts[0].Text, -1), word().FindAllString(now.Parts[0].Text, -1)
-		var gone, come []edits.Span
-		for _, hunk := range edits.Compare(before, after) {
-			gone, come = append(gone, hunk.Old), append(come, hunk.New)
-		}
-		oldParts, kept := cutAt(before, gone)
-		newParts, _ := cutAt(after, come)
-		if 4*kept >= min(len(old.Parts[0].Text), len(now.Parts[0].Text)) { // Or they are two lines that have little to do with each other.
-			old.Parts, now.Parts = oldParts, newParts
-		}
+	}
+}
+
+// markWords marks where two versions of a line differ.
+func markWords(old, now *line) {
+	if len(old.Parts[0].Text)+len(now.Parts[0].Text) > lineBytes {
+		return
+	}
+	before, after := word().FindAllString(old.Parts[0].Text, -1), word().FindAllString(now.Parts[0].Text, -1)
+	var gone, come []edits.Span
+	for _, hunk := range edits.Compare(before, after) {
+		gone, come = append(gone, hunk.Old), append(come, hunk.New)
+	}
+	oldParts, kept := cutAt(before, gone)
+	newParts, _ := cutAt(after, come)
+	if 4*kept >= min(len(old.Parts[0].Text), len(now.Parts[0].Text)) { // Or they are two lines that have little to do with each other.
+		old.Parts, now.Parts = oldParts, newParts
 	}
 }
 

@@ -115,12 +115,17 @@ func (p Person) restart(ctx context.Context, id string) error {
 	if !last.Stopped || step.Automatic || step.Role != last.Role {
 		return nil
 	}
-	req := launch.Request{Role: step.Role, Contract: id}
-	if step.Action == campaign.ToReview {
-		req.Prompt = ReviewRequest
-	}
-	if run, err := p.Launch(ctx, req); run == nil {
+	if run, err := p.Launch(ctx, NextRun(status)); run == nil {
 		return err
 	}
 	return nil
+}
+
+// NextRun is the launch for a contract whose next step is a run.
+func NextRun(status *campaign.Status) launch.Request {
+	req := launch.Request{Role: status.Step.Role, Contract: status.ID}
+	if status.Step.Action == campaign.ToReview {
+		req.Prompt = ReviewRequest
+	}
+	return req
 }

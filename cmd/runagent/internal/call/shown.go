@@ -19,6 +19,9 @@ type Shown struct {
 	Objections int `json:"objections"`
 }
 
+// PlainApproval is the reason of an approval on a page, where the person gives none.
+const PlainApproval = "Read and approved on the board."
+
 // ShownTo returns what a person sees who is shown a contract now, with the files of this binding.
 func ShownTo(by campaign.Caller, s *campaign.State, binding string) Shown {
 	shown := Shown{Binding: binding, Terms: s.Digest}
@@ -41,20 +44,28 @@ func AsShown(ctx context.Context, cfg campaign.Config, contract string, shown Sh
 	})
 }
 
+// Amended refuses if a contract's terms are no longer those that were shown.
+func (shown Shown) Amended(now *campaign.State) []schema.Reason {
+	if now.Digest == shown.Terms {
+		return nil
+	}
+	return []schema.Reason{schema.Because(schema.SourceChanged, campaign.Command("runagent", "contract", "show", now.ID),
+		"the contract %s was amended since it was shown", now.ID)}
+}
+
 // outdated gives the reasons why a decision is not about what was shown.
 func (shown Shown) outdated(now *state.State, record state.Record) (reasons []schema.Reason) {
 	verdict, judges := record.(state.Verdict)
 	_, accepts := record.(state.AcceptedRecord)
-	status := campaign.Command("runagent", "status", now.ID)
-	if (judges || accepts) && now.Digest != shown.Terms {
-		reasons = append(reasons, schema.Because(schema.SourceChanged, status, "the contract %s was amended since it was shown", now.ID))
+	if judges || accepts {
+		reasons = shown.Amended(now)
 	}
 	if judges && verdict.Source.Binding != shown.Binding {
 		reasons = append(reasons, schema.Because(schema.SourceChanged, campaign.Command("runagent", "diff", now.ID),
 			"the files of %s have changed since they were shown", now.ID))
 	}
 	if judges && verdict.Verdict == campaign.Approve && ShownTo(verdict.By, now, "").Objections != shown.Objections {
-		reasons = append(reasons, schema.Because(schema.VerdictRejected, status,
+		reasons = append(reasons, schema.Because(schema.VerdictRejected, campaign.Command("runagent", "status", now.ID),
 			"someone has objected to %s since it was shown: read that before you overrule it", now.ID))
 	}
 	return reasons
@@ -79,7 +90,7 @@ func repeats(cfg campaign.Config, now *state.State, record state.Record) bool {
 		}
 		last := weighed[len(weighed)-1]
 		sameWords := last.Reason == record.Reason && slices.Equal(last.Findings, record.Findings)
-		onlyApproves := record.Verdict == campaign.Approve && len(record.Findings) == 0
+		onlyApproves := record.Reason == PlainApproval && len(record.Findings) == 0
 		return last.Counts && last.By == record.By && last.Verdict.Verdict == record.Verdict && (sameWords || onlyApproves)
 	}
 	return false

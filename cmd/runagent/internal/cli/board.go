@@ -78,7 +78,7 @@ func (a *app) serveBoard(ctx context.Context, c *campaign.Campaign, address stri
 			return
 		}
 		a.announce("The board is at %s\nWhoever has this URL acts as you. Paste it into your browser: a link that is clicked becomes an argument,\n"+
-			"which runs can read. Ctrl-C ends the board, and stops the runs that it has started.", listener.URL+actions.Fragment())
+			"which runs can read. Ctrl-C ends the board, and stops the runs that it has started.", listener.ActingURL(actions))
 	})
 }
 

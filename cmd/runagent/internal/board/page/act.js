@@ -12,15 +12,23 @@ let said;
 
 function placeOutcome() {
   const section = said?.contract === selected() && document.querySelector(`#detail > [data-key="${said.section}"]`);
-  if (section && said.element.parentNode !== section) section.append(said.element);
+  if (!section) return;
+  if (said.element.parentNode !== section) section.append(said.element);
+  if (document.activeElement === document.body) said.element.focus({ preventScroll: true }); // Its button is gone.
 }
 
-function tell(section, contract, ...content) {
+function dropOutcome() {
+  said = undefined;
   all(".outcome").forEach((earlier) => earlier.remove());
-  const element = own(make("div", { className: "outcome", role: "status" }, ...content));
-  said = contract ? { contract, section: section.dataset.key, element } : undefined;
-  if (said) placeOutcome();
-  else section.append(element);
+}
+
+// showOutcome puts content in a contract's section with a key or, with no contract, beneath the form for a request.
+function showOutcome(contract, key, content) {
+  dropOutcome();
+  const element = own(make("div", { className: "outcome", role: "status", tabIndex: -1 }, content));
+  if (contract) said = { contract, section: key, element };
+  else $("request").append(element);
+  placeOutcome();
   element.scrollIntoView({ block: "nearest" });
 }
 
@@ -46,8 +54,13 @@ function forgetSent(request, drafts, comments) {
 const underWay = new Set();
 
 async function act(form, op) {
-  const section = form.closest("section");
   const request = requestOf(form, op);
+  const { key } = form.closest("section").dataset;
+  const answerWith = (className, text) => showOutcome(request.contract, key, make("p", { className }, text));
+  if (op === "promote" && (recall(`draft/${request.contract}/verdict`) || commentsOn(request.contract).some((comment) => comment.text))) {
+    answerWith("refused", "You have written a reason or comments, and not sent them. Approve or reject with them, or remove them.");
+    return;
+  }
   const name = `unanswered/${request.contract}/${op}`;
   if (underWay.has(name)) return;
   underWay.add(name);
@@ -55,18 +68,17 @@ async function act(form, op) {
   remember(name, (request.id = recall(name) ?? newID()));
   const drafts = all("[data-draft]", form).map((field) => ["draft/" + field.dataset.draft, field.value]);
   const comments = commentsOn(request.contract);
-  tell(section, request.contract, make("p", { className: "muted" }, "Working…"));
+  answerWith("muted", "Working…");
   try {
     const answer = await fetch("act", { method: "POST", headers: { Authorization: "Bearer " + recall("secret") }, body: JSON.stringify(request) });
     const outcome = answer.headers.get("Content-Type") === "application/json" ? await answer.json() : { text: await answer.text() };
     remember(name, undefined);
     if (outcome.ok) forgetSent(request, drafts, comments);
-    if (outcome.ok && outcome.contract) location.hash = "#/" + outcome.contract;
-    const moved = outcome.ok && outcome.contract;
-    tell(moved ? { dataset: { key: "decide" } } : section, moved || request.contract, outcome.text ?? parse(outcome.html));
+    const made = outcome.ok && outcome.contract;
+    if (made) location.hash = "#/" + made;
+    showOutcome(made || request.contract, made ? "decide" : key, outcome.text ?? parse(outcome.html));
   } catch {
-    const text = "The board did not answer, so this may or may not be done. What you typed is kept, and pressing again does nothing twice.";
-    tell(section, request.contract, make("p", { className: "refused" }, text));
+    answerWith("refused", "The board did not answer, so this may or may not be done. What you typed is kept, and pressing again does nothing twice.");
   }
   underWay.delete(name);
   restoreDrafts();

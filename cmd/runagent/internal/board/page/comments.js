@@ -1,20 +1,27 @@
 // Keeps a person's comments on lines until a verdict takes them as its findings.
 //
-// A comment has its file's key and name, the line's kind and code, and the number that the line
-// has in the files of its binding. Once those change, it follows its code, or else is adrift.
+// A comment has its file's key and name, the line's kind and code, the code around it, and the number that
+// the line has in the files of its binding. Once those change, it follows its code, or else is adrift.
 
 const commentsOn = (contract) => recall("comments/" + contract) ?? [];
 const keepComments = (contract, comments) => remember("comments/" + contract, comments.length ? comments : undefined);
 const newID = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 const kindOf = (line) => (line.matches(".removed") ? "removed" : "present");
 const codeOf = (line) => line.querySelector("code").textContent;
-const canComment = (line) => line?.closest("[data-commentable]");
+// A file that is gone since the last look may be in neither the work nor its baseline.
+const canComment = (line) => line.closest("[data-commentable]") && !line.closest('[data-key="since"] .file:has(.tag.deleted)');
+
+// around is the code of the lines before and after one, in its own version of the file.
+function around(line) {
+  const lines = all(line.matches(".removed") ? ".line:not(.added)" : ".line:not(.removed)", line.closest(".patch"));
+  return [-1, 1].map((step) => lines[lines.indexOf(line) + step]).map((other) => (other ? codeOf(other) : "")).join("\n");
+}
 
 function addComment(line) {
   const comments = commentsOn(selected());
   const comment = {
     id: newID(), file: line.closest(".file").dataset.file, name: line.closest(".patch").dataset.name,
-    kind: kindOf(line), code: codeOf(line), line: Number(line.dataset.at), binding: showing().binding, text: "",
+    kind: kindOf(line), code: codeOf(line), around: around(line), line: Number(line.dataset.at), binding: showing().binding, text: "",
   };
   const earlier = comments.find((other) => other.binding === comment.binding && linesOf(other).includes(line));
   if (!earlier) keepComments(selected(), [...comments.filter((other) => other.text), comment]);
@@ -29,10 +36,11 @@ function linesLike(comment, section = "section") {
 }
 const linesOf = (comment) => linesLike(comment).filter((line) => Number(line.dataset.at) === comment.line);
 
-// carryOver moves a comment on other files to the one line that has its code, if there is just one.
+// carryOver moves a comment on other files to the line that has its code amid the same code: the only one, or that of its number.
 function carryOver(comment, binding) {
-  const lines = comment.binding === binding ? [] : linesLike(comment, '[data-key="diff"]');
-  return lines.length === 1 ? { ...comment, binding, line: Number(lines[0].dataset.at) } : comment;
+  const lines = comment.binding === binding ? [] : linesLike(comment, '[data-key="diff"]').filter((line) => around(line) === comment.around);
+  const line = lines.length === 1 ? lines[0] : lines.find((line) => Number(line.dataset.at) === comment.line);
+  return line ? { ...comment, binding, line: Number(line.dataset.at) } : comment;
 }
 
 function commentBox(comment) {

@@ -12,7 +12,7 @@ function selected() {
 
 // view is the reader's own side of the open panel:
 //   shown    what they have had before them, and what a decision of theirs names
-//   settled  whether that includes finished work; until then, shown follows the files
+//   hasWork  whether that includes a changed file; until then, shown follows the binding
 //   since    the binding that the changes are shown from: "" for none, undefined for the board's choice
 //   asked    the further lines that they have asked for
 //   again    whether the files are to be read anew
@@ -79,12 +79,12 @@ function noteChanges() {
   const now = showing();
   if (!now.terms) return;
   view.shown ??= now;
-  if (!view.settled) {
+  if (!view.hasWork) {
     view.shown.binding = now.binding;
-    view.settled = document.querySelector("#detail > header[data-settled]") !== null;
+    view.hasWork = Boolean(now.binding && document.querySelector('[data-key="diff"] .file'));
     const seen = recall("seen/" + view.id);
-    if (view.settled && seen && seen.binding !== now.binding) showChangesSince(seen.binding);
-    if (view.settled) remember("seen/" + view.id, { binding: now.binding, since: view.since });
+    if (view.hasWork && seen && seen.binding !== now.binding) showChangesSince(seen.binding);
+    if (view.hasWork) remember("seen/" + view.id, { binding: now.binding, since: view.since });
   }
   const filesChanged = now.binding && now.binding !== view.shown.binding;
   if (filesChanged) showChangesSince(view.shown.binding);
@@ -99,12 +99,13 @@ function noteChanges() {
   }
 }
 
-// takeAsRead makes what the panel has now the thing that a decision names.
-function takeAsRead() {
-  view.shown = showing();
+// takeAsRead makes what the panel has now the thing that a decision names. Only a notice tells of more than the files.
+function takeAsRead(button) {
+  view.shown = button.closest(".news") ? showing() : { ...view.shown, binding: showing().binding };
   remember("seen/" + view.id, { binding: view.shown.binding, since: "" });
   showChangesSince("");
   noteChanges();
+  dropOutcome();
   $("panel").focus({ preventScroll: true });
 }
 
@@ -115,14 +116,17 @@ function dismiss() {
 }
 
 addEventListener("click", ({ target }) => {
-  if (target.matches("[data-take-as-read]")) takeAsRead();
+  if (target.matches("[data-take-as-read]")) takeAsRead(target);
   if (target.matches("[data-go-to]")) document.querySelector(`#detail > [data-key="${target.dataset.goTo}"]`)?.scrollIntoView();
   if (!target.matches("[data-ask], [data-again]")) return;
   view.asked.push(...new URLSearchParams(target.dataset.ask));
   view.again ||= target.matches("[data-again]");
-  target.closest(".patch")?.focus({ preventScroll: true }); // The button is about to go.
+  target.closest(".file")?.querySelector(".patch")?.focus({ preventScroll: true }); // The button is about to go.
   view.refresh();
 });
+
+// A log follows its end until the reader scrolls away, or unfolds something in it.
+addEventListener("toggle", ({ target }) => target.matches(".log [open]") && (target.closest(".log").scrollTop ||= -2), true);
 
 addEventListener("keydown", ({ key, target }) => {
   if (key !== "Escape") return;
