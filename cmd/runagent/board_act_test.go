@@ -164,7 +164,7 @@ func TestBoardReviewByKeyboard(t *testing.T) {
 	work("sed -i s/halfDown/halfEven/ src/money.go")
 	l.Holds(l.promptOf("worker"), "engine/src/money.go:60: Round <halves> to even.", `On the removed line "func round(cents int) int { return halfUp`)
 	tab.Shows(`[data-key="since"] mark`, "halfDown", "halfEven")
-	tab.Shows(`[data-key="since"] .added + .finding`, "Round <halves> to even.", "The line has changed")
+	tab.Shows(`[data-key="since"] .added ~ .finding`, "Round <halves> to even.", "The line has changed")
 	tab.Shows("#detail > header", "ready to review")
 	tab.TabTo(button("approve"))
 	tab.Type("\r")

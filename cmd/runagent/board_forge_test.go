@@ -32,7 +32,7 @@ func showsOffer(g *gate, b *browsertest.Browser) {
 	b.Open("fix")
 	b.Shows(`#detail [value="promote"]`, "Offer as a pull request")
 	b.Click(`#detail [value="promote"]`)
-	b.Shows("#detail .outcome", "Done.")
+	b.Shows("#detail .outcome", "It has passed the gate.")
 	p := g.offered("fix")
 	if head := g.w.Head(p.Ref); head != p.head {
 		g.Fatalf("the forge has %s, and the offer %s", head, p.head)
@@ -107,6 +107,6 @@ func TestBoardShowsTheQueue(t *testing.T) {
 	b.Photograph("queue", 1280, 900)
 	l.Write("out/go", "")
 	wait()
-	b.Shows("main", "2 of 2 promoted")
+	b.Shows("main", "2 of 2 promoted", "!Queue")
 	b.KeptTo(url)
 }

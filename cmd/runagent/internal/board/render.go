@@ -86,7 +86,7 @@ func render(name string, view any) (part, error) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		}
 	}
-	return part{name, digest(out.String()), template.HTML(out.String())}, nil
+	return part{name, digest(name + "\n" + out.String()), template.HTML(out.String())}, nil
 }
 
 func renderSections(s *snapshot) ([]part, error) {
