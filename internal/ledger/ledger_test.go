@@ -199,7 +199,7 @@ func TestAnyChangedByteIsSeen(t *testing.T) {
 }
 
 func TestMissingFile(t *testing.T) {
-	for _, file := range []func(Store, string) string{Store.File, Store.headFile} {
+	for _, file := range []func(Store, string) string{Store.File, Store.HeadFile} {
 		s := filled(t, 2)
 		_, err := s.Append("contracts/a-b", noon, "note", nil)
 		must(t, errors.Join(err, os.Remove(file(s, stream))))

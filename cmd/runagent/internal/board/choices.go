@@ -42,7 +42,7 @@ func (a *Actions) choicesOn(c *campaign.Campaign, d detail) *choices {
 		Judge:   d.snap != nil,
 		Stuck:   a.stuckOn(c, d.contract),
 	}
-	if canRun && !d.step.Automatic && s.Pull == nil {
+	if canRun && !d.step.Automatic && s.Pull == nil && !a.hasErrand(d.ID) {
 		offered.Launch = d.step.Role
 	}
 	if lands && state.LandsByPull(s, c.Config) {

@@ -79,6 +79,13 @@ func (plan errandPlan) run(ctx context.Context, person call.Person) error {
 	return err
 }
 
+// hasErrand reports whether one is under way for a contract.
+func (a *Actions) hasErrand(id string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.errands[id] != nil && !a.errands[id].ended
+}
+
 // stuckOn says why the last errand could not take a contract further, where its next step does not.
 func (a *Actions) stuckOn(c *campaign.Campaign, k *contract) []schema.Reason {
 	a.mu.Lock()
