@@ -54,8 +54,9 @@ func (c crowd) drive(t testing.TB, n int) (*lead, int) {
 }
 
 func TestQueuePaysOnce(t *testing.T) {
+	onlyInCI(t)
 	t.Parallel()
-	n := sized(3, 12)
+	const n = 12
 	for _, c := range crowds {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

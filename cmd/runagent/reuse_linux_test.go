@@ -140,6 +140,7 @@ func TestSetupRunsAgainWhenWhatShapesItChanges(t *testing.T) {
 }
 
 func TestSetupThatNeedsMoreRunsEachTime(t *testing.T) {
+	onlyInCI(t)
 	const (
 		fails   = "it fails with only its setup_inputs"
 		differs = "otherwise or not at all"
