@@ -58,6 +58,8 @@ func TestBoardInChromium(t *testing.T) {
 
 	b.Type("/tax person")
 	b.Until(`[...document.querySelectorAll("a.row:not([hidden]) b")].map((e) => e.textContent).join() === "tax-tables"`)
+	b.Do(chromedp.Reload())
+	b.Becomes(`document.querySelector("#filter").value`, "tax person")
 
 	l.Check(server.Process.Signal(os.Interrupt))
 	l.Check(server.Wait())

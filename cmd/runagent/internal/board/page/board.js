@@ -6,6 +6,8 @@ let refresh = () => {};
 
 // decorate adds what is the reader's own: the filter, and the contract that is picked out.
 function decorate() {
+  // In the history, the filter outlasts a reload and belongs to its tab alone.
+  if ((history.state?.filter ?? "") !== $("filter").value) history.replaceState({ filter: $("filter").value }, "");
   const words = $("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
   document.body.classList.toggle("filtered", words.length > 0);
   for (const row of all("[data-words]")) row.hidden = !words.every((word) => row.dataset.words.includes(word));
@@ -53,10 +55,8 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
-// The filter outlasts a reload, and belongs to its tab alone.
 $("filter").value = history.state?.filter ?? "";
 $("filter").addEventListener("input", () => {
-  history.replaceState({ filter: $("filter").value }, "");
   dismiss();
   decorate();
   refresh();
