@@ -43,14 +43,16 @@ func (c *Site) Size(id string) int64 { return statOf(c.Store.File(Stream(id))).S
 
 // Stamp changes with any write to a contract's records or to their head, also one that keeps their size and their time.
 type Stamp struct {
-	Size             int64
-	written, headSet unix.Timespec
+	Size int64 `json:"size"`
+	// Written and HeadSet are when each of the two files last changed, in nanoseconds.
+	Written int64 `json:"written"`
+	HeadSet int64 `json:"head_set"`
 }
 
 // Stamp is that of a contract's records now.
 func (c *Site) Stamp(id string) Stamp {
-	records := statOf(c.Store.File(Stream(id)))
-	return Stamp{records.Size, records.Ctim, statOf(c.Store.HeadFile(Stream(id))).Ctim}
+	records, head := statOf(c.Store.File(Stream(id))), statOf(c.Store.HeadFile(Stream(id)))
+	return Stamp{records.Size, records.Ctim.Nano(), head.Ctim.Nano()}
 }
 
 // statOf gives the size -1 for a file that cannot be found. Reading the contract says what is wrong.

@@ -55,14 +55,8 @@ type runCache struct {
 
 // cachedRuns are a contract's runs when its records had this stamp.
 type cachedRuns struct {
-	Stamp stamp        `json:"stamp"`
+	Stamp Stamp        `json:"stamp"`
 	Runs  []*state.Run `json:"runs"`
-}
-
-// stamp is zero for a stream that is not there.
-type stamp struct {
-	Size     int64 `json:"size"`
-	Modified int64 `json:"modified"`
 }
 
 // update returns what keep makes of each run, and how many contracts it had to read.
@@ -76,10 +70,7 @@ func (cache *runCache) update(c *Site, keep func(*state.Run) *state.Run) (all []
 	defer cache.Unlock()
 	current := make(map[string]cachedRuns, len(ids)+1)
 	for _, id := range append(ids, "") {
-		var now stamp
-		if info, err := os.Stat(c.Store.File(Stream(id))); err == nil {
-			now = stamp{info.Size(), info.ModTime().UnixNano()}
-		}
+		now := c.Stamp(id)
 		cached, known := cache.byContract[id]
 		if !known || cached.Stamp != now {
 			s, err := c.Fold(id)

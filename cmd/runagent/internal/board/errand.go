@@ -22,6 +22,9 @@ type errand struct {
 	sizes  map[string]int64
 }
 
+// underWay is false of nil.
+func (e *errand) underWay() bool { return e != nil && !e.ended }
+
 // errandPlan says how an errand begins.
 type errandPlan struct {
 	ids    []string
@@ -35,19 +38,19 @@ func (a *Actions) startErrand(ctx context.Context, person call.Person, plan erra
 	ids := plan.ids
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if last := a.errands[ids[0]]; last != nil && !last.ended {
+	if a.errands[ids[0]].underWay() {
 		return nil
 	}
 	release, err := schedule.Claim(person.Campaign, ids)
 	if err != nil {
 		return err
 	}
-	for _, id := range ids {
-		if !plan.accept {
-			break
-		} else if err := person.Do(ctx, call.Request{Op: call.Accept, Contract: id}).Err(); err != nil {
-			release()
-			return err
+	if plan.accept {
+		for _, id := range ids {
+			if err := person.Do(ctx, call.Request{Op: call.Accept, Contract: id}).Err(); err != nil {
+				release()
+				return err
+			}
 		}
 	}
 	e := &errand{config: person.Campaign.Config, sizes: map[string]int64{}}
@@ -83,7 +86,7 @@ func (plan errandPlan) run(ctx context.Context, person call.Person) error {
 func (a *Actions) hasErrand(id string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.errands[id] != nil && !a.errands[id].ended
+	return a.errands[id].underWay()
 }
 
 // stuckOn says why the last errand could not take a contract further, where its next step does not.

@@ -43,7 +43,7 @@ func (s *server) panel(now *snapshot, k *contract, query url.Values) ([]part, er
 		by = s.actions.by
 		d.Choices = s.actions.choicesOn(now.c, d)
 	}
-	d.Shown = call.ShownTo(by, k.State, "")
+	d.Shown = call.ShownTo(by, k.State)
 	if own.snap != nil {
 		d.Shown.Binding = own.snap.Binding
 	}

@@ -22,9 +22,9 @@ type Shown struct {
 // PlainApproval is the reason of an approval on a page, where the person gives none.
 const PlainApproval = "Read and approved on the board."
 
-// ShownTo returns what a person sees who is shown a contract now, with the files of this binding.
-func ShownTo(by campaign.Caller, s *campaign.State, binding string) Shown {
-	shown := Shown{Binding: binding, Terms: s.Digest}
+// ShownTo returns what a person sees of a contract's records now. The binding is for whoever reads the files to set.
+func ShownTo(by campaign.Caller, s *campaign.State) Shown {
+	shown := Shown{Terms: s.Digest}
 	for _, verdict := range s.Verdicts {
 		if verdict.Verdict != campaign.Approve && verdict.By != by {
 			shown.Objections++
@@ -64,7 +64,7 @@ func (shown Shown) outdated(now *state.State, record state.Record) (reasons []sc
 		reasons = append(reasons, schema.Because(schema.SourceChanged, campaign.Command("runagent", "diff", now.ID),
 			"the files of %s have changed since they were shown", now.ID))
 	}
-	if judges && verdict.Verdict == campaign.Approve && ShownTo(verdict.By, now, "").Objections != shown.Objections {
+	if judges && verdict.Verdict == campaign.Approve && ShownTo(verdict.By, now).Objections != shown.Objections {
 		reasons = append(reasons, schema.Because(schema.VerdictRejected, campaign.Command("runagent", "status", now.ID),
 			"someone has objected to %s since it was shown: read that before you overrule it", now.ID))
 	}
