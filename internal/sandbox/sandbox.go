@@ -74,6 +74,7 @@ func Run(ctx context.Context, c Command) (exit int, err error) {
 	if json.NewDecoder(line.Report).Decode(&r) != nil {
 		// The supervisor was killed, so its work falls to us.
 		err := Sweep(context.WithoutCancel(ctx), c.Tag)
+		supervisor.AwaitExits()
 		_ = cmd.Wait()
 		return 128 + int(syscall.SIGKILL), err
 	}

@@ -20,6 +20,8 @@ type process struct {
 	identity
 	parent, group int
 	zombie        bool
+	// exiting says that the kernel is taking it apart. Only Linux tells.
+	exiting bool
 }
 
 // Alive reports whether a process exists and is no zombie.
@@ -90,6 +92,20 @@ func Sweep(ctx context.Context, tag string) error {
 		case <-ctx.Done():
 			return fmt.Errorf("wait for process %d to end: %w", left[0].pid, ctx.Err())
 		case <-time.After(poll):
+		}
+	}
+}
+
+// AwaitExits waits for the processes that are exiting now. A sweep cannot know those by their tag, as they have no
+// environment left. The first process of a sealed command is one once its supervisor is killed, and stays so until
+// the rest have ended. They may be anyone's, so none is signalled, and one that is stuck is given up on.
+func AwaitExits() {
+	const longest = time.Second
+	all, _ := processes() // The sweep has reported a failure to list them.
+	deadline := time.Now().Add(longest)
+	for _, p := range all {
+		for p.exiting && Alive(p.pid) && time.Now().Before(deadline) {
+			time.Sleep(poll)
 		}
 	}
 }

@@ -57,7 +57,8 @@ func inspect(pid int) (process, error) {
 	if err != nil {
 		return process{}, err
 	}
-	const state, parent, group, threads, started = 0, 1, 2, 17, 19
+	const state, parent, group, flags, threads, started = 0, 1, 2, 6, 17, 19
+	const exitingFlag = 4 // PF_EXITING
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if len(fields) <= started {
 		return process{}, fmt.Errorf("process %d: short status", pid)
@@ -71,6 +72,7 @@ func inspect(pid int) (process, error) {
 		parent:   int(number(parent)),
 		group:    int(number(group)),
 		zombie:   fields[state] == "Z" && number(threads) <= 1,
+		exiting:  number(flags)&exitingFlag != 0,
 	}, nil
 }
 
