@@ -193,16 +193,25 @@ func TestRevertWhatIsLeft(t *testing.T) {
 func TestRevertWhatLandedInTwoSteps(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()
-	l := newLead(t)
-	l.Write("agents/worker.sh", "mkdir ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
-	l.acceptFix()
-	l.Sh("runagent launch --role worker --contract fix; runagent check fix; runagent launch --role reviewer --contract fix")
-	l.Write("failing/git", "#!/bin/sh\n"+`case "$PWD $*" in */research\ *--ff-only*) exit 1;; esac; exec `+l.Sh("command -v git")+` "$@"`)
-	l.Sh(`chmod +x ../failing/git; PATH="$1/failing:$PATH" runagent promote fix || true`, l.Work)
-	l.is("fix", "half_landed", "true")
-	l.Sh("runagent rebase fix; runagent drive")
-	l.Run("revert", "fix", "--yes")
-	l.Holds(l.Sh("ls; cat ../engine/src/round.txt"), "!notes", "half up")
+	const first = "2030-01-01T00:00:00Z"
+	for name, second := range map[string]string{"the same commit again": first, "another commit": "2030-01-01T00:00:01Z"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLead(t)
+			at := func(date string) { l.Env = append(l.Env, "GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date) }
+			l.Write("agents/worker.sh", "mkdir ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
+			l.acceptFix()
+			l.Sh("runagent launch --role worker --contract fix; runagent check fix; runagent launch --role reviewer --contract fix")
+			l.Write("failing/git", "#!/bin/sh\n"+`case "$PWD $*" in */research\ *--ff-only*) exit 1;; esac; exec `+l.Sh("command -v git")+` "$@"`)
+			at(first)
+			l.Sh(`chmod +x ../failing/git; PATH="$1/failing:$PATH" runagent promote fix || true`, l.Work)
+			l.is("fix", "half_landed", "true")
+			at(second)
+			l.Sh("runagent rebase fix; runagent drive")
+			l.Run("revert", "fix", "--yes")
+			l.Holds(l.Sh("ls; cat ../engine/src/round.txt"), "!notes", "half up")
+		})
+	}
 }
 
 func TestRevertWithAConflict(t *testing.T) {

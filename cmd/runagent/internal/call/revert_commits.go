@@ -29,7 +29,11 @@ func landingsOf(ctx context.Context, at *site.Site, s *state.State) ([]state.Lan
 	interrupted, merges := state.BeforePromotion(s)
 	landings := slices.Clone(s.Promotion.Repos)
 	for _, l := range interrupted {
-		if _, listed := at.Config.Repos[l.Repo]; listed && l.From != l.To {
+		// A landing that is tried again within the second makes the very same commit.
+		counted := slices.ContainsFunc(landings, func(other state.Landing) bool {
+			return other.Repo == l.Repo && other.From == l.From && other.To == l.To
+		})
+		if _, listed := at.Config.Repos[l.Repo]; listed && l.From != l.To && !counted {
 			if on, err := landed.OnBranch(ctx, at, l); err != nil {
 				return nil, err
 			} else if on {
