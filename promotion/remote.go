@@ -5,12 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/runagent/runagent/campaign"
-	"github.com/runagent/runagent/internal/core/remedy"
-	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/core/yardstick"
 	"github.com/runagent/runagent/internal/testreport"
 	"github.com/runagent/runagent/schema"
@@ -103,50 +100,4 @@ func (l *nextLog) close() (err error) {
 		l.file = nil
 	}
 	return err
-}
-
-// HostChecks refuses unless a job's checks could run on this machine, and returns the function
-// that runs them. The job is about a stand-in campaign, and nothing is recorded.
-func HostChecks(ctx context.Context, job campaign.Job) (func(context.Context, campaign.Link) error, error) {
-	done := 0
-	r := &runner{
-		c: job.Campaign, s: job.State, snap: job.Source, criteria: job.State.Contract.Commands(), hosted: true, blamesWork: !job.Source.Integrated,
-		note: func(string) {}, onStart: func(campaign.Criterion) {},
-		nextLog: func() string { return state.Serial(job.State.ID, "c", done+1) },
-	}
-	var err error
-	r.in, err = checkSandbox(ctx, r.c, r.s)
-	return func(ctx context.Context, link campaign.Link) error {
-		r.onResult = func(_ campaign.Criterion, run yardstick.Run) error {
-			done++
-			if err := r.c.InputsChanged(ctx, r.s, r.snap.Subject); err != nil {
-				return err
-			}
-			return send(r.c, link, run)
-		}
-		return r.runHere(ctx)
-	}, err
-}
-
-// send gives the coordinator a command's log, its report and its result.
-func send(c *campaign.Campaign, link campaign.Link, run yardstick.Run) error {
-	log, err := os.Open(c.LogFile(run.Result.Log))
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(link.Log, log)
-	if err := errors.Join(err, log.Close()); err != nil {
-		return err
-	}
-	if run.Report != nil && link.OnTests != nil {
-		report, err := json.Marshal(run.Report)
-		if err != nil {
-			return err
-		}
-		if err := link.OnTests(report); err != nil {
-			return err
-		}
-	}
-	run.Result.Altered = remedy.Brief(run.Result.Altered)
-	return link.OnResult(run.Result)
 }

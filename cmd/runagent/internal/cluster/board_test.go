@@ -17,7 +17,7 @@ func TestBoardShowsWorkOnAMachine(t *testing.T) {
 	w.Write("out/worker.sh", `echo "working on $MACHINE"; until [ -e "$OUT/end-run" ]; do sleep 0.1; done
 		echo new > new.txt; runagent checkpoint --summary Done.`)
 	w.Write("far.yaml", `{id: far, goal: Work elsewhere., write: {engine: [new.txt]}, criteria: [{id: made, text: It is made., repo: engine,
-  run: 'test -e new.txt || exit 1; echo "found $(cat new.txt)"; until [ -e `+w.Work+`/out/end-check ]; do sleep 0.1; done'}]}`)
+  run: 'test -e new.txt || exit 1; echo "found $(cat new.txt)"; until [ -e `+w.Work+`/out/end-check ]; do sleep 0.1; done; echo ended'}]}`)
 	w.Run("contract", "submit", w.Work+"/far.yaml")
 	w.Run("contract", "accept", "far")
 	w.startTemporal()
@@ -37,12 +37,15 @@ func TestBoardShowsWorkOnAMachine(t *testing.T) {
 
 	w.Write("out/end-run", "")
 	b.Shows("#detail > header", "checking")
+	b.Shows(`#detail [data-key="far.c1"]`, "checking", "found new")
 	b.Photograph("machine-check", 1280, 900)
 
-	// A machine sends a check's log when the command has ended.
 	w.Write("out/end-check", "")
 	w.exits(drive, 0)
 	b.Shows("#summary h1", "1 of 1 promoted")
-	b.Shows(`#detail [data-key="far.c1"]`, "passed on m1", "found new")
+	b.Shows(`#detail [data-key="far.c1"]`, "passed on m1")
+	if log := w.Sh("cat campaign/runtime/logs/far.c1.log"); log != "found new\nended" {
+		t.Errorf("the log is %q", log)
+	}
 	b.KeptTo(url)
 }
