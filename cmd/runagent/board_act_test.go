@@ -337,3 +337,36 @@ timeout 10 runagent board --actions --listen 127.0.0.1:0 --json | cat >> "$OUT/a
 	}
 	l.is("fix", "budget_usd", "")
 }
+
+// A lead on a phone gets work going again that the campaign's budget and then a moved branch hold up.
+func TestBoardRaisesTheCampaignsBudgetAndRebases(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	b := browsertest.New(t)
+	l := newLead(t)
+	l.Sh(`echo 'budget_usd: 1 # a night' >> campaign/campaign.yaml; sed -i 's/{kind: [a-z]*,/& budget_usd: 1,/' campaign/campaign.yaml`)
+	l.acceptFix()
+	l.refuses("drive", "budget-spent", "runagent budget 2")
+	url, _ := l.Board("127.0.0.1:0", "--actions")
+	b.Phone()
+	b.Go(url)
+	b.Click("#needs .decide")
+	b.Click(`#detail [data-key="campaign-budget"] summary`)
+	b.Click(`#detail [data-key="campaign-budget"] [name="budget_usd"]`)
+	b.Type("9\r")
+	b.Shows("#detail .outcome", "The campaign's budget is set.", "campaign/campaign.yaml")
+	b.Click("#detail " + button("do"))
+	b.Shows(button("promote"), "Promote")
+	b.Type("\x1b\x1b")
+	b.Click(`#request [data-key="campaign-budget"] summary`)
+	b.Click(`#request [data-key="campaign-budget"] [name="budget_usd"]`)
+	b.Type("20\r")
+	b.Shows("#spend", "budget $20.00")
+	l.Holds(l.Sh("cat campaign/campaign.yaml"), "budget_usd: 20 # a night")
+
+	l.Sh("cd ../engine; echo half down > src/round.txt; git commit -qam Down")
+	b.Open("fix")
+	b.Click(button("rebase"))
+	b.Shows("#detail .outcome", "Rebased.")
+	b.Shows(`[data-key="diff"]`, "<<<<<<<", "half down", "half even")
+}

@@ -112,3 +112,24 @@ printf '%s\n' '{"type":"tool","text":"cat '"$PWD"'/src\nits second line"}' '{"ty
 	b.Shows("#contracts", "third", "!wages")
 	b.KeptTo(url)
 }
+
+// Where reading the files is slow, the page says how old its reading is, and reads again when asked.
+func TestBoardGivesAnOldReadingsAge(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	b := browsertest.New(t)
+	l := newLead(t)
+	l.acceptFix()
+	l.Run("launch", "--role", "worker", "--contract", "fix")
+	worktree := l.is("fix").Get("worktrees.engine").String()
+	l.Write("slow/git", "#!/bin/sh\nsleep 0.1; exec "+l.Sh("command -v git")+` "$@"`)
+	l.Env = append(l.Env, "PATH="+l.Work+"/slow:"+l.Sh("chmod +x ../slow/git; echo $PATH"))
+	url, _ := l.Board("127.0.0.1:0")
+	b.Go(url)
+	b.Open("fix")
+	b.Shows(`[data-key="diff"]`, "half even")
+	b.Shows("#detail .age", "The files were read", "ago")
+	l.Sh(`echo by hand > "$1"/src/round.txt`, worktree)
+	b.Click("[data-again]")
+	b.Shows(`[data-key="diff"]`, "by hand", "!half even")
+}

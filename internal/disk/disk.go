@@ -16,6 +16,15 @@ func WriteFile(path string, data []byte) error { return write(path, data, 0o644)
 // WritePrivate is [WriteFile] for a file that only its owner may read.
 func WritePrivate(path string, data []byte) error { return write(path, data, 0o600) }
 
+// Rewrite is [WriteFile] for a file that exists, and keeps its permissions.
+func Rewrite(path string, data []byte) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return write(path, data, info.Mode().Perm())
+}
+
 func write(path string, data []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
 	if err := MkdirAll(dir); err != nil {

@@ -53,7 +53,8 @@ type outcome struct {
 }
 
 var done = map[string]string{
-	"accept": "Accepted.", "cancel": "Cancelled.", "tell": "The direction is recorded.", "resolve": "Decided.", "budget": "The budget is set.",
+	"accept": "Accepted.", "cancel": "Cancelled.", "tell": "The direction is recorded.", "resolve": "Decided.",
+	"budget": "The budget is set.", "campaign-budget": "The campaign's budget is set.",
 	"approve": "Approved.", "reject": "Rejected. The worker hears why in its next run.", "promote": "It has passed the gate.",
 	"rebase": "Rebased.", "stop": "Stopped. Its work is kept.", "do": "Taken up.", "launch": "Taken up.", "revert": "Taken up.",
 }

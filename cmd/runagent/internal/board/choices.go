@@ -14,6 +14,8 @@ import (
 // choices are the buttons that make sense for a contract now. They decide nothing: each operation has its own refusals.
 type choices struct {
 	Accept, CarryOn, Rebase, Tell, Judge, Revert bool
+	// CampaignBudget says that a budget holds the contract up, and that the campaign has one.
+	CampaignBudget bool
 	// Launch is the role whose run is the next step, where only a person may start that.
 	Launch string
 	// Land is the label of the button that promotes or offers, or "".
@@ -42,6 +44,7 @@ func (a *Actions) choicesOn(c *campaign.Campaign, d detail) *choices {
 		Judge:   d.snap != nil,
 		Stuck:   a.stuckOn(c, d.contract),
 	}
+	offered.CampaignBudget = d.Reason.Code == schema.BudgetSpent && c.Config.BudgetUSD > 0
 	if canRun && !d.step.Automatic && s.Pull == nil && !a.hasErrand(d.ID) {
 		offered.Launch = d.step.Role
 	}

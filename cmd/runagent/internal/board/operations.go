@@ -56,6 +56,11 @@ func (a *Actions) do(ctx context.Context, req action, result *outcome) error {
 		return send(call.Request{Op: call.Resolve, Surprise: req.Surprise, Text: req.Text})
 	case "budget":
 		return send(call.Request{Op: call.Budget, BudgetUSD: req.BudgetUSD})
+	case "campaign-budget":
+		var note string
+		if note, err = person.SetCampaignBudget(req.BudgetUSD); err == nil {
+			result.Notes = []string{note}
+		}
 	case "approve", "reject":
 		verdict, err := verdictOf(c, req)
 		if err != nil {

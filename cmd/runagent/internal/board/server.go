@@ -120,7 +120,7 @@ func (s *server) answer(w http.ResponseWriter, query url.Values, name string) er
 
 // overview adds to the sections those that differ from one page or board to another.
 func (s *server) overview(now *snapshot, sections []part, query url.Values) ([]part, error) {
-	request, err := render("request", s.actions != nil)
+	request, err := render("request", struct{ Acts, HasBudget bool }{s.actions != nil, now.c.Config.BudgetUSD > 0})
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package call
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,7 +10,6 @@ import (
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/sandbox"
-	"github.com/runagent/runagent/roles"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -52,18 +50,5 @@ func (s Session) tell(ctx context.Context, id, text string) error {
 		}
 		direction.Digest, err = c.Put([]byte(direction.Text))
 		return direction, err
-	})
-}
-
-// budget changes what a contract's runs may cost, and nothing that a check or a verdict is about.
-func (s Session) budget(ctx context.Context, id string, usd float64) error {
-	if err := s.By.May(roles.Amend); err != nil {
-		return err
-	}
-	if !(usd > 0 && usd < math.Inf(1)) {
-		return schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract budget --help", "a budget is a number of dollars that is more than 0"))
-	}
-	return site.Of(s.Campaign).Update(ctx, id, func(now *state.State) (state.Record, error) {
-		return state.BudgetedRecord{By: s.By, BudgetUSD: usd}, schema.Refuse(state.RequireOpen(now)...)
 	})
 }

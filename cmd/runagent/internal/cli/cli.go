@@ -107,7 +107,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("start", "Start:", a.doCommand(), a.planCommand(), a.driveCommand(), a.demoCommand(), a.initCommand(), a.doctorCommand(), a.schemaCommand())
-	group("steer", "Steer:", a.tellCommand(), a.openCommand(), a.stopCommand(), a.revertCommand())
+	group("steer", "Steer:", a.tellCommand(), a.openCommand(), a.stopCommand(), a.campaignBudgetCommand(), a.revertCommand())
 	group("work", "Work, step by step:", a.contractCommand(), a.launchCommand(), a.checkpointCommand(), a.surpriseCommand(), a.mcpCommand(), a.clusterCommand())
 	group("land", "Prove and land:", a.checkCommand(), a.verdictCommand(), a.verifyCommand(), a.promoteCommand(), a.rebaseCommand(),
 		a.attestCommand(), a.auditCommand(), a.exportCommand(), a.keyCommand(), a.cleanCommand())

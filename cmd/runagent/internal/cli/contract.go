@@ -8,8 +8,6 @@ import (
 	"math"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +29,7 @@ func (a *app) contractCommand() *cobra.Command {
 		a.showCommand(),
 		a.editCommand(),
 		a.amendCommand(),
-		a.budgetCommand(),
+		a.contractBudgetCommand(),
 		a.contractIDCommand(call.Cancel, "Cancel a contract for good; its candidate stays on disk"),
 		a.fromIssueCommand(),
 		a.fromPRCommand(),
@@ -202,26 +200,6 @@ func (a *app) acceptCommand() *cobra.Command {
 		return acceptAll(cmd, ids)
 	}
 	return cmd
-}
-
-func (a *app) budgetCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "budget ID USD", Short: "Change what a contract's runs may cost; its checks and its review stand", Args: cobra.ExactArgs(2),
-		Example: "  runagent contract budget fix-rounding 5",
-		RunE: a.run(func(ctx context.Context, args []string) error {
-			usd, err := strconv.ParseFloat(strings.TrimPrefix(args[1], "$"), 64)
-			if err != nil || !(usd > 0 && usd < math.Inf(1)) || args[0] == "" {
-				return schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract budget --help",
-					"name the contract, and then a number of dollars that is more than 0, such as 5 or 2.50, and not %.100q", args[1]))
-			}
-			reply, err := a.call(ctx, call.Request{Op: call.Budget, Contract: args[0], BudgetUSD: usd})
-			if status := reply.Contract; err == nil {
-				a.out.line("%s may now cost %s in all, and has cost %s", bold.of("%s", status.ID), campaign.Spend{USD: status.BudgetUSD}, status.Spend)
-				a.printStep(status)
-			}
-			return err
-		}),
-	}
 }
 
 func (a *app) printEach(done *call.Reply) {

@@ -1,0 +1,44 @@
+package call
+
+import (
+	"context"
+	"math"
+
+	"github.com/runagent/runagent/internal/core/config"
+	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
+)
+
+// budget changes what a contract's runs may cost, and nothing that a check or a verdict is about.
+func (s Session) budget(ctx context.Context, id string, usd float64) error {
+	if err := s.By.May(roles.Amend); err != nil {
+		return err
+	}
+	if err := requireDollars(usd, "runagent contract budget --help"); err != nil {
+		return err
+	}
+	return site.Of(s.Campaign).Update(ctx, id, func(now *state.State) (state.Record, error) {
+		return state.BudgetedRecord{By: s.By, BudgetUSD: usd}, schema.Refuse(state.RequireOpen(now)...)
+	})
+}
+
+// SetCampaignBudget changes what all runs together may cost. The note says which file holds that.
+func (p Person) SetCampaignBudget(usd float64) (note string, err error) {
+	if err := requireDollars(usd, "runagent budget --help"); err != nil {
+		return "", err
+	}
+	file, err := config.SetBudget(p.Campaign.Config, usd)
+	if err != nil {
+		return "", err
+	}
+	return "It stands in " + file + ", which runagent does not commit.", nil
+}
+
+func requireDollars(usd float64, help string) error {
+	if usd > 0 && usd < math.Inf(1) {
+		return nil
+	}
+	return schema.Refuse(schema.Because(schema.InvalidInput, help, "a budget is a number of dollars that is more than 0"))
+}
