@@ -176,6 +176,12 @@ func (w *watchdog) overspent() bool {
 		return false
 	}
 	passed, _ := site.Of(w.l.c).Overspent() // The run's own allowance still binds, and the next launch reports damage.
+	if !passed {
+		return false
+	}
+	if now, err := w.l.c.Reopen(); err == nil { // The budget may have been raised since the launch.
+		passed, _ = site.Of(now).Overspent()
+	}
 	return passed
 }
 
