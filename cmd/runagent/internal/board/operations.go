@@ -120,13 +120,8 @@ func land(ctx context.Context, person call.Person, req action) (notes []string, 
 		return nil, schema.Refuse(amended...)
 	}
 	landing := call.Promotion{Contract: s.ID, Integrated: s.Recorded().Integrated, Binding: req.Shown.Binding}
-	if person.IsToBeOffered(landing) {
-		if _, notes, err = person.Offer(ctx, landing, nil); !call.LandsHere(err) {
-			return notes, err
-		}
-	}
-	_, notes, err = person.Promote(ctx, landing)
-	return notes, err
+	landed, err := person.Land(ctx, landing, nil)
+	return landed.Notes, err
 }
 
 // request is `runagent do` with no terminal: it starts on a new request, or carries on with a contract, and lands nothing.

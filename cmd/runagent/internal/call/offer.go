@@ -30,8 +30,28 @@ func (p Person) Offer(ctx context.Context, req Promotion, reviewers []string) (s
 	return status, notes, err
 }
 
-// IsToBeOffered reports whether a promotion means an offer, as the work lands through the forge.
-func (p Person) IsToBeOffered(req Promotion) bool {
+// Landed is what became of work that passed the gate.
+type Landed struct {
+	// Offered is the contract's status if the work went to the forge. Otherwise Promotion is set.
+	Offered   *campaign.Status
+	Promotion *campaign.Promotion
+	Notes     []string
+}
+
+// Land promotes the work or, where it lands through the forge, offers it and asks the reviewers for a review.
+func (p Person) Land(ctx context.Context, req Promotion, reviewers []string) (landed Landed, err error) {
+	if p.isToBeOffered(req) {
+		if landed.Offered, landed.Notes, err = p.Offer(ctx, req, reviewers); !LandsHere(err) {
+			return landed, err
+		}
+	} else if len(reviewers) > 0 {
+		return landed, schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(req.Contract, reviewers...), "--reviewer goes with --pr"))
+	}
+	landed.Promotion, landed.Notes, err = p.Promote(ctx, req)
+	return landed, err
+}
+
+func (p Person) isToBeOffered(req Promotion) bool {
 	s, err := p.Campaign.State(req.Contract)
 	return err == nil && !req.DryRun && !req.Integrated && !s.Closed() && s.Landing == nil && state.LandsByPull(s, p.Campaign.Config)
 }

@@ -42,7 +42,11 @@ func (a *app) promoteCommand() *cobra.Command {
 				return schema.Refuse(schema.Because(schema.InvalidInput, campaign.Command("runagent", "promote", id, "--dry-run"),
 					"--pr goes with neither --dry-run nor --integrated: a dry run without it passes the same gate"))
 			case asPull:
-				return a.offer(ctx, person, call.Promotion{Contract: id}, reviewers)
+				status, notes, err := person.Offer(ctx, call.Promotion{Contract: id}, reviewers)
+				if err == nil {
+					a.answerOffered(ctx, person.Campaign, status, notes, reviewers)
+				}
+				return err
 			}
 			return a.landing(ctx, person, call.Promotion{Contract: id, Integrated: t.integrated, DryRun: dryRun}, reviewers)
 		}),
@@ -53,23 +57,19 @@ func (a *app) promoteCommand() *cobra.Command {
 	return t.integratedFlag(t.argument(cmd))
 }
 
-// landing promotes the work or, where it lands through the forge, offers it.
 func (a *app) landing(ctx context.Context, person call.Person, req call.Promotion, reviewers []string) error {
-	if person.IsToBeOffered(req) {
-		if err := a.offer(ctx, person, req, reviewers); !call.LandsHere(err) {
-			return err
-		}
-	} else if len(reviewers) > 0 {
-		return schema.Refuse(schema.Because(schema.InvalidInput, offer.Command(req.Contract, reviewers...), "--reviewer goes with --pr"))
+	switch landed, err := person.Land(ctx, req, reviewers); {
+	case err != nil:
+		return err
+	case landed.Offered != nil:
+		a.answerOffered(ctx, person.Campaign, landed.Offered, landed.Notes, reviewers)
+	default:
+		a.answerPromoted(req, landed.Promotion, landed.Notes)
 	}
-	return a.promote(ctx, person, req)
+	return nil
 }
 
-func (a *app) promote(ctx context.Context, person call.Person, req call.Promotion) error {
-	promotion, notes, err := person.Promote(ctx, req)
-	if err != nil {
-		return err
-	}
+func (a *app) answerPromoted(req call.Promotion, promotion *campaign.Promotion, notes []string) {
 	a.result = &promoteResult{Promotion: promotion, Notes: notes}
 	done := "is promoted"
 	if req.DryRun {
@@ -80,7 +80,6 @@ func (a *app) promote(ctx context.Context, person call.Person, req call.Promotio
 	if req.DryRun && promotion.Landed.Binding != promotion.Reviewed.Binding {
 		a.out.line("  the result differs from the candidate, so promote will run the checks on it")
 	}
-	return nil
 }
 
 type offerResult struct {
@@ -88,12 +87,8 @@ type offerResult struct {
 	Offer *campaign.Offer `json:"offer,omitempty"`
 }
 
-func (a *app) offer(ctx context.Context, person call.Person, req call.Promotion, reviewers []string) error {
-	id := req.Contract
-	status, notes, err := person.Offer(ctx, req, reviewers)
-	if err != nil {
-		return err
-	}
+func (a *app) answerOffered(ctx context.Context, c *campaign.Campaign, status *campaign.Status, notes, reviewers []string) {
+	id := status.ID
 	a.result = &offerResult{promoteResult{Promotion: status.Promotion, Notes: notes}, status.Offer}
 	done := "passes the gate"
 	if status.Promotion != nil {
@@ -101,11 +96,10 @@ func (a *app) offer(ctx context.Context, person call.Person, req call.Promotion,
 	}
 	a.out.line("%s %s", bold.of("%s", id), green.of("%s", done))
 	a.printOffer(status.Offer)
-	if login := offer.Unasked(person.Campaign, reviewers); login != "" && status.Promotion == nil {
+	if login := offer.Unasked(c, reviewers); login != "" && status.Promotion == nil {
 		a.warn("the approver judges it only while someone in forge.opted_in is asked to review it: " + offer.Command(id, login))
 	}
-	a.printNext(ctx, person.Campaign, id)
-	return nil
+	a.printNext(ctx, c, id)
 }
 
 func (a *app) printPromotion(p *campaign.Promotion) {
