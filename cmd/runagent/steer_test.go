@@ -210,6 +210,8 @@ func TestRevertWhatLandedInTwoSteps(t *testing.T) {
 			l.Sh("runagent rebase fix; runagent drive")
 			l.Run("revert", "fix", "--yes")
 			l.Holds(l.Sh("ls; cat ../engine/src/round.txt"), "!notes", "half up")
+			// The diff has each step's part once, whatever has become of it.
+			l.Holds(l.Sh("runagent diff fix | grep '^+[hw]' | sort | tr -d '\\n'; echo ."), "+half even+why.", "!even+half")
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/runagent/runagent/evidence"
 	"github.com/runagent/runagent/internal/core/candidate"
+	"github.com/runagent/runagent/internal/core/landed"
 	"github.com/runagent/runagent/internal/core/pins"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
@@ -42,7 +43,7 @@ type Comparer struct {
 func (c Comparer) Work(ctx context.Context, integrated bool) (snap *state.Snapshot, err error) {
 	switch s := c.State; {
 	case s.Promotion != nil:
-		return nil, c.landed(ctx)
+		return nil, c.promoted(ctx)
 	case s.Pull != nil:
 		return nil, c.pull(ctx)
 	case !s.Pinned() && !integrated:
@@ -80,7 +81,16 @@ func (c Comparer) commits(ctx context.Context, name, from, to string) error {
 	return c.visit(ctx, Trees{Name: name, Repo: git.Repo{Dir: checkout.Dir}, From: from, To: to})
 }
 
-func (c Comparer) landed(ctx context.Context) error {
+func (c Comparer) promoted(ctx context.Context) error {
+	earlier, _, err := landed.Earlier(ctx, c.Site, c.State)
+	if err != nil {
+		return err
+	}
+	for _, l := range earlier {
+		if err := c.commits(ctx, l.Repo, l.From, l.To); err != nil {
+			return err
+		}
+	}
 	for _, l := range c.State.Promotion.Repos {
 		from, to := l.From, cmp.Or(l.Tree, l.To)
 		if c.State.Promotion.Integrated { // It made no commit of its own.

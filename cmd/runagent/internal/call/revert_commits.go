@@ -26,29 +26,13 @@ func landingsOf(ctx context.Context, at *site.Site, s *state.State) ([]state.Lan
 	case s.Promotion.Integrated:
 		return nil, leaveToWorker(s, "was merged by hand, so runagent does not know which commits are its work")
 	}
-	interrupted, merges := state.BeforePromotion(s)
-	landings := slices.Clone(s.Promotion.Repos)
-	for _, l := range interrupted {
-		// A landing that is tried again within the second makes the very same commit.
-		counted := slices.ContainsFunc(landings, func(other state.Landing) bool {
-			return other.Repo == l.Repo && other.From == l.From && other.To == l.To
-		})
-		if _, listed := at.Config.Repos[l.Repo]; listed && l.From != l.To && !counted {
-			if on, err := landed.OnBranch(ctx, at, l); err != nil {
-				return nil, err
-			} else if on {
-				landings = append(landings, l)
-			}
-		}
+	earlier, unknown, err := landed.Earlier(ctx, at, s)
+	if err != nil {
+		return nil, err
+	} else if unknown != nil {
+		return nil, leaveToWorker(s, "landed in part through "+unknown[0]+", and runagent does not know which of those changes are its work")
 	}
-	for _, merge := range merges {
-		if merge.Commit == "" || len(merge.Offered) == 0 {
-			return nil, leaveToWorker(s, "landed in part through "+merge.Name+", and runagent does not know which of those changes are its work")
-		}
-		landings = append(landings, state.Landing{
-			Repo: merge.Repo, Branch: merge.Branch, From: merge.Onto, To: merge.Commit, MergedOnto: merge.Onto, MergeCommit: merge.Commit,
-		})
-	}
+	landings := slices.Concat(s.Promotion.Repos, earlier)
 	if landings = slices.DeleteFunc(landings, func(l state.Landing) bool { return l.From == l.To }); len(landings) == 0 {
 		return refuse(status, "%s changed no file, so there is nothing to revert", s.ID)
 	}
