@@ -6,8 +6,7 @@ let refresh = () => {};
 
 // decorate adds what is the reader's own: the filter, and the contract that is picked out.
 function decorate() {
-  // In the history, the filter outlasts a reload and belongs to its tab alone.
-  if ((history.state?.filter ?? "") !== $("filter").value) history.replaceState({ filter: $("filter").value }, "");
+  if ((history.state?.filter ?? "") !== $("filter").value) keepInTab({ filter: $("filter").value });
   const words = $("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
   document.body.classList.toggle("filtered", words.length > 0);
   for (const row of all("[data-words]")) row.hidden = !words.every((word) => row.dataset.words.includes(word));

@@ -17,6 +17,9 @@ function remember(name, value) {
   else storage[storedAs(name)] = JSON.stringify(value);
 }
 
+// keepInTab adds to history.state, which outlasts a reload and belongs to one tab and one address.
+const keepInTab = (values) => history.replaceState({ ...history.state, ...values }, "");
+
 // restoreDrafts fills each field that has a data-draft with what was typed into it, and shows that.
 function restoreDrafts() {
   for (const field of all("[data-draft]")) {

@@ -52,8 +52,10 @@ async function look(of) {
   of.again = false;
   try {
     const parts = await ask("contract", query, [$("detail")], of.end.signal);
+    const first = !$("detail").dataset.digest;
     parts.forEach(apply);
     if (parts.length) dress();
+    if (first) $("panel").scrollTop = history.state?.scrolled ?? 0;
   } catch (error) {
     if (!of.end.signal.aborted && !$("detail").dataset.digest) say(error instanceof TypeError ? "The board does not answer." : error.message);
   }
@@ -123,6 +125,13 @@ addEventListener("click", ({ target }) => {
   view.again ||= target.matches("[data-again]");
   target.closest(".file")?.querySelector(".patch")?.focus({ preventScroll: true }); // The button is about to go.
   view.refresh();
+});
+
+// A phone reloads a tab that was left, so the reader's place is kept. Browsers limit how often the history may change.
+let keepPlace;
+$("panel").addEventListener("scroll", () => {
+  clearTimeout(keepPlace);
+  keepPlace = setTimeout(() => $("detail").dataset.digest && keepInTab({ scrolled: $("panel").scrollTop }), 300);
 });
 
 // A log follows its end until the reader scrolls away, or unfolds something in it.
