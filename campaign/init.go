@@ -39,7 +39,8 @@ type Created struct {
 	Written []string `json:"written"`
 	Kept    []string `json:"kept"`
 	Notes   []string `json:"notes"`
-	Next    string   `json:"next"`
+	// Next submits the example contract.
+	Next string `json:"next"`
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
@@ -97,7 +98,7 @@ func Init(ctx context.Context, home string, o InitOptions) (*Created, error) {
 	if len(c.Config.Criteria) > 0 {
 		advice = "`runagent doctor --checks` checks that every role would start, and that the tests pass and notice broken code."
 	}
-	created.Notes = append(created.Notes, advice+" Describe the first piece of work in "+example+".")
+	created.Notes = append(created.Notes, advice+" For a contract of your own writing, edit "+example+" and submit it with `runagent contract submit`.")
 	if err := c.site.Store.Prepare(); err != nil {
 		return nil, err
 	}

@@ -88,7 +88,8 @@ func (a *app) initCommand() *cobra.Command {
 			for _, note := range created.Notes {
 				a.out.line("%s", note)
 			}
-			a.out.next(created.Next)
+			a.out.line("To have a change made, checked and reviewed, run `runagent do \"WHAT YOU WANT\"`.")
+			a.out.next("runagent do --help")
 			return nil
 		}),
 	}
