@@ -59,7 +59,7 @@ func TestDoOnATerminal(t *testing.T) {
 	first.types("\x03").sees("the same command carries on").exits(1)
 
 	l.Write("out/go", "")
-	again := l.onTerminal("do", request).sees("carrying on", "engine/src/early.txt | +1 -0", "2 files changed", "ok   check check", "says approve", "3 runs", "Land it?")
+	again := l.onTerminal("do", request).sees("carrying on", "engine/src/early.txt | +1 -0", "2 files changed", "ok   check", "says approve", "3 runs", "Land it?")
 	again.types("d\n").sees("paged:+half even", "Land it?")
 	again.types("t\n").sees("Tell the worker:").types("keep it short\n").sees("5 runs", "Land it?")
 	l.Holds(l.promptOf("reviewer"), "keep it short")
@@ -267,6 +267,6 @@ func TestDoFromAFolderWithUncommittedWork(t *testing.T) {
 	l.Sh("echo mine >> README.md; touch SPEC.md built.o ../research/campaign/notes.txt")
 	l.Dir = filepath.Join(l.Dir, "src")
 	do := `runagent do "$1" --check 'grep -q even round.txt' $2 2>&1 || true`
-	l.Holds(l.Sh(do, request), "not committed: engine/README.md and 1 more\n", "!committed: research", "ok   check check")
+	l.Holds(l.Sh(do, request), "not committed: engine/README.md and 1 more\n", "!committed: research", "ok   check\n")
 	l.Holds(l.Sh(do, request, "--yes"), "carrying on", "is promoted")
 }

@@ -28,7 +28,7 @@ func (a *app) printWork(all []call.Work) {
 	}
 	printStats(a.out, work.Diff, shownPaths)
 	for _, check := range work.Checks {
-		a.out.line("%s check %s", mark(check.Passed, false), check.Criterion)
+		a.out.line("%s %s", mark(check.Passed, false), checkName(check.Criterion))
 		a.printRemarks(check.Remarks)
 		if output := work.Output[check.Criterion]; output != "" {
 			a.out.line("    | %s", output)
@@ -38,7 +38,7 @@ func (a *app) printWork(all []call.Work) {
 		}
 	}
 	for _, criterion := range work.Unchecked {
-		a.out.line("%s check %s has not run on these files", mark(false, true), criterion)
+		a.out.line("%s %s has not run on these files", mark(false, true), checkName(criterion))
 	}
 	if len(work.Checks)+len(work.Unchecked) == 0 {
 		a.out.line("%s no check has a command, so only the review judges this work: --check adds one", mark(false, true))
@@ -84,4 +84,12 @@ func (a *app) printTries(tries []call.Work) {
 			a.printRemarks(slices.DeleteFunc(slices.Clone(check.Remarks), func(remark campaign.Remark) bool { return !remark.Warns }))
 		}
 	}
+}
+
+// checkName calls a criterion a check, unless its id does, as do those from --check.
+func checkName(id string) string {
+	if slices.Contains(strings.Split(id, "-"), "check") {
+		return id
+	}
+	return "check " + id
 }
