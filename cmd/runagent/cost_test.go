@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,7 +68,7 @@ func TestRealClaudeShowsItsCostAsItGoes(t *testing.T) {
 	}
 	l.idle("fix")
 	overloaded := l.addRole("down", "worker", mockmodel.Step{Status: 529, Message: "Overloaded"})
-	l.addRole("real", "worker", l.shell("true"), l.shell("sleep 600"))
+	model := l.addRole("real", "worker", l.shell("true"), l.spendingStep())
 	l.Sh(`echo 'budget_usd: 5' >> campaign/campaign.yaml`)
 	said := l.Try("launch", "--role", "down", "--contract", "fix").Get("run.reasons.0.message").String()
 	if !strings.Contains(said, strings.TrimPrefix(overloaded.URL, "http://")) {
@@ -80,6 +82,29 @@ func TestRealClaudeShowsItsCostAsItGoes(t *testing.T) {
 	if run.Get("reasons.0.code").String() != "abandoned" || math.Abs(run.Get("cost_usd").Float()-oneAnswer) > 1e-9 || run.Get("cost_estimated").Bool() {
 		t.Errorf("run = %s", run)
 	}
+	// One answer is spent. The transcript is an answer behind, so it shows six of the eight that follow.
+	l.spendTogether(model, 6.5*oneAnswer)
+}
+
+// spendingStep takes a run through four answers, and then gives the others time to catch up. On the contract "fix" it only waits.
+func (l *realLead) spendingStep() mockmodel.Step {
+	return l.shell(fmt.Sprintf(`f=%s/out/$RUNAGENT_RUN; echo >> $f; test $RUNAGENT_CONTRACT != fix -a $(wc -l < $f) -lt 4 || sleep 60`, l.Work))
+}
+
+// spendTogether launches the role "real" on two contracts at once. The budget leaves each of them enough
+// for four answers, but not both. They may take one more, which was in flight.
+func (l *realLead) spendTogether(model *mockmodel.Server, budget float64) {
+	l.Sh(`sed -i "s/^budget_usd: .*/budget_usd: $1/" campaign/campaign.yaml`, fmt.Sprintf("%.6f", budget))
+	l.idle("a")
+	l.idle("b")
+	before := len(model.Requests())
+	l.Sh(`for id in a b; do runagent launch --role real --contract $id >/dev/null 2>&1 & done; wait`)
+	answers := len(slices.DeleteFunc(model.Requests()[before:], func(r mockmodel.Request) bool { return r.Step < 0 }))
+	a, b := l.is("a", "runs.0.reasons.0.code", "budget-spent"), l.is("b", "runs.0.reasons.0.code", "budget-spent")
+	l.Holds(a.Get("runs").Raw+b.Get("runs").Raw, "the runs together passed the campaign's budget_usd")
+	if answers > 9 {
+		l.Errorf("the two runs took %d answers", answers)
+	}
 }
 
 func TestRealCodexKeepsToABudgetByPrices(t *testing.T) {
@@ -90,7 +115,7 @@ func TestRealCodexKeepsToABudgetByPrices(t *testing.T) {
 		return
 	}
 	l.idle("fix")
-	l.addRole("real", "worker", l.shell("true"), l.shell("true"), l.shell("sleep 600"))
+	model := l.addRole("real", "worker", l.shell("true"), l.shell("true"), l.spendingStep())
 	l.Sh(`printf '%s\n' 'budget_usd: 0.5' 'prices: {mock/m1: {input: 1000, output: 5000}}' >> campaign/campaign.yaml`)
 	run := l.Try("launch", "--role", "real", "--contract", "fix").Get("run")
 	if run.Get("reasons.0.code").String() != "budget-spent" || math.Abs(run.Get("cost_usd").Float()-0.6) > 1e-9 ||
@@ -100,4 +125,5 @@ func TestRealCodexKeepsToABudgetByPrices(t *testing.T) {
 	if status := l.Sh("runagent status fix"); !strings.Contains(status, "$0.6000 (estimated)") {
 		t.Errorf("status shows no estimate:\n%s", status)
 	}
+	l.spendTogether(model, 0.6+7.5*0.2)
 }

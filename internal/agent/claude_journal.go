@@ -31,6 +31,7 @@ func claudeJournal(dir string, budget float64) *journal {
 		const noise = 1e-9
 		if used := min(entry.Attachment.Used-before, budget); !t.CostEstimated && used > *cmp.Or(t.CostUSD, new(0.0))+noise {
 			t.cost(used)
+			t.say(KindLog, "") // A request follows the note, so this cost is not the run's last word.
 		}
 	}}
 }
