@@ -54,6 +54,7 @@ func Admit(ctx context.Context, c *campaign.Campaign, role string, sameJob func(
 	// Another's probe may have ended since the first look.
 	if outage, err = outageOf(c, role); err != nil || outage.Probe != nil || time.Now().Before(due(outage, sameJob)) {
 		lock.Release()
+		tell() // A person's own command may have met the trouble, and no probe may be due for days.
 		return nil, outage.Last, err
 	}
 	return func() {
