@@ -6,7 +6,7 @@ import (
 
 // Event is something that an agent did.
 type Event struct {
-	// Kind is start, session, text, tool, denied, error, cost, estimate, step, quiet or log. The set may grow.
+	// Kind is start, session, text, tool, denied, error, trouble, cost, estimate, step, quiet or log. The set may grow.
 	Kind string `json:"kind"`
 	// Text is the agent's own, and may hold any character.
 	Text string `json:"text,omitempty"`

@@ -35,7 +35,7 @@ func (c *Campaign) StartRun(ctx context.Context, id string, start *RunStart, adm
 			return nil, err
 		}
 		start.ID = state.Serial(id, "r", len(s.Runs)+1)
-		_ = os.Remove(c.site.CostFile(start.ID)) // Records that were restored can give an id a second time.
+		c.site.ForgetReports(start.ID) // Records that were restored can give an id a second time.
 		lock, err = disk.Acquire(ctx, c.site.RunLock(start.ID))
 		return *start, err
 	})
@@ -115,7 +115,7 @@ func (c *Campaign) recordEnd(ctx context.Context, s *State, runID string, seen *
 	})
 	_ = os.Remove(c.stopFile(runID))
 	if err == nil {
-		_ = os.Remove(c.site.CostFile(runID))
+		c.site.ForgetReports(runID)
 	}
 	return run, err
 }

@@ -165,6 +165,11 @@ func (c *Campaign) recordedStatus(ctx context.Context, s *State) (*Status, error
 		return status, nil
 	}
 	status.Checking = c.site.Checking(s.ID)
+	if live := s.Live(); len(live) > 0 && status.Step.Action == ToWait {
+		if trouble := c.site.ReportedTrouble(live[0].ID); trouble != "" {
+			status.Step.Reason.Message += " (its provider is failing: " + trouble + ")"
+		}
+	}
 	if step := status.Step; step.NeedsPerson && step.Automatic && state.Held(s) == nil && c.Driven() {
 		step.NeedsPerson = false
 	} else if step.Automatic && state.Held(s) != nil && !c.Driven() { // A person may have mended it since, which leaves no record.

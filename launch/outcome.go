@@ -5,6 +5,7 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/internal/lazy"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -56,12 +57,26 @@ func (e ending) logs() string { return campaign.Command("runagent", "logs", e.ru
 // errors are the agent's own, whatever its exit code.
 func (e ending) errors() (reasons []schema.Reason) {
 	for _, message := range e.result.Errors {
-		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "the agent reported an error: %s", message))
+		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "%s", introduced(message)))
 	}
 	if reasons == nil && e.stopped == nil && e.run.Runner == "command" && !e.run.Interactive && e.result.Exit > 0 && e.result.Exit < 128 {
 		reasons = append(reasons, schema.Because(schema.AgentError, e.logs(), "the agent exited with code %d", e.result.Exit))
 	}
 	return reasons
+}
+
+var (
+	// ownSentence matches the errors that runagent words itself, which name whom they are about.
+	ownSentence = lazy.Regexp(`^the (?:provider|account|agent)\b`)
+	errorLabel  = lazy.Regexp(`^(?:API )?Error: `)
+)
+
+// introduced says whose error a message is, and says so once.
+func introduced(message string) string {
+	if ownSentence().MatchString(message) {
+		return message
+	}
+	return "the agent reported an error: " + errorLabel().ReplaceAllString(message, "")
 }
 
 func (e ending) unproved() []schema.Reason {

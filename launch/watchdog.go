@@ -45,6 +45,8 @@ type watchdog struct {
 	// cost is the last that was reported, and estimated says that it comes from the configuration's prices.
 	cost      *float64
 	estimated bool
+	// trouble is the provider's, as last reported.
+	trouble string
 
 	// asked is set if a person stopped the run, and redirected if a direction did. They may be read after finish.
 	asked, redirected bool
@@ -57,7 +59,7 @@ func (l *launcher) watch(ctx context.Context, earlier *watchdog) *watchdog {
 	w := &watchdog{l: l, began: time.Now()}
 	if earlier != nil {
 		w.began, w.steps, w.overdrawn = earlier.began, earlier.steps, earlier.overdrawn
-		w.cost, w.estimated = earlier.cost, earlier.estimated
+		w.cost, w.estimated, w.trouble = earlier.cost, earlier.estimated, earlier.trouble
 		w.heard()
 	}
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
@@ -143,6 +145,7 @@ func (w *watchdog) event(e campaign.Event) {
 			w.stop(schema.AgentUnfinished, "the run passed the role's max_steps of %d", w.l.role.MaxSteps)
 		}
 	}
+	w.reportTrouble(e)
 	// A run whose very last word passes its allowance has been paid for, and keeps its outcome.
 	// An estimate is not its word, though, and its next request may follow with no other event.
 	overdrawn := w.overdrawn
@@ -168,6 +171,21 @@ func (w *watchdog) report(e campaign.Event) {
 		w.l.emit(campaign.Event{Kind: agent.KindLog, Text: "other runs cannot see this one's cost: " + err.Error()})
 	}
 	w.overdrawn = w.overdrawn || w.overspent()
+}
+
+// reportTrouble lets `status` see that the provider is failing, until the model answers again.
+func (w *watchdog) reportTrouble(e campaign.Event) {
+	trouble := w.trouble
+	switch e.Kind {
+	case agent.KindTrouble:
+		trouble = e.Text
+	case agent.KindStep, agent.KindTool:
+		trouble = ""
+	}
+	// If it cannot be written, the next event tries again.
+	if trouble != w.trouble && site.Of(w.l.c).ReportTrouble(w.l.start.ID, trouble) == nil {
+		w.trouble = trouble
+	}
 }
 
 // overspent reports whether all runs together have passed the campaign's budget.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -26,6 +27,7 @@ func TestParkedJudgeIsNotAskedAgain(t *testing.T) {
 	onGitHubWithClone(t, func(g *gate) {
 		first, second := g.open(nil), g.open(nil)
 		g.Write("out/judge.sh", turnedAway(downForGood))
+		g.edit("1a notify: cat >> ../out/notices")
 		g.review(first, "wait by judge")
 		for range 4 {
 			g.Holds(g.Try("review", "sync").Get("reviews.#.reason").Raw, "provider is unavailable")
@@ -33,6 +35,7 @@ func TestParkedJudgeIsNotAskedAgain(t *testing.T) {
 		g.wantPilots(1)
 		g.stands(first)
 		g.stands(second)
+		g.Holds(g.Sh("cat ../out/notices"), `"contract":""`, "the role judge found its provider unavailable", `"next":"runagent logs r1"`)
 
 		// A person's own command is never held back, and one that is served ends the outage.
 		g.Write("out/judge.sh", turnedAway(`"exhausted":true`))
@@ -41,6 +44,15 @@ func TestParkedJudgeIsNotAskedAgain(t *testing.T) {
 		g.review(first, approved)
 		g.Run("review", "sync")
 		g.stands(second, second.head)
+
+		// The next outage is told of once more, by the program that meets it.
+		g.Write("out/judge.sh", turnedAway(`"exhausted":true`))
+		g.open(nil)
+		g.Try("review", "sync")
+		g.Try("review", "sync")
+		if told := g.Sh(`grep -o 'the role judge [a-z]* [a-z]*' ../out/notices`); told != "the role judge found its\nthe role judge is stopped" {
+			g.Errorf("notify heard of %q", told)
+		}
 	})
 }
 
@@ -101,8 +113,12 @@ func TestUnknownACPAgentIsJudgedByFacts(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()
 	l := newLead(t)
-	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Snag.", http.StatusForbidden) }))
+	var status atomic.Int32
+	status.Store(http.StatusForbidden)
+	snag := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Snag.", int(status.Load())) })
+	provider, corrected := httptest.NewServer(snag), httptest.NewServer(snag)
 	defer provider.Close()
+	defer corrected.Close()
 	l.Env = append(l.Env, "OPENAI_API_KEY=made-up-key-7f3a9c", "OPENAI_BASE_URL="+provider.URL+"/v1")
 	l.Write("out/acp.sh", plainACP)
 	for role, kind := range map[string]string{"maker": "worker", "critic": "reviewer", "lost": "worker"} {
@@ -115,16 +131,41 @@ func TestUnknownACPAgentIsJudgedByFacts(t *testing.T) {
 		return l.Try("launch", "--role", role, "--contract", "fix").Get("run").Raw
 	}
 	const checkpoint = "runagent checkpoint --summary Done.\n"
-	l.Holds(launch("maker", "touch "+engine+"/src/new\n"+checkpoint+"ask"), `"failed"`, "status 403: Snag.", "!unavailable")
+	l.Holds(launch("maker", "touch "+engine+"/src/new\n"+checkpoint+"ask"), `"failed"`, "status 403: Snag.", "!unavailable", "!reported an error")
 	l.Holds(launch("maker", "ask\n"+checkpoint), `"complete"`)
 	l.Holds(launch("critic", "runagent verdict approve --reason Fine.\n"+checkpoint), `"complete"`)
 	l.Holds(l.Run("status", "fix").Get("contract.step.action").String(), "promote")
 
-	// An address that has served the role is down. One that never has is for a person to look at.
+	// status shows a provider's trouble while the run lasts, and then says each cause once.
+	for id, role := range map[string]string{"old": "maker", "new": "lost"} {
+		l.accept(fmt.Sprintf(`{"id": %q, "goal": "Work.", "roles": {"worker": %q}, "write": {"engine": ["src/**"]}, "criteria": [{"id": "c", "text": "It is."}]}`, id, role))
+	}
+	step := func(id string) string { return l.Run("status", id).Get("contract.step.reason.message").String() }
+	status.Store(http.StatusPaymentRequired)
+	launch("maker", "ask")
+	l.Holds(step("old"), "the role maker is stopped, as its account's credit, quota or spend cap is used up (status 402: Snag.). No attempt")
+	launch("maker", checkpoint)
+	status.Store(529)
+	l.Write("out/maker.steps", "ask\nsleep 600")
+	l.Holds(l.Sh(`runagent launch --role maker --contract fix >/dev/null 2>&1 &
+		until runagent status | grep failing; do kill -0 $! || exit 1; sleep 0.1; done
+		runagent stop fix >/dev/null; wait`), "is working (its provider is failing: status 529: Snag.)")
+	launch("maker", checkpoint)
+
+	// An address that has served the role is down, or so it seems at first. One that never has is for a person to look at.
 	provider.Close()
-	l.Holds(launch("maker", "ask"), `"unavailable"`, "!unreachable")
+	address := provider.Listener.Addr().String()
+	l.Holds(launch("maker", "ask"), `"unavailable"`, "!unreachable", "nothing answers at "+address+": connection refused")
+	for range 6 { // The pause grows to minutes.
+		launch("maker", "ask")
+	}
+	l.Holds(step("old"), "the role maker still gets no answer at "+address+" (if that address is wrong, correct it and start `runagent drive` again)")
 	l.Holds(launch("lost", "ask"), `"unreachable"`)
-	l.accept(`{"id": "next", "goal": "Work.", "roles": {"worker": "lost"}, "write": {"engine": ["src/**"]}, "criteria": [{"id": "c", "text": "It is."}]}`)
-	l.Holds(l.Run("status", "next").Get("contract.step.reason.message").String(),
-		"the role lost is stopped", "nothing answers at "+provider.Listener.Addr().String())
+	l.Holds(step("new"), "the role lost is stopped, as nothing has ever answered at "+address+". No attempt")
+
+	// The advice works: a new drive does not wait out the pause.
+	l.Run("contract", "cancel", "fix")
+	l.Run("contract", "cancel", "new")
+	status.Store(http.StatusPaymentRequired)
+	l.Holds(l.Sh(`OPENAI_BASE_URL=$1 timeout 60 runagent drive 2>&1 || true`, corrected.URL+"/v1"), "old.r1 failed", "status 402")
 }

@@ -152,8 +152,23 @@ func (d *acpStream) failWith(code int, message string) {
 	if trouble := gateway.Classify(status, message); trouble != "" {
 		d.troubled(trouble, d.RetryAt) // The gateway may have seen a time.
 	} else if code == http.StatusUnauthorized || code == authRequired || acpRejected().MatchString(message) {
-		d.rejected(message)
+		d.rejected(inWords(message))
 		return
 	}
-	d.fail(message)
+	d.fail(inWords(message))
+}
+
+// inWords replaces the JSON that an error ends in with the message that it holds, if any.
+func inWords(message string) string {
+	lead, rest, _ := strings.Cut(message, "{")
+	var said struct {
+		Details string
+		Error   struct{ Message string }
+	}
+	_ = json.Unmarshal([]byte("{"+rest), &said) // Any other text stays as it is.
+	words := cmp.Or(said.Error.Message, said.Details)
+	if words == "" {
+		return message
+	}
+	return strings.TrimPrefix(lead, "Internal error ") + words // That is the protocol's name for any error at all.
 }

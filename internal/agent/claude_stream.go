@@ -175,8 +175,12 @@ func (d *claudeDecoder) system(e claudeEvent) bool {
 
 // retrying does not let the CLI sleep through a long Retry-After.
 func (d *claudeDecoder) retrying(e claudeEvent) {
-	d.say(KindLog, "retrying a request that failed: "+e.Error)
 	trouble := gateway.Classify(e.ErrorStatus, e.Error)
+	if trouble == "" {
+		d.say(KindLog, "retrying a request that failed: "+e.Error)
+	} else {
+		d.say(KindTrouble, e.Error)
+	}
 	if trouble == "" || e.RetryDelay <= patience.Milliseconds() {
 		d.troubled(trouble, d.resets)
 		return

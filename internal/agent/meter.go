@@ -155,10 +155,14 @@ func (m *meter) weigh(t *tally, a gateway.Answer, now time.Time) {
 	if a.Trouble == "" || m.last.Trouble == "" {
 		m.since, m.hopeless = now, time.Time{}
 	}
-	if a.Trouble != "" || m.last.Trouble != "" {
+	before := m.last
+	if m.last = a; a.Trouble != "" {
 		t.troubled(a.Trouble, a.RetryAt)
+		t.say(KindTrouble, t.short(m.problem(), maxReason))
+	} else if before.Trouble != "" {
+		t.recovered()
+		t.say(KindTrouble, "")
 	}
-	m.last = a
 	long := now.Sub(m.since) > patience || a.RetryAt != nil && a.RetryAt.Sub(m.since) > patience
 	switch {
 	case a.Trouble == "" || a.Trouble != gateway.Exhausted && !long:
@@ -181,7 +185,8 @@ func (m *meter) weigh(t *tally, a gateway.Answer, now time.Time) {
 func (m *meter) problem() string {
 	switch {
 	case m.last.Unreachable:
-		return fmt.Sprintf("nothing answers at %s: %s", cmp.Or(m.provider, "its address"), m.last.Problem)
+		steps := strings.Split(m.last.Problem, ": ") // Those before the last repeat the address.
+		return fmt.Sprintf("nothing answers at %s: %s", cmp.Or(m.provider, "its address"), steps[len(steps)-1])
 	case m.last.Cut:
 		return "the answer was cut short"
 	}

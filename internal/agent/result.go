@@ -12,8 +12,10 @@ const (
 	KindCost    = "cost"
 	// KindEstimate is KindCost for a total that comes from Spec.Prices.
 	KindEstimate = "estimate"
-	KindLog      = "log"
-	KindStep     = "step" // one answer of the model; it has no text
+	// KindTrouble says how a call to the provider has failed, which the agent may try again. With no text, one was served since.
+	KindTrouble = "trouble"
+	KindLog     = "log"
+	KindStep    = "step" // one answer of the model; it has no text
 )
 
 // Event is something that the agent did. Text is redacted and cut to a few kilobytes, but it is

@@ -262,3 +262,15 @@ func TestClaudeTranscriptCannotPassTheBudgetOrTheResult(t *testing.T) {
 		equal(t, script, sum.CostUSD, &want)
 	}
 }
+
+func TestErrorsAreShownInWords(t *testing.T) {
+	for message, want := range map[string]string{
+		`Internal error {"details":"402 No credit"}`:       "402 No credit",
+		`{"type":"error","error":{"message":"No credit"}}`: "No credit",
+		`got 400: {"error":{"message":"Too long"}}`:        "got 400: Too long",
+		`Internal error {"code":7}`:                        `Internal error {"code":7}`,
+		"a { b":                                            "a { b",
+	} {
+		equal(t, message, inWords(message), want)
+	}
+}

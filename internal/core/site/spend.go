@@ -15,8 +15,8 @@ type reportedCost struct {
 	Estimated bool     `json:"estimated,omitempty"`
 }
 
-// CostFile holds what a live run has reported.
-func (c *Site) CostFile(run string) string { return c.Runtime("cost", run) }
+// costFile holds what a live run has reported.
+func (c *Site) costFile(run string) string { return c.Runtime("cost", run) }
 
 // ReportCost notes what a live run has cost so far. Other runs' budgets count it, and the run keeps
 // it if it ends without a cost, as when its launcher dies.
@@ -25,7 +25,7 @@ func (c *Site) ReportCost(run string, usd float64, estimated bool) error {
 	if err != nil {
 		return err
 	}
-	return disk.WriteFile(c.CostFile(run), data)
+	return disk.WriteFile(c.costFile(run), data)
 }
 
 // AddReportedCost gives a result that has no cost the one that its run reported, if any.
@@ -34,7 +34,7 @@ func (c *Site) AddReportedCost(run string, result *state.RunResult) {
 		return
 	}
 	var cost reportedCost
-	if data, err := os.ReadFile(c.CostFile(run)); err == nil && json.Unmarshal(data, &cost) == nil && cost.USD != nil && *cost.USD >= 0 {
+	if data, err := os.ReadFile(c.costFile(run)); err == nil && json.Unmarshal(data, &cost) == nil && cost.USD != nil && *cost.USD >= 0 {
 		result.CostUSD, result.CostEstimated = cost.USD, cost.Estimated
 	}
 }

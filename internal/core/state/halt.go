@@ -23,30 +23,6 @@ func (o Outage) NeedsPerson() bool {
 	return StopsRole(o.Last) || o.Until.Sub(o.First.Ended) > LongestWait
 }
 
-// Reason says what the provider did and, if that has stopped the role, what a person is to mend.
-func (o Outage) Reason() schema.Reason {
-	run := o.Last
-	logs := remedy.Command("runagent", "logs", run.ID)
-	cause, cure := "its key or login is refused", "Mend that"
-	switch {
-	case run.Exhausted:
-		cause, cure = "its account's credit, quota or spend cap is used up", "Top the account up or raise its limit"
-	case run.Unreachable:
-		cause, cure = "its provider's address has never answered", "Correct the address or start that server"
-	case !run.Unauthorized:
-		what := "met a rate limit"
-		if run.Unavailable {
-			what = "found its provider unavailable"
-		}
-		return schema.Because(schema.AgentError, logs, aboutRole+"%s %s, and waits until %s", run.Role, what, o.Until.Local().Format(time.DateTime))
-	}
-	if len(run.Reasons) > 0 {
-		said := slices.IndexFunc(run.Reasons, func(r schema.Reason) bool { return r.Code == schema.AgentError })
-		cause += " (" + run.Reasons[max(said, 0)].Message + ")"
-	}
-	return schema.Because(schema.AgentError, logs, aboutRole+"%s is stopped, as %s. No attempt is spent. %s", run.Role, cause, cure)
-}
-
 // Planned is a contract and its next step, which is nil if it is closed.
 type Planned struct {
 	State *State

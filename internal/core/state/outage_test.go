@@ -10,6 +10,7 @@ import (
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/ledger"
 	"github.com/runagent/runagent/roles"
+	"github.com/runagent/runagent/schema"
 )
 
 var endings = map[string]RunResult{
@@ -173,6 +174,22 @@ func TestFallbackFillsNoRequiredPlace(t *testing.T) {
 		refusal := AdmitAutomatic(understudied, driver, facts.State, "two", facts.Now, ToReview)
 		if gate := Evaluate(facts).Gate(); (refusal == nil) != test.admitted || (gate == nil) != test.lands {
 			t.Errorf("%+v: the boundary says %v, and the gate %v", test, refusal, gate)
+		}
+	}
+}
+
+func TestStoppedRoleSaysItsCauseOnce(t *testing.T) {
+	for _, test := range []struct{ ending, said, want string }{
+		{"broke", "the agent reported an error: No credit", "is used up (No credit). No"},
+		{"broke", "the account's credit, quota or spend cap is used up (status 402: Pay (now)); the run was stopped rather than left to wait",
+			"as its account's credit, quota or spend cap is used up (status 402: Pay (now)). No"},
+		{"locked", "the provider rejected the key in KEY: 401: Invalid", "as the provider rejected the key in KEY (401: Invalid). No"},
+		{"locked", "the agent reported an error: Sign in", "as its key or login is refused (Sign in). No"},
+	} {
+		run := &Run{RunResult: endings[test.ending]}
+		run.Reasons = []schema.Reason{{Code: schema.AgentError, Message: test.said}}
+		if got := (Outage{First: run, Last: run}).Reason().Message; !strings.Contains(got, test.want) {
+			t.Errorf("%q gives %q", test.said, got)
 		}
 	}
 }

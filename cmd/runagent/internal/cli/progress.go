@@ -44,7 +44,7 @@ func printEvent(p *printer, stamp, kind, text string) {
 	if text == "" {
 		return
 	}
-	look := cmp.Or(map[string]style{"error": red, "denied": yellow}[kind], dim)
+	look := cmp.Or(map[string]style{"error": red, "denied": yellow, "trouble": yellow}[kind], dim)
 	p.line("  %s%s %s", dim.of("%s", stamp), look.of("%-7s", kind), text)
 }
 

@@ -3,10 +3,12 @@ package schedule
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/schema"
 )
@@ -42,7 +44,7 @@ func (d *driver) pauseRoles(f *facts, outages map[string]state.Outage) {
 }
 
 // pauseFor returns what an outage asks of its role now. A new drive, or a new configuration, gives a
-// stopped role one run at once, since the person may have mended the cause.
+// stopped role one run at once, since the person may have mended the cause. So it does where the address may be wrong.
 func (d *driver) pauseFor(o state.Outage, now time.Time) (p pause, paused bool) {
 	run := o.Last
 	p = pause{role: run.Role, until: o.Until}
@@ -58,7 +60,7 @@ func (d *driver) pauseFor(o state.Outage, now time.Time) (p pause, paused bool) 
 		reason.Message += ", which makes over 12 hours; a run of it that you launch, and that is served, ends the wait"
 	}
 	p.reasons = []schema.Reason{reason}
-	return p, p.lasts(now)
+	return p, p.lasts(now) && (state.SilentAddress(run) == "" || run.Ended.After(d.configured))
 }
 
 // whyStopped says what the provider answered, and what the person is to do.
@@ -92,8 +94,9 @@ func (d *driver) tellOfOutages(f facts) {
 			continue
 		}
 		d.toldOfRole[role] = !p.passing
-		if fallback := f.config.Roles[role].Fallback; fallback != "" {
-			d.Watcher.Warn(fmt.Errorf("%s. Meanwhile its fallback %s takes over where it may", p.reasons[0].Message, fallback))
+		fallbacks := config.Fallbacks(f.config, role)
+		if i := slices.IndexFunc(fallbacks, func(other string) bool { return f.outages[other].Last == nil }); i >= 0 {
+			d.Watcher.Warn(fmt.Errorf("%s. Meanwhile its fallback %s takes over where it may", p.reasons[0].Message, fallbacks[i]))
 		}
 		if run := f.outages[role].Last; !p.passing {
 			d.notify(state.ContractOf(run.ID), campaign.ToDecide, p.reasons[0])

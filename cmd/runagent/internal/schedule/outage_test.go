@@ -9,6 +9,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/schema"
 )
 
 // Three contracts wait for a worker whose every run is turned away, on a clock that moves by the minute.
@@ -61,6 +62,27 @@ func TestANightOfTrouble(t *testing.T) {
 		runs := fmt.Sprint([]int{len(open["a"].State.Runs), len(open["b"].State.Runs), len(open["c"].State.Runs)})
 		if runs != test.runs || asking != test.asking {
 			t.Errorf("%s: the runs are %s, and %d ask for a person", test.name, runs, asking)
+		}
+	}
+}
+
+func TestNewDriveTriesASilentAddressAtOnce(t *testing.T) {
+	ended := time.Unix(1e9, 0)
+	for _, test := range []struct {
+		problem    string
+		configured time.Duration // after the run's end
+		paused     bool
+	}{
+		{"nothing answers at llm.example: no such host", time.Second, false},
+		{"nothing answers at llm.example: no such host", -time.Second, true},
+		{"status 529: Overloaded", time.Second, true},
+	} {
+		run := &campaign.Run{Ended: ended, RunResult: campaign.RunResult{
+			Outcome: campaign.Failed, Unavailable: true, Reasons: []schema.Reason{{Message: "the provider is unavailable (" + test.problem + ")"}},
+		}}
+		d := &driver{configured: ended.Add(test.configured)}
+		if _, paused := d.pauseFor(state.Outage{First: run, Last: run, Until: ended.Add(time.Hour)}, ended.Add(time.Minute)); paused != test.paused {
+			t.Errorf("%+v: paused is %t", test, paused)
 		}
 	}
 }

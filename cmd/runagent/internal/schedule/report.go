@@ -92,6 +92,10 @@ func (d *driver) progress(row *Row, e launch.Event) {
 			d.noted[e.Text] = true
 			d.Watcher.Warn(errors.New(e.Text))
 		}
+	case "trouble":
+		if row.Doing = ""; e.Text != "" {
+			row.Doing = "its provider is failing: " + e.Text
+		}
 	case "text", "tool", "denied", "error", "quiet", "check":
 		row.Doing = e.Text
 		if e.Kind == "tool" {
