@@ -14,12 +14,17 @@ import (
 type fate struct {
 	// absent says that the branch has neither the commit nor a rewritten one with its changes.
 	absent bool
+	// asBefore goes with absent if each of its files is as it was before the commit.
+	asBefore bool
 	// pruned says that git no longer has the commit at all.
 	pruned bool
 	// reverted says that the branch has had the work, and has undone it. revert is the commit that says so, if one does.
 	reverted bool
 	revert   string
 }
+
+// leftNoTrace reports whether the branch is known to have nothing of the work.
+func (f fate) leftNoTrace() bool { return f.reverted || f.asBefore }
 
 // fates looks for the work of each span in the history of tip, and returns its fate by the span's To.
 // The number of git processes grows only with the commits that were rewritten or reverted.
@@ -109,7 +114,7 @@ func (h history) fateOf(ctx context.Context, span git.Span, changes []git.FileCh
 			rewritten, err = h.repo.HasEquivalent(ctx, h.tip, span)
 		}
 		if err != nil || !rewritten {
-			return fate{absent: true}, err
+			return fate{absent: true, asBefore: undone}, err
 		}
 	}
 	if undone {

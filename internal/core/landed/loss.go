@@ -22,6 +22,8 @@ type Loss struct {
 	// Removed is set where runagent put a commit on the branch, and the branch has lost that commit.
 	// Other work was reverted, or has yet to be pulled or committed.
 	Removed bool
+	// NoTrace says that the branch is known to have nothing of the work. Otherwise it may have some, in another form.
+	NoTrace bool
 	// final says that no command brings the work back, as when git no longer has the commit.
 	final bool
 }
@@ -79,6 +81,25 @@ func sortedPlaces(parts map[place][]part) []place {
 	return slices.SortedFunc(maps.Keys(parts), func(a, b place) int { return cmp.Or(cmp.Compare(a.repo, b.repo), cmp.Compare(a.branch, b.branch)) })
 }
 
+// OnBranch reports whether a branch has the commit of one landing, and has not reverted it.
+func OnBranch(ctx context.Context, c *site.Site, l state.Landing) (bool, error) {
+	checkout, err := c.Checkout(ctx, l.Repo)
+	if err != nil {
+		return false, err
+	}
+	tip, err := checkout.Tip(ctx, l.Branch)
+	if errors.Is(err, git.ErrNoCommit) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if on, err := checkout.OnBranch(ctx, l.To, l.Branch); err != nil || !on {
+		return false, err
+	}
+	all, err := fates(ctx, checkout.Repo, tip, []git.Span{{From: l.From, To: l.To}})
+	return !all[l.To].reverted, err
+}
+
 // look adds to losses what a branch lacks of the parts.
 func look(ctx context.Context, c *site.Site, at place, tip string, parts []part, losses map[string][]Loss) error {
 	checkout, err := c.Checkout(ctx, at.repo)
@@ -107,6 +128,7 @@ func look(ctx context.Context, c *site.Site, at place, tip string, parts []part,
 			loss = p.lossOnForge(checkout.Dir, tip, all[p.To])
 		}
 		if loss != nil {
+			loss.NoTrace = all[p.To].leftNoTrace()
 			losses[p.id] = append(losses[p.id], *loss)
 		}
 	}

@@ -2,7 +2,6 @@ package landed
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/runagent/runagent/internal/core/site"
@@ -11,22 +10,24 @@ import (
 )
 
 // Earlier returns the parts of a promoted contract's work that landed before its promotion, which does not name them:
-// through a promotion that was interrupted, or the merge of one pull request among several. unknown names
-// the pull requests whose merges may hold more than that work.
+// through a promotion that was interrupted, or the merge of one pull request among several. unknown names the
+// ways by which a part may have landed whose commits cannot be told.
 func Earlier(ctx context.Context, c *site.Site, s *state.State) (landings []state.Landing, unknown []string, err error) {
 	interrupted, merges := state.BeforePromotion(s)
-	for _, l := range interrupted {
-		// A landing that is tried again within the second makes the very same commit.
-		counted := slices.ContainsFunc(slices.Concat(s.Promotion.Repos, landings), func(other state.Landing) bool {
-			return other.Repo == l.Repo && other.From == l.From && other.To == l.To
-		})
-		if _, listed := c.Config.Repos[l.Repo]; !listed || l.From == l.To || counted {
+	for _, last := range s.Promotion.Repos {
+		tried := slices.DeleteFunc(slices.Clone(interrupted), func(l state.Landing) bool { return l.Repo != last.Repo || l.From == l.To })
+		if _, listed := c.Config.Repos[last.Repo]; !listed || len(tried) == 0 {
 			continue
 		}
-		if tip, err := tipWith(ctx, c, l); err != nil {
+		checkout, err := c.Checkout(ctx, last.Repo)
+		if err != nil {
 			return nil, nil, err
-		} else if tip != "" {
-			landings = append(landings, l)
+		}
+		made, known, err := madeBefore(ctx, checkout.Repo, tried, last)
+		if err != nil {
+			return nil, nil, err
+		} else if landings = append(landings, made...); !known {
+			unknown = append(unknown, "an interrupted promotion in "+last.Repo)
 		}
 	}
 	for _, merge := range merges {
@@ -41,34 +42,34 @@ func Earlier(ctx context.Context, c *site.Site, s *state.State) (landings []stat
 	return landings, unknown, nil
 }
 
-// OnBranch reports whether a branch has the commit of one landing, and has not reverted it.
-func OnBranch(ctx context.Context, c *site.Site, l state.Landing) (bool, error) {
-	tip, err := tipWith(ctx, c, l)
-	if err != nil || tip == "" {
-		return false, err
+// madeBefore picks, of the landings that were tried in one repository, those whose work its branch had when the
+// last one began. What has become of the branch since does not change that.
+func madeBefore(ctx context.Context, repo git.Repo, tried []state.Landing, last state.Landing) (made []state.Landing, known bool, err error) {
+	if !repo.HasCommit(ctx, last.From) {
+		return nil, false, nil
 	}
-	checkout, err := c.Checkout(ctx, l.Repo)
-	if err != nil {
-		return false, err
+	var rewritten []state.Landing
+	known = true
+	for _, l := range tried {
+		all, err := fates(ctx, repo, last.From, []git.Span{{From: l.From, To: l.To}})
+		if err != nil {
+			return nil, false, err
+		}
+		if fate := all[l.To]; fate.absent || fate.reverted {
+			// If the last landing brought nothing, the files may hold that work in a form that is not recognised.
+			known = known && (fate.leftNoTrace() || last.From != last.To)
+			continue
+		}
+		if itself, err := repo.IsAncestor(ctx, l.To, last.From); err != nil {
+			return nil, false, err
+		} else if !itself {
+			rewritten = []state.Landing{l}
+		} else if !slices.ContainsFunc(made, func(other state.Landing) bool { return other.To == l.To }) {
+			made = append(made, l) // Two tries within one second make the very same commit.
+		}
 	}
-	all, err := fates(ctx, checkout.Repo, tip, []git.Span{{From: l.From, To: l.To}})
-	return !all[l.To].reverted, err
-}
-
-// tipWith returns the tip of a landing's branch if that has its commit, and otherwise "".
-func tipWith(ctx context.Context, c *site.Site, l state.Landing) (string, error) {
-	checkout, err := c.Checkout(ctx, l.Repo)
-	if err != nil {
-		return "", err
+	if made == nil { // Otherwise it is a try that failed, and looks like one that did not.
+		made = rewritten
 	}
-	tip, err := checkout.Tip(ctx, l.Branch)
-	if errors.Is(err, git.ErrNoCommit) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	if on, err := checkout.OnBranch(ctx, l.To, l.Branch); err != nil || !on {
-		return "", err
-	}
-	return tip, nil
+	return made, known || made != nil, nil
 }

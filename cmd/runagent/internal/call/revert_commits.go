@@ -51,37 +51,75 @@ func leaveToWorker(s *state.State, why string) error {
 }
 
 // stillOnTarget returns, by repository, those of the landings that the branches have on which a revert would land.
-// It refuses if there is none.
+// It refuses if there is none, and if another would or might outlive the revert.
 func stillOnTarget(ctx context.Context, at *site.Site, s *state.State, landings []state.Landing) (map[string]state.Span, error) {
 	spans := map[string]state.Span{}
 	var gone []schema.Reason
+	var altered string
 	for _, l := range landings {
+		onTarget := l
 		var err error
-		if l.Branch, _, err = at.Target(ctx, &state.State{}, l.Repo); err != nil {
+		if onTarget.Branch, _, err = at.Target(ctx, &state.State{}, l.Repo); err != nil {
 			return nil, err
 		}
-		part := &state.Promotion{ByPull: s.Promotion.ByPull || l.MergeCommit != "", Repos: []state.Landing{l}}
-		losses, err := landed.Losses(ctx, at, map[string]*state.Promotion{s.ID: part})
+		loss, err := lossOn(ctx, at, s, onTarget)
 		if err != nil {
 			return nil, err
 		}
 		from, to := state.LandedSpan(l)
 		switch _, twice := spans[l.Repo]; {
-		case len(losses[s.ID]) > 0 && part.ByPull && awaitsPull(ctx, at, l): // It would outlive a revert of the rest.
-			return nil, schema.Refuse(losses[s.ID][0].Reason)
-		case len(losses[s.ID]) > 0:
-			gone = append(gone, schema.Because(schema.NoChange, campaign.Command("runagent", "status", s.ID),
-				"there is nothing to revert: %s", losses[s.ID][0].Message))
-		case twice:
+		case loss == nil && twice:
 			return nil, leaveToWorker(s, "landed in "+l.Repo+" in several steps, and a revert takes back only one")
-		default:
+		case loss == nil:
 			spans[l.Repo] = state.Span{From: from, To: to}
+			continue
+		case byPull(s, l) && awaitsPull(ctx, at, onTarget):
+			return nil, schema.Refuse(loss.Reason)
+		case !loss.NoTrace:
+			altered = l.Repo
 		}
+		if err := requireGoneFromOwnBranch(ctx, at, s, l, onTarget.Branch); err != nil {
+			return nil, err
+		}
+		gone = append(gone, schema.Because(schema.NoChange, campaign.Command("runagent", "status", s.ID), "there is nothing to revert: %s", loss.Message))
 	}
-	if len(spans) == 0 {
+	switch {
+	case len(spans) == 0:
 		return nil, schema.Refuse(gone...)
+	case altered != "":
+		return nil, leaveToWorker(s, "has had its commit in "+altered+" rewritten or removed, and the files there may still hold some of that work")
 	}
 	return spans, nil
+}
+
+func byPull(s *state.State, l state.Landing) bool { return s.Promotion.ByPull || l.MergeCommit != "" }
+
+// lossOn returns nil if a landing's branch has its work.
+func lossOn(ctx context.Context, at *site.Site, s *state.State, l state.Landing) (*landed.Loss, error) {
+	part := &state.Promotion{ByPull: byPull(s, l), Repos: []state.Landing{l}}
+	losses, err := landed.Losses(ctx, at, map[string]*state.Promotion{s.ID: part})
+	if err != nil || len(losses[s.ID]) == 0 {
+		return nil, err
+	}
+	return &losses[s.ID][0], nil
+}
+
+// requireGoneFromOwnBranch refuses if work that the target lacks is still on the other branch where it landed.
+func requireGoneFromOwnBranch(ctx context.Context, at *site.Site, s *state.State, l state.Landing, target string) error {
+	own, _, err := at.BranchNow(ctx, l.Repo, l.Branch)
+	if err != nil || own == "" || own == target {
+		return err
+	}
+	if loss, err := lossOn(ctx, at, s, l); err != nil || loss != nil {
+		return err
+	}
+	repo := at.Config.Repos[l.Repo]
+	next := campaign.Command("git", "-C", repo.Dir(), "switch", own)
+	if repo.Branch != "" || config.OnForge(*at.Config, l.Repo) {
+		next = at.Config.EditCommand()
+	}
+	return schema.Refuse(schema.Because(schema.BaselineMoved, next,
+		"%s is on the branch %s of %s, and a revert would land on %s, which lacks it: make %[2]s the branch where work lands", s.ID, own, l.Repo, target))
 }
 
 // awaitsPull reports whether a merge on the forge has yet to reach a target branch that is here.
