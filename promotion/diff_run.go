@@ -47,12 +47,12 @@ func DiffRun(ctx context.Context, c *campaign.Campaign, id string) (*Difference,
 	if err != nil {
 		return nil, err
 	}
-	unshown, err := d.comparer(ctx, c, s).Between(ctx, trace.Baselines, before, after)
+	apart, err := d.comparer(ctx, c, s).Between(ctx, trace.Baselines, before, after)
 	if err != nil {
 		return nil, fmt.Errorf("show what run %s changed: %w", id, err)
 	}
 	diff := d.difference()
-	for _, file := range unshown {
+	for _, file := range apart.Unkept {
 		diff.Patch += fmt.Sprintf("[%q changed too, but its content was not kept]\n", file)
 	}
 	return diff, nil

@@ -224,6 +224,47 @@ func TestBoardTakesNothingAsRead(t *testing.T) {
 		"verdicts_with_findings.0.reason", "engine/"+file+`, where it had "return nil": Return the error.`)
 }
 
+// After a rebase the very same files may delete a colleague's line, and neither an approval nor a promotion does that unseen.
+func TestBoardNoticesANewBaseline(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	b := browsertest.New(t)
+	l := newLead(t)
+	l.acceptFix()
+	l.Sh("runagent launch --role worker --contract fix; runagent check fix")
+	binding := l.is("fix").Get("binding").String()
+	url, server := l.Board("127.0.0.1:0", "--actions")
+	b.Go(url)
+	b.Open("fix")
+	b.Shows(`[data-key="diff"]`, "half even")
+	overwrite := func(line string) {
+		l.Sh(`cd ../engine; echo "$1" >> src/round.txt; git commit -qam Guard`, line)
+		l.Sh("runagent rebase fix || true; runagent launch --role worker --contract fix; runagent check fix")
+		l.is("fix", "binding", binding)
+	}
+	overwrite("refuse negative amounts")
+	b.Shows(`[data-key="since"]`, "The branch has changed this file", "refuse negative amounts", "!<<<<<<<")
+	b.Click(button("approve"))
+	b.Shows(".outcome", "Refused", "fix was rebased since it was shown")
+	b.Click(`[data-key="since"] [data-take-as-read]`)
+	b.Click(button("approve"))
+	b.Shows(".outcome", "Approved.")
+
+	// A new board finds the approved files in the records.
+	l.Check(server.Process.Signal(os.Interrupt))
+	l.Check(server.Wait())
+	overwrite("refuse fractions")
+	l.Run("launch", "--role", "reviewer", "--contract", "fix")
+	home, _, _ := strings.Cut(url, "#")
+	url, _ = l.Board(strings.Trim(strings.TrimPrefix(home, "http://"), "/"), "--actions")
+	_, secret, _ := strings.Cut(url, "#secret=")
+	b.Eval(`remember("secret", %q)`, secret)
+	b.Shows(`[data-key="since"]`, "refuse fractions")
+	b.Click(button("promote"))
+	b.Shows(".outcome", "Refused", "fix was rebased since it was shown")
+	l.is("fix", "state", "accepted")
+}
+
 // post asks a board for an action, and returns the status with the answer.
 func (l *lead) post(url, body string, headers ...string) (int, gjson.Result) {
 	l.Helper()
@@ -234,12 +275,27 @@ func (l *lead) post(url, body string, headers ...string) (int, gjson.Result) {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
+	return l.exchange(request)
+}
+
+func (l *lead) exchange(request *http.Request) (int, gjson.Result) {
+	l.Helper()
 	response, err := http.DefaultClient.Do(request)
 	l.Check(err)
 	answer, err := io.ReadAll(response.Body)
 	l.Check(err)
 	l.Check(response.Body.Close())
 	return response.StatusCode, gjson.ParseBytes(answer)
+}
+
+// panel returns the markup of a contract's panel.
+func (l *lead) panel(url, id string) string {
+	l.Helper()
+	home, _, _ := strings.Cut(url, "#")
+	request, err := http.NewRequestWithContext(l.Context(), http.MethodGet, home+"contract?id="+id, nil)
+	l.Check(err)
+	_, answer := l.exchange(request)
+	return answer.Get("0.html").String()
 }
 
 func TestBoardActsOnceAndOnlyForItsPage(t *testing.T) {
@@ -251,9 +307,11 @@ func TestBoardActsOnceAndOnlyForItsPage(t *testing.T) {
 	url, _ := l.Board("127.0.0.1:0", "--actions")
 	home, _, _ := strings.Cut(url, "#")
 	status := l.is("fix")
+	_, revision, _ := strings.Cut(l.panel(url, "fix"), `data-revision="`)
+	revision, _, _ = strings.Cut(revision, `"`)
 	verdict := func(op, text string, objections int) string {
-		return `{"op":"` + op + `","contract":"fix","text":"` + text + `","shown":{"binding":` + status.Get("binding").Raw +
-			`,"terms":` + status.Get("contract_digest").Raw + `,"objections":` + strconv.Itoa(objections) + `}}`
+		return `{"op":"` + op + `","contract":"fix","text":"` + text + `","shown":{"revision":"` + revision +
+			`","terms":` + status.Get("contract_digest").Raw + `,"objections":` + strconv.Itoa(objections) + `}}`
 	}
 	const ledger, cancel = "campaign/runtime/ledger/contracts/fix.jsonl", `{"op":"cancel","contract":"fix"}`
 	try := func(url, body string, wantStatus int, refusal string, records int, headers ...string) {

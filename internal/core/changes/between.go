@@ -2,6 +2,7 @@ package changes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,17 +15,50 @@ import (
 	"github.com/runagent/runagent/internal/core/versions"
 )
 
-// Between compares two states of the work, as changes to these baselines. It returns the files, as REPO/PATH,
-// that differ and whose content was not kept. They are among the visit's paths, and alike in its trees.
-func (c Comparer) Between(ctx context.Context, baselines map[string]state.Baseline, before, after evidence.Source) (unkept []evidence.Path, err error) {
+// Apart lists, as REPO/PATH, the files that [Comparer.Between] could not simply compare.
+type Apart struct {
+	// Unkept differ, and their earlier content was not kept. They are among the visit's paths, and alike in its trees.
+	Unkept []evidence.Path
+	// Rebased are those of the work's files whose baseline has changed. They are compared with that, as
+	// the work may overwrite what it has gained without changing at all.
+	Rebased []evidence.Path
+}
+
+// Between compares two states of the work, as changes to these baselines, which are those of after.
+func (c Comparer) Between(ctx context.Context, baselines map[string]state.Baseline, before, after evidence.Source) (apart Apart, err error) {
 	for _, tree := range after.Repos {
-		left, err := c.between(ctx, baselines[tree.Name].Commit, before.Tree(tree.Name), tree)
+		earlier := before.Tree(tree.Name)
+		rebased, err := c.rebased(earlier, tree)
 		if err != nil {
-			return nil, fmt.Errorf("compare two states of %s: %w", tree.Name, err)
+			return apart, fmt.Errorf("compare two baselines of %s: %w", tree.Name, err)
 		}
-		unkept = append(unkept, left...)
+		earlier.Changes = slices.DeleteFunc(slices.Clone(earlier.Changes), func(change evidence.Change) bool { return rebased[change.Path] })
+		unkept, err := c.between(ctx, baselines[tree.Name].Commit, earlier, tree)
+		if err != nil {
+			return apart, fmt.Errorf("compare two states of %s: %w", tree.Name, err)
+		}
+		apart.Unkept = append(apart.Unkept, unkept...)
+		for path := range rebased {
+			apart.Rebased = append(apart.Rebased, path.In(tree.Name))
+		}
 	}
-	return unkept, nil
+	return apart, nil
+}
+
+// rebased returns the files that after changes, and that differ between the two baselines.
+func (c Comparer) rebased(before, after evidence.Tree) (map[evidence.Path]bool, error) {
+	if before.Base == after.Base {
+		return nil, nil
+	}
+	then, thenErr := c.Site.Base(before.Base)
+	now, nowErr := c.Site.Base(after.Base)
+	paths := map[evidence.Path]bool{}
+	for _, change := range after.Changes {
+		if then.State(change.Path) != now.State(change.Path) {
+			paths[change.Path] = true
+		}
+	}
+	return paths, errors.Join(thenErr, nowErr)
 }
 
 func (c Comparer) between(ctx context.Context, baseline string, before, after evidence.Tree) (unkept []evidence.Path, err error) {

@@ -37,7 +37,7 @@ type detail struct {
 	Diff          diff
 	// Tries are all the tries at its request, itself among them, if there are several.
 	Tries []try
-	// Shown names what the page shows. Its binding is that of the diff, or "" if there is none.
+	// Shown names what the page shows. Its revision is that of the diff, or "" if there is none.
 	Shown call.Shown
 	// Recorded is the binding of the bytes last recorded, and Handoff what the worker said of them.
 	Recorded, Handoff string
@@ -90,6 +90,9 @@ func (d detail) Terms() (string, error) {
 	err := encoder.Encode(d.State.Contract)
 	return terms.String(), err
 }
+
+// ShownBinding is that of the files in the diff, or "".
+func (d detail) ShownBinding() string { return state.BindingIn(d.Shown.Revision) }
 
 // Commentable reports whether the diff's lines take comments.
 func (d detail) Commentable() bool { return d.Choices != nil && d.Choices.Judge }

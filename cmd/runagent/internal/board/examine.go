@@ -13,6 +13,7 @@ import (
 	"github.com/runagent/runagent/internal/core/findings"
 	"github.com/runagent/runagent/internal/core/pointers"
 	"github.com/runagent/runagent/internal/core/site"
+	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/promotion"
 	"github.com/runagent/runagent/schema"
 )
@@ -27,7 +28,9 @@ type examination struct {
 
 	files changedFiles
 	// snap is what the files were read from. It is nil if they come from commits, or could not be read.
-	snap     *campaign.Snapshot
+	snap *campaign.Snapshot
+	// revision is that of snap, or "".
+	revision string
 	findings []findings.Followed
 }
 
@@ -51,6 +54,7 @@ func examine(ctx context.Context, c *campaign.Campaign, k *contract) *examinatio
 		work := edits.Work{Site: site.Of(c), State: k.State, Snap: snap}
 		e.findings, _ = findings.Follow(ctx, work, k.State.Verdicts) // The oldest of very many are still listed with their verdicts.
 		e.Pointers = pointersTo(ctx, work)
+		e.revision = state.Revision(k.State, snap.Subject)
 		e.snap = &campaign.Snapshot{Subject: snap.Subject, Source: snap.Source, Dirs: snap.Dirs} // Its manifests are large.
 	}
 	return e
@@ -101,27 +105,29 @@ type since struct {
 	files    changedFiles
 }
 
-// compareWith takes the earlier files from before, or if that is nil from the records.
-func (e *examination) compareWith(ctx context.Context, c *campaign.Campaign, k *contract, binding string, before *evidence.Source) *since {
-	s := &since{Binding: binding}
+// compareWith takes an earlier revision's files from before, or if that is nil from the records.
+func (e *examination) compareWith(ctx context.Context, c *campaign.Campaign, k *contract, revision string, before *evidence.Source) *since {
+	s := &since{Binding: state.BindingIn(revision)}
 	if before == nil {
-		before = recordedSource(c, k.State, binding)
+		before = recordedSource(c, k.State, revision, e.snap.Integrated)
 	}
 	if before == nil {
 		s.Problems = []schema.Reason{{Message: "The files that you saw were never recorded, and this board no longer has them. Read the whole diff."}}
 		return s
 	}
-	unkept, err := comparer(ctx, c, k, &s.files).Between(ctx, k.State.Baselines, *before, e.snap.Source)
+	apart, err := comparer(ctx, c, k, &s.files).Between(ctx, k.State.Baselines, *before, e.snap.Source)
 	s.Problems = schema.Reasons(err)
 	for _, file := range s.files {
-		if slices.Contains(unkept, file.Path) {
+		if slices.Contains(apart.Unkept, file.Path) {
 			file.Notes = []string{"It has changed, but its earlier content was not kept: read it in the whole diff."}
+		} else if slices.Contains(apart.Rebased, file.Path) {
+			file.Notes = append(file.Notes, "The branch has changed this file since, so all that the work now does to it is shown.")
 		}
 	}
 	return s
 }
 
-func recordedSource(c *campaign.Campaign, s *campaign.State, binding string) *evidence.Source {
+func recordedSource(c *campaign.Campaign, s *campaign.State, revision string, integrated bool) *evidence.Source {
 	refs := []campaign.SourceRef{s.Identity.Source}
 	for _, verdict := range s.Verdicts {
 		refs = append(refs, verdict.Source)
@@ -132,8 +138,8 @@ func recordedSource(c *campaign.Campaign, s *campaign.State, binding string) *ev
 	for _, run := range s.Runs {
 		refs = append(refs, run.From)
 	}
-	for _, ref := range slices.DeleteFunc(refs, func(ref campaign.SourceRef) bool { return ref.Binding != binding }) {
-		if source, err := c.Source(ref); err == nil {
+	for _, ref := range slices.DeleteFunc(refs, func(ref campaign.SourceRef) bool { return ref.Binding != state.BindingIn(revision) }) {
+		if source, err := c.Source(ref); err == nil && state.RevisionOf(source, integrated) == revision {
 			return &source
 		}
 	}

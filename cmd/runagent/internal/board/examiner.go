@@ -21,7 +21,7 @@ type examiner struct {
 
 	mu       sync.Mutex
 	examined map[string]*examined
-	// sources are those that pages were shown, by binding.
+	// sources are those that pages were shown, by revision.
 	sources map[string]*evidence.Source
 }
 
@@ -29,7 +29,7 @@ type examined struct {
 	*examination
 	read  *follow.Contract
 	until time.Time
-	// since has the comparisons with earlier files, by their binding.
+	// since has the comparisons with earlier revisions.
 	since map[string]*since
 }
 
@@ -53,7 +53,7 @@ func (x *examiner) examine(c *campaign.Campaign, k *contract, again bool) *exami
 	}
 	e := examine(x.ctx, c, k)
 	if e.snap != nil {
-		x.sources[e.snap.Binding] = &e.snap.Source
+		x.sources[e.revision] = &e.snap.Source
 		if x.keepsVersions {
 			versions.Keep(site.Of(c), k.State, e.snap)
 		}
@@ -62,20 +62,20 @@ func (x *examiner) examine(c *campaign.Campaign, k *contract, again bool) *exami
 	return x.examined[k.ID]
 }
 
-// compare returns what has changed since the files with a binding, or nil if those are the examined ones.
-func (x *examiner) compare(c *campaign.Campaign, k *contract, e *examined, binding string) *since {
-	if e.snap == nil || binding == "" || binding == e.snap.Binding {
+// compare returns what has changed since a revision, or nil if that is the examined one.
+func (x *examiner) compare(c *campaign.Campaign, k *contract, e *examined, revision string) *since {
+	if e.snap == nil || revision == "" || revision == e.revision {
 		return nil
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if e.since[binding] == nil {
+	if e.since[revision] == nil {
 		if len(e.since) >= keptComparisons {
 			clear(e.since)
 		}
-		e.since[binding] = e.compareWith(x.ctx, c, k, binding, x.sources[binding])
+		e.since[revision] = e.compareWith(x.ctx, c, k, revision, x.sources[revision])
 	}
-	return e.since[binding]
+	return e.since[revision]
 }
 
 // wait returns once no source is being read, and so no temporary file is left.

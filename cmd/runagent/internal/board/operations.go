@@ -57,10 +57,7 @@ func (a *Actions) do(ctx context.Context, req action, result *outcome) error {
 	case "budget":
 		return send(call.Request{Op: call.Budget, BudgetUSD: req.BudgetUSD})
 	case "campaign-budget":
-		var note string
-		if note, err = person.SetCampaignBudget(req.BudgetUSD); err == nil {
-			result.Notes = []string{note}
-		}
+		result.Notes, err = person.SetCampaignBudget(req.BudgetUSD)
 	case "approve", "reject":
 		verdict, err := verdictOf(c, req)
 		if err != nil {
@@ -113,13 +110,13 @@ func land(ctx context.Context, person call.Person, req action) (notes []string, 
 	s, err := person.Campaign.State(req.Contract)
 	if err != nil {
 		return nil, err
-	} else if req.Shown.Binding == "" {
+	} else if req.Shown.Revision == "" {
 		return nil, schema.Refuse(schema.Because(schema.SourceChanged, campaign.Command("runagent", "diff", s.ID),
 			"the page has shown no files of %s, so it cannot land any", s.ID))
 	} else if amended := req.Shown.Amended(s); amended != nil {
 		return nil, schema.Refuse(amended...)
 	}
-	landing := call.Promotion{Contract: s.ID, Integrated: s.Recorded().Integrated, Binding: req.Shown.Binding}
+	landing := call.Promotion{Contract: s.ID, Integrated: s.Recorded().Integrated, Revision: req.Shown.Revision}
 	landed, err := person.Land(ctx, landing, nil)
 	return landed.Notes, err
 }

@@ -9,12 +9,13 @@ import (
 
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/call"
+	"github.com/runagent/runagent/internal/core/state"
 )
 
 // panel renders one contract for a live page. Its query may have:
 //
 //	have=DIGEST        what the page shows; without it, or with `again`, the files are read anew
-//	since=BINDING      the files that the person saw last, or "" for none; without it, those of their last verdict
+//	since=REVISION     the diff that the person saw last, or "" for none; without it, that of their last verdict
 //	whole=KEY          a file to show all of
 //	more=KEY:FROM-TO   unchanged lines to show
 func (s *server) panel(now *snapshot, k *contract, query url.Values) ([]part, error) {
@@ -44,9 +45,7 @@ func (s *server) panel(now *snapshot, k *contract, query url.Values) ([]part, er
 		d.Choices = s.actions.choicesOn(now.c, d)
 	}
 	d.Shown = call.ShownTo(by, k.State)
-	if own.snap != nil {
-		d.Shown.Binding = own.snap.Binding
-	}
+	d.Shown.Revision = own.revision
 	seen := query.Get("since")
 	if d.isBeingWritten() {
 		seen = ""
@@ -60,11 +59,11 @@ func (s *server) panel(now *snapshot, k *contract, query url.Values) ([]part, er
 	return []part{shown}, err
 }
 
-// lastJudged returns the binding of a person's last verdict, or "".
+// lastJudged returns the revision of a person's last verdict, or "".
 func lastJudged(s *campaign.State, by campaign.Caller) string {
 	for _, verdict := range slices.Backward(s.Verdicts) {
 		if verdict.By == by {
-			return verdict.Source.Binding
+			return state.RevisionJudged(verdict)
 		}
 	}
 	return ""

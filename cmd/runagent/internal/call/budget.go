@@ -2,8 +2,10 @@ package call
 
 import (
 	"context"
+	"fmt"
 	"math"
 
+	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/site"
 	"github.com/runagent/runagent/internal/core/state"
@@ -24,16 +26,28 @@ func (s Session) budget(ctx context.Context, id string, usd float64) error {
 	})
 }
 
-// SetCampaignBudget changes what all runs together may cost. The note says which file holds that.
-func (p Person) SetCampaignBudget(usd float64) (note string, err error) {
+// SetCampaignBudget changes what all runs together may cost. The notes say what else that means.
+func (p Person) SetCampaignBudget(usd float64) (notes []string, err error) {
 	if err := requireDollars(usd, "runagent budget --help"); err != nil {
-		return "", err
+		return nil, err
 	}
 	file, err := config.SetBudget(p.Campaign.Config, usd)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return "It stands in " + file + ", which runagent does not commit.", nil
+	notes = []string{"the budget stands in " + file + ", which runagent does not commit"}
+	// A contract that cannot be read only goes without its note.
+	open, _ := site.Of(p.Campaign).Unclosed("", func(*state.State) bool { return true })
+	for _, s := range open {
+		for _, run := range s.Live() {
+			notes = append(notes, fmt.Sprintf("run %s keeps the allowance that it began with; `%s` ends it and keeps its work",
+				run.ID, campaign.Command("runagent", "stop", run.ID)))
+		}
+		if s.Recorded().Integrated && usd != p.Campaign.Config.BudgetUSD {
+			notes = append(notes, s.ID+" is integrated work, whose checks and review are about that file too")
+		}
+	}
+	return notes, nil
 }
 
 func requireDollars(usd float64, help string) error {

@@ -56,8 +56,8 @@ func (p Person) Stop(ctx context.Context, run string) (*campaign.Run, error) {
 type Promotion struct {
 	Contract   string
 	Integrated bool
-	// Binding, if set, is that of the files which the person has seen. No others land.
-	Binding string
+	// Revision, if set, is that of the diff which the person has seen. No other lands.
+	Revision string
 	// DryRun runs the gate, and lands nothing.
 	DryRun bool
 }

@@ -12,9 +12,9 @@ import (
 
 // Shown is what a person had before them when they decided on a contract.
 type Shown struct {
-	// Binding is that of the files, and Terms the contract's digest.
-	Binding string `json:"binding"`
-	Terms   string `json:"terms"`
+	// Revision is the [state.Revision] of the diff, and Terms the contract's digest.
+	Revision string `json:"revision"`
+	Terms    string `json:"terms"`
 	// Objections counts the rejections and escalations of others, which the person's approval would overrule.
 	Objections int `json:"objections"`
 }
@@ -22,7 +22,7 @@ type Shown struct {
 // PlainApproval is the reason of an approval on a page, where the person gives none.
 const PlainApproval = "Read and approved on the board."
 
-// ShownTo returns what a person sees of a contract's records now. The binding is for whoever reads the files to set.
+// ShownTo returns what a person sees of a contract's records now. The revision is for whoever reads the files to set.
 func ShownTo(by campaign.Caller, s *campaign.State) Shown {
 	shown := Shown{Terms: s.Digest}
 	for _, verdict := range s.Verdicts {
@@ -60,15 +60,30 @@ func (shown Shown) outdated(now *state.State, record state.Record) (reasons []sc
 	if judges || accepts {
 		reasons = shown.Amended(now)
 	}
-	if judges && verdict.Source.Binding != shown.Binding {
-		reasons = append(reasons, schema.Because(schema.SourceChanged, campaign.Command("runagent", "diff", now.ID),
-			"the files of %s have changed since they were shown", now.ID))
+	if judges {
+		reasons = append(reasons, otherDiff(now, subjectOf(verdict), shown.Revision, campaign.Command("runagent", "diff", now.ID))...)
 	}
 	if judges && verdict.Verdict == campaign.Approve && ShownTo(verdict.By, now).Objections != shown.Objections {
 		reasons = append(reasons, schema.Because(schema.VerdictRejected, campaign.Command("runagent", "status", now.ID),
 			"someone has objected to %s since it was shown: read that before you overrule it", now.ID))
 	}
 	return reasons
+}
+
+// otherDiff refuses unless a subject's revision is the one that was shown.
+func otherDiff(now *state.State, subject state.Subject, shown, next string) []schema.Reason {
+	switch {
+	case state.Revision(now, subject) == shown:
+		return nil
+	case subject.Binding == state.BindingIn(shown):
+		return []schema.Reason{schema.Because(schema.SourceChanged, next,
+			"%s was rebased since it was shown, and the same files now make another diff", now.ID)}
+	}
+	return []schema.Reason{schema.Because(schema.SourceChanged, next, "the files of %s have changed since they were shown", now.ID)}
+}
+
+func subjectOf(v state.Verdict) state.Subject {
+	return state.Subject{Binding: v.Source.Binding, Integrated: v.Integrated}
 }
 
 // repeats reports whether a record says only what the last of its kind has said, and what still stands.
@@ -83,8 +98,7 @@ func repeats(cfg campaign.Config, now *state.State, record state.Record) bool {
 			return run.Directions == len(told) && run.Outcome != campaign.Running
 		})
 	case state.Verdict:
-		subject := state.Subject{Binding: record.Source.Binding, Integrated: record.Integrated}
-		weighed := state.Evaluate(state.Facts{State: now, Config: cfg, Disk: &state.Snapshot{Subject: subject}}).Verdicts
+		weighed := state.Evaluate(state.Facts{State: now, Config: cfg, Disk: &state.Snapshot{Subject: subjectOf(record)}}).Verdicts
 		if len(weighed) == 0 {
 			return false
 		}

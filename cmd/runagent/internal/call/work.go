@@ -21,6 +21,8 @@ type Work struct {
 	Obstacle string `json:"obstacle,omitempty"`
 	// Binding is that of the files that all the rest is about.
 	Binding string `json:"binding,omitempty"`
+	// Revision also names the baselines that Diff compares them with.
+	Revision string `json:"-"`
 	// Summary is that of the handoff.
 	Summary string               `json:"summary,omitempty"`
 	Stats   []promotion.FileStat `json:"stats"`
@@ -53,7 +55,7 @@ func (s Session) WorkOn(ctx context.Context, id string) (work Work, status *camp
 	work = Work{
 		Contract: id, Worker: stored.Worker(c.Config), Binding: e.Subject.Binding, Obstacle: "it is " + string(status.State),
 		Checks: []campaign.CheckResult{}, Verdicts: []campaign.Verdict{}, Runs: len(stored.Runs), Spend: status.Spend,
-		Output: map[string]string{},
+		Output: map[string]string{}, Revision: state.Revision(stored, e.Subject),
 	}
 	if step := status.Step; step != nil {
 		work.Ready, work.Obstacle = step.Action == campaign.ToPromote || step.Action == campaign.ToOffer, step.Reason.Message
@@ -88,12 +90,11 @@ func (s Session) WorkOn(ctx context.Context, id string) (work Work, status *camp
 	return work, status, nil
 }
 
-// requireShown refuses if a contract's files, as last recorded, are no longer those that a person has said yes to.
+// requireShown refuses if a contract's diff, as last recorded, is no longer the one that a person has said yes to.
 func (s Session) requireShown(req Promotion) error {
 	now, err := s.Campaign.State(req.Contract)
-	if err != nil || req.Binding == "" || now.Closed() || now.Recorded().Binding == req.Binding {
+	if err != nil || req.Revision == "" || now.Closed() {
 		return err
 	}
-	return schema.Refuse(schema.Because(schema.SourceChanged, CarryOn(req.Contract),
-		"the files of %s have changed: those that were shown are not the ones recorded last", req.Contract))
+	return schema.Refuse(otherDiff(now, now.Recorded(), req.Revision, CarryOn(req.Contract))...)
 }

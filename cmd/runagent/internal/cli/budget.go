@@ -62,9 +62,11 @@ func (a *app) campaignBudgetCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			note, err := person.SetCampaignBudget(usd)
+			notes, err := person.SetCampaignBudget(usd)
 			if err == nil {
-				a.out.line("The campaign may now cost %s in all. %s", campaign.Spend{USD: usd}, note)
+				a.result = &call.Reply{Notes: notes}
+				a.out.line("The campaign may now cost %s in all", campaign.Spend{USD: usd})
+				a.printNotes(notes)
 				a.out.next("runagent status")
 			}
 			return err

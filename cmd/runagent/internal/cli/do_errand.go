@@ -206,7 +206,7 @@ func (e *errand) parse(answer []string) (verb string, about *call.Work) {
 // land promotes or offers the very files that were shown.
 func (e *errand) land(ctx context.Context, shown call.Work) error {
 	c := e.person.Campaign
-	if err := e.landing(ctx, e.person, call.Promotion{Contract: shown.Contract, Binding: shown.Binding}, nil); err != nil {
+	if err := e.landing(ctx, e.person, call.Promotion{Contract: shown.Contract, Revision: shown.Revision}, nil); err != nil {
 		return err
 	}
 	switch landed := e.app.result.(type) {

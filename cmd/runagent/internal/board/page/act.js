@@ -37,7 +37,7 @@ function requestOf(form, op) {
   const fields = Object.fromEntries(new FormData(form));
   const request = { ...fields, op, shown: view.shown, budget_usd: Number(fields.budget_usd?.replace(/[$\s]/g, "")) || 0 };
   if (op !== "approve" && op !== "reject") return request;
-  const { comments, adrift } = findingsFor(request.contract, view.shown.binding);
+  const { comments, adrift } = findingsFor(request.contract, view.shown.revision);
   return { ...request, comments, text: [fields.text, ...adrift].filter(Boolean).join("\n\n") };
 }
 

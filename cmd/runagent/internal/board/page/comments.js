@@ -1,7 +1,7 @@
 // Keeps a person's comments on lines until a verdict takes them as its findings.
 //
 // A comment has its file's key and name, the line's kind and code, the code around it, and the number that
-// the line has in the files of its binding. Once those change, it follows its code, or else is adrift.
+// the line has in the files of its revision. Once those change, it follows its code, or else is adrift.
 
 const commentsOn = (contract) => recall("comments/" + contract) ?? [];
 const keepComments = (contract, comments) => remember("comments/" + contract, comments.length ? comments : undefined);
@@ -21,9 +21,9 @@ function addComment(line) {
   const comments = commentsOn(selected());
   const comment = {
     id: newID(), file: line.closest(".file").dataset.file, name: line.closest(".patch").dataset.name,
-    kind: kindOf(line), code: codeOf(line), around: around(line), line: Number(line.dataset.at), binding: showing().binding, text: "",
+    kind: kindOf(line), code: codeOf(line), around: around(line), line: Number(line.dataset.at), revision: showing().revision, text: "",
   };
-  const earlier = comments.find((other) => other.binding === comment.binding && linesOf(other).includes(line));
+  const earlier = comments.find((other) => other.revision === comment.revision && linesOf(other).includes(line));
   if (!earlier) keepComments(selected(), [...comments.filter((other) => other.text), comment]);
   placeComments();
   line.nextElementSibling.querySelector("textarea").focus();
@@ -37,10 +37,10 @@ function linesLike(comment, section = "section") {
 const linesOf = (comment) => linesLike(comment).filter((line) => Number(line.dataset.at) === comment.line);
 
 // carryOver moves a comment on other files to the line that has its code amid the same code: the only one, or that of its number.
-function carryOver(comment, binding) {
-  const lines = comment.binding === binding ? [] : linesLike(comment, '[data-key="diff"]').filter((line) => around(line) === comment.around);
+function carryOver(comment, revision) {
+  const lines = comment.revision === revision ? [] : linesLike(comment, '[data-key="diff"]').filter((line) => around(line) === comment.around);
   const line = lines.length === 1 ? lines[0] : lines.find((line) => Number(line.dataset.at) === comment.line);
-  return line ? { ...comment, binding, line: Number(line.dataset.at) } : comment;
+  return line ? { ...comment, revision, line: Number(line.dataset.at) } : comment;
 }
 
 function commentBox(comment) {
@@ -53,12 +53,12 @@ function commentBox(comment) {
 // placeComments puts each comment beneath its line, or if that is not shown, beside the verdict's buttons.
 function placeComments() {
   const unplaced = document.querySelector("#detail .comments");
-  const { binding } = showing();
-  const comments = unplaced ? commentsOn(selected()).map((comment) => carryOver(comment, binding)) : [];
+  const { revision } = showing();
+  const comments = unplaced ? commentsOn(selected()).map((comment) => carryOver(comment, revision)) : [];
   const typing = document.activeElement.closest(".comment") && document.activeElement;
   const spare = Map.groupBy(all(".comment"), (box) => box.dataset.comment);
   for (const comment of comments) {
-    const adrift = comment.binding !== binding;
+    const adrift = comment.revision !== revision;
     const lines = adrift ? [] : linesOf(comment);
     for (const line of lines.length ? lines : [null]) {
       const box = spare.get(comment.id)?.shift() ?? commentBox(comment);
@@ -76,16 +76,16 @@ function placeComments() {
   if (unplaced) unplaced.dataset.count = written ? `${written} of your comments on lines will go with the verdict.` : "";
 }
 
-// findingsFor gives a contract's comments as a verdict on a binding takes them: those adrift as words for its reason.
-function findingsFor(contract, binding) {
-  const written = commentsOn(contract).map((comment) => carryOver(comment, binding)).filter((comment) => comment.text.trim());
+// findingsFor gives a contract's comments as a verdict on a revision takes them: those adrift as words for its reason.
+function findingsFor(contract, revision) {
+  const written = commentsOn(contract).map((comment) => carryOver(comment, revision)).filter((comment) => comment.text.trim());
   const quote = (comment) => JSON.stringify(comment.code.trim().slice(0, 80));
   return {
-    comments: written.filter((comment) => comment.binding === binding).map((comment) => ({
+    comments: written.filter((comment) => comment.revision === revision).map((comment) => ({
       file: comment.file, line: comment.line,
       text: (comment.kind === "removed" ? `On the removed line ${quote(comment)}: ` : "") + comment.text,
     })),
-    adrift: written.filter((comment) => comment.binding !== binding).map((comment) => `${comment.name}, where it had ${quote(comment)}: ${comment.text}`),
+    adrift: written.filter((comment) => comment.revision !== revision).map((comment) => `${comment.name}, where it had ${quote(comment)}: ${comment.text}`),
   };
 }
 

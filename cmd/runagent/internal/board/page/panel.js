@@ -12,8 +12,8 @@ function selected() {
 
 // view is the reader's own side of the open panel:
 //   shown    what they have had before them, and what a decision of theirs names
-//   hasWork  whether that includes a changed file; until then, shown follows the binding
-//   since    the binding that the changes are shown from: "" for none, undefined for the board's choice
+//   hasWork  whether that includes a changed file; until then, shown follows the revision
+//   since    the revision that the changes are shown from: "" for none, undefined for the board's choice
 //   asked    the further lines that they have asked for
 //   again    whether the files are to be read anew
 let view = { asked: [], end: new AbortController(), refresh() {} };
@@ -21,8 +21,8 @@ let opener;
 
 // showing is what the panel has now.
 function showing() {
-  const { binding = "", terms = "", objections = 0 } = document.querySelector("#detail > header")?.dataset ?? {};
-  return { binding, terms, objections: Number(objections) };
+  const { revision = "", terms = "", objections = 0 } = document.querySelector("#detail > header")?.dataset ?? {};
+  return { revision, terms, objections: Number(objections) };
 }
 
 function say(text) {
@@ -70,9 +70,9 @@ function dress() {
   placeOutcome();
 }
 
-function showChangesSince(binding) {
-  if (view.since === binding) return;
-  view.since = binding;
+function showChangesSince(revision) {
+  if (view.since === revision) return;
+  view.since = revision;
   view.refresh();
 }
 
@@ -82,16 +82,16 @@ function noteChanges() {
   if (!now.terms) return;
   view.shown ??= now;
   if (!view.hasWork) {
-    view.shown.binding = now.binding;
-    view.hasWork = Boolean(now.binding && document.querySelector('[data-key="diff"] .file'));
+    view.shown.revision = now.revision;
+    view.hasWork = Boolean(now.revision && document.querySelector('[data-key="diff"] .file'));
     const seen = recall("seen/" + view.id);
-    if (view.hasWork && seen && seen.binding !== now.binding) showChangesSince(seen.binding);
-    if (view.hasWork) remember("seen/" + view.id, { binding: now.binding, since: view.since });
+    if (view.hasWork && seen && seen.revision !== now.revision) showChangesSince(seen.revision);
+    if (view.hasWork) remember("seen/" + view.id, { revision: now.revision, since: view.since });
   }
-  const filesChanged = now.binding && now.binding !== view.shown.binding;
-  if (filesChanged) showChangesSince(view.shown.binding);
+  const filesChanged = now.revision && now.revision !== view.shown.revision;
+  if (filesChanged) showChangesSince(view.shown.revision);
   const news = [
-    filesChanged && "the files have changed",
+    filesChanged && "the diff has changed",
     now.terms !== view.shown.terms && "the contract was amended",
     now.objections !== view.shown.objections && "someone has objected",
   ].filter(Boolean);
@@ -103,8 +103,8 @@ function noteChanges() {
 
 // takeAsRead makes what the panel has now the thing that a decision names. Only a notice tells of more than the files.
 function takeAsRead(button) {
-  view.shown = button.closest(".news") ? showing() : { ...view.shown, binding: showing().binding };
-  remember("seen/" + view.id, { binding: view.shown.binding, since: "" });
+  view.shown = button.closest(".news") ? showing() : { ...view.shown, revision: showing().revision };
+  remember("seen/" + view.id, { revision: view.shown.revision, since: "" });
   showChangesSince("");
   noteChanges();
   dropOutcome();
