@@ -78,6 +78,7 @@ fi
 	b.Click(".comment button")
 	b.Click(button("promote"))
 	b.Shows(`[data-key="landed"]`, "promoted by Lead")
+	b.Until("outcomeInSight()")
 	l.Holds(l.Sh("git show main:src/round.txt"), "even")
 
 	b.Click(`[data-key="revert"] summary`)
@@ -86,6 +87,8 @@ fi
 	b.Click(button("promote"))
 	b.Shows(`[data-key="landed"]`, "promoted by Lead")
 	l.Holds(l.Sh("git show main:src/round.txt"), "half up")
+	b.Open(requestID)
+	b.Shows("#detail", "Reverted by", "!Revert it")
 
 	// A proposal that is amended under the reader's eyes is not accepted unread.
 	l.Run("contract", "submit", "../fix.yaml")
@@ -414,7 +417,7 @@ func TestBoardRaisesTheCampaignsBudgetAndRebases(t *testing.T) {
 	b.Click(`#detail [data-key="campaign-budget"] summary`)
 	b.Click(`#detail [data-key="campaign-budget"] [name="budget_usd"]`)
 	b.Type("9\r")
-	b.Shows("#detail .outcome", "The campaign's budget is set.", "campaign/campaign.yaml")
+	b.Shows("#detail .outcome", "The campaign's budget is now $9.00.", "campaign/campaign.yaml")
 	b.Click("#detail " + button("do"))
 	b.Shows(button("promote"), "Promote")
 	b.Type("\x1b\x1b")

@@ -139,7 +139,7 @@ func (b Budget) Allowance(cfg config.Config, role string) (float64, error) {
 	switch expected := u.expected[role]; {
 	case rounded(b.USD-spent) <= 0:
 		// As much again as the budget was.
-		raised := strconv.FormatFloat(math.Ceil(rounded((spent+b.USD)*100))/100, 'f', -1, 64)
+		raised := strconv.FormatFloat(math.Ceil(rounded((spent+u.reported+b.USD)*100))/100, 'f', -1, 64)
 		next := config.BudgetCommand(cfg, raised)
 		if b.Contract != "" {
 			next = remedy.Command("runagent", "contract", "budget", b.Contract, raised)

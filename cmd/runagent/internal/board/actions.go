@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/runagent/runagent/campaign"
@@ -52,9 +53,10 @@ type outcome struct {
 	HTML template.HTML `json:"html"`
 }
 
+// done has the words for each action that went well. USD stands for the amount.
 var done = map[string]string{
 	"accept": "Accepted.", "cancel": "Cancelled.", "tell": "The direction is recorded.", "resolve": "Decided.",
-	"budget": "The budget is set.", "campaign-budget": "The campaign's budget is set.",
+	"budget": "Its budget is now USD.", "campaign-budget": "The campaign's budget is now USD.",
 	"approve": "Approved.", "reject": "Rejected. The worker hears why in its next run.", "promote": "It has passed the gate.",
 	"rebase": "Rebased.", "stop": "Stopped. Its work is kept.", "do": "Taken up.", "launch": "Taken up.", "revert": "Taken up.",
 }
@@ -111,7 +113,7 @@ func (a *Actions) admit(w http.ResponseWriter, r *http.Request) (req action, bod
 func (a *Actions) once(ctx context.Context, req action, key string) outcome {
 	try := sync.OnceValue(func() (result outcome) {
 		result.Set(a.do(ctx, req, &result))
-		result.Done = done[req.Op]
+		result.Done = strings.Replace(done[req.Op], "USD", campaign.Spend{USD: req.BudgetUSD}.String(), 1)
 		return result
 	})
 	if req.ID == "" {

@@ -27,7 +27,7 @@ type choices struct {
 func (a *Actions) choicesOn(c *campaign.Campaign, d detail) *choices {
 	s := d.State
 	if !d.Open() {
-		return &choices{Revert: s.Promotion != nil}
+		return &choices{Revert: s.Promotion != nil && d.RevertedBy == nil}
 	} else if s.Stage() == campaign.Proposed {
 		return &choices{Accept: true}
 	}

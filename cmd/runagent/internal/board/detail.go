@@ -30,11 +30,13 @@ type detail struct {
 	*contract
 	*examination
 	Before, After []*contract
-	Criteria      []criterion
-	Verdicts      []state.WeighedVerdict
-	Checkpoints   []campaign.Checkpoint
-	Activities    []activity
-	Diff          diff
+	// RevertedBy is the contract that has undone it, if any.
+	RevertedBy  *contract
+	Criteria    []criterion
+	Verdicts    []state.WeighedVerdict
+	Checkpoints []campaign.Checkpoint
+	Activities  []activity
+	Diff        diff
 	// Tries are all the tries at its request, itself among them, if there are several.
 	Tries []try
 	// Shown names what the page shows. Its revision is that of the diff, or "" if there is none.
@@ -125,10 +127,24 @@ func detailOf(s *snapshot, k *contract, examined func(*contract) *examination, t
 			d.After = append(d.After, other)
 		}
 	}
+	d.RevertedBy = revertOf(s, k)
 	d.Diff = d.diffOf(d.files, terms)
 	d.Tries = triesAt(s, d, examined, terms.room)
 	d.Activities = activitiesOf(s, k, logRoom)
 	return d
+}
+
+// revertOf returns the promoted revert of a contract that no further revert has undone, or nil.
+func revertOf(s *snapshot, k *contract) *contract {
+	if k.Phase != promoted {
+		return nil
+	}
+	for _, other := range s.Contracts {
+		if request, _ := state.RequestOf(other.State); request.Reverts == k.ID && other.Phase == promoted && revertOf(s, other) == nil {
+			return other
+		}
+	}
+	return nil
 }
 
 // diffOf puts the contract's findings beside their lines.

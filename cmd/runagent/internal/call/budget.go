@@ -54,5 +54,5 @@ func requireDollars(usd float64, help string) error {
 	if usd > 0 && usd < math.Inf(1) {
 		return nil
 	}
-	return schema.Refuse(schema.Because(schema.InvalidInput, help, "a budget is a number of dollars that is more than 0"))
+	return schema.Refuse(schema.Because(schema.InvalidInput, help, "a budget is a number of dollars that is more than 0, such as 5 or 2.50"))
 }

@@ -17,6 +17,11 @@ function placeOutcome() {
   if (document.activeElement === document.body) said.element.focus({ preventScroll: true }); // Its button is gone.
 }
 
+function outcomeInSight() {
+  const box = said?.element.isConnected && said.element.getBoundingClientRect();
+  return box && box.top >= 0 && box.bottom <= innerHeight + 1 ? said.element : undefined;
+}
+
 function dropOutcome() {
   said = undefined;
   all(".outcome").forEach((earlier) => earlier.remove());

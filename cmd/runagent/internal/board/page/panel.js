@@ -53,8 +53,10 @@ async function look(of) {
   try {
     const parts = await ask("contract", query, [$("detail")], of.end.signal);
     const first = !$("detail").dataset.digest;
+    const outcome = parts.length ? outcomeInSight() : undefined;
     parts.forEach(apply);
     if (parts.length) dress();
+    outcome?.scrollIntoView({ block: "nearest" }); // What was done may have changed all that is above it.
     if (first) $("panel").scrollTop = history.state?.scrolled ?? 0;
   } catch (error) {
     if (!of.end.signal.aborted && !$("detail").dataset.digest) say(error instanceof TypeError ? "The board does not answer." : error.message);
