@@ -58,14 +58,16 @@ func TestRevertLeavesNoPartBehind(t *testing.T) {
 		amend  = "(cd ../engine; echo 'half even, always' > src/round.txt; git commit -a --amend --no-edit); "
 	)
 	for name, test := range map[string]struct{ history, refusal string }{
-		"the same commit again":     {history: now + half + finish},
-		"another commit":            {history: now + half + later + finish},
-		"rewritten before the rest": {history: half + pull + finish},
-		"rewritten after the rest":  {history: half + finish + pull},
-		"reset away":                {history: whole + "git -C ../engine reset --hard HEAD~"},
-		"amended":                   {whole + amend, "has had its commit in engine rewritten"},
-		"amended after the rest":    {half + finish + amend, "has had its commit in engine rewritten"},
-		"another branch":            {whole + "git -C ../engine switch -c side HEAD~", "fix is on the branch main of engine"},
+		"the same commit again":          {history: now + half + finish},
+		"another commit":                 {history: now + half + later + finish},
+		"rewritten before the rest":      {history: half + pull + finish},
+		"rewritten after the rest":       {history: half + finish + pull},
+		"reset away":                     {history: whole + "git -C ../engine reset --hard HEAD~"},
+		"amended":                        {whole + amend, "has had its commit in engine rewritten"},
+		"amended after the rest":         {half + finish + amend, "has had its commit in engine rewritten"},
+		"amended before the rest":        {half + amend + finish, "landed in part through an interrupted promotion in engine"},
+		"amended, and the rest reverted": {whole + amend + "git revert --no-edit HEAD", "has had its commit in engine rewritten"},
+		"another branch":                 {whole + "git -C ../engine switch -c side HEAD~", "fix is on the branch main of engine"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

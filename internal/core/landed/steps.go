@@ -56,8 +56,7 @@ func madeBefore(ctx context.Context, repo git.Repo, tried []state.Landing, last 
 			return nil, false, err
 		}
 		if fate := all[l.To]; fate.absent || fate.reverted {
-			// If the last landing brought nothing, the files may hold that work in a form that is not recognised.
-			known = known && (fate.leftNoTrace() || last.From != last.To)
+			known = known && fate.leftNoTrace() // Otherwise it may have landed, and been amended.
 			continue
 		}
 		if itself, err := repo.IsAncestor(ctx, l.To, last.From); err != nil {

@@ -55,7 +55,6 @@ func leaveToWorker(s *state.State, why string) error {
 func stillOnTarget(ctx context.Context, at *site.Site, s *state.State, landings []state.Landing) (map[string]state.Span, error) {
 	spans := map[string]state.Span{}
 	var gone []schema.Reason
-	var altered string
 	for _, l := range landings {
 		onTarget := l
 		var err error
@@ -73,21 +72,18 @@ func stillOnTarget(ctx context.Context, at *site.Site, s *state.State, landings 
 		case loss == nil:
 			spans[l.Repo] = state.Span{From: from, To: to}
 			continue
-		case byPull(s, l) && awaitsPull(ctx, at, onTarget):
-			return nil, schema.Refuse(loss.Reason)
-		case !loss.NoTrace:
-			altered = l.Repo
 		}
 		if err := requireGoneFromOwnBranch(ctx, at, s, l, onTarget.Branch); err != nil {
 			return nil, err
+		} else if byPull(s, l) && awaitsPull(ctx, at, onTarget) {
+			return nil, schema.Refuse(loss.Reason)
+		} else if !loss.NoTrace {
+			return nil, leaveToWorker(s, "has had its commit in "+l.Repo+" rewritten or removed, and the files there may still hold some of that work")
 		}
 		gone = append(gone, schema.Because(schema.NoChange, campaign.Command("runagent", "status", s.ID), "there is nothing to revert: %s", loss.Message))
 	}
-	switch {
-	case len(spans) == 0:
+	if len(spans) == 0 {
 		return nil, schema.Refuse(gone...)
-	case altered != "":
-		return nil, leaveToWorker(s, "has had its commit in "+altered+" rewritten or removed, and the files there may still hold some of that work")
 	}
 	return spans, nil
 }
