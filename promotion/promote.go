@@ -152,6 +152,12 @@ func (p *promoter) attempt(ctx context.Context) (*campaign.Promotion, error) {
 // prepare passes the gate, makes the commits and checks their trees. It moves no branch.
 func (p *promoter) prepare(ctx context.Context) (*campaign.Promotion, error) {
 	facts, repos := p.survey(ctx)
+	if p.snap != nil { // The files on disk are the ones that land, and need not be those recorded last.
+		draft := state.LandingRecord{Integrated: p.Integrated, Reviewed: state.SourceRef{Binding: p.snap.Binding}}
+		if err := site.MeetsExpectation(ctx, p.s, draft); err != nil {
+			return nil, err
+		}
+	}
 	if err := facts.gate(); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -192,6 +193,28 @@ func TestBoardReviewByKeyboard(t *testing.T) {
 	l.is("fix", "state", "accepted")
 }
 
+// Files that were approved earlier pass the gate when they are put back by hand, but they are not those that the page showed.
+func TestBoardLandsOnlyTheFilesThatItShowed(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newLead(t)
+	l.acceptFix()
+	for _, text := range []string{"half even, first", "half even, second"} {
+		l.Write("agents/worker.sh", "echo "+text+" > src/round.txt; runagent checkpoint --summary Done.")
+		l.Sh("runagent launch --role worker --contract fix; runagent check fix; runagent verdict approve --contract fix --reason Good.")
+	}
+	url, _ := l.Board("127.0.0.1:0", "--actions")
+	promote := func() string {
+		return `{"op":"promote","contract":"fix","shown":{` + l.shown(url, "fix") + `}}`
+	}
+	second := promote()
+	l.Sh(`echo half even, first > "$1"/src/round.txt`, l.is("fix").Get("worktrees.engine").String())
+	_, answer := l.post(url, second)
+	l.Holds(answer.Get("reasons").Raw, "the files of fix have changed since they were shown")
+	l.post(url, promote())
+	l.Holds(l.Sh("cat ../engine/src/round.txt"), "first")
+}
+
 // What arrives while a contract is open does not pass for read, and a comment does not move to a line that only looks like its own.
 func TestBoardTakesNothingAsRead(t *testing.T) {
 	onlyInCI(t)
@@ -291,14 +314,18 @@ func (l *lead) exchange(request *http.Request) (int, gjson.Result) {
 	return response.StatusCode, gjson.ParseBytes(answer)
 }
 
-// panel returns the markup of a contract's panel.
-func (l *lead) panel(url, id string) string {
+// shown gives the JSON members that name a contract's diff and terms, as its panel has them now.
+func (l *lead) shown(url, id string) string {
 	l.Helper()
 	home, _, _ := strings.Cut(url, "#")
 	request, err := http.NewRequestWithContext(l.Context(), http.MethodGet, home+"contract?id="+id, nil)
 	l.Check(err)
 	_, answer := l.exchange(request)
-	return answer.Get("0.html").String()
+	names := regexp.MustCompile(`data-revision=(".*?") data-terms=(".*?")`).FindStringSubmatch(answer.Get("0.html").String())
+	if names == nil {
+		l.Fatalf("the panel names no revision: %.500s", answer)
+	}
+	return `"revision":` + names[1] + `,"terms":` + names[2]
 }
 
 func TestBoardActsOnceAndOnlyForItsPage(t *testing.T) {
@@ -309,12 +336,9 @@ func TestBoardActsOnceAndOnlyForItsPage(t *testing.T) {
 	l.Run("launch", "--role", "worker", "--contract", "fix")
 	url, _ := l.Board("127.0.0.1:0", "--actions")
 	home, _, _ := strings.Cut(url, "#")
-	status := l.is("fix")
-	_, revision, _ := strings.Cut(l.panel(url, "fix"), `data-revision="`)
-	revision, _, _ = strings.Cut(revision, `"`)
+	shown := l.shown(url, "fix")
 	verdict := func(op, text string, objections int) string {
-		return `{"op":"` + op + `","contract":"fix","text":"` + text + `","shown":{"revision":"` + revision +
-			`","terms":` + status.Get("contract_digest").Raw + `,"objections":` + strconv.Itoa(objections) + `}}`
+		return `{"op":"` + op + `","contract":"fix","text":"` + text + `","shown":{` + shown + `,"objections":` + strconv.Itoa(objections) + `}}`
 	}
 	const ledger, cancel = "campaign/runtime/ledger/contracts/fix.jsonl", `{"op":"cancel","contract":"fix"}`
 	try := func(url, body string, wantStatus int, refusal string, records int, headers ...string) {

@@ -17,7 +17,8 @@ func Expecting(ctx context.Context, contract string, expect Expectation) context
 	return context.WithValue(ctx, expectationKey{contract}, expect)
 }
 
-func meetsExpectation(ctx context.Context, now *state.State, record state.Record) error {
+// MeetsExpectation is what [Site.Update] asks. An operation with much to do before its record may ask about a draft of it.
+func MeetsExpectation(ctx context.Context, now *state.State, record state.Record) error {
 	if expect, ok := ctx.Value(expectationKey{now.ID}).(Expectation); ok {
 		return expect(now, record)
 	}

@@ -179,7 +179,7 @@ func (c *Site) Update(ctx context.Context, id string, decide func(*state.State) 
 		}
 		data, err := decide(s)
 		if err == nil {
-			err = meetsExpectation(ctx, s, data)
+			err = MeetsExpectation(ctx, s, data)
 		}
 		if errors.Is(err, ErrUnchanged) {
 			return nil

@@ -40,7 +40,7 @@ type log struct {
 }
 
 // spoken are the kinds of event that make a conversation. The page has a run's session and cost elsewhere.
-var spoken = []string{agent.KindText, agent.KindTool, agent.KindDenied, agent.KindError, agent.KindLog}
+var spoken = []string{agent.KindText, agent.KindTool, agent.KindDenied, agent.KindError, agent.KindTrouble, agent.KindLog}
 
 // readLog gives a run's lines by their meaning, as `runagent logs` does. Colours and cursor movements are left out.
 func readLog(c *campaign.Campaign, k *contract, a activity) (l log) {

@@ -20,10 +20,7 @@ import (
 // Offer opens work that passes the gate as pull requests, or updates them, and asks the reviewers for a review.
 func (p Person) Offer(ctx context.Context, req Promotion, reviewers []string) (status *campaign.Status, notes []string, err error) {
 	contract := req.Contract
-	if err := p.requireShown(req); err != nil {
-		return nil, nil, err
-	}
-	if err = offer.Make(ctx, p.Campaign, p.work(contract, false, &notes), reviewers); err == nil {
+	if err = offer.Make(req.asShown(ctx), p.Campaign, p.work(contract, false, &notes), reviewers); err == nil {
 		p.dismissRivals(ctx, contract, &notes)
 		status, err = p.Campaign.Status(ctx, contract)
 	}

@@ -64,14 +64,11 @@ type Promotion struct {
 
 // Promote lands the work if it passes the gate. Each of the notes has also gone to OnNote.
 func (p Person) Promote(ctx context.Context, req Promotion) (landed *campaign.Promotion, notes []string, err error) {
-	if err := p.requireShown(req); err != nil {
-		return nil, nil, err
-	}
 	promote := promotion.Promote
 	if req.DryRun {
 		promote = promotion.Preview
 	}
-	landed, err = promote(ctx, p.Campaign, p.work(req.Contract, req.Integrated, &notes))
+	landed, err = promote(req.asShown(ctx), p.Campaign, p.work(req.Contract, req.Integrated, &notes))
 	if err == nil && !req.DryRun {
 		p.dismissRivals(ctx, req.Contract, &notes)
 	}

@@ -44,6 +44,18 @@ func AsShown(ctx context.Context, cfg campaign.Config, contract string, shown Sh
 	})
 }
 
+// asShown returns a context under which nothing lands, or is offered, but the diff that the person has said yes to.
+func (req Promotion) asShown(ctx context.Context) context.Context {
+	return site.Expecting(ctx, req.Contract, func(now *state.State, record state.Record) error {
+		landing, lands := record.(state.LandingRecord)
+		if !lands || req.Revision == "" {
+			return nil
+		}
+		subject := state.Subject{Binding: landing.Reviewed.Binding, Integrated: landing.Integrated}
+		return schema.Refuse(otherDiff(now, subject, req.Revision)...)
+	})
+}
+
 // Amended refuses if a contract's terms are no longer those that were shown.
 func (shown Shown) Amended(now *campaign.State) []schema.Reason {
 	if now.Digest == shown.Terms {
@@ -61,7 +73,7 @@ func (shown Shown) outdated(now *state.State, record state.Record) (reasons []sc
 		reasons = shown.Amended(now)
 	}
 	if judges {
-		reasons = append(reasons, otherDiff(now, subjectOf(verdict), shown.Revision, campaign.Command("runagent", "diff", now.ID))...)
+		reasons = append(reasons, otherDiff(now, subjectOf(verdict), shown.Revision)...)
 	}
 	if judges && verdict.Verdict == campaign.Approve && ShownTo(verdict.By, now).Objections != shown.Objections {
 		reasons = append(reasons, schema.Because(schema.VerdictRejected, campaign.Command("runagent", "status", now.ID),
@@ -71,7 +83,8 @@ func (shown Shown) outdated(now *state.State, record state.Record) (reasons []sc
 }
 
 // otherDiff refuses unless a subject's revision is the one that was shown.
-func otherDiff(now *state.State, subject state.Subject, shown, next string) []schema.Reason {
+func otherDiff(now *state.State, subject state.Subject, shown string) []schema.Reason {
+	next := subject.Command("diff", now.ID)
 	switch {
 	case state.Revision(now, subject) == shown:
 		return nil

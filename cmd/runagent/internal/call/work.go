@@ -89,12 +89,3 @@ func (s Session) WorkOn(ctx context.Context, id string) (work Work, status *camp
 	}
 	return work, status, nil
 }
-
-// requireShown refuses if a contract's diff, as last recorded, is no longer the one that a person has said yes to.
-func (s Session) requireShown(req Promotion) error {
-	now, err := s.Campaign.State(req.Contract)
-	if err != nil || req.Revision == "" || now.Closed() {
-		return err
-	}
-	return schema.Refuse(otherDiff(now, now.Recorded(), req.Revision, CarryOn(req.Contract))...)
-}
