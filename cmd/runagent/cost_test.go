@@ -127,3 +127,13 @@ func TestRealCodexKeepsToABudgetByPrices(t *testing.T) {
 	}
 	l.spendTogether(model, 0.6+7.5*0.2)
 }
+
+func TestBudgetWarnsOfIntegratedWork(t *testing.T) {
+	onlyInCI(t)
+	t.Parallel()
+	l := newLead(t)
+	l.acceptFix()
+	l.Holds(l.Run("budget", "40").Get("notes").Raw, "campaign/campaign.yaml", "!integrated")
+	l.Sh("echo half even > ../engine/src/round.txt; runagent checkpoint fix --integrated --summary Done.")
+	l.Holds(l.Run("budget", "50").Get("notes").Raw, "fix is integrated work")
+}

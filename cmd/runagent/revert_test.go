@@ -108,3 +108,14 @@ func TestRevertWithAConflict(t *testing.T) {
 	l.Run("do", "--contract", "revert-fix", "--yes")
 	l.Holds(l.Sh("cat ../engine/src/round.txt"), "half up, always")
 }
+
+// Work that was merged on the forge and pulled is looked for on its own branch, and no other is advised to pull.
+func TestRevertFromAnotherBranchAfterAMerge(t *testing.T) {
+	afterOffer(t, fakeInCI, func(g *gate, p *pull) {
+		g.mergedCommit(p, true)
+		g.Run("review", "sync")
+		g.Sh("cd ../engine; git branch side; git pull -q --ff-only; git switch -q side")
+		g.Sh(g.refuses("revert fix", "fix is on the branch main of engine"))
+		g.Holds(g.Run("revert", "fix").Get("contract.id").String(), "revert-fix")
+	})
+}

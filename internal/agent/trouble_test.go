@@ -274,3 +274,14 @@ func TestErrorsAreShownInWords(t *testing.T) {
 		equal(t, message, inWords(message), want)
 	}
 }
+
+func TestClaudesRetryIsTroubleOnlyIfItsProviderFails(t *testing.T) {
+	for status, want := range map[int]string{529: KindTrouble, 400: KindLog} {
+		var kinds []string
+		line := fmt.Sprintf(`{"type":"system","subtype":"api_retry","error_status":%d,"error":"snag"}`, status)
+		if err := Replay("claude", strings.NewReader(line), func(e Event) { kinds = append(kinds, e.Kind) }); err != nil {
+			t.Fatal(err)
+		}
+		equal(t, line, strings.Join(kinds, " "), want)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/runagent/runagent/campaign"
 	"github.com/runagent/runagent/cmd/runagent/internal/follow"
 	"github.com/runagent/runagent/internal/core/state"
+	"github.com/runagent/runagent/launch"
 	"github.com/runagent/runagent/schema"
 )
 
@@ -83,6 +84,43 @@ func TestNewDriveTriesASilentAddressAtOnce(t *testing.T) {
 		d := &driver{configured: ended.Add(test.configured)}
 		if _, paused := d.pauseFor(state.Outage{First: run, Last: run, Until: ended.Add(time.Hour)}, ended.Add(time.Minute)); paused != test.paused {
 			t.Errorf("%+v: paused is %t", test, paused)
+		}
+	}
+}
+
+// warnings is a watcher that only keeps those.
+type warnings struct {
+	Watcher
+	said []string
+}
+
+func (w *warnings) Warn(err error) { w.said = append(w.said, err.Error()) }
+
+func TestOnlyAFallbackThatIsUpIsAnnounced(t *testing.T) {
+	cfg := campaign.Config{Roles: map[string]campaign.Role{"first": {Fallback: "second"}, "second": {Fallback: "third"}, "third": {}}}
+	for down, want := range map[string]string{"first": "second", "first second": "third", "first second third": ""} {
+		f := facts{config: cfg, outages: map[string]state.Outage{}, roles: map[string]pause{
+			"first": {passing: true, reasons: []schema.Reason{{Code: schema.AgentError, Message: "Parked"}}},
+		}}
+		for role := range strings.FieldsSeq(down) {
+			f.outages[role] = state.Outage{Last: &campaign.Run{}}
+		}
+		heard := &warnings{}
+		(&driver{Options: Options{Watcher: heard}, toldOfRole: map[string]bool{}}).tellOfOutages(f)
+		if want != "" {
+			want = "Parked. Meanwhile its fallback " + want + " takes over where it may"
+		}
+		if got := strings.Join(heard.said, "\n"); got != want {
+			t.Errorf("with %s down, drive says %q", down, got)
+		}
+	}
+}
+
+func TestTableShowsTroubleUntilTheProviderAnswers(t *testing.T) {
+	var row Row
+	for _, step := range [][2]string{{"status 529", "its provider is failing: status 529"}, {"", ""}} {
+		if new(driver).progress(&row, launch.Event{Event: campaign.Event{Kind: "trouble", Text: step[0]}}); row.Doing != step[1] {
+			t.Errorf("after %q the row says %q", step[0], row.Doing)
 		}
 	}
 }
