@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +57,9 @@ func Offline(t *testing.T) bool {
 	}
 	var out bytes.Buffer
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), offlineVariable+"=1"), &out, &out
+	// The process is killed when the thread that started it ends, as one does that another goroutine has locked and left.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	if err := startIsolated(cmd); err != nil {
 		t.Skipf("needs a network namespace: %v", err)
 	}
