@@ -193,12 +193,13 @@ func (w *watchdog) overspent() bool {
 	if w.l.start.AllowanceUSD == 0 {
 		return false
 	}
-	passed, _ := site.Of(w.l.c).Overspent() // The run's own allowance still binds, and the next launch reports damage.
+	at := site.Of(w.l.c)                    // It remembers the runs that it has read.
+	passed, _ := at.Overspent(w.l.c.Config) // The run's own allowance still binds, and the next launch reports damage.
 	if !passed {
 		return false
 	}
 	if now, err := w.l.c.Reopen(); err == nil { // The budget may have been raised since the launch.
-		passed, _ = site.Of(now).Overspent()
+		passed, _ = at.Overspent(now.Config)
 	}
 	return passed
 }

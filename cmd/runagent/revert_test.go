@@ -5,12 +5,18 @@ import (
 	"testing"
 )
 
+// fixInTwoRepos has accepted the contract fix, whose worker also writes a note in the home repository.
+func fixInTwoRepos(t *testing.T) *lead {
+	l := newLead(t)
+	l.Write("agents/worker.sh", "mkdir -p ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
+	l.acceptFix()
+	return l
+}
+
 func TestRevert(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()
-	l := newLead(t)
-	l.Write("agents/worker.sh", "mkdir ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
-	l.acceptFix()
+	l := fixInTwoRepos(t)
 	l.Run("drive")
 	l.accept(`{id: later, goal: G., depends_on: [fix], write: {}, criteria: [{id: c, text: T.}]}`)
 	l.accept(`{id: last, goal: G., depends_on: [later], write: {}, criteria: [{id: c, text: T.}]}`)
@@ -30,9 +36,7 @@ func TestRevert(t *testing.T) {
 func TestRevertWhatIsLeft(t *testing.T) {
 	onlyInCI(t)
 	t.Parallel()
-	l := newLead(t)
-	l.Write("agents/worker.sh", "mkdir ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
-	l.acceptFix()
+	l := fixInTwoRepos(t)
 	l.Run("drive")
 	l.Sh("git -C ../engine revert --no-edit HEAD; echo 'protect: {research: [notes/**]}' >> campaign/campaign.yaml")
 	l.refuses("revert fix", "scope-violation", "research/notes/why.md")
@@ -71,9 +75,7 @@ func TestRevertLeavesNoPartBehind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l := newLead(t)
-			l.Write("agents/worker.sh", "mkdir -p ../research/notes; echo why > ../research/notes/why.md\n"+roundEven)
-			l.acceptFix()
+			l := fixInTwoRepos(t)
 			l.Write("failing/git", "#!/bin/sh\n"+`case "$PWD $*" in */research\ *--ff-only*) exit 1;; esac; exec `+l.Sh("command -v git")+` "$@"`)
 			l.Sh("chmod +x ../failing/git; runagent launch --role worker --contract fix; runagent check fix; runagent launch --role reviewer --contract fix")
 			l.Sh(test.history, l.Work)

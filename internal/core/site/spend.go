@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/runagent/runagent/internal/core/config"
 	"github.com/runagent/runagent/internal/core/state"
 	"github.com/runagent/runagent/internal/disk"
 )
@@ -62,10 +63,12 @@ func (c *Site) WithReportedCosts(runs []*state.Run) []*state.Run {
 	return counted
 }
 
-// Overspent reports whether all runs together, with what the live ones have reported, have passed the campaign's budget.
-func (c *Site) Overspent() (bool, error) {
+// Overspent reports whether all runs together, with what the live ones have reported, have passed the campaign's budget
+// as cfg has it. That may be newer than the site's own, which must have a budget too.
+func (c *Site) Overspent(cfg config.Config) (bool, error) {
 	shared, err := c.SharedBudget()
-	return err == nil && state.Overspent(shared, *c.Config), err
+	shared.USD = cfg.BudgetUSD
+	return err == nil && state.Overspent(shared, cfg), err
 }
 
 // RunLock is held by a run's launcher for as long as it lives.

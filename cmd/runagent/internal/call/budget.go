@@ -50,8 +50,11 @@ func (p Person) SetCampaignBudget(usd float64) (notes []string, err error) {
 	return notes, nil
 }
 
+// IsBudget reports whether an amount of dollars can be a budget.
+func IsBudget(usd float64) bool { return usd > 0 && usd < math.Inf(1) }
+
 func requireDollars(usd float64, help string) error {
-	if usd > 0 && usd < math.Inf(1) {
+	if IsBudget(usd) {
 		return nil
 	}
 	return schema.Refuse(schema.Because(schema.InvalidInput, help, "a budget is a number of dollars that is more than 0, such as 5 or 2.50"))

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"math"
 	"strconv"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 // dollars reads an amount as people type it, and reports whether it can be a budget.
 func dollars(text string) (float64, bool) {
 	usd, err := strconv.ParseFloat(strings.TrimPrefix(text, "$"), 64)
-	return usd, err == nil && usd > 0 && usd < math.Inf(1)
+	return usd, err == nil && call.IsBudget(usd)
 }
 
 func (a *app) contractBudgetCommand() *cobra.Command {

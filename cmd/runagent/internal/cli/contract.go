@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"os"
 	"slices"
 
@@ -83,7 +82,7 @@ func (a *app) amendCommand() *cobra.Command {
 	editsTests := flags.Bool("edits-tests", false, "let the work of the contract ID change or drop old tests")
 	fromFile := cmd.RunE
 	stored := a.run(func(ctx context.Context, args []string) error {
-		if budget := change.BudgetUSD; flags.Changed("budget-usd") && !(budget > 0 && budget < math.Inf(1)) {
+		if flags.Changed("budget-usd") && !call.IsBudget(change.BudgetUSD) {
 			return schema.Refuse(schema.Because(schema.InvalidInput, "runagent contract amend --help",
 				"--budget-usd takes a number of dollars that is more than 0"))
 		}
